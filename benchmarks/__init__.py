@@ -1,0 +1,1 @@
+"""Timings and statistical studies, each beside its peer. Run: python run.py benchmark NAME"""

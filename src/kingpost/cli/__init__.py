@@ -1,0 +1,1 @@
+"""Arguments in, words out. No numerics, and no heavy import before a command runs."""

@@ -1,0 +1,5 @@
+"""Commands that find damage and plan sensors."""
+
+from collections.abc import Callable
+
+COMMANDS: dict[str, Callable[..., None]] = {}

@@ -1,0 +1,5 @@
+"""The demonstration."""
+
+from collections.abc import Callable
+
+COMMANDS: dict[str, Callable[..., None]] = {}

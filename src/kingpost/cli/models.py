@@ -1,0 +1,5 @@
+"""Commands on a structural model."""
+
+from collections.abc import Callable
+
+COMMANDS: dict[str, Callable[..., None]] = {}

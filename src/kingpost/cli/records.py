@@ -1,0 +1,5 @@
+"""Commands that read and merge logger files."""
+
+from collections.abc import Callable
+
+COMMANDS: dict[str, Callable[..., None]] = {}

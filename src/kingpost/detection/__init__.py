@@ -1,0 +1,1 @@
+"""Sensor faults and structural changes in slow records."""

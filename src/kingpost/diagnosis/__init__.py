@@ -1,0 +1,1 @@
+"""Where measurements meet the structure: studies, likelihoods, search and planning."""

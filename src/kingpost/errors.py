@@ -1,0 +1,49 @@
+"""The one error that a user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from os import PathLike
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Bad input, with where it is and what to do. The command line prints it and exits 2."""
+
+    def __init__(
+        self,
+        problem: str,
+        *,
+        file: str | PathLike[str] | None = None,
+        place: str | None = None,
+        remedy: str | None = None,
+    ) -> None:
+        super().__init__(problem)
+        self.problem, self.file, self.place, self.remedy = problem, file, place, remedy
+
+    def __str__(self) -> str:
+        where = ", ".join(str(part) for part in (self.file, self.place) if part)
+        sentences = " ".join(_sentence(part) for part in (self.problem, self.remedy) if part)
+        return f"{where}: {sentences}" if where else sentences
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?")) else f"{text}."
+
+
+def nearest(name: object, known: Iterable[object]) -> str:
+    """A remedy that names the known word closest to `name`."""
+    by_folded = {str(word).casefold(): str(word) for word in known}
+    matches = get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0)
+    return f"Did you mean '{by_folded[matches[0]]}'?" if matches else "There are none to choose."
+
+
+def require_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs the '{extra}' extra, which is not installed",
+            remedy=f'In the Kingpost folder, run: pip install ".[{extra}]"',
+        ) from error

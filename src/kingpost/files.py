@@ -1,0 +1,45 @@
+"""Reading text, and writing files so that a failure leaves the earlier ones whole."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from kingpost.errors import InputError
+
+PathLike = str | os.PathLike[str]
+Writer = Callable[[Path], object]
+
+
+def read_text(path: PathLike) -> str:
+    """The text of a small file, in whatever encoding it was saved."""
+    match = from_bytes(Path(path).read_bytes()).best()
+    if match is None:
+        raise InputError("This is not a text file", file=path, remedy="Save it as UTF-8 text")
+    return str(match)
+
+
+def digest(path: PathLike) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_together(folder: Path, contents: Mapping[str, str | Writer]) -> None:
+    """Write every file under a temporary name, and rename them only once all are complete."""
+    drafts = {}
+    try:
+        for name, content in contents.items():
+            target = folder / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            drafts[target] = draft = target.with_name(f".{os.getpid()}.{target.name}")
+            if isinstance(content, str):
+                draft.write_text(content, encoding="utf-8", newline="\n")
+            else:
+                content(draft)
+        for target, draft in drafts.items():
+            draft.replace(target)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Gaussian process forecasts of slow records."""

@@ -1,0 +1,1 @@
+"""Posteriors and evidences for any prior and likelihood. Knows no structures."""

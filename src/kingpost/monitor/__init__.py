@@ -1,0 +1,1 @@
+"""The unattended monitor: the clock, the store and the outbox."""

@@ -1,0 +1,107 @@
+"""What a command leaves under `--out`: its tables, its report and `run.json`."""
+
+import csv
+import io
+import json
+import platform
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as arrow
+import pyarrow.csv
+
+from kingpost import __version__
+from kingpost.files import PathLike, Writer, digest, write_together
+
+RUN_FORMAT = 1
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A command under way. Make it first, so that its clock covers the reading too."""
+
+    command: str
+    settings: Mapping[str, Any]
+    seed: int | None = None
+    started: float = field(default_factory=time.perf_counter)
+
+
+def publish(
+    out: PathLike,
+    run: Run,
+    contents: Mapping[str, pd.DataFrame | str | Writer | None],
+    inputs: Iterable[PathLike] = (),
+    **facts: Any,
+) -> None:
+    """Write all outputs or none. A content of None removes an earlier run's file of that name."""
+    ready: dict[str, str | Writer] = {
+        name: partial(write_csv, content) if isinstance(content, pd.DataFrame) else content
+        for name, content in contents.items()
+        if content is not None
+    }
+    ready["run.json"] = lambda path: path.write_text(_describe(run, inputs, facts), "utf-8")
+    write_together(Path(out), ready)
+    for name in contents.keys() - ready.keys():
+        (Path(out) / name).unlink(missing_ok=True)
+
+
+def _describe(run: Run, inputs: Iterable[PathLike], facts: Mapping[str, Any]) -> str:
+    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "numba")}
+    description = {
+        "format": RUN_FORMAT,
+        "command": run.command,
+        "versions": {"kingpost": __version__, "python": platform.python_version(), **libraries},
+        "settings": run.settings,
+        "seed": run.seed,
+        "inputs": {str(path): digest(path) for path in inputs},
+        "seconds": round(time.perf_counter() - run.started, 3),
+        "likelihood_calls": 0,
+        **facts,
+    }
+    return json.dumps(description, indent=2, ensure_ascii=False, default=_jsonable) + "\n"
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return f"a table of {len(value)} rows" if isinstance(value, pd.DataFrame) else str(value)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write the columns (not the index), with ISO 8601 times and no text that runs as a formula."""
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(map(as_text, table.columns))
+    columns = {str(number): _column(column) for number, (_, column) in enumerate(table.items())}
+    with path.open("wb") as file:
+        file.write(header.getvalue().encode())
+        arrow.csv.write_csv(
+            arrow.table(columns), file, arrow.csv.WriteOptions(include_header=False)
+        )
+
+
+def as_text(value: object) -> str:
+    """A leading apostrophe stops a spreadsheet from running a name as a formula."""
+    text = value.isoformat() if isinstance(value, pd.Timestamp) else str(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _column(column: pd.Series) -> arrow.Array:
+    if pd.api.types.is_numeric_dtype(column):
+        return arrow.array(column, from_pandas=True)
+    # Names and times repeat down a long table, so each is spelled once.
+    codes, values = pd.factorize(column)
+    if isinstance(values, pd.DatetimeIndex) and values.tz is None:
+        whole = (values == values.floor("s")).all()
+        texts = arrow.array(np.datetime_as_string(values.to_numpy(), "s" if whole else "us"))
+    else:
+        texts = arrow.array([as_text(value) for value in values], arrow.string())
+    return texts.take(arrow.array(codes, mask=codes < 0))

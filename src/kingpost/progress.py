@@ -1,0 +1,15 @@
+"""Progress on standard error, shown only once work turns out to be long."""
+
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+
+def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    # A log file keeps every redraw, so it gets few of them.
+    interval = 0.2 if sys.stderr is not None and sys.stderr.isatty() else 10
+    return tqdm(items, description, total, leave=False, delay=3, mininterval=interval, unit="")

@@ -1,0 +1,1 @@
+"""Logger files to records."""

@@ -1,0 +1,66 @@
+"""The marks that every report draws with. Each differs by dash or shape as well as by colour."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kingpost.report.page import Figure
+
+Trace = dict[str, Any]
+INK, BLUE, ORANGE, GREEN, PURPLE, GREY = COLOURS = (
+    "#1b2430",
+    "#0068a8",
+    "#c44e00",
+    "#007f5f",
+    "#8a4f9e",
+    "#7b8794",
+)
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross")
+
+
+def chart(
+    traces: Sequence[Mapping[str, Any]], x: str, y: str, caption: str = "", **layout: Any
+) -> Figure:
+    """A 2D chart. `x` and `y` are the axis titles, each with its unit."""
+    for name, title in (("xaxis", x), ("yaxis", y)):
+        axis = {"title": {"text": title}, "automargin": True, "zeroline": False}
+        layout[name] = axis | layout.get(name, {})
+    return Figure(traces, layout, caption)
+
+
+def line(x: Any, y: Any, name: str, style: int = 0, **more: Any) -> Trace:
+    pen = {"color": COLOURS[style % 6], "dash": DASHES[style % 6], "width": 1.6}
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "name": name, "line": pen} | more
+
+
+def points(x: Any, y: Any, name: str, style: int = 0, **more: Any) -> Trace:
+    mark = {"color": COLOURS[style % 6], "symbol": SYMBOLS[style % 6], "size": 7}
+    trace = {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": mark}
+    return trace | more
+
+
+def band(x: Any, lower: Any, upper: Any, name: str) -> list[Trace]:
+    edge = {"type": "scatter", "mode": "lines", "x": x, "line": {"width": 0}, "name": name}
+    fill = {"y": upper, "fill": "tonexty", "fillcolor": "rgba(0,104,168,0.2)"}
+    return [edge | {"y": lower, "showlegend": False}, edge | fill]
+
+
+def thin(series: pd.Series, most: int = 1500) -> pd.Series:
+    """At most about `most` points that keep each stretch's extremes, so that spikes survive."""
+    if len(series) <= most:
+        return series
+    width = -(-2 * len(series) // most)
+    padded = np.pad(series.to_numpy(float), (0, -len(series) % width), constant_values=np.nan)
+    stretches = padded.reshape(-1, width)
+    lowest = np.nan_to_num(stretches, nan=np.inf).argmin(axis=1)
+    highest = np.nan_to_num(stretches, nan=-np.inf).argmax(axis=1)
+    starts = width * np.arange(len(stretches))
+    return series.iloc[np.union1d(starts + lowest, starts + highest)]
+
+
+def labelled(name: str, unit: str | None) -> str:
+    """An axis title with its unit."""
+    return name if unit and unit in name else f"{name} ({unit or 'unit as logged'})"

@@ -1,0 +1,1 @@
+"""Linear truss and frame models. Knows no probability."""

@@ -1,0 +1,1 @@
+"""Vibration records to modes, with their uncertainty."""
