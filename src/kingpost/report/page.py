@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from html import escape
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def render(template: str, **values: Any) -> str:
 def plotly_script() -> str:
     # Read as a file: importing the plotly package would cost more than many analyses do.
     path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return path.read_text(encoding="utf-8")
+    return Path(str(path)).read_text(encoding="utf-8")
 
 
 @cache
@@ -82,7 +83,7 @@ def cell(value: Any) -> str:
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d %H:%M}"
     if isinstance(value, float | np.floating):
-        return f"{value:,.1f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+        return f"{value:,.1f}" if 1e3 <= abs(float(value)) < 1e9 else f"{value:.4g}"
     return str(value)
 
 

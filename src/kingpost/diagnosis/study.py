@@ -1,0 +1,186 @@
+"""A study: a model, its records, and where the sensors and loads are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pandas as pd
+from pydantic import BeforeValidator, Field, model_validator
+
+from kingpost.errors import InputError, nearest
+from kingpost.files import PathLike
+from kingpost.settings import Settings, check, read_toml
+from kingpost.structure import Sensor, Structure, read_model
+
+Nuisance = Literal["joints", "damping", "modulus", "stiffness", "mass", "change", "gains"]
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _names(value: Any) -> Any:
+    return value if isinstance(value, bool) else [str(name).strip() for name in _listed(value)]
+
+
+def _lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_names)]
+NamesOrAll = Annotated[bool | list[str], BeforeValidator(_names)]
+AnyCase = BeforeValidator(_lowered)
+
+
+class Source(Settings):
+    """One record or table of modes, and the temperature at which it was taken."""
+
+    file: Path | pd.DataFrame
+    temperature: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping) else {"file": value}
+
+
+Sources = Annotated[list[Source], BeforeValidator(_listed)]
+
+
+class Damage(Settings):
+    """Who is suspected. Without `members` or `groups`, every member is."""
+
+    members: Names | None = None
+    groups: dict[str, Names] = {}
+    joints: NamesOrAll = False
+    supports: NamesOrAll = False
+    stiffness: dict[str, Any] | None = None
+
+
+class Likelihood(Settings):
+    """The published comparison of time histories, for a record that starts at rest."""
+
+    errors: Annotated[Literal["independent"], AnyCase] = "independent"
+    variance: dict[str, Any] | None = None
+    integrator: Annotated[Literal["newmark", "exact"], AnyCase] = "exact"
+
+
+class StudyKeys(Settings):
+    model: Path | None = None
+    data: Sources = []
+    baseline: Sources = []
+    reading: dict[str, Any] = {}
+    band: tuple[float, float] | None = None
+    calibrate: list[Annotated[Nuisance, AnyCase]] | None = None
+    sensors: dict[str, Sensor] = {}
+    loads: dict[str, Names] = {}
+    damage: Damage = Damage()
+    likelihood: Likelihood | None = None
+    classes: dict[str, dict[str, Any]] = {}
+    sampler: Annotated[Literal["auto", "tmcmc"], AnyCase] = "auto"
+    particles: int | None = Field(None, ge=50, le=1_000_000)
+    forward: Any = None
+    parameters: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class ModelClass:
+    name: str
+    structure: Structure
+    prior: float
+
+
+@dataclass(frozen=True)
+class Study:
+    """Checked keys, with every path made whole, and one structure for each class."""
+
+    keys: StudyKeys
+    classes: tuple[ModelClass, ...]
+    file: Path | None
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent if self.file else Path()
+
+    @property
+    def structure(self) -> Structure:
+        """The first class's structure. Classes share their nodes and members."""
+        if not self.classes:
+            raise self.error("The key 'model' is missing", remedy='Add: model = "model.toml"')
+        return self.classes[0].structure
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file that the study names and that exists, for `run.json`."""
+        records = [source.file for source in (*self.keys.baseline, *self.keys.data)]
+        models = [path for each in self.classes for path in each.structure.sources]
+        paths = [path for path in (self.file, *models, *records) if isinstance(path, Path)]
+        return [path for path in dict.fromkeys(paths) if path.is_file()]
+
+    def error(
+        self, problem: str, place: str | None = None, remedy: str | None = None
+    ) -> InputError:
+        return InputError(problem, file=self.file, place=place, remedy=remedy)
+
+    def member_numbers(self, names: list[str], place: str = "damage.members") -> list[int]:
+        """Positions of the named members; the name of one of the model's groups means them all."""
+        structure, found = self.structure, []
+        for name in names:
+            for labels in (structure.members, structure.groups):
+                folded = [str(label).casefold() for label in labels]
+                if matches := [at for at, label in enumerate(folded) if label == name.casefold()]:
+                    found += matches
+                    break
+            else:
+                remedy = nearest(name, [*structure.members, *filter(None, structure.groups)])
+                raise self.error(f"The model has no member or group '{name}'", place, remedy)
+        return list(dict.fromkeys(found))
+
+
+def read_study(path: PathLike | None = None, **keywords: Any) -> Study:
+    """A study from a file, from keywords, or from a file with some of its keys replaced."""
+    file = None if path is None else Path(path)
+    keys = StudyKeys()
+    if file:
+        keys = _anchored(check(StudyKeys, read_toml(file), file), file.parent)
+    given = _anchored(check(StudyKeys, keywords), Path())
+    keys = keys.model_copy(update={name: getattr(given, name) for name in _given(keywords)})
+    return Study(keys, _classes(keys, file), file)
+
+
+def _given(keywords: Mapping[str, Any]) -> set[str]:
+    return check(StudyKeys, keywords).model_fields_set
+
+
+def _anchored(keys: StudyKeys, folder: Path) -> StudyKeys:
+    """Paths counted from `folder`, and patterns such as `before/*.csv` spelled out."""
+    return keys.model_copy(
+        update={
+            "model": keys.model and folder / keys.model,
+            "data": [each for source in keys.data for each in _expanded(source, folder)],
+            "baseline": [each for source in keys.baseline for each in _expanded(source, folder)],
+        }
+    )
+
+
+def _expanded(source: Source, folder: Path) -> list[Source]:
+    if isinstance(source.file, pd.DataFrame):
+        return [source]
+    path = folder / source.file
+    matches = sorted(path.parent.glob(path.name)) if "*" in path.name else []
+    return [source.model_copy(update={"file": match}) for match in matches or [path]]
+
+
+def _classes(keys: StudyKeys, file: Path | None) -> tuple[ModelClass, ...]:
+    if keys.model is None:
+        return ()
+    classes = []
+    for name, table in (keys.classes or {"model": {}}).items():
+        overrides = {key.lower(): value for key, value in table.items()}
+        prior = overrides.pop("prior", 1.0)
+        if not isinstance(prior, int | float) or not 0 < prior < float("inf"):
+            problem, remedy = f"The prior is {prior!r}", "Give a weight above zero"
+            raise InputError(problem, file=file, place=f"classes.{name}", remedy=remedy)
+        classes.append(ModelClass(name, read_model(keys.model, **overrides), prior))
+    return tuple(classes)

@@ -1,0 +1,1 @@
+"""Simulated examples, written out as files to copy and edit."""
