@@ -1,0 +1,96 @@
+"""Units as loggers spell them. Pint is slow to load, so only a real conversion imports it."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Any, TypeVar
+
+from kingpost.errors import InputError
+
+Values = TypeVar("Values")
+
+_SPELLINGS = {
+    "microstrain": "με ue μe μstrain ustrain microstrain microstrains μm/m um/m μin/in 微应变 μst",
+    "strain": "ε strain m/m mm/mm in/in",
+    "millistrain": "mε mm/m millistrain",
+    "degC": "°c oc c degc degreec degreesc celsius degreescelsius 摄氏度",
+    "degF": "°f of f degf degreef degreesf fahrenheit degreesfahrenheit",
+    "kelvin": "k °k degk kelvin",
+    "standard_gravity": "g gs g's gn",
+    "millig": "mg",
+    "microg": "μg ug",
+    "m/s**2": "m/s/s m/s2 m/sec2 ms-2",
+    "Hz": "hz hertz",
+    "ohm": "ω ohm ohms",
+    "kiloohm": "kω kohm kohms",
+    "kN": "kn",
+    "kPa": "kpa",
+    "GPa": "gpa",
+    "volt": "v volt volts",
+    "degree": "° deg degrees",
+    "digit": "digit digits dg",
+    "tonne": "t",
+}
+_MEANINGS = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
+_DEFINITIONS = (
+    "strain = 1",
+    "millig = 1e-3 * standard_gravity",
+    "microg = 1e-6 * standard_gravity",
+    "digit = [vibrating_wire_digit]",
+)
+_EXPRESSION = re.compile(
+    r"(1 ?/)?[^\W\d_]+((\^|\*\*)-?\d)?( ?[*/ ] ?[^\W\d_]+((\^|\*\*)-?\d)?){0,4}"
+)
+
+
+def canonical(unit: str) -> str:
+    """One spelling for each unit, so that two can be compared without loading Pint."""
+    text = unicodedata.normalize("NFKC", unit.replace("º", "°")).strip().replace("·", "*")
+    folded = re.sub(r"[ _.]", "", text).lower()
+    if text in ("Mg", "kn"):
+        return {"Mg": "tonne", "kn": "kN"}[text]
+    if folded == "mpa":  # No structure is loaded in millipascals.
+        return "MPa"
+    return _MEANINGS.get(folded) or re.sub(r"(?<=[^\W\d_])\^?(-?\d)\b", r"**\1", text)
+
+
+def convert(values: Values, source: str | None, target: str | None) -> Values:
+    """`values` in the target unit. With either unit unstated, they are taken as they are."""
+    if not source or not target or canonical(source) == canonical(target):
+        return values
+    import pint
+
+    registry, start, end = _registry(), _parse(source), _parse(target)
+    try:
+        offset = registry.Quantity(0.0, start).to(end).magnitude
+        scale = (registry.Quantity(1.0, start) - registry.Quantity(0.0, start)).to(
+            (registry.Quantity(1.0, end) - registry.Quantity(0.0, end)).units
+        )
+    except pint.PintError as error:
+        remedy = "Check that this is the right channel, and its unit"
+        raise InputError(f"'{source}' cannot be converted to '{target}'", remedy=remedy) from error
+    return values * scale.magnitude + offset
+
+
+def _parse(unit: str) -> Any:
+    import pint
+
+    name = canonical(unit)
+    try:
+        # Pint evaluates arithmetic, so it sees only products of powers of names.
+        if name == "%" or _EXPRESSION.fullmatch(name):
+            return _registry().Unit(name)
+    except (pint.PintError, ValueError, TypeError):
+        pass
+    remedy = "Write it as in mm, kN, MPa, m/s^2, g, microstrain or degC"
+    raise InputError(f"The unit '{unit}' is not known", remedy=remedy)
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    registry: Any = pint.UnitRegistry(on_redefinition="ignore")
+    for definition in _DEFINITIONS:
+        registry.define(definition)
+    return registry
