@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kingpost.errors import InputError, require_extra
@@ -41,3 +42,15 @@ def pool(
             single = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
             with ProcessPoolExecutor(count, env=single) as executor:
                 yield executor.map
+
+
+def by_rows(
+    run: Map,
+    function: Callable[[np.ndarray], np.ndarray],
+    rows: np.ndarray,
+    size: int | None = None,
+) -> np.ndarray:
+    """`function` on blocks of `size` rows. The blocks are the same whoever computes them."""
+    size = size or -(-len(rows) // 256)
+    blocks = [rows[at : at + size] for at in range(0, len(rows), size)]
+    return np.concatenate(list(run(function, blocks)))

@@ -1,0 +1,144 @@
+"""Ways to turn weighted particles into equally weighted, spread ones."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kingpost.inference.mixture import Mixture, each_times, fit
+from kingpost.inference.path import Particles, Path, joined
+
+MEMORY = 0.2
+"""Moves go on until the particles keep about this correlation with where they began."""
+
+
+class Moved(NamedTuple):
+    particles: Particles
+    parents: np.ndarray
+    acceptance: float
+
+
+Move = Callable[[Path, float, Particles, np.ndarray, int, np.random.Generator], Moved]
+
+
+def resample(weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Systematic resampling: each row is picked as nearly in proportion as can be."""
+    edges = weights.cumsum()
+    return np.searchsorted(edges / edges[-1], (random.random() + np.arange(count)) / count, "right")
+
+
+def published_move(
+    path: Path,
+    exponent: float,
+    particles: Particles,
+    weights: np.ndarray,
+    count: int,
+    random: np.random.Generator,
+) -> Moved:
+    """Ching and Chen (2007): each pick moves its particle's chain on by one Metropolis step."""
+    covariance = 0.2**2 * np.atleast_2d(np.cov(particles.points.T, aweights=weights, ddof=0))
+    picks = random.multinomial(count, weights)
+    rows, visited, parents, moves = np.arange(len(picks)), [], [], 0
+    for turn in range(picks.max()):
+        going = picks[rows] > turn
+        rows, particles = rows[going], particles.take(going)
+        steps = random.multivariate_normal(np.zeros(len(covariance)), covariance, len(rows))
+        proposed = path.at(particles.points + steps)
+        accepted = _accept(proposed.log_density(exponent) - particles.log_density(exponent), random)
+        particles, moves = particles.replaced(accepted, proposed), moves + accepted.sum()
+        visited.append(particles)
+        parents.append(rows)
+    return Moved(joined(visited), np.concatenate(parents), moves / count)
+
+
+def mixture_move(
+    path: Path,
+    exponent: float,
+    particles: Particles,
+    weights: np.ndarray,
+    count: int,
+    random: np.random.Generator,
+) -> Moved:
+    """Jumps to fresh draws of a fitted mixture, which cross between modes, and, where too few of
+    those succeed, turns about the mixture's components, which follow the gradient if given."""
+    parents = resample(weights, count, random)
+    particles = particles.take(parents)
+    mixture = fit(particles.points)
+    memory, rates, jump_rate, angle = np.ones(count), [], 1.0, 0.6
+    wanted = 0.7 if particles.has_gradient else 0.35
+    for sweep in range(20 + particles.points.shape[1]):
+        jumping = jump_rate > 0.3 or sweep % 4 == 0
+        if jumping:
+            proposed = path.at(mixture.draw(random, count))
+            correction = mixture.log_density(particles.points) - mixture.log_density(
+                proposed.points
+            )
+            kept = 0.0
+        else:
+            steps = int(np.clip(1.2 / angle, 1, 8)) if particles.has_gradient else 1
+            proposed, correction = _turn(path, exponent, particles, mixture, angle, steps, random)
+            kept = max(np.cos(angle * steps), 0.0)
+        gain = proposed.log_density(exponent) - particles.log_density(exponent)
+        accepted = _accept(gain + correction, random)
+        particles = particles.replaced(accepted, proposed)
+        memory[accepted] *= kept
+        rates.append(accepted.mean())
+        if jumping:
+            jump_rate = rates[-1]
+        else:
+            angle = min(angle * np.exp(1.5 * (rates[-1] - wanted)), np.pi / 2)
+        if memory.mean() < MEMORY:
+            break
+    return Moved(particles, parents, float(np.mean(rates)))
+
+
+def _accept(log_odds: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    return log_odds > -random.exponential(size=len(log_odds))
+
+
+def _turn(
+    path: Path,
+    exponent: float,
+    start: Particles,
+    mixture: Mixture,
+    angle: float,
+    steps: int,
+    random: np.random.Generator,
+) -> tuple[Particles, np.ndarray]:
+    """Hamiltonian steps in which the mixture's own pull is followed exactly, as a rotation.
+
+    Only the target's departure from the mixture needs the gradient. Without one this is the
+    preconditioned Crank-Nicolson proposal. Returns the proposals and their log Hastings ratio.
+    """
+    count, size = start.points.shape
+    # Given its component and its scale, a Student t variable is normal.
+    chosen = (
+        mixture.log_terms(start.points) + random.gumbel(size=(len(mixture.shares), count))
+    ).argmax(0)
+    white = mixture.whitened(start.points)[chosen, np.arange(count)]
+    precision = random.chisquare(mixture.freedom + size, count)
+    scale = np.sqrt((mixture.freedom + np.vecdot(white, white)) / precision)[:, None]
+
+    def kick(particles: Particles) -> np.ndarray | float:
+        if not particles.has_gradient:
+            return 0.0
+        points = particles.points
+        with np.errstate(all="ignore"):
+            force = path.base.gradient(points) + exponent * particles.ratio_gradient
+            force = scale * each_times(force - mixture.gradient(points), mixture.roots, chosen)
+        # Any force that depends on position alone is valid, and a bounded one cannot diverge.
+        return np.clip(np.nan_to_num(angle / 2 * force), -4, 4)
+
+    position, momentum, end = white / scale, random.standard_normal((count, size)), start
+    energy = np.vecdot(position, position) + np.vecdot(momentum, momentum)
+    push = kick(start)
+    for _ in range(steps):
+        turned = (position + 1j * (momentum + push)) * np.exp(-1j * angle)
+        position = turned.real
+        end = path.at(
+            mixture.means[chosen] + each_times(scale * position, mixture.roots.mT, chosen)
+        )
+        push = kick(end)
+        momentum = turned.imag + push
+    energy -= np.vecdot(position, position) + np.vecdot(momentum, momentum)
+    return end, energy / 2 + mixture.log_density(start.points) - mixture.log_density(end.points)

@@ -1,0 +1,167 @@
+"""A posterior and its evidence, from a prior and a log likelihood."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kingpost.errors import InputError, nearest
+from kingpost.inference import tempering
+from kingpost.inference.mixture import blend, fit
+from kingpost.inference.moves import mixture_move, published_move, resample
+from kingpost.inference.path import Path
+from kingpost.inference.priors import Function, Prior, read_prior
+from kingpost.inference.tempering import State
+from kingpost.parallel import Map, by_rows
+from kingpost.progress import track
+
+MOST_PARAMETERS = 500
+FLAT = "The likelihood is flat: the data say nothing about these parameters."
+PUBLISHED = (
+    "TMCMC as published tends to understate the evidence by more than its stated error; "
+    "the default sampler does not."
+)
+ROUGH = (
+    "The posterior has a shape that the sampler follows poorly, so the error is itself rough; "
+    "use more particles, or give a gradient."
+)
+
+
+class Stage(NamedTuple):
+    """The 5, 50 and 95% points of each parameter (a column each) at one exponent."""
+
+    exponent: float
+    quantiles: np.ndarray
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Equally weighted `samples`, and the log evidence with its standard error.
+
+    `stages` are the steps from the prior. `data` marks what was observed, where that is known.
+    """
+
+    samples: pd.DataFrame = field(repr=False)
+    log_evidence: float
+    error: float
+    stages: tuple[Stage, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = ()
+    calls: int = 0
+    data: str | None = field(default=None, repr=False)
+
+    @property
+    def answer(self) -> str:
+        found = f"The log evidence is {self.log_evidence:.3f} ± {self.error:.3f}"
+        return " ".join([f"{found}, from {self.calls:,} likelihood calls.", *self.notes])
+
+
+def sample(
+    prior: Any,
+    log_likelihood: Callable[[np.ndarray], Any],
+    *,
+    gradient: Callable[[np.ndarray], Any] | bool = False,
+    vectorized: bool = False,
+    sampler: str = "auto",
+    particles: int | None = None,
+    seed: int | Sequence[int] = 0,
+    run: Map = map,
+) -> Posterior:
+    """Temper from the prior to the posterior. `kingpost.sample` describes the arguments."""
+    if sampler not in ("auto", "tmcmc"):
+        remedy = nearest(sampler, ("auto", "tmcmc"))
+        raise InputError(f"There is no sampler '{sampler}'", remedy=remedy)
+    published, calls = sampler == "tmcmc", []
+    prior = read_prior(prior, standardised=not published)
+    block = partial(_evaluate, log_likelihood, gradient, vectorized)
+
+    def counted(values: np.ndarray) -> np.ndarray:
+        calls.append(len(values))
+        return by_rows(run, block, values, 1000 if vectorized else None)
+
+    path = Path(prior, counted, prior, bool(gradient))
+    random = np.random.default_rng(seed)
+    first = tempering.start(path, particle_count(prior, particles), random)
+    if np.ptp(first.particles.log_ratio) == 0:
+        level, stages = float(first.particles.log_ratio[0]), (stage(prior, first, 1.0),)
+        return Posterior(draws(prior, first, random), level, 0.0, stages, (FLAT,), sum(calls))
+    trail = []
+    steps = tempering.run(first, path, published_move if published else mixture_move, random)
+    for state, info in track(steps, "Stages"):  # noqa: B007
+        trail.append(stage(prior, state))
+    if published:
+        found = Posterior(draws(prior, state, random), state.log_mass, info.error, (), (PUBLISHED,))
+    else:
+        found = confirm(path, first, state, 4 * state.count, random)
+    return replace(found, stages=tuple(trail), calls=sum(calls))
+
+
+def particle_count(prior: Prior, asked: int | None) -> int:
+    size = len(prior.names)
+    if size > MOST_PARAMETERS:
+        problem = f"The prior has {size:,} parameters"
+        raise InputError(problem, remedy=f"The sampler takes up to {MOST_PARAMETERS}")
+    fewest = max(50, 5 * size)
+    if asked is not None and not fewest <= asked <= 1_000_000:
+        raise InputError(f"particles is {asked}", remedy=f"Give {fewest} to 1,000,000")
+    return int(asked or max(1000, 40 * size))
+
+
+def confirm(
+    path: Path, first: State, last: State, count: int, random: np.random.Generator
+) -> Posterior:
+    """Measure the evidence afresh, starting from a mixture fitted to the posterior.
+
+    The long way from the prior finds the modes but gathers bias. From the mixture one stage
+    usually does, which is importance sampling: unbiased, with an honest error. Wide components
+    guard the tails. If the weights are uneven, the loop closes the gap and the mixture is refitted.
+    """
+    broad = fit(first.particles.points)
+    for attempt in range(3):
+        close = fit(last.particles.points)
+        base = blend([(0.88, close, 1.0), (0.1, close, 2.0), (0.02, broad, 1.0)])
+        path = replace(path, base=base)
+        state = tempering.start(path, count, random)
+        weights, log_evidence, error = tempering.weigh(state, 1.0)
+        if 1 / (weights @ weights) > (0.4, 0.25, 0.15)[attempt] * count:
+            picked = state.particles.take(resample(weights, count, random))
+            samples = draws(path.prior, replace(state, particles=picked), random)
+            return Posterior(samples, log_evidence, error)
+        *_, (last, info) = tempering.run(state, path, mixture_move, random)
+    return Posterior(draws(path.prior, last, random), last.log_mass, info.error, notes=(ROUGH,))
+
+
+def stage(prior: Prior, state: State, exponent: float | None = None) -> Stage:
+    quantiles = np.quantile(prior.values(state.particles.points), [0.05, 0.5, 0.95], axis=0)
+    return Stage(exponent or state.exponent, quantiles)
+
+
+def draws(prior: Prior, state: State, random: np.random.Generator) -> pd.DataFrame:
+    values = prior.values(random.permutation(state.particles.points))
+    return pd.DataFrame(values, columns=list(prior.names))
+
+
+def _evaluate(
+    log_likelihood: Function, gradient: Function | bool, vectorized: bool, values: np.ndarray
+) -> np.ndarray:
+    """A row for each row of values: the log likelihood, then any gradient."""
+
+    def call(x: np.ndarray) -> Any:
+        found = log_likelihood(x.copy())
+        return (found, gradient(x.copy())) if callable(gradient) else found
+
+    results = call(values) if vectorized else [call(row) for row in values]
+    count, size = values.shape
+    try:
+        if not gradient:
+            return np.asarray(results, float).reshape(count, 1)
+        levels, slopes = results if vectorized else zip(*results, strict=True)
+        return np.column_stack([np.reshape(levels, count), np.reshape(slopes, (count, size))])
+    except (TypeError, ValueError) as error:
+        wanted = "one number" + f" and a gradient of {size}" * bool(gradient)
+        raise InputError(
+            f"The log likelihood returned something else than {wanted} for each point",
+            remedy="Sum over the data" + ", with one row a point" * vectorized,
+        ) from error
