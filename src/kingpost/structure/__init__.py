@@ -1,1 +1,33 @@
-"""Linear truss and frame models. Knows no probability."""
+"""Linear trusses, frames and spring models: modes, their derivatives, and responses."""
+
+from kingpost.structure.modal import Modes, energy_shares, solve_modes
+from kingpost.structure.model import AXES, GROUND, Damping, Factors, Structure
+from kingpost.structure.reading import read_model
+from kingpost.structure.response import Integrator, respond
+from kingpost.structure.sensitivity import Sensitivities, sensitivities
+from kingpost.structure.sensors import Loads, Sensor, load_patterns, sensor_rows
+from kingpost.structure.statics import displacements, member_stresses
+from kingpost.structure.supports import with_flexible_supports
+
+__all__ = [
+    "AXES",
+    "GROUND",
+    "Damping",
+    "Factors",
+    "Integrator",
+    "Loads",
+    "Modes",
+    "Sensitivities",
+    "Sensor",
+    "Structure",
+    "displacements",
+    "energy_shares",
+    "load_patterns",
+    "member_stresses",
+    "read_model",
+    "respond",
+    "sensitivities",
+    "sensor_rows",
+    "solve_modes",
+    "with_flexible_supports",
+]

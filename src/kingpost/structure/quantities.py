@@ -1,0 +1,157 @@
+"""Numbers and tables of a model file, brought to SI units."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kingpost import tables
+from kingpost.errors import InputError, nearest
+from kingpost.structure.model import AXES, find
+from kingpost.structure.schema import JOINT_WORDS, Units
+from kingpost.units import convert
+
+# Each SI unit as powers of the model's length, force and mass.
+_POWERS = {
+    "": (0, 0, 0),
+    "m": (1, 0, 0),
+    "m^2": (2, 0, 0),
+    "m^3": (3, 0, 0),
+    "m^4": (4, 0, 0),
+    "N": (0, 1, 0),
+    "N*m": (1, 1, 0),
+    "N/m": (-1, 1, 0),
+    "Pa": (-2, 1, 0),
+    "kg": (0, 0, 1),
+    "kg/m": (-1, 0, 1),
+    "kg/m^3": (-3, 0, 1),
+    "kg*m^2": (2, 0, 1),
+}
+STIFFNESS_UNITS = 3 * ("N/m",) + 3 * ("N*m",)
+_REMARKS = ("note", "notes", "comment", "comments", "description")
+_SUPPORT_WORDS = {"all": "xyzrxryrz", "fixed": "xyzrxryrz", "pinned": "xyz", "free": "", "-": ""}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The model's length, force and mass in metres, newtons and kilograms."""
+
+    bases: tuple[float, float, float] = (1.0, 1.0, 1.0)
+
+    @classmethod
+    def of(cls, units: Units | None) -> "Scale":
+        if units is None:
+            return cls()
+        length, force = convert(1.0, units.length, "m"), convert(1.0, units.force, "N")
+        consistent = units.mass.lower() == "consistent"
+        return cls(
+            (length, force, force / length if consistent else convert(1.0, units.mass, "kg"))
+        )
+
+    def __call__(self, value: float | str | None, unit: str) -> float:
+        """A number in the model's units, or text such as "210 GPa"; NaN for None."""
+        if not isinstance(value, str):
+            return np.nan if value is None else value * np.prod(np.power(self.bases, _POWERS[unit]))
+        if not (match := re.fullmatch(r"\s*([+-]?\d*\.?\d+(?:[eE][+-]?\d+)?)\s*(\D.*)?", value)):
+            raise InputError(f"'{value}' is not a number", remedy='Write it as 2e11 or "200 GPa"')
+        number = float(match[1])
+        return convert(number, match[2], unit) if match[2] else self(number, unit)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table of the model, with what is needed to convert its cells and to name a bad one."""
+
+    table: pd.DataFrame
+    file: Path | None
+    title: str
+    scale: Scale
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def error(self, row: int, problem: str, remedy: str) -> InputError:
+        return InputError(problem, file=self.file, place=self.place(row), remedy=remedy)
+
+    def place(self, row: int) -> str:
+        return f"{self.title} row {self.table.index[row]}"
+
+    def require(self, good: np.ndarray, problem: str, remedy: str) -> None:
+        if not good.all():
+            raise self.error(int(good.argmin()), problem, remedy)
+
+    def text(self, column: str, default: str | None = None) -> list[str]:
+        cells = self.table[column].tolist() if column in self.table else [""] * len(self)
+        if default is not None:
+            return [cell or default for cell in cells]
+        if "" in cells:
+            raise self.error(cells.index(""), f"There is no '{column}'", "Add it")
+        return cells
+
+    def numbers(self, column: str, unit: str, default: float | None = None) -> np.ndarray:
+        if column not in self.table and default is not None:
+            return np.full(len(self), default)
+        values = tables.numbers(self.table, column, self.file, default=default, unit=unit or None)
+        self.require(~np.isinf(values), f"'{column}' is infinite", "Give a finite number")
+        stated = self.table.attrs.get("units", {}).get(column)
+        return values if stated else values * self.scale(1.0, unit)
+
+    def amounts(self, column: str, unit: str, default: float = 0.0) -> np.ndarray:
+        values = self.numbers(column, unit, default)
+        self.require(~(values < 0), f"'{column}' is negative", "Give zero or more")
+        return values
+
+    def joints(self, column: str, unit: str) -> np.ndarray:
+        """Stiffnesses that may be words; NaN where the cell is empty."""
+        if column not in self.table:
+            return np.full(len(self), np.nan)
+        words = self.table[column].str.lower().map(JOINT_WORDS).to_numpy(float)
+        rest = self.table.copy()
+        rest.loc[~np.isnan(words), column] = ""
+        values = Sheet(rest, self.file, self.title, self.scale).amounts(column, unit, np.nan)
+        return np.where(np.isnan(words), values, words)
+
+    def lookup(self, cells: Sequence[str], known: Sequence[str], kind: str) -> np.ndarray:
+        index = {name: number for number, name in enumerate(known)}
+        for row, cell in enumerate(cells):
+            if cell not in index:
+                index[cell] = find(cell, known, kind, self.file, self.place(row))
+        return np.array([index[cell] for cell in cells], int)
+
+
+def read_sheet(
+    source: Any, title: str, columns: Sequence[str], model: Path | None, scale: Scale
+) -> Sheet:
+    file = model
+    if isinstance(source, str | Path):
+        source = file = (model.parent if model else Path()) / source
+        if not file.is_file():
+            remedy = "Give its path from the model file's folder"
+            raise InputError(f"The file '{file}' does not exist", place=title, remedy=remedy)
+    elif not isinstance(source, list | pd.DataFrame | None):
+        remedy = "Give a file's name, or a list of inline tables"
+        raise InputError("This is not a table", place=title, remedy=remedy)
+    if source is None or (isinstance(source, list) and not source):
+        return Sheet(pd.DataFrame(), file, title, scale)
+    table = tables.read_table(source)
+    table = table.rename(columns=lambda name: re.sub(r"[ -]+", "_", name))
+    units = table.attrs.get("units", {})
+    table.attrs["units"] = {re.sub(r"[ -]+", "_", name): unit for name, unit in units.items()}
+    for name in table.columns:
+        if name not in (*columns, *_REMARKS) and (table[name] != "").any():
+            remedy = f"{nearest(name, columns)} Remarks go in a column called 'note'"
+            raise InputError(f"Unknown column '{name}'", file=file, place=title, remedy=remedy)
+    return Sheet(table, file, title, scale)
+
+
+def parse_axes(text: str) -> np.ndarray:
+    """Which of the six freedoms a text such as "xyz", "x, y, rz", "pinned" or "all" names."""
+    words = [_SUPPORT_WORDS.get(word, word) for word in re.split(r"[\s,;+]+", text.lower())]
+    if not all(re.fullmatch("[xyz]*(r[xyz])*", word) for word in words):
+        remedy = 'Write them as "xyz", "x y rz", "pinned" or "all"'
+        raise InputError(f"'{text}' does not name freedoms", remedy=remedy)
+    return np.isin(AXES, re.findall("r?[xyz]", "".join(words)))

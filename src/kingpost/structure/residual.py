@@ -1,0 +1,91 @@
+"""What the modes at hand leave out of the response to given loads.
+
+That is the higher modes of a large model, and the direct give of a massless freedom. Both are
+caught by a few Ritz vectors from the static response to those loads.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kingpost.structure.modal import Modes, sparse_shift
+from kingpost.structure.model import Factors
+from kingpost.structure.system import System, factorise
+
+_MOST_STEPS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Vectors [freedom, vector] that uncouple K and M, the model's own modes first."""
+
+    vectors: np.ndarray
+    stiffness: np.ndarray
+    mass: np.ndarray
+
+
+def complete_basis(
+    system: System, factors: Factors, modes: Modes, loads: np.ndarray, highest: float
+) -> Basis:
+    """A basis for the response to loads [case, freedom] up to the squared frequency `highest`."""
+    squares, shapes = modes.every or (modes.squares, modes.shapes)
+    if modes.every is None:
+        extra = _ritz_vectors(system, factors, modes, system.expand.T @ loads.T, highest)
+    elif loads[:, system.massless_freedoms].any():
+        extra = _massless_vectors(system, factors, modes.every, system.expand.T @ loads.T)
+    else:
+        return Basis(shapes, squares, np.ones(len(squares)))
+    return Basis(
+        np.hstack([shapes, system.expand @ extra.vectors]),
+        np.concatenate([squares, extra.stiffness]),
+        np.concatenate([np.ones(len(squares)), extra.mass]),
+    )
+
+
+def _massless_vectors(
+    system: System, factors: Factors, every: tuple[np.ndarray, np.ndarray], loads: np.ndarray
+) -> Basis:
+    split = system.massed
+    if len(every[0]) < split:
+        # Some combinations of the unknowns with mass are massless too.
+        return _ritz_vectors(system, factors, Modes(*every), loads, 0.0)
+    stiffness = system.stiffness(factors)[split:, split:]
+    static = factorise(stiffness).solve(loads[split:])
+    vectors = _orthonormal(static, loads[split:], (static * loads[split:]).sum(axis=0))
+    count = vectors.shape[1]
+    return Basis(np.vstack([np.zeros((split, count)), vectors]), np.ones(count), np.zeros(count))
+
+
+def _ritz_vectors(
+    system: System, factors: Factors, modes: Modes, loads: np.ndarray, highest: float
+) -> Basis:
+    """Block Lanczos beside the known modes, until the response at `highest` stops changing."""
+    mass, shift = system.mass(factors), sparse_shift(system)
+    shifted = system.stiffness(factors) + shift * mass
+    solver, known = factorise(shifted), modes.shapes[system.unknowns]
+    inertia = mass @ known
+    basis, pushes, previous = np.empty((len(known), 0)), loads, np.inf
+    for _ in range(_MOST_STEPS):
+        pushes = pushes - inertia @ (known.T @ pushes)
+        block = solver.solve(pushes)
+        sizes = (block * pushes).sum(axis=0)
+        for _ in range(2):
+            block -= known @ (inertia.T @ block) + basis @ (basis.T @ (shifted @ block))
+        block = _orthonormal(block, shifted @ block, sizes)
+        basis, pushes = np.hstack([basis, block]), mass @ block
+        inverses, turn = np.linalg.eigh(basis.T @ (mass @ basis))
+        gaps = 1 - (highest + shift) * inverses
+        response = (loads.T @ basis @ turn) ** 2 @ (gaps / (gaps**2 + 1e-12))
+        if not block.size or (np.abs(response - previous) <= 1e-13 * np.abs(response)).all():
+            break
+        previous = response
+    inverses = np.maximum(inverses[::-1], 0)
+    return Basis(basis @ turn[:, ::-1], 1 - shift * inverses, inverses)
+
+
+def _orthonormal(vectors: np.ndarray, forces: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Vectors of unit energy with the same span, less what is rounding beside `sizes`."""
+    scale = np.where(sizes > 0, sizes, np.inf) ** -0.5
+    energies, turn = np.linalg.eigh((vectors * scale).T @ (forces * scale))
+    keep = energies > 1e-12
+    return (vectors * scale) @ (turn[:, keep] / np.sqrt(energies[keep]))

@@ -1,0 +1,143 @@
+"""The keys of a model file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from kingpost.settings import Settings
+
+JOINT_WORDS = {"hinged": 0.0, "pinned": 0.0, "free": 0.0, "rigid": float("inf")}
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _joint(value: Any) -> Any:
+    if isinstance(value, str) and _word(value) not in JOINT_WORDS:
+        raise ValueError(f'\'{value}\' is not a joint. Write "hinged", "rigid" or a stiffness')
+    return _word(value)
+
+
+Word = BeforeValidator(_word)
+Name = Annotated[str, BeforeValidator(lambda name: str(name) if isinstance(name, int) else name)]
+Joint = Annotated[NonNegativeFloat | str, BeforeValidator(_joint)]
+Ratio = Annotated[float, Field(ge=0, lt=1)]
+# A number in the model's units, or text with its own, such as "210 GPa".
+Amount = PositiveFloat | str
+
+
+class Units(Settings):
+    length: str
+    force: str
+    mass: str
+
+
+class Pipe(Settings):
+    diameter: Amount
+    thickness: Amount | None = None
+
+
+class Box(Settings):
+    width: Amount
+    height: Amount
+    thickness: Amount | None = None
+
+
+class SectionKeys(Settings):
+    E: Amount
+    G: Amount | None = None
+    poisson: Annotated[float, Field(gt=-1, le=0.5)] | None = None
+    density: NonNegativeFloat | str | None = None
+    mass_per_length: NonNegativeFloat | str | None = None
+    pipe: Pipe | None = None
+    box: Box | None = None
+    A: Amount | None = None
+    I: Amount | None = None  # noqa: E741
+    Iy: Amount | None = None
+    Iz: Amount | None = None
+    J: Amount | None = None
+    Ay: Amount | None = None
+    Az: Amount | None = None
+    Wy: Amount | None = None
+    Wz: Amount | None = None
+    stress_limit: Amount | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> "SectionKeys":
+        pairs = ("G", "poisson"), ("density", "mass_per_length"), ("pipe", "box")
+        for first, second in (*pairs, ("I", "Iy"), ("I", "Iz")):
+            if getattr(self, first) is not None and getattr(self, second) is not None:
+                raise ValueError(f"Both '{first}' and '{second}' are given. Keep one")
+        if self.A is None and self.pipe is None and self.box is None:
+            raise ValueError("The section has no area. Give 'A', 'pipe' or 'box'")
+        if self.density is None and self.mass_per_length is None:
+            raise ValueError("The section has no mass. Give 'density', which may be 0")
+        return self
+
+
+class JointKeys(Settings):
+    x: Joint = "rigid"
+    y: Joint = "rigid"
+    z: Joint = "rigid"
+    rx: Joint = "rigid"
+    ry: Joint = "rigid"
+    rz: Joint = "rigid"
+
+
+class DampingKeys(Settings):
+    ratio: Ratio | Annotated[list[Ratio], Field(min_length=1)] = 0.0
+    at_hz: tuple[PositiveFloat, PositiveFloat] | None = None
+    alpha: NonNegativeFloat = 0.0
+    beta: NonNegativeFloat = 0.0
+
+    @model_validator(mode="after")
+    def _rayleigh(self) -> "DampingKeys":
+        if self.at_hz and "ratio" not in self.model_fields_set:
+            raise ValueError("'at_hz' needs the 'ratio' at those frequencies. Add it")
+        if self.at_hz and isinstance(self.ratio, list):
+            if len(self.ratio) != 2 or self.at_hz[0] == self.at_hz[1]:
+                raise ValueError("Give one ratio, or one for each of two different frequencies")
+        return self
+
+
+class TieKeys(Settings):
+    leader: Name
+    followers: list[Name]
+    freedoms: str = "all"
+    rigid: bool = False
+
+
+class FloorKeys(Settings):
+    level: float | None = None
+    nodes: list[Name] | None = None
+    normal: Annotated[Literal["x", "y", "z"], Word] | None = None
+
+    @model_validator(mode="after")
+    def _placed(self) -> "FloorKeys":
+        if (self.level is None) == (not self.nodes):
+            raise ValueError("Give the floor either a 'level' or its 'nodes'")
+        return self
+
+
+class LoadCaseKeys(Settings):
+    gravity: str | None = None
+    forces: dict[str, Any] = {}
+
+
+class ModelKeys(Settings):
+    """A table is a file's name, a list of inline tables, or a DataFrame."""
+
+    nodes: Any
+    members: Any = None
+    springs: Any = None
+    sections: dict[Name, SectionKeys] = {}
+    joints: Joint | JointKeys = "rigid"
+    mass: Annotated[Literal["lumped", "consistent"], Word] = "lumped"
+    damping: DampingKeys | None = None
+    units: Units | None = None
+    plane: Annotated[Literal["xy", "xz", "yz"], Word] | None = None
+    freedoms: str = "all"
+    ties: list[TieKeys] = []
+    floors: list[FloorKeys] = []
+    load_cases: dict[Name, LoadCaseKeys] = {}

@@ -1,0 +1,69 @@
+"""Section properties, stated or worked out from a pipe's or a box's dimensions."""
+
+import numpy as np
+
+from kingpost.errors import InputError
+from kingpost.structure.model import SECTION
+from kingpost.structure.quantities import Scale
+from kingpost.structure.schema import Box, Pipe, SectionKeys
+
+_UNITS = {"E": "Pa", "G": "Pa", "A": "m^2", "Ay": "m^2", "Az": "m^2", "Wy": "m^3", "Wz": "m^3"}
+_UNITS |= {"Iy": "m^4", "Iz": "m^4", "J": "m^4"}
+
+
+def section_properties(keys: SectionKeys, scale: Scale, height_along_y: bool) -> tuple[float, ...]:
+    """The fields of SECTION. A stated property overrides the shape's."""
+    values = dict.fromkeys(SECTION.names or (), np.nan) | {"Ay": np.inf, "Az": np.inf}
+    if keys.pipe:
+        values |= _pipe(keys.pipe, scale)
+    if keys.box:
+        values |= _box(keys.box, scale, height_along_y)
+    for name, unit in _UNITS.items():
+        stated = keys.I if keys.I and name in ("Iy", "Iz") else getattr(keys, name)
+        if stated is not None:
+            values[name] = scale(stated, unit)
+    if keys.poisson is not None:
+        values["G"] = values["E"] / (2 * (1 + keys.poisson))
+    if keys.density is None:
+        values["mass"] = scale(keys.mass_per_length, "kg/m")
+    else:
+        values["mass"] = scale(keys.density, "kg/m^3") * values["A"]
+    for name, value in values.items():
+        if value < 0 or (value == 0 and name != "mass"):
+            raise InputError(f"'{name}' is not positive", remedy="Correct it")
+    if np.isnan(values["G"]) and (keys.Ay or keys.Az):
+        raise InputError("A shear area needs 'G' or 'poisson'", remedy="Add one")
+    return tuple((values | {"round": keys.pipe is not None}).values())
+
+
+def _wall(thickness: float, across: float) -> float:
+    """A shape without a thickness is solid."""
+    if thickness > across / 2 or thickness <= 0:
+        raise InputError("The wall does not fit the section", remedy="Check their units")
+    return across / 2 if np.isnan(thickness) else thickness
+
+
+def _pipe(pipe: Pipe, scale: Scale) -> dict[str, float]:
+    outer = scale(pipe.diameter, "m")
+    inner = outer - 2 * _wall(scale(pipe.thickness, "m"), outer)
+    area, inertia = np.pi / 4 * (outer**2 - inner**2), np.pi / 64 * (outer**4 - inner**4)
+    modulus = 2 * inertia / outer
+    return {"A": area, "Iy": inertia, "Iz": inertia, "J": 2 * inertia, "Wy": modulus, "Wz": modulus}
+
+
+def _box(box: Box, scale: Scale, height_along_y: bool) -> dict[str, float]:
+    y, z = scale(box.width, "m"), scale(box.height, "m")
+    y, z = (z, y) if height_along_y else (y, z)
+    short, long = sorted((y, z))
+    wall = _wall(scale(box.thickness, "m"), short)
+    hole_y, hole_z = y - 2 * wall, z - 2 * wall
+    about_y, about_z = (y * z**3 - hole_y * hole_z**3) / 12, (z * y**3 - hole_z * hole_y**3) / 12
+    if hole_y * hole_z > 0:  # Bredt's formula for a thin wall
+        torsion = 2 * wall * ((y - wall) * (z - wall)) ** 2 / (y + z - 2 * wall)
+    else:  # Saint-Venant's series
+        odd = np.arange(1, 40, 2)
+        series = (np.tanh(odd * np.pi * long / short / 2) / odd**5).sum()
+        torsion = long * short**3 / 3 * (1 - 192 / np.pi**5 * short / long * series)
+    area = y * z - hole_y * hole_z
+    moduli = {"Wy": 2 * about_y / z, "Wz": 2 * about_z / y}
+    return {"A": area, "Iy": about_y, "Iz": about_z, "J": torsion} | moduli
