@@ -6,7 +6,7 @@ import json
 import platform
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -22,6 +22,7 @@ from kingpost import __version__
 from kingpost.files import PathLike, Writer, digest, write_together
 
 RUN_FORMAT = 1
+_CELLS_AT_ONCE = 2_000_000
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 
 
@@ -80,12 +81,16 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write the columns (not the index), with ISO 8601 times and no text that runs as a formula."""
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(map(as_text, table.columns))
-    columns = {str(number): _column(column) for number, (_, column) in enumerate(table.items())}
+    columns = {str(number): _cells(column) for number, (_, column) in enumerate(table.items())}
+    # In pieces, so that the text of millions of rows is never in memory at once.
+    rows = max(1, _CELLS_AT_ONCE // max(1, len(columns)))
     with path.open("wb") as file:
         file.write(header.getvalue().encode())
-        arrow.csv.write_csv(
-            arrow.table(columns), file, arrow.csv.WriteOptions(include_header=False)
-        )
+        for first in range(0, len(table), rows):
+            piece = {name: cells(slice(first, first + rows)) for name, cells in columns.items()}
+            arrow.csv.write_csv(
+                arrow.table(piece), file, arrow.csv.WriteOptions(include_header=False)
+            )
 
 
 def as_text(value: object) -> str:
@@ -94,14 +99,19 @@ def as_text(value: object) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _column(column: pd.Series) -> arrow.Array:
+def _cells(column: pd.Series) -> Callable[[slice], arrow.Array]:
     if pd.api.types.is_numeric_dtype(column):
-        return arrow.array(column, from_pandas=True)
+        return lambda rows: arrow.array(column.iloc[rows], from_pandas=True)
     # Names and times repeat down a long table, so each is spelled once.
-    codes, values = pd.factorize(column)
+    values = pd.Index(column.unique(), tupleize_cols=False).dropna()
     if isinstance(values, pd.DatetimeIndex) and values.tz is None:
         whole = (values == values.floor("s")).all()
         texts = arrow.array(np.datetime_as_string(values.to_numpy(), "s" if whole else "us"))
     else:
         texts = arrow.array([as_text(value) for value in values], arrow.string())
-    return texts.take(arrow.array(codes, mask=codes < 0))
+
+    def spell(rows: slice) -> arrow.Array:
+        codes = values.get_indexer(column.iloc[rows])
+        return texts.take(arrow.array(codes, mask=codes < 0))
+
+    return spell
