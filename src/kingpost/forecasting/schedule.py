@@ -1,0 +1,186 @@
+"""What is to be forecast: each channel's step, horizons and origins, and what was then read."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kingpost.errors import InputError
+from kingpost.record import Record
+
+LONGEST_HORIZON = 10_000
+_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3}
+_SPELLINGS = {
+    "w": "wk week",
+    "d": "day",
+    "h": "hr hour",
+    "min": "minute",
+    "s": "sec second",
+    "ms": "",
+}
+_UNITS = {
+    word: _SECONDS[unit] for unit, words in _SPELLINGS.items() for word in [unit, *words.split()]
+}
+_ROUND_STEPS = np.concatenate(
+    [
+        np.outer([1e-4, 1e-3, 1e-2, 0.1], [1, 2, 2.5, 4, 5]).ravel(),
+        np.outer([1, 60], [1, 2, 3, 5, 10, 15, 20, 30]).ravel(),
+        3600 * np.array([1, 2, 3, 4, 6, 8, 12, 24, 48, 7 * 24, 14 * 24, 30 * 24]),
+    ]
+)
+# A reading this close to a forecast's time, in steps, is the reading that it forecast.
+_NEAR = 0.3
+
+
+@dataclass(frozen=True)
+class Horizons:
+    steps: tuple[int, ...]
+    seconds: tuple[float, ...]
+
+    def in_steps(self, step: float) -> np.ndarray | None:
+        """All of them in steps of this length, or None if a duration falls between steps."""
+        exact = np.array(self.seconds) / step
+        if not np.allclose(exact, np.rint(exact).clip(min=1), rtol=0.01, atol=0):
+            return None
+        return np.unique([*self.steps, *np.rint(exact)]).astype(int)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A channel's readings, of which `origins` numbers those to forecast from.
+
+    With `pooled`, the horizons make up one run of the published protocol, and share one score.
+    """
+
+    channel: str
+    seconds: np.ndarray
+    values: np.ndarray
+    step: float
+    horizons: np.ndarray
+    origins: np.ndarray
+    pooled: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.origins), len(self.horizons)
+
+    def targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """The time of each forecast [origin, horizon], and the reading then (NaN if none)."""
+        due = self.seconds[self.origins, None] + self.horizons * self.step
+        nearest = np.searchsorted((self.seconds[1:] + self.seconds[:-1]) / 2, due)
+        found = abs(self.seconds[nearest] - due) <= _NEAR * self.step
+        return np.where(found, self.seconds[nearest], due), np.where(
+            found, self.values[nearest], np.nan
+        )
+
+    def in_steps(self, seconds: np.ndarray) -> np.ndarray:
+        # Rounding lets an even record be seen as even, although 0.1 s has no exact float.
+        return np.round((seconds - self.seconds[0]) / self.step, 9)
+
+
+def read_horizons(horizon: object) -> Horizons:
+    """From a number, a duration, a list of them, or text such as "1,3,24h" or "1-48"."""
+    listed = (
+        horizon if isinstance(horizon, Iterable) and not isinstance(horizon, str) else [horizon]
+    )
+    words = [word.strip() for item in listed for word in _spelled(item).split(",")]
+    steps: list[int] = []
+    seconds = []
+    for word in words or [""]:
+        if span := re.fullmatch(r"0*([1-9]\d{0,4})(?:\.0)?(?:(?:-|\.\.)([1-9]\d{0,4}))?", word):
+            first, last = sorted((int(span[1]), int(span[2] or span[1])))
+            steps += range(first, last + 1)
+        elif length := duration(word):
+            seconds.append(length)
+        else:
+            remedy = "Give whole steps from 1, or durations, as in 1,3,5 or 1-48 or 30min,24h,7d"
+            raise InputError(f"'{word}' is not a horizon", place="horizon", remedy=remedy)
+    return Horizons(tuple(steps), tuple(seconds))
+
+
+def _spelled(item: object) -> str:
+    timed = hasattr(item, "total_seconds") or isinstance(item, np.timedelta64)
+    return f"{pd.Timedelta(item).total_seconds():f}s" if timed else str(item)
+
+
+def duration(text: object) -> float | None:
+    """The seconds in text such as 10min or 24h, or None if it is no duration."""
+    match = re.fullmatch(r"(\d{1,9}\.?\d*) *([a-z]+)", _spelled(text).strip().lower())
+    unit = match and (_UNITS.get(match[2]) or _UNITS.get(match[2].removesuffix("s")))
+    return float(match[1]) * unit if match and unit else None
+
+
+def spell(seconds: float) -> str:
+    """A duration in the largest unit that it fills a whole number of times."""
+    for unit in ("d", "h", "min"):
+        count = seconds / _SECONDS[unit]
+        if count >= 1 and abs(count - round(count)) < 1e-3 or count >= 10 and unit == "d":
+            return f"{count:.4g} {unit}"
+    return f"{seconds:.6g} s"
+
+
+def usual_step(seconds: np.ndarray) -> float:
+    """The median interval, or the round duration that uneven intervals scatter about."""
+    low, median, high = np.quantile(np.diff(seconds), [0.25, 0.5, 0.75], method="lower")
+    near = _ROUND_STEPS[np.argmin(abs(np.log(_ROUND_STEPS / median)))]
+    scattered = low * 0.9999 <= near <= high * 1.0001 and abs(near / median - 1) < 0.2
+    return float(near if scattered else median)
+
+
+def own_step(seconds: np.ndarray, step: float) -> float:
+    """A channel that is read far less often than the table has rows takes longer steps."""
+    intervals = np.diff(seconds) / step
+    if len(intervals) < 2 or (np.median(intervals) < 2.5 and np.quantile(intervals, 0.1) < 1.5):
+        return step
+    return step * round(usual_step(seconds) / step)
+
+
+def schedules(
+    record: Record, channels: Sequence[str], horizons: Horizons, step: float, fewest: int
+) -> list[Schedule]:
+    """A schedule for each channel with at least `fewest` readings, starting from that reading."""
+    if horizons.in_steps(step) is None:
+        remedy = "Give a multiple of the step, or steps as plain numbers, or set --step"
+        problem = f"A horizon is not a whole number of the record's steps of {spell(step)}"
+        raise InputError(problem, file=record.origin, remedy=remedy)
+    made, times = [], record.seconds
+    for channel in channels:
+        values = record.frame[channel].to_numpy(float)
+        seconds, values = times[np.isfinite(values)], values[np.isfinite(values)]
+        if len(values) < fewest:
+            continue
+        for length in (own_step(seconds, step), step):
+            if (steps := horizons.in_steps(length)) is not None:
+                break
+        assert steps is not None
+        if steps[-1] > LONGEST_HORIZON:
+            problem = f"The horizon is {steps[-1]:,} steps of {spell(length)}"
+            remedy = f"The most is {LONGEST_HORIZON:,}: take longer steps with --every"
+            raise InputError(problem, file=record.origin, remedy=remedy)
+        made.append(
+            Schedule(channel, seconds, values, length, steps, np.arange(fewest - 1, len(values)))
+        )
+    return made
+
+
+def stamps(seconds: np.ndarray, record: Record) -> pd.Index:
+    """Times in the record's own form: dates, in its zone if it has one, or seconds."""
+    if not record.dated:
+        return pd.Index(seconds.round(9), copy=False)
+    dates = pd.DatetimeIndex(np.rint(seconds * 1e6).astype(np.int64).view("M8[us]"), copy=False)
+    zone = record.frame.index.tz
+    return dates.tz_localize("UTC").tz_convert(zone) if zone else dates
+
+
+def moment(written: object, record: Record) -> float:
+    """The seconds of a time that the user wrote, on the record's own clock."""
+    try:
+        if not record.dated:
+            return float(str(written))
+        stamp, zone = pd.Timestamp(str(written)), record.frame.index.tz
+        return (stamp.tz_localize(zone) if not (stamp.tz and zone) else stamp).timestamp()
+    except ValueError as error:
+        remedy = "Write it as 2024-06-01 or 2024-06-01T12:00" if record.dated else "Give seconds"
+        raise InputError(f"'{written}' is not a time in this record", remedy=remedy) from error

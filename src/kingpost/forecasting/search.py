@@ -1,0 +1,195 @@
+"""Many small minimisations at once: the best cells of a grid, then trust-region Newton steps.
+
+Each problem's path depends on its own values alone, so a forecast does not change with the
+readings after its origin, nor with the other origins that are fitted alongside it.
+"""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+from numba import njit
+
+# (problems [p], points [k, coordinate, p]) -> misfits [k, p]
+Objective = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+_STARTS, _MARGIN, _ROUNDS = 4, 1.5, 40
+
+
+def starts(
+    misfits: np.ndarray, shapes: np.ndarray, ratios: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The problem and the point of each promising valley of a [shape, problem, ratio] grid."""
+    cells = _valleys(misfits)
+    problems, rank = np.nonzero(cells >= 0)
+    shape, ratio = np.divmod(cells[problems, rank], len(ratios))
+    return problems, np.vstack([shapes[shape].T, ratios[ratio]])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _valleys(misfits: np.ndarray) -> np.ndarray:
+    shapes, count, ratios = misfits.shape
+    cells = np.full((count, _STARTS), -1)
+    floor, column, depth = np.empty(shapes), np.empty(shapes, np.int64), np.empty(shapes)
+    for problem in range(count):
+        for shape in range(shapes):
+            row, best, lowest = misfits[shape, problem], 0, np.inf
+            for ratio in range(ratios):
+                if row[ratio] < lowest:
+                    best, lowest = ratio, row[ratio]
+            if 0 < best < ratios - 1:
+                # A parabola through three cells removes the bumps that the grid puts in a valley.
+                left, right = row[best - 1], row[best + 1]
+                lowest -= (left - right) ** 2 / (8 * (left + right - 2 * lowest) + 1e-12)
+            floor[shape], column[shape] = lowest, best
+        for shape in range(shapes):
+            falls = shape == 0 or floor[shape] < floor[shape - 1]
+            rises = shape == shapes - 1 or floor[shape] <= floor[shape + 1]
+            depth[shape] = floor[shape] if falls and rises else np.inf
+        worst = np.inf
+        for rank in range(_STARTS):
+            best = 0
+            for shape in range(shapes):
+                if depth[shape] < depth[best]:
+                    best = shape
+            if rank and not depth[best] < worst:
+                break
+            worst = min(worst, depth[best] + _MARGIN)
+            cells[problem, rank], depth[best] = best * ratios + column[best], np.inf
+    return cells
+
+
+def minimise(
+    objective: Objective,
+    problems: np.ndarray,
+    points: np.ndarray,
+    bounds: np.ndarray,
+    tolerance: float,
+    lattice: bool = False,
+) -> np.ndarray:
+    """Each problem's best point [coordinate, problem], over all of its starts.
+
+    With `lattice`, steps end on round numbers, so that problems ask for the same points.
+    """
+    size, count = points.shape
+    points, stencil = points.copy(), _stencil(size)
+    misfits = objective(problems, points[None])[0]
+    spacing, radius = np.full((size, count), 1 / 16), np.full(count, 16.0)
+    around = np.empty((len(stencil), count))
+    live = moved = np.arange(count)
+    for _ in range(_ROUNDS):
+        while moved.size:
+            probes = points[:, moved] + stencil[:, :, None] * spacing[:, moved]
+            around[:, moved] = rises = objective(problems[moved], probes) - misfits[moved]
+            # Differences across a narrow valley mislead, so they are taken again from closer by.
+            wide = (abs(rises[:size] + rises[size : 2 * size]) > 0.5) & (spacing[:, moved] > 1e-7)
+            spacing[:, moved] /= np.where(wide, 4, 1)
+            moved = moved[wide.any(axis=0)]
+        trials, promised, reach = _propose(
+            live, points, around, spacing, radius, bounds, tolerance if lattice else 0.0
+        )
+        gained = misfits[live] - objective(problems[live], trials[None])[0]
+        better = gained > 0
+        points[:, live[better]] = trials[:, better]
+        misfits[live[better]] -= gained[better]
+        # A short step that gains what it promised has left next to nothing behind.
+        left = 9 * (gained - promised) ** 2 / (promised + 1e-300)
+        inside = reach < 0.99 * radius[live]
+        done = (promised < tolerance) | (inside & (promised < 0.3) & (left < tolerance))
+        grown = np.maximum(radius[live], 2 * reach)
+        radius[live] = np.where(gained > 0.25 * promised, grown, reach / 3)
+        live, moved = live[~done], live[better & ~done]
+        if not live.size:
+            break
+    order = np.lexsort((misfits, problems))
+    winners = order[np.flatnonzero(np.diff(problems[order], prepend=-1))]
+    return points[:, winners]
+
+
+def _stencil(size: int) -> np.ndarray:
+    axes = np.eye(size)
+    diagonals = np.array([first + second for first, second in combinations(axes, 2)])
+    return np.vstack([axes, -axes, diagonals, -diagonals])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _propose(
+    live: np.ndarray,
+    points: np.ndarray,
+    around: np.ndarray,
+    spacing: np.ndarray,
+    radius: np.ndarray,
+    bounds: np.ndarray,
+    slack: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lowest point of each quadratic model in its box, the gain there, and the step's size."""
+    size = len(points)
+    trials, promised, reach = np.empty((size, len(live))), np.empty(len(live)), np.zeros(len(live))
+    slope, curve = np.empty(size), np.empty((size, size))
+    box, step, way = np.empty((2, size)), np.empty(size), np.empty(size)
+    for number, k in enumerate(live):
+        pair, pairs = 2 * size, size * (size - 1) // 2
+        for i in range(size):
+            slope[i] = (around[i, k] - around[size + i, k]) / 2
+            curve[i, i] = around[i, k] + around[size + i, k]
+            box[0, i] = max(-radius[k], (bounds[0, i] - points[i, k]) / spacing[i, k])
+            box[1, i] = min(radius[k], (bounds[1, i] - points[i, k]) / spacing[i, k])
+        for i in range(size):
+            for j in range(i + 1, size):
+                both = around[pair, k] + around[pair + pairs, k]
+                curve[i, j] = curve[j, i] = (both - curve[i, i] - curve[j, j]) / 2
+                pair += 1
+        _descend(slope, curve, box, step, way)
+        gain = _gain(slope, curve, step)
+        mesh = 16.0 if slack else 0.0
+        while mesh > 0.01:
+            for i in range(size):
+                place = points[i, k] / spacing[i, k]
+                rounded = np.rint((place + step[i]) / mesh) * mesh - place
+                way[i] = min(max(rounded, box[0, i]), box[1, i])
+            mesh /= 2
+            if _gain(slope, curve, way) > (0.9 * gain if gain > 0.3 else gain - slack):
+                step, way, mesh = way, step, 0.0
+        promised[number] = _gain(slope, curve, step)
+        for i in range(size):
+            trials[i, number] = points[i, k] + step[i] * spacing[i, k]
+            reach[number] = max(reach[number], abs(step[i]))
+    return trials, promised, reach
+
+
+@njit(inline="always")
+def _gain(slope: np.ndarray, curve: np.ndarray, step: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(step)):
+        total -= slope[i] * step[i]
+        for j in range(len(step)):
+            total -= 0.5 * step[i] * curve[i, j] * step[j]
+    return total
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _descend(
+    slope: np.ndarray, curve: np.ndarray, box: np.ndarray, step: np.ndarray, way: np.ndarray
+) -> None:
+    """Line searches along each axis and then along their sum, which runs down a ridge."""
+    size = len(step)
+    step[:] = 0
+    for _ in range(3 * size - 3):
+        for i in range(size):
+            rate = slope[i]
+            for j in range(size):
+                rate += curve[i, j] * step[j]
+            free = -rate / max(curve[i, i], 1e-12)
+            way[i] = min(max(free, box[0, i] - step[i]), box[1, i] - step[i])
+            step[i] += way[i]
+        rate, bend, most = 0.0, 0.0, 1e9
+        for i in range(size):
+            rate += slope[i] * way[i]
+            for j in range(size):
+                rate += way[i] * curve[i, j] * step[j]
+                bend += way[i] * curve[i, j] * way[j]
+            if way[i]:
+                most = min(most, (box[int(way[i] > 0), i] - step[i]) / way[i])
+        length = min(max(-rate / max(bend, 1e-300), 0), most)
+        for i in range(size):
+            step[i] += length * way[i]

@@ -1,0 +1,201 @@
+"""Wan and Ni's moving-window Gaussian process, fitted anew at every origin, in bulk.
+
+Arrays end in the axis of windows, so that one processor instruction works on several of them.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from numba import njit
+
+from kingpost.forecasting import search
+from kingpost.forecasting.kernels import (
+    KERNELS,
+    RATIOS,
+    Columns,
+    Kernel,
+    gather,
+    misfit,
+    predictive,
+)
+
+_LANES = 32
+
+
+def forecast(
+    times: np.ndarray,
+    values: np.ndarray,
+    origins: np.ndarray,
+    targets: np.ndarray,
+    kernel: str,
+    size: int,
+) -> Columns:
+    """Forecasts at `targets` [origin, horizon], from the `size` readings up to each origin.
+
+    `origins` number the readings. Those with fewer readings before them use all that there are.
+    """
+    counts = np.minimum(origins + 1, size)
+
+    def batches() -> Iterator[tuple[np.ndarray, Columns]]:
+        for count in np.unique(counts):
+            chosen = np.flatnonzero(counts == count)
+            most = max(_LANES, 1_000_000 // (count * (count + targets.shape[1])))
+            for batch in np.array_split(chosen, -(-len(chosen) // most)):
+                rows = origins[batch] + np.arange(1 - count, 1)[:, None]
+                windows = times[rows], values[rows]
+                yield batch, predict(*windows, targets[batch], kernel, fit(*windows, kernel))
+
+    return gather(batches(), len(origins))
+
+
+def fit(times: np.ndarray, values: np.ndarray, kernel: str) -> np.ndarray:
+    """The most likely point [coordinate, window] of each window [reading, window]."""
+    points = np.empty((2 + KERNELS[kernel].periodic, values.shape[1]))
+    if len(values) == 1:  # One reading favours no point over another, so it is carried forward.
+        points[:-1], points[-1] = 4, -6
+        return points
+    # Even windows have few distinct lags, and nearly even ones can share the grid of starts.
+    grades = np.digitize(abs(np.diff(times, axis=0) - 1).max(axis=0), [1e-12, 0.1])
+    for grade in np.unique(grades):
+        chosen = grades == grade
+        group = times.compress(chosen, axis=1), values.compress(chosen, axis=1)
+        points[:, chosen] = _fit_alike(*group, kernel, grade == 0, grade < 2)
+    return points
+
+
+def predict(
+    times: np.ndarray, values: np.ndarray, targets: np.ndarray, kernel: str, points: np.ndarray
+) -> Columns:
+    """Forecasts at `targets` [window, target], with given hyperparameters."""
+    family, (lags, pairs) = KERNELS[kernel], _lags(times, even=False)
+    rows = np.empty((1 + targets.shape[1], *values.shape))
+    rows[0], rows[1:] = values, family.at(abs(targets.T[:, None] - times), points)
+    rows, log_determinant = _whiten(family.at(lags, points), pairs, np.exp(points[-1]), rows)
+    products, explained = (rows * rows[0]).sum(axis=1), (rows[1:] ** 2).sum(axis=1)
+    return predictive(
+        points, products[0], log_determinant, len(values), products[1:].T, explained.T
+    )
+
+
+def _fit_alike(
+    times: np.ndarray, values: np.ndarray, kernel: str, even: bool, nearly_even: bool
+) -> np.ndarray:
+    family = KERNELS[kernel]
+    lags, pairs = _lags(times, even)
+
+    def objective(problems: np.ndarray, points: np.ndarray) -> np.ndarray:
+        own_lags, own = lags if even else lags.take(problems, axis=1), values.take(problems, axis=1)
+        return np.array(
+            [
+                _misfits(family.at(own_lags, point), pairs, np.exp(point[-1]), own)
+                for point in points
+            ]
+        )
+
+    found = []
+    for first in range(0, values.shape[1], 256):  # few enough for the grid to stay in the cache
+        part = slice(first, first + 256)
+        if nearly_even:
+            problems, points = _even_starts(values[:, part], kernel)
+        else:
+            problems, points = _uneven_starts(lags[:, part], pairs, values[:, part].copy(), family)
+        found.append((problems + first, points))
+    problems, points = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
+    return search.minimise(objective, problems, points, family.bounds, tolerance=2e-4)
+
+
+def _lags(times: np.ndarray, even: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct lags [lag, window], and which of them lies between readings i > j."""
+    numbers = np.arange(len(times))
+    if even:
+        return numbers[1:, None].astype(float), numbers[:, None] - numbers - 1
+    later, earlier = np.tril_indices(len(times), -1)
+    return times[later] - times[earlier], (numbers * (numbers - 1) // 2)[:, None] + numbers
+
+
+def _periods(count: int) -> np.ndarray:
+    """Cycles that fall a quarter of a turn apart over the window, and some far longer ones."""
+    frequencies = np.linspace(0.5, 0, min(2 * count, 60), endpoint=False)
+    return 1 / np.append(frequencies, frequencies[-1] / [2, 5, 20])
+
+
+def _even_starts(values: np.ndarray, kernel: str) -> tuple[np.ndarray, np.ndarray]:
+    shapes, vectors, weights, log_determinants = _even_grid(kernel, len(values))
+    squares = (values.T @ vectors) ** 2 @ weights
+    misfits = misfit(squares, log_determinants, len(values))
+    return search.starts(misfits, shapes, RATIOS)
+
+
+@lru_cache(maxsize=32)
+def _even_grid(kernel: str, count: int) -> tuple[np.ndarray, ...]:
+    """Noise only shifts the eigenvalues, so one decomposition serves every window and ratio."""
+    family, numbers = KERNELS[kernel], np.arange(count)
+    shapes, lags = family.shapes(_periods(count)), abs(numbers[:, None] - numbers)
+    eigenvalues, vectors = np.linalg.eigh([family.correlation(lags, *np.exp(s)) for s in shapes])
+    shifted = np.maximum(eigenvalues, 0)[:, :, None] + np.exp(RATIOS)
+    return shapes, vectors, 1 / shifted, np.log(shifted).sum(axis=1, keepdims=True)
+
+
+def _uneven_starts(
+    lags: np.ndarray, pairs: np.ndarray, values: np.ndarray, family: Kernel
+) -> tuple[np.ndarray, np.ndarray]:
+    shapes, ratios = family.shapes(_periods(len(values)), slice(None, None, 2)), RATIOS[::2]
+    each = np.exp(ratios)[:, None] * np.ones(values.shape[1])
+    misfits = np.empty((len(shapes), values.shape[1], len(ratios)))
+    for number, shape in enumerate(shapes):
+        correlations = family.correlation(lags, *np.exp(shape))
+        misfits[number].T[:] = [_misfits(correlations, pairs, ratio, values) for ratio in each]
+    return search.starts(misfits, shapes, ratios)
+
+
+def _misfits(
+    correlations: np.ndarray, pairs: np.ndarray, ratio: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    (whitened,), log_determinant = _whiten(correlations, pairs, ratio, values[None])
+    return misfit(np.einsum("ij,ij->j", whitened, whitened), log_determinant, len(values))
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+def _whiten(
+    correlations: np.ndarray, pairs: np.ndarray, ratio: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Solve `rows` [row, reading, window] by each window's Cholesky factor; its log determinant."""
+    extra, count, windows = rows.shape
+    whitened, log_determinant = np.empty(rows.shape), np.zeros(windows)
+    factor = np.empty((count + extra, count, _LANES))
+    rest, inverse, product = np.ones(_LANES), np.empty(_LANES), np.ones(_LANES)
+    for first in range(0, windows, _LANES):
+        lanes = min(_LANES, windows - first)
+        start = np.uint64(first)
+        for j in range(count):
+            for i in range(j, count + extra):
+                if i == j:
+                    for lane in range(lanes):
+                        rest[lane] = 1 + ratio[start + np.uint64(lane)]
+                elif i < count:
+                    lag = pairs[i, j]
+                    for lane in range(lanes):
+                        rest[lane] = correlations[lag, start + np.uint64(lane)]
+                else:
+                    for lane in range(lanes):
+                        rest[lane] = rows[i - count, j, start + np.uint64(lane)]
+                for k in range(j):
+                    for lane in range(lanes):
+                        rest[lane] -= factor[i, k, lane] * factor[j, k, lane]
+                if i == j:
+                    for lane in range(lanes):
+                        pivot = max(rest[lane], ratio[start + np.uint64(lane)] / 2)
+                        inverse[lane] = 1 / np.sqrt(pivot)
+                        product[lane] *= pivot
+                else:
+                    for lane in range(lanes):
+                        factor[i, j, lane] = rest[lane] * inverse[lane]
+                if i >= count:
+                    for lane in range(lanes):
+                        whitened[i - count, j, start + np.uint64(lane)] = factor[i, j, lane]
+            if j % 16 == 15 or j == count - 1:  # before the product can underflow
+                for lane in range(lanes):
+                    log_determinant[first + lane] += np.log(product[lane])
+                    product[lane] = 1
+    return whitened, log_determinant
