@@ -1,0 +1,212 @@
+"""The structure as a drawing, with a value on each member."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from kingpost.report.charts import BLUE, GREY, INK, Trace
+from kingpost.report.page import Figure
+from kingpost.structure import GROUND, Structure
+
+MOST_DRAWN = 12_000
+# Each shade is darker than the last, and drawn thicker, so that the order survives in grey.
+_SHADES = ("#aab4be", "#d9a05b", "#dd8327", "#d0600f", "#b93f0c", "#94220f", "#660d12")
+# Sensors are named only on a drawing with so few nodes that the names have room.
+_FEW_NODES = 50
+
+
+def structure_figure(
+    structure: Structure,
+    values: np.ndarray | None = None,
+    *,
+    title: str = "",
+    limits: tuple[float, float] | None = None,
+    labels: Iterable[int] = (),
+    unseen: Iterable[int] = (),
+    sensors: Iterable[str] = (),
+    motions: np.ndarray | None = None,
+    rotatable: bool = False,
+    caption: str = "",
+) -> Figure:
+    """Members thicken and darken as `values` go from `limits[0]` to `limits[1]`, up or down.
+
+    `title` heads the colour bar. `labels` and `unseen` are member positions, to name and to
+    dash; `sensors` are node names. `motions` [freedom] draws a deformed shape over the structure.
+    The drawing is an oblique view that prints and fits any width; a long structure continues on
+    further lines. With `rotatable` it is a scene to turn by hand, unless the structure is plane.
+    """
+    points = _positions(structure)
+    spatial = np.ptp(points, axis=0) > 1e-9 * np.ptp(points, axis=0).max()
+    view = np.eye(3) if rotatable and spatial.all() else _oblique(points, spatial)
+    nodes = points @ view
+    lines = _lines(structure, nodes)
+    fold = _folding(nodes) if motions is None else _folding(nodes, most=1)
+    lines = lines + fold(lines.mean(axis=1))[:, None]
+    hidden = np.isin(np.arange(len(lines)), list(unseen))
+    traces = [_strokes(lines[hidden], GREY, 1.2, "Cannot be seen", "dot")] if hidden.any() else []
+    if motions is not None:
+        moved = (points + _exaggerated(motions, points)) @ view
+        traces += [
+            _strokes(lines, "#ccd3da", 1),
+            _strokes(_lines(structure, moved, nodes), BLUE, 1.6),
+        ]
+    elif values is None:
+        traces.append(_strokes(lines[~hidden], GREY, 1.5))
+    else:
+        traces += _shaded(structure, lines, hidden, np.asarray(values, float), limits, title)
+    placed = nodes + fold(nodes)
+    held = (structure.fixed & structure.active)[:, :3].any(axis=1)
+    held[structure.ends[np.array(structure.groups) == "support", 0]] = True
+    marked = list(dict.fromkeys(map(structure.node_index, sensors)))
+    traces += _marks(structure, placed, np.flatnonzero(held), "Support", "square", INK, False)
+    traces += _marks(structure, placed, marked, "Sensor", "circle", BLUE, True)
+    notes = [_label(structure.members[m], lines[m].mean(axis=0), n) for n, m in enumerate(labels)]
+    layout = _scene(lines, notes) if view.shape[1] == 3 else _sheet(lines, notes)
+    layout["height"] += 70 * (values is not None)
+    layout["showlegend"] = motions is None
+    return Figure(traces, layout | {"margin": {"l": 4, "r": 4, "t": 30, "b": 8}}, caption)
+
+
+def _positions(structure: Structure) -> np.ndarray:
+    """The coordinates; the masses of a spring model that has none are stacked in order."""
+    points = structure.coordinates
+    return points if np.ptp(points, axis=0).any() else np.outer(range(len(points)), [0, 0, 1.0])
+
+
+def _oblique(points: np.ndarray, spatial: np.ndarray) -> np.ndarray:
+    """[3, 2]: z is up (y in a model without z), and the longer of the others runs across."""
+    up = 2 if spatial[2] or not spatial[1] else 1
+    across, deep = sorted({0, 1, 2} - {up}, key=lambda axis: -np.ptp(points[:, axis]))
+    view = np.zeros((3, 2))
+    view[[across, up, deep]] = [1, 0], [0, 1], [0.42, 0.42 if across < deep else -0.42]
+    return view
+
+
+def _lines(structure: Structure, nodes: np.ndarray, rest: np.ndarray | None = None) -> np.ndarray:
+    """[member, end, coordinate]. A ground spring hangs below its node, leaning with its axis."""
+    rest = nodes if rest is None else rest
+    lines, grounded = nodes[structure.end_nodes], structure.ends[:, 1] == GROUND
+    spans = np.linalg.norm(np.diff(rest[structure.end_nodes], axis=1)[:, 0], axis=1)
+    drop = np.median(spans[spans > 0]) if spans.any() else 1.0
+    feet = rest[structure.ends[grounded, 0]]
+    if structure.is_spring.all():
+        feet[:, -1] -= drop
+    else:
+        feet[:, -1] -= 0.35 * drop
+        feet[:, 0] += 0.2 * drop * np.array([-1, 1, 0] * 2)[structure.springs[grounded].argmax(1)]
+    lines[grounded, 1] = feet
+    return lines
+
+
+def _folding(nodes: np.ndarray, most: int = 6) -> Callable[[np.ndarray], np.ndarray]:
+    """The offsets that wrap a long drawing onto several lines, as text is wrapped."""
+    size = np.ptp(nodes, axis=0)
+    if len(size) == 3 or size[1] < 1e-3 * size[0] or not size[0]:
+        return np.zeros_like
+    count = int(np.clip(np.round(np.sqrt(size[0] / size[1] / 4)), 1, most))
+    width, pitch = size[0] / count, 1.5 * size[1]
+
+    def offsets(places: np.ndarray) -> np.ndarray:
+        line = np.clip((places[:, 0] - nodes[:, 0].min()) // width, 0, count - 1)
+        return -np.outer(line, [width, pitch])
+
+    return offsets
+
+
+def _exaggerated(motions: np.ndarray, points: np.ndarray) -> np.ndarray:
+    moves = motions.reshape(-1, 6)[:, :3]
+    return moves * 0.07 * np.ptp(points, axis=0).max() / (np.abs(moves).max() or 1)
+
+
+def _trace(places: np.ndarray, **more: Any) -> Trace:
+    kind = "scatter3d" if places.shape[1] == 3 else "scatter"
+    coordinates = dict(zip("xyz", places.T.round(4), strict=False))
+    return {"type": kind, "hoverinfo": "skip", "showlegend": "name" in more} | coordinates | more
+
+
+def _strokes(
+    lines: np.ndarray, colour: str, width: float, name: str = "", dash: str = "solid"
+) -> Trace:
+    lines, depth = lines[:MOST_DRAWN], lines.shape[2]
+    path = np.concatenate([lines, np.full((len(lines), 1, depth), np.nan)], 1).reshape(-1, depth)
+    pen = {"color": colour, "width": width * (2 if depth == 3 else 1), "dash": dash}
+    return _trace(path, mode="lines", line=pen, name=name, showlegend=bool(name))
+
+
+def _shaded(
+    structure: Structure,
+    lines: np.ndarray,
+    hidden: np.ndarray,
+    values: np.ndarray,
+    limits: tuple[float, float] | None,
+    title: str,
+) -> list[Trace]:
+    calm, severe = limits or (0.0, float(np.nanmax(values, initial=0)) or 1.0)
+    count = len(_SHADES)
+    levels = np.clip(np.nan_to_num((values - calm) / (severe - calm)) * count, 0, count - 1)
+    traces = [
+        _strokes(lines[chosen], shade, 1.2 + 0.9 * level)
+        for level, shade in enumerate(_SHADES)
+        if (chosen := (levels.astype(int) == level) & ~(hidden & (level == 0))).any()
+    ]
+    shades = _SHADES if severe > calm else _SHADES[::-1]
+    scale = [[(at + edge) / count, shade] for at, shade in enumerate(shades) for edge in (0, 1)]
+    bar = {"orientation": "h", "y": 0, "yanchor": "top", "thickness": 10, "len": 0.85}
+    shown = np.argsort(-levels, kind="stable")[: MOST_DRAWN // 4]
+    marker = {"color": values[shown], "colorscale": scale, "size": 6, "opacity": 0}
+    marker |= {"cmin": min(calm, severe), "cmax": max(calm, severe), "showscale": True}
+    marker["colorbar"] = bar | {"outlinewidth": 0, "title": {"text": title, "side": "bottom"}}
+    texts = [f"{structure.members[member]}: {values[member]:.3g}" for member in shown]
+    middles = lines[shown].mean(axis=1)
+    return [*traces, _trace(middles, mode="markers", marker=marker, text=texts, hoverinfo="text")]
+
+
+def _marks(
+    structure: Structure,
+    places: np.ndarray,
+    nodes: Sequence[int] | np.ndarray,
+    name: str,
+    symbol: str,
+    colour: str,
+    named: bool,
+) -> list[Trace]:
+    marker = {"symbol": symbol, "color": colour, "size": 4 if places.shape[1] == 3 else 7}
+    trace = _trace(places[nodes], name=name, marker=marker, hoverinfo="text")
+    trace["mode"] = "markers+text" if named and len(places) <= _FEW_NODES else "markers"
+    trace["text"] = [structure.nodes[node] for node in nodes]
+    if places.shape[1] == 2:
+        trace["cliponaxis"] = False
+    font = {"size": 9, "color": colour}
+    return [trace | {"textposition": "bottom center", "textfont": font}] if len(nodes) else []
+
+
+def _label(text: str, place: np.ndarray, number: int) -> dict[str, Any]:
+    """Labels fan out in turn, so that those of neighbouring members stay apart."""
+    reach = {"ax": (-18, 18, 0, 34, -34)[number % 5], "ay": (-30, -30, -48, -46, -46)[number % 5]}
+    look = {"bgcolor": "rgba(255,255,255,0.85)", "arrowcolor": INK, "arrowwidth": 1, "arrowhead": 0}
+    return dict(zip("xyz", place, strict=False)) | {"text": text, "showarrow": True} | reach | look
+
+
+def _sheet(lines: np.ndarray, notes: list[dict[str, Any]]) -> dict[str, Any]:
+    width, height = np.ptp(lines.reshape(-1, 2), axis=0)
+    pixels = np.clip(760 * height / width, 110, 420) if width else 300
+    axes = {"xaxis": {"visible": False}, "yaxis": {"visible": False, "scaleanchor": "x"}}
+    return axes | {
+        "annotations": notes,
+        "height": int(pixels) + 70 + 40 * bool(notes),
+        "dragmode": False,
+    }
+
+
+def _scene(lines: np.ndarray, notes: list[dict[str, Any]]) -> dict[str, Any]:
+    low, high = lines.min(axis=(0, 1)), lines.max(axis=(0, 1))
+    margin = 0.03 * (high - low).max()
+    size = high - low + 2 * margin
+    scene: dict[str, Any] = {
+        f"{axis}axis": {"visible": False, "range": [start - margin, end + margin]}
+        for axis, start, end in zip("xyz", low, high, strict=True)
+    }
+    scene["aspectratio"] = dict(zip("xyz", 2.2 * size / np.linalg.norm(size), strict=True))
+    scene["camera"] = {"projection": {"type": "orthographic"}, "eye": {"x": 1, "y": -2, "z": 0.9}}
+    return {"scene": scene | {"aspectmode": "manual", "annotations": notes}, "height": 320}
