@@ -1,1 +1,20 @@
-"""Sensor faults and structural changes in slow records."""
+"""Sensor faults and structural changes, found row by row as episodes."""
+
+from kingpost.detection.episodes import STRUCTURAL, Episode, table
+from kingpost.detection.state import VERSION, State, from_arrays, start, to_arrays
+from kingpost.detection.stepping import advance, learning, overdue, reset
+
+__all__ = [
+    "STRUCTURAL",
+    "VERSION",
+    "Episode",
+    "State",
+    "advance",
+    "from_arrays",
+    "learning",
+    "overdue",
+    "reset",
+    "start",
+    "table",
+    "to_arrays",
+]

@@ -1,0 +1,70 @@
+"""What a declared change or a decision does to a channel's filters."""
+
+import numpy as np
+
+from kingpost.detection.filters import DRIFT, LEVEL, SLOPE, STEP, STEPS, WANDER
+
+
+def variance(filters: np.ndarray) -> np.ndarray:
+    return filters["squares"] / filters["freedom"]
+
+
+def estimate(bank: np.void, filters: np.ndarray, state: int) -> tuple[float, float]:
+    """A state's mean and standard deviation under the best model."""
+    model = filters[bank["best"]]
+    spread = max(model["covariance"][state, state] * variance(model), 1e-18)
+    return float(model["mean"][state]), float(spread**0.5)
+
+
+def fold(filters: np.ndarray, state: int) -> None:
+    """Make the step or drift measured so far part of the level, to measure the next from zero."""
+    mean, covariance = filters["mean"], filters["covariance"]
+    mean[:, LEVEL] += mean[:, state]
+    covariance[:, LEVEL] += covariance[:, state]
+    covariance[:, :, LEVEL] += covariance[:, :, state]
+    for cleared in (DRIFT, SLOPE) if state == DRIFT else (state,):
+        mean[:, cleared] = covariance[:, cleared] = covariance[:, :, cleared] = 0.0
+
+
+def adopt(bank: np.void, filters: np.ndarray, slot: int, anew: bool = True) -> None:
+    """Make a candidate part of every model, as if it had been there from its onset."""
+    error = filters["error"][:, slot].copy()
+    if anew:
+        state = STEP if slot < STEPS else DRIFT
+        own = 1.0 if slot < STEPS else float(bank["tick"] - bank["since"][slot])
+        slope = filters["mean"][:, SLOPE].copy(), filters["covariance"][:, SLOPE, SLOPE].copy()
+        fold(filters, state)
+        error[:, LEVEL] += error[:, state] - own
+        error[:, state] = own
+        filters["mean"][:, SLOPE], filters["covariance"][:, SLOPE, SLOPE] = (
+            slope if state == DRIFT else (filters["mean"][:, SLOPE], slope[1])
+        )
+    information = np.maximum(filters["information"][:, slot], 1e-12)
+    size = filters["evidence"][:, slot] / information
+    filters["mean"] += size[:, None] * error
+    filters["covariance"] += error[:, :, None] * error[:, None, :] / information[:, None, None]
+    floor = 0.9 * filters["squares_before"][:, slot]
+    filters["squares"] = np.maximum(filters["squares"] - size**2 * information, floor)
+    bank["best"] = bank["model"][slot]
+    forget_candidates(bank)
+
+
+def impose(bank: np.void, filters: np.ndarray, size: float, doubt: float, seen: bool) -> None:
+    """Add a step that the other bank found. If `seen`, these filters have felt some of it."""
+    filters["mean"][:, STEP] += size
+    filters["covariance"][:, STEP, STEP] += doubt**2 / variance(filters)
+    if seen:
+        filters["covariance"][:, WANDER, WANDER] += size**2 / variance(filters)
+    forget_candidates(bank)
+
+
+def release(bank: np.void, filters: np.ndarray, swing: float) -> None:
+    """Take the next readings, whatever their level, as the baseline."""
+    fold(filters, STEP)
+    fold(filters, DRIFT)
+    filters["covariance"][:, LEVEL, LEVEL] += 1e6 * swing**2 / variance(filters)
+    forget_candidates(bank)
+
+
+def forget_candidates(bank: np.void) -> None:
+    bank["born"], bank["z"], bank["score"], bank["quiet"] = -1, 0.0, 0.0, 1

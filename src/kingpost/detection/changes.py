@@ -1,0 +1,245 @@
+"""The life of a step or drift: raised, joined with its parts, measured, and closed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kingpost.detection import baseline, causes, tails
+from kingpost.detection.episodes import Episode
+from kingpost.detection.filters import DRIFT, SLOPE, STEP, TRAIL
+from kingpost.detection.inputs import SOURCES
+from kingpost.detection.state import TEMPERATURE, Change, State
+
+Log = dict[str, Episode]
+
+
+def declare(state: State, log: Log, slow: bool, time: float) -> None:
+    """Act on every score of one bank that is past its threshold, strongest first."""
+    banks = state.slow if slow else state.fast
+    ratios = (banks["score"] / banks["threshold"]).max(axis=1)
+    columns = [int(column) for column in np.argsort(-ratios, kind="stable") if ratios[column] > 1]
+    # Every cause is judged before any channel's evidence is cleared.
+    found = [_candidate(state, column, slow, time) for column in columns]
+    for change, slot in found:
+        bank = banks[change.column]
+        # The peak is cut off by the alarm; a real change must not blunt the search for the next.
+        bank["peak"] = np.minimum(bank["peak"], 1.1 * bank["threshold"])
+        if change.episode.kind == "drift":
+            _add_drift(state, log, change, slot)
+        else:
+            _add_step(state, log, change, slot, slow)
+
+
+def _candidate(state: State, column: int, slow: bool, time: float) -> tuple[Change, int]:
+    banks, filters = (state.slow, state.slow_filters) if slow else (state.fast, state.fast_filters)
+    bank = banks[column]
+    kind = int((np.abs(bank["z"][bank["slot"]]) * (bank["score"] > 0)).argmax())
+    slot, score = int(bank["slot"][kind]), float(bank["score"].max())
+    model = filters[column, bank["model"][slot]]
+    size = model["evidence"][slot] / model["information"][slot]
+    start, anchor = bank["onset"][slot], None
+    if kind:
+        size *= bank["tick"] - bank["since"][slot]
+    elif slow:
+        start = _sharpest(state.fast[column], start, size, 2 * state.day * state.cell)
+    else:
+        anchor = _trail(bank, bank["born"][slot], 3)
+        # A step spread over several cells is larger than its sharpest part.
+        whole = _trail(bank, bank["count"], 2) - anchor
+        size = whole if whole / size > 1.3 else size
+    name, size = state.columns[column], float(size * state.gauges[column]["scale"][SOURCES])
+    episode = Episode(
+        id=f"{name}|{'slow' if slow else 'fast'}|{time:.15g}",
+        channel=name,
+        kind="drift" if kind else "step",
+        start=float(start),
+        end=None,
+        raised=time,
+        size=size,
+        unit=state.units[column],
+        probability=tails.probability(bank, slow, kind, score, state.cell * state.day**slow),
+        cause="",
+        reason="",
+    )
+    live = state.roles[column] != TEMPERATURE
+    change = Change(episode, column, bool(live), score, size, anchor)
+    return causes.judge(state, change, banks, slot), slot
+
+
+def _trail(bank: np.void, stop: int, count: int) -> float:
+    return float(np.median(bank["trail"][np.arange(stop - count, stop) % TRAIL]))
+
+
+def _sharpest(bank: np.void, near: float, size: float, within: float) -> float:
+    """The cell near a day's start at which the fast trail best shows a step."""
+    places = np.arange(max(bank["count"] - TRAIL, 1), bank["count"]) % TRAIL
+    times, sums = bank["times"][places], np.r_[0, bank["trail"][places].cumsum()]
+    if len(places) <= 24:
+        return near
+    contrast = np.sign(size) * (sums[24:] - 2 * sums[12:-12] + sums[:-24])
+    close = np.abs(times[12:-11] - near) <= within
+    return times[12:-11][np.where(close, contrast, -np.inf).argmax()] if close.any() else near
+
+
+def _add_step(state: State, log: Log, change: Change, slot: int, slow: bool) -> None:
+    column, episode = change.column, change.episode
+    scale = state.gauges[column]["scale"][SOURCES]
+    earlier = next(reversed(state.changes.get(column, [])), None)
+    same = (
+        earlier is not None
+        and earlier.episode.kind == "step"
+        and earlier.episode.size * episode.size > 0
+        and episode.start - earlier.episode.raised < 3 * state.cell
+    )
+    added = episode.size
+    if earlier and same and earlier.anchor is not None and not slow:
+        whole = (
+            _trail(state.fast[column], state.fast[column]["count"], 2) - earlier.anchor
+        ) * scale
+        added = whole - earlier.episode.size
+    if slow:
+        baseline.adopt(state.slow[column], state.slow_filters[column], slot, not same)
+        baseline.forget_candidates(state.fast[column])
+    else:
+        _tell_both_banks(state, change, slot, added / scale, same)
+    if earlier and same:
+        larger = max(earlier.episode, episode, key=lambda part: abs(part.size))
+        size, chance = (
+            earlier.episode.size + added,
+            max(larger.probability, earlier.episode.probability),
+        )
+        joined = _revised(earlier, size=float(size), probability=chance)
+        _put(state, log, causes.shared(joined, change.companions) if change.companions else joined)
+        return
+    _retire(state, column, "step")
+    if not _undo(state, log, change):
+        _open(state, log, change)
+
+
+def _tell_both_banks(state: State, change: Change, slot: int, size: float, same: bool) -> None:
+    column = change.column
+    fast, slow, gauge = state.fast[column], state.slow[column], state.gauges[column]
+    baseline.adopt(fast, state.fast_filters[column], slot)
+    if not same:
+        baseline.fold(state.slow_filters[column], STEP)
+    seen = gauge["day_start"] > change.episode.start or not gauge["day_count"]
+    doubt = np.hypot(0.15 * size, 2 * fast["jitter"])
+    baseline.impose(slow, state.slow_filters[column], size, doubt, bool(seen))
+    gauge["day_count"] = gauge["day_reading"] = gauge["day_inputs"] = 0.0
+
+
+def _undo(state: State, log: Log, change: Change) -> bool:
+    """Close the latest changes if this step takes the channel back to where it was before them."""
+    earlier = state.changes.get(change.column, [])
+    for first in reversed(range(len(earlier))):
+        departure = sum(each.episode.size for each in earlier[first:])
+        if abs(departure + change.episode.size) < 0.4 * abs(departure):
+            for each in earlier[first:]:
+                close(state, log, each, change.episode.start)
+            return True
+    return False
+
+
+def _add_drift(state: State, log: Log, change: Change, slot: int) -> None:
+    column, episode = change.column, change.episode
+    bank, filters = state.slow[column], state.slow_filters[column]
+    own = state.changes.get(column, [])
+    drifting = next((each for each in own if each.live and each.episode.kind == "drift"), None)
+    if drifting:
+        slope = baseline.estimate(bank, filters, SLOPE)[0] * state.gauges[column]["scale"][SOURCES]
+        added = episode.size / (bank["tick"] - bank["since"][slot])
+        fresh = episode.start < drifting.episode.raised
+        # Slowing down, turning back or settling on a rate are the same drift; speeding up is news.
+        if fresh or added * drifting.largest < 0 or abs(added) < abs(slope):
+            baseline.adopt(bank, filters, slot, anew=False)
+            return
+    baseline.adopt(bank, filters, slot)
+    _retire(state, column, "drift")
+    last = own[-1] if own else None
+    if (
+        last
+        and last.episode.kind == "step"
+        and last.anchor is None
+        and last.episode.size * episode.size > 0
+        and episode.start - last.episode.raised < 10 * state.day * state.cell
+    ):
+        # What looked like a small step was the start of this drift.
+        filters["mean"][:, DRIFT] += filters["mean"][:, STEP]
+        filters["mean"][:, STEP] = 0.0
+        baseline.fold(filters, STEP)
+        size, chance = (
+            last.episode.size + episode.size,
+            max(last.episode.probability, episode.probability),
+        )
+        _put(
+            state,
+            log,
+            replace(_revised(last, kind="drift", size=size, probability=chance), live=True),
+        )
+    else:
+        _open(state, log, change)
+
+
+def measure(state: State, log: Log, fed: np.ndarray, time: float) -> None:
+    """After a day, revise the live changes of the channels fed, and close those that have gone."""
+    for column, own in state.changes.items():
+        for change in [each for each in own if each.live and fed[column]]:
+            episode, bank = change.episode, state.slow[column]
+            drift = episode.kind == "drift"
+            mean, spread = baseline.estimate(
+                bank, state.slow_filters[column], DRIFT if drift else STEP
+            )
+            scale = float(state.gauges[column]["scale"][SOURCES])
+            size, spread = mean * scale, spread * scale
+            if size / change.largest < 1 / 3 and abs(change.largest - size) > 2 * spread:
+                close(state, log, change, time)
+                continue
+            score, chance = abs(size) / spread, episode.probability
+            if score > 1.1 * change.score:
+                period = state.cell * state.day
+                chance = max(chance, tails.probability(bank, True, int(drift), score, period))
+                change = replace(change, score=score)
+            if change.anchor is None and abs(size - episode.size) > 0.03 * abs(episode.size):
+                largest = max(size, change.largest, key=abs) if drift else change.largest
+                change = replace(_revised(change, size=size), largest=largest)
+            if change.episode is not episode or chance != episode.probability:
+                _put(state, log, _revised(change, probability=chance))
+
+
+def close(state: State, log: Log, change: Change, time: float) -> None:
+    own = state.changes[change.column]
+    own[:] = [each for each in own if each.episode.id != change.episode.id]
+    if change.live:
+        baseline.fold(
+            state.slow_filters[change.column], DRIFT if change.episode.kind == "drift" else STEP
+        )
+        baseline.forget_candidates(state.slow[change.column])
+    size = max(change.largest, change.episode.size, key=abs)
+    log[change.episode.id] = replace(change.episode, end=time, size=size)
+
+
+def _open(state: State, log: Log, change: Change) -> None:
+    for own in state.changes.values():
+        if own and causes.together(state, change, own[-1]):
+            change = causes.shared(change, [own[-1].episode.channel])
+            _put(state, log, causes.shared(own[-1], [change.episode.channel]))
+    state.changes.setdefault(change.column, []).append(change)
+    # Kept in the order of a state read back from disk.
+    state.changes = dict(sorted(state.changes.items()))
+    log[change.episode.id] = change.episode
+
+
+def _retire(state: State, column: int, kind: str) -> None:
+    """A newer change of the same kind takes over the measuring; the older stays open as it is."""
+    own = state.changes.get(column, [])
+    own[:] = [replace(each, live=False) if each.episode.kind == kind else each for each in own]
+
+
+def _revised(change: Change, **values: float | str) -> Change:
+    return replace(change, episode=replace(change.episode, **values))  # type: ignore[arg-type]
+
+
+def _put(state: State, log: Log, change: Change) -> None:
+    own = state.changes[change.column]
+    own[:] = [change if each.episode.id == change.episode.id else each for each in own]
+    log[change.episode.id] = change.episode

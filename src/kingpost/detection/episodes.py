@@ -1,0 +1,45 @@
+"""An episode: one fault or change of one channel, from its onset to its end."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import tzinfo
+
+import pandas as pd
+
+STRUCTURAL = ("step", "drift")
+_COLUMNS = "channel kind start end size probability unit raised cause reason id".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Times are in seconds, and `end` is None while the episode is open.
+
+    `id` stays the same while the rest is refined, and in a replay of the same readings.
+    """
+
+    id: str
+    channel: str
+    kind: str
+    start: float
+    end: float | None
+    raised: float
+    size: float
+    unit: str
+    probability: float
+    cause: str
+    reason: str
+
+
+def table(
+    episodes: Iterable[Episode], dated: bool = True, zone: tzinfo | str | None = None
+) -> pd.DataFrame:
+    """The last version of each episode, in order of onset."""
+    latest = {episode.id: episode for episode in episodes}
+    frame = pd.DataFrame(map(vars, latest.values()), columns=_COLUMNS)
+    frame = frame.astype(dict.fromkeys(("start", "end", "raised", "size", "probability"), float))
+    frame = frame.sort_values(["start", "id"], ignore_index=True)
+    if dated:
+        for name in ("start", "end", "raised"):
+            times = pd.to_datetime((frame[name] * 1e6).round(), unit="us", utc=True)
+            frame[name] = times.dt.tz_convert(zone)
+    return frame

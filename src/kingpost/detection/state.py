@@ -1,0 +1,196 @@
+"""All that detection remembers, whose size does not grow with the record."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from kingpost.detection.episodes import Episode
+from kingpost.detection.filters import BANK, FILTER
+from kingpost.detection.inputs import DAY, GAUGE
+from kingpost.detection.screening import KINDS, SCREEN, SPELL
+from kingpost.errors import InputError, nearest
+
+VERSION = 1
+MOST_COLUMNS = 5000
+RESPONSE, TEMPERATURE, DRIVER = range(3)
+RECENT = 360  # Cells kept, from which a channel's sources and neighbours are chosen.
+
+# Variances of noise, wander and the level's walk; the wander's memory; the regression's freedom.
+_KEYS = ("noise", "wander", "walk", "memory", "adapting")
+_FAST = [
+    (0.02, 0.0, 1.0, 0.0, 1e-3),
+    (1.0, 0.0, 0.15, 0.0, 1e-4),
+    (0.3, 1.0, 0.01, 0.8, 1e-5),
+    (1.0, 0.0, 0.005, 0.0, 0.0),
+]
+# The regression of a slow model never adapts. Its last half allow a season of their own.
+_SLOW = 2 * [
+    (1.0, 0.1, 0.0, 0.6, 0.0),
+    (0.1, 1.0, 0.0, 0.55, 0.0),
+    (0.1, 1.0, 0.0, 0.87, 0.0),
+    (0.03, 1.0, 0.0, 0.99, 0.0),
+    (1.0, 0.15, 0.0, 0.98, 0.0),
+]
+
+
+@dataclass(frozen=True)
+class Change:
+    """An open step or drift. A `live` one is still being measured by the slow filters."""
+
+    episode: Episode
+    column: int
+    live: bool
+    score: float
+    largest: float
+    anchor: float | None  # The fast trail before an abrupt step; None for a slow finding.
+    companions: Sequence[str] = ()
+
+
+@dataclass
+class State:
+    """The public functions change only a copy. Times are in seconds."""
+
+    columns: list[str]
+    units: list[str]
+    step: float
+    false_alarms: float
+    roles: np.ndarray
+    reported: np.ndarray
+    screens: np.ndarray
+    spells: np.ndarray
+    gauges: np.ndarray
+    fast: np.ndarray
+    fast_filters: np.ndarray
+    slow: np.ndarray
+    slow_filters: np.ndarray
+    recent: np.ndarray
+    recent_cells: np.ndarray
+    excused: np.ndarray
+    changes: dict[int, list[Change]]
+    time: float = np.nan
+    origin: float = np.nan
+    cell_number: int = 0
+    cells_seen: int = 0
+
+    @property
+    def cell(self) -> float:
+        """An hour, unless the rows are further apart or less than a minute apart."""
+        return min(max(3600.0, self.step), 60 * self.step)
+
+    @property
+    def day(self) -> int:
+        """How many cells make one reading of the slow filters."""
+        return min(max(round(DAY / self.cell), 1), 24)
+
+    def copy(self) -> "State":
+        arrays = {key: value.copy() for key, value in vars(self).items() if hasattr(value, "dtype")}
+        changes = {column: list(changes) for column, changes in self.changes.items()}
+        return replace(self, changes=changes, **arrays)
+
+    def column(self, name: str) -> int:
+        if name not in self.columns:
+            raise InputError(f"There is no channel '{name}'", remedy=nearest(name, self.columns))
+        return self.columns.index(name)
+
+
+def start(
+    columns: Sequence[str],
+    step: float,
+    *,
+    channels: Sequence[str] | None = None,
+    temperatures: Sequence[str] | None = None,
+    drivers: Sequence[str] = (),
+    units: Mapping[str, str] | None = None,
+    limits: Mapping[str, tuple[float | None, float | None]] | None = None,
+    false_alarms: float = 1.0,
+    stale: float | None = None,
+) -> State:
+    """The state before any reading. `false_alarms` is steps and drifts for each channel-year."""
+    count = len(columns)
+    if count > MOST_COLUMNS:
+        remedy = "Split the record by part of the structure"
+        raise InputError(f"There are {count} channels; the most is {MOST_COLUMNS}", remedy=remedy)
+    if not 0.001 <= false_alarms <= 12:
+        remedy = "Give from 0.001 to 12 for each channel-year"
+        raise InputError(f"The false-alarm rate is {false_alarms:g}", remedy=remedy)
+    state = State(
+        columns=list(columns),
+        units=[(units or {}).get(name) or "" for name in columns],
+        step=float(step),
+        false_alarms=float(false_alarms),
+        roles=np.full(count, RESPONSE),
+        reported=np.full(count, channels is None),
+        screens=np.zeros(count, SCREEN),
+        spells=np.zeros((count, len(KINDS)), SPELL),
+        gauges=np.zeros(count, GAUGE),
+        fast=np.zeros(count, BANK),
+        fast_filters=_filters(count, _FAST),
+        slow=np.zeros(count, BANK),
+        slow_filters=_filters(count, _SLOW),
+        recent=np.full((RECENT, count), np.nan),
+        recent_cells=np.zeros(RECENT, np.int64),
+        excused=np.full(count, -np.inf),
+        changes={},
+    )
+    if temperatures is None:
+        temperatures = [name for name in columns if is_temperature(name, (units or {}).get(name))]
+    state.roles[[state.column(name) for name in temperatures]] = TEMPERATURE
+    state.roles[[state.column(name) for name in drivers]] = DRIVER
+    state.reported[[state.column(name) for name in channels or ()]] = True
+    state.spells["raised"] = np.nan
+    state.screens["patience"] = stale or 0.0
+    _set_ranges(state, limits or {})
+    return state
+
+
+def is_temperature(name: str, unit: str | None) -> bool:
+    if unit:
+        return bool(re.fullmatch(r"(°|º|deg\w*) ?[CF]|[CK℃℉]|celsius|kelvin", unit, re.I))
+    return bool(re.search(r"(?<![a-z])temp|therm|温度|°[CF]|℃|^t+(_|\d*$)", name, re.I))
+
+
+def _filters(count: int, models: Sequence[tuple[float, ...]]) -> np.ndarray:
+    filters = np.zeros((count, len(models)), FILTER)
+    for key, values in zip(_KEYS, zip(*models, strict=True), strict=True):
+        filters[key] = values
+    return filters
+
+
+def _set_ranges(state: State, limits: Mapping[str, tuple[float | None, float | None]]) -> None:
+    screens = state.screens
+    screens["lower"] = screens["coldest"] = -np.inf
+    screens["upper"] = screens["hottest"] = np.inf
+    for name, (lower, upper) in limits.items():
+        own = screens[state.column(name)]
+        own["lower"] = -np.inf if lower is None else lower
+        own["upper"] = np.inf if upper is None else upper
+        if not own["lower"] < own["upper"]:
+            raise InputError(f"The limits of '{name}' leave no room", remedy="Give the lower first")
+    # No structure is this cold on any scale. Heat has no such bound, as the scale may be unstated.
+    screens["coldest"][state.roles == TEMPERATURE] = -80.0
+
+
+def to_arrays(state: State) -> dict[str, np.ndarray]:
+    """Arrays that `numpy.savez` keeps without pickling."""
+    arrays = {key: value for key, value in vars(state).items() if isinstance(value, np.ndarray)}
+    rest = {key: value for key, value in vars(state).items() if key not in arrays}
+    rest["changes"] = [asdict(each) for _, own in sorted(state.changes.items()) for each in own]
+    text = np.frombuffer(json.dumps(rest).encode(), np.uint8)
+    return arrays | {"version": np.array(VERSION), "rest": text}
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray]) -> State:
+    if int(arrays["version"]) != VERSION:
+        problem = f"The saved detection state has format {int(arrays['version'])}, not {VERSION}"
+        raise InputError(problem, remedy="Run detection again from the readings")
+    values: dict[str, Any] = json.loads(arrays["rest"].tobytes())
+    changes: dict[int, list[Change]] = {}
+    for saved in values.pop("changes"):
+        change = Change(**saved | {"episode": Episode(**saved["episode"])})
+        changes.setdefault(change.column, []).append(change)
+    values |= {field.name: arrays[field.name] for field in fields(State) if field.name in arrays}
+    return State(changes=changes, **values)

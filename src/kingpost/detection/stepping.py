@@ -1,0 +1,207 @@
+"""The one step of detection, over any number of rows."""
+
+import numpy as np
+
+from kingpost.detection import baseline, causes, changes, filters, inputs, screening, tails
+from kingpost.detection.changes import Log
+from kingpost.detection.episodes import Episode
+from kingpost.detection.filters import FEED, INPUTS, STATES, WANDER
+from kingpost.detection.inputs import SOURCES, YEAR
+from kingpost.detection.state import DRIVER, RECENT, RESPONSE, TEMPERATURE, State
+
+_GRACE = 6  # Cells after a decision that are left out, while the work it records is finished.
+
+
+def advance(
+    state: State, seconds: np.ndarray, values: np.ndarray, *, compensated: np.ndarray | None = None
+) -> tuple[State, list[Episode]]:
+    """Take in rows, and return the latest version of each episode that they touch.
+
+    `compensated`, shaped like `values`, receives each day's mean departure from the frozen
+    baseline, in the row at which that day was taken in.
+    """
+    seconds = np.array(seconds, float)
+    if not len(seconds):
+        return state, []
+    if (np.diff(np.r_[state.time, seconds]) <= 0).any() or not np.isfinite(seconds).all():
+        raise ValueError("Rows must come in order of time, after those already taken in")
+    before, state = set(_spells(state).values()), state.copy()
+    if np.isnan(state.origin):
+        state.origin = state.screens["time"] = float(seconds[0])
+    values = np.array(values, float, order="C").reshape(len(seconds), len(state.columns))
+    cells = ((seconds - state.origin + state.step / 2) // state.cell).astype(np.int64)
+    ended, means, numbers, rows = screening.screen(
+        state.screens,
+        state.spells,
+        seconds,
+        cells,
+        state.cell_number,
+        values,
+        state.step,
+        state.cell,
+    )
+    spells = [causes.spell(state, column, kind, rest, True) for column, kind, *rest in ended]
+    log = {episode.id: episode for episode in spells}
+    feeds = np.zeros(len(state.columns), FEED)
+    for mean, number, row in zip(means, numbers.tolist(), rows.tolist(), strict=True):
+        departures = _take_cell(state, log, feeds, mean, number, float(seconds[row]))
+        if departures is not None and compensated is not None:
+            compensated[row] = departures
+    state.time, state.cell_number = float(seconds[-1]), int(cells[-1])
+    log |= {key: episode for key, episode in _spells(state).items() if episode not in before}
+    return state, _reported(state, log)
+
+
+def _spells(state: State) -> Log:
+    raised = np.argwhere(np.isfinite(state.spells["raised"])).tolist()
+    episodes = [
+        causes.spell(state, column, kind, state.spells[column, kind].tolist(), False)
+        for column, kind in raised
+    ]
+    return {episode.id: episode for episode in episodes}
+
+
+def _reported(state: State, log: Log) -> list[Episode]:
+    names = {name for name, wanted in zip(state.columns, state.reported, strict=True) if wanted}
+    return [episode for episode in log.values() if episode.channel in names]
+
+
+def _take_cell(
+    state: State, log: Log, feeds: np.ndarray, means: np.ndarray, number: int, time: float
+) -> np.ndarray | None:
+    """Returns the departures of the day before, if this cell starts a new day."""
+    departures, ready = None, state.gauges["ready"].copy()
+    last = int(state.recent_cells[(state.cells_seen - 1) % RECENT])
+    if number // state.day > last // state.day:
+        departures = _search_day(state, log, feeds, ready, last // state.day, time)
+        ready |= _start_channels(state, log, feeds, time)
+        if number // state.day // 4 > last // state.day // 4:
+            _set_thresholds(state)
+    means[state.excused > state.origin + number * state.cell] = np.nan
+    state.recent[state.cells_seen % RECENT] = means
+    state.recent_cells[state.cells_seen % RECENT] = number
+    state.cells_seen += 1
+    _search_cell(state, log, feeds, ready, means, number, time)
+    return departures
+
+
+def _search_cell(
+    state: State,
+    log: Log,
+    feeds: np.ndarray,
+    wanted: np.ndarray,
+    means: np.ndarray,
+    number: int,
+    time: float,
+) -> None:
+    cell = state.cell
+    inputs.prepare(state.gauges, feeds, wanted, means, state.origin + number * cell, cell)
+    if filters.advance(state.fast, state.fast_filters, feeds, number, False):
+        changes.declare(state, log, False, time)
+
+
+def _search_day(
+    state: State, log: Log, feeds: np.ndarray, wanted: np.ndarray, day: int, time: float
+) -> np.ndarray:
+    wanted = wanted & (state.roles == RESPONSE)
+    inputs.close_day(state.gauges, feeds, wanted, state.fast["jitter"].copy())
+    if filters.advance(state.slow, state.slow_filters, feeds, day, True):
+        changes.declare(state, log, True, time)
+    changes.measure(state, log, np.isfinite(feeds["reading"]), time)
+    means = state.slow_filters["mean"][np.arange(len(feeds)), state.slow["best"]]
+    explained = (means[:, INPUTS:] * feeds["inputs"][:, INPUTS:]).sum(axis=1)
+    explained += means[:, filters.LEVEL]
+    departures = (feeds["reading"] - explained) * state.gauges["scale"][:, SOURCES]
+    for column, own in state.changes.items():
+        # Changes no longer measured have been folded into the level, but are not accepted.
+        departures[column] += sum(change.episode.size for change in own if not change.live)
+    return departures
+
+
+def _start_channels(state: State, log: Log, feeds: np.ndarray, time: float) -> np.ndarray:
+    """Start the channels that now have enough cells, and run those cells through their filters."""
+    due = ~state.gauges["ready"] & (state.roles != DRIVER)
+    counts = np.isfinite(state.recent[:, due]).sum(axis=0)
+    patient = state.screens["count"][due] > 2 * counts * state.cell / state.step
+    due[due] = (counts >= max(5 * state.day, 24)) | (counts >= 12) & patient
+    if due.any():
+        due[due] = np.nanmax(state.recent[:, due], axis=0) > np.nanmin(state.recent[:, due], axis=0)
+    if not due.any():
+        return due
+    order = np.arange(max(state.cells_seen - RECENT, 0), state.cells_seen) % RECENT
+    recent, numbers = state.recent[order], state.recent_cells[order].tolist()
+    for column in np.flatnonzero(due).tolist():
+        _start_channel(state, column, np.array(numbers) * state.cell, recent)
+    _set_thresholds(state)
+    for means, number, following in zip(recent, numbers, [*numbers[1:], np.inf], strict=True):
+        _search_cell(state, log, feeds, due, means, number, time)
+        if following >= (number // state.day + 1) * state.day:
+            _search_day(state, log, feeds, due, number // state.day, time)
+    return due
+
+
+def _start_channel(state: State, column: int, times: np.ndarray, recent: np.ndarray) -> None:
+    gauge, role = state.gauges[column], state.roles[column]
+    peers = (state.roles == role) & (np.arange(len(state.columns)) != column)
+    sources = state.roles * (role == RESPONSE)
+    neighbours = inputs.choose(gauge, column, times, recent, sources, peers)
+    gauge["ready"] = True
+    for slow, banks, bank_filters in (
+        (False, state.fast, state.fast_filters),
+        (True, state.slow, state.slow_filters),
+    ):
+        bank, own = banks[column], bank_filters[column]
+        bank["neighbours"], bank["born"], bank["shared"], bank["power"] = neighbours, -1, (0, 1), 1
+        # Thermometers that move together show the weather.
+        bank["alone"] = 0.0 if role == TEMPERATURE else 0.85
+        own["squares"], own["freedom"] = 0.1 if slow else 0.5, 1.0
+        for number, model in enumerate(own):
+            seasonal = number >= len(own) // 2 or gauge["sources"][0] < 0
+            variances = inputs.prior(gauge, slow, seasonal)
+            variances[WANDER] = model["wander"] / (1 - model["memory"] ** 2)
+            model["covariance"] = np.eye(STATES) * variances
+
+
+def _set_thresholds(state: State) -> None:
+    thermometers = state.roles == TEMPERATURE
+    for slow, banks in ((False, state.fast), (True, state.slow)):
+        years = state.cell * state.day**slow / YEAR
+        banks["threshold"] = tails.thresholds(banks, slow, state.false_alarms * years)
+    state.fast["threshold"][thermometers] *= 2.5
+
+
+def reset(state: State, channel: str) -> tuple[State, list[Episode]]:
+    """Accept the channel's level and scatter from now on, closing its steps, drifts and noise."""
+    column, state = state.column(channel), state.copy()
+    log: Log = {}
+    for change in list(state.changes.get(column, [])):
+        changes.close(state, log, change, state.time)
+    spell, screen = state.spells[column, screening.NOISY], state.screens[column]
+    if np.isfinite(spell["raised"]):
+        episode = causes.spell(state, column, screening.NOISY, spell.tolist(), True)
+        log[episode.id] = episode
+        screen["roughness"], screen["evidence"], spell["raised"] = 3.57 * spell["size"], 0.0, np.nan
+    gauge = state.gauges[column]
+    if gauge["ready"]:
+        baseline.release(state.fast[column], state.fast_filters[column], gauge["swing"])
+        baseline.release(state.slow[column], state.slow_filters[column], gauge["swing"])
+        gauge["day_count"] = gauge["day_reading"] = gauge["day_inputs"] = 0.0
+    else:
+        state.recent[:, column] = np.nan
+    if np.isfinite(state.time):
+        state.excused[column] = state.time + _GRACE * state.cell
+    return state, _reported(state, log)
+
+
+def overdue(state: State, now: float) -> list[Episode]:
+    """The channels that are stale by the clock, as `advance` will report them."""
+    if not now > state.time:
+        return [episode for episode in _reported(state, _spells(state)) if episode.kind == "stale"]
+    later, _ = advance(state, np.array([now]), np.full((1, len(state.columns)), np.nan))
+    return overdue(later, now)
+
+
+def learning(state: State) -> list[str]:
+    """The reported channels that have too few readings to be searched for steps and drifts."""
+    young = ~state.gauges["ready"] & state.reported & (state.roles == RESPONSE)
+    return [state.columns[column] for column in np.flatnonzero(young)]
