@@ -166,8 +166,8 @@ def _set_ranges(state: State, limits: Mapping[str, tuple[float | None, float | N
     screens["upper"] = screens["hottest"] = np.inf
     for name, (lower, upper) in limits.items():
         own = screens[state.column(name)]
-        own["lower"] = -np.inf if lower is None else lower
-        own["upper"] = np.inf if upper is None else upper
+        sides = np.array([lower, upper], float)
+        own["lower"], own["upper"] = np.where(np.isnan(sides), [-np.inf, np.inf], sides)
         if not own["lower"] < own["upper"]:
             raise InputError(f"The limits of '{name}' leave no room", remedy="Give the lower first")
     # No structure is this cold on any scale. Heat has no such bound, as the scale may be unstated.

@@ -1,0 +1,173 @@
+"""The answer and the report of `detect`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kingpost import detection
+from kingpost.detection.inputs import YEAR
+from kingpost.detection.state import RESPONSE
+from kingpost.record import Record
+from kingpost.report import charts
+from kingpost.report.page import Figure, Section, Table, cell, page
+
+_CHARTED = 8
+_FAULTS = ("stuck", "noisy", "stale", "spike")
+
+
+def events_answer(events: pd.DataFrame, state: detection.State) -> str:
+    changes = _ranked(events[events.kind.isin(detection.STRUCTURAL)])
+    young, searched = detection.learning(state), _searched(state)
+    sentences = []
+    if len(changes):
+        first = changes.iloc[0]
+        still = changes.end.isna().sum()
+        sentences.append(
+            f"{_counted(len(changes), 'step or drift', 'steps or drifts')}, {still or 'none'} still "
+            f"open. {'The clearest: ' if len(changes) > 1 else ''}{first.channel} "
+            f"{'stepped' if first.kind == 'step' else 'drifted'} by {_size(first)} from "
+            f"{cell(first.start)} (probability {_chance(first.probability)}; cause: {first.cause})."
+        )
+    elif searched:
+        sentences.append(f"No step or drift in {_counted(searched, 'channel')}.")
+    if young:
+        sentences.append(f"Too few changing readings to look for steps in {_some(young)}.")
+    if len(passed := events.channel[events.kind == "limit"]):
+        sentences.append(f"A limit was passed by {_some(passed)}.")
+    faults = [
+        f"{'spikes' if kind == 'spike' else kind} in {_some(events.channel[events.kind == kind])}"
+        for kind in _FAULTS
+        if (events.kind == kind).any()
+    ]
+    sentences.append(f"Sensors: {'; '.join(faults)}." if faults else "No sensor faults.")
+    return " ".join(sentences)
+
+
+def events_page(
+    events: pd.DataFrame,
+    state: detection.State,
+    record: Record,
+    departures: pd.DataFrame,
+    answer: str,
+) -> str:
+    changes = _ranked(events[events.kind.isin(detection.STRUCTURAL)])
+    limits, faults = events[events.kind == "limit"], events[events.kind.isin(_FAULTS)]
+    faults = faults.sort_values("kind", key=lambda kinds: kinds.map(_FAULTS.index), kind="stable")
+    chance = state.false_alarms * _searched(state) * (state.time - state.origin) / YEAR
+    expected = f"Chance alone gives about {chance:.2g} in a sound record of this size."
+    sections = [Section("Steps and drifts", _listing(changes, expected))]
+    if len(limits):
+        sections.append(Section("Limits", _listing(limits, "")))
+    sections.append(Section("Sensor faults", _listing(faults, "")))
+    quiet = [name for name in state.columns if state.reported[state.column(name)]]
+    quiet.sort(key=lambda name: state.roles[state.column(name)])
+    shown = [*dict.fromkeys([*changes.channel, *limits.channel, *faults.channel, *quiet])]
+    for name in shown[:_CHARTED]:
+        own = events[events.channel == name]
+        sections.append(
+            Section(name, _channel(name, own, state, record, departures[name].dropna()))
+        )
+    notes = [*record.notes[:20], _METHOD]
+    if len(shown) > _CHARTED:
+        notes.append(
+            f"{_CHARTED} of {len(shown)} channels are drawn; choose others with --channel."
+        )
+    return page("Faults and changes", answer, [*sections, Section("Notes", [notes])])
+
+
+_METHOD = (
+    "A probability is that of a real change rather than the channel's usual wander, judged from its "
+    "own history and supposing one real change a channel-year. An episode stays open until the "
+    "channel returns to its baseline or the baseline is reset."
+)
+
+
+def _listing(events: pd.DataFrame, caption: str) -> list[Any]:
+    if events.empty:
+        return [f"None found. {caption}"]
+    columns = {
+        "Channel": events.channel,
+        "Kind": events.kind,
+        "From": events.start.map(cell),
+        "Until": events.end.map(cell).where(events.end.notna(), "open"),
+        "Size": [_size(row) for row in events.itertuples(index=False)],
+        "Probability": events.probability.map(_chance),
+        "Cause": events.cause,
+    }
+    return [Table(pd.DataFrame(columns), caption, 30)]
+
+
+def _channel(
+    name: str, events: pd.DataFrame, state: detection.State, record: Record, departures: pd.Series
+) -> list[Any]:
+    readings, unit = record.frame[name], record.units.get(name)
+    across = "Time" if record.dated else "Time (s)"
+    thinned, present = charts.thin(readings), readings.dropna()
+    # A channel read less often than the rows come would be drawn as nothing but gaps.
+    thinned = thinned if len(present) > len(readings) / 2 else charts.thin(present)
+    traces = [charts.line(thinned.index, thinned, "readings")]
+    for style, kind in enumerate(("step", "drift", "limit", *_FAULTS)):
+        starts = events.start[events.kind == kind].head(200)
+        if len(starts) and len(present):
+            marked = present.iloc[present.index.get_indexer(starts, "nearest")]
+            mark = charts.points(marked.index, marked, kind, style % 5 + 1)
+            traces.append(mark | {"marker": mark["marker"] | {"size": 11}})
+    changes = events[events.kind.isin(detection.STRUCTURAL)]
+    told = [
+        f"{row.kind.capitalize()} of {_size(row)} from {cell(row.start)}. {row.reason}"
+        for row in _ranked(changes).head(5).itertuples()
+    ]
+    told += [
+        f"{kind.capitalize()}: {reason}"
+        for kind, reason in events.drop(changes.index)[["kind", "reason"]]
+        .drop_duplicates()
+        .to_numpy()
+    ]
+    caption = "Marks show where episodes start." if len(traces) > 1 else "No episodes."
+    blocks: list[Any] = [told] if told else []
+    blocks.append(charts.chart(traces, across, charts.labelled("Reading", unit), caption))
+    if len(departures) > 2:
+        span = readings.index[[0, -1]].tolist()
+        blocks.append(_departures(name, state, charts.thin(departures), across, span))
+    return blocks
+
+
+def _departures(
+    name: str, state: detection.State, departures: pd.Series, across: str, span: list[Any]
+) -> Figure:
+    column = state.column(name)
+    sources = [state.columns[source] for source in state.gauges[column]["sources"] if source >= 0]
+    caption = f"Mean departure from the baseline, after allowing for {', '.join([*sources, 'the season'])}."
+    trace = charts.line(departures.index, departures, "departure", 1)
+    up = charts.labelled("Departure", state.units[column])
+    return charts.chart([trace], across, up, caption, height=200, xaxis={"range": span})
+
+
+def _searched(state: detection.State) -> int:
+    return int((state.gauges["ready"] & state.reported & (state.roles == RESPONSE)).sum())
+
+
+def _ranked(changes: pd.DataFrame) -> pd.DataFrame:
+    """Open before closed, then the most probable first."""
+    return changes.iloc[np.lexsort([-changes.probability, changes.end.notna()])]
+
+
+def _size(episode: Any) -> str:
+    size = episode["size"] if isinstance(episode, pd.Series) else episode.size
+    sign = "" if episode.kind in ("stuck", "noisy", "stale") or size < 0 else "+"
+    shown = cell(size if episode.kind == "stuck" else float(f"{size:.3g}"))
+    return f"{'at ' if episode.kind == 'stuck' else sign}{shown} {episode.unit}".strip()
+
+
+def _chance(probability: float) -> str:
+    return "over 0.99" if probability > 0.99 else f"{probability:.2f}"
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count} {one if count == 1 else many or one + 's'}"
+
+
+def _some(names: Any) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct) if len(distinct) <= 3 else _counted(len(distinct), "channel")
