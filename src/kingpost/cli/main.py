@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kingpost import __version__
-from kingpost.cli import damage, demo, forecasts, models, monitoring, records, watching
+from kingpost.cli import damage, demo, forecasts, models, monitoring, planning, records, watching
 from kingpost.errors import InputError
 
 
@@ -33,7 +33,7 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for group in (demo, records, forecasts, models, damage, monitoring, watching):
+    for group in (demo, records, forecasts, models, damage, planning, monitoring, watching):
         for name, command in group.COMMANDS.items():
             app.command(name)(command)
     return app

@@ -13,7 +13,9 @@ from kingpost.files import PathLike
 from kingpost.settings import Settings, check, read_toml
 from kingpost.structure import Sensor, Structure, read_model
 
-Nuisance = Literal["joints", "damping", "modulus", "stiffness", "mass", "change", "gains"]
+Nuisance = Literal[
+    "joints", "supports", "damping", "modulus", "stiffness", "mass", "change", "gains"
+]
 
 
 def _listed(value: Any) -> list[Any]:

@@ -1,0 +1,93 @@
+"""Walk from set to set of suspects, refitting the exact model for each that might matter.
+
+A fit's linearised model scores all its neighbours at once: one suspect more, one fewer, or one
+exchanged. Those scores only choose what to refit next, and weigh the many faint additions.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from kingpost.diagnosis.comparison import Comparison
+from kingpost.diagnosis.sets import scores
+from kingpost.diagnosis.suspects import LARGEST_SET, Suspects
+from kingpost.diagnosis.updating import Fit, fit
+
+Chosen = tuple[int, ...]
+Scored = list[tuple[float, Chosen]]
+_MOST_FITS = 80
+_PAIRED_ADDITIONS = 30
+
+
+def explore(comparison: Comparison, sound: Fit) -> Iterator[Fit]:
+    """Every exact fit, from that with nothing damaged."""
+    fits, neighbours = {sound.chosen: sound}, {}
+    yield sound
+    while len(fits) < _MOST_FITS:
+        ranked = sorted(fits.values(), key=lambda each: -each.score)
+        rivals = [each for each in ranked[:4] if each.score > ranked[0].score - 6]
+        for each in rivals:
+            if each.chosen not in neighbours:
+                neighbours[each.chosen] = _neighbours(each, comparison.suspects)
+        wanted = (
+            (chosen, parent)
+            for parent in rivals
+            for chosen in _promising(neighbours[parent.chosen], ranked[0], parent is ranked[0])
+            if chosen not in fits
+        )
+        if (step := next(wanted, None)) is None:
+            return
+        chosen, parent = step
+        fits[chosen] = fit(comparison, chosen, parent.point, parent.ratios)
+        yield fits[chosen]
+
+
+def _promising(neighbours: list[Scored], best: Fit, leading: bool) -> Iterator[Chosen]:
+    """Sets that score near the best; and around the best, the first few however they score.
+
+    Those are the ones that a linearised model, or a misfit taken for noise, can underrate.
+    """
+    for kind, scored in enumerate(neighbours):
+        for rank, (score, chosen) in enumerate(scored):
+            margin = 6 if kind else 3.5
+            if leading and rank < 2:
+                margin = (200, 40)[rank] if kind else (8, 5)[rank]
+            if score < best.score - margin:
+                break
+            yield chosen
+
+
+def _neighbours(parent: Fit, suspects: Suspects) -> list[Scored]:
+    """Best first: the additions; then for each of the set's suspects, its exchanges or removal."""
+    lists = [_additions(parent, suspects, parent.chosen)]
+    for gone in parent.chosen:
+        rest = tuple(each for each in parent.chosen if each != gone)
+        options = _additions(parent, suspects, rest) + _scored(parent, suspects, [rest])
+        lists.append(sorted(options, reverse=True))
+    return lists
+
+
+def _additions(parent: Fit, suspects: Suspects, base: Chosen) -> Scored:
+    if len(base) >= LARGEST_SET:
+        return []
+    others = (each for each in range(len(suspects)) if each not in parent.chosen)
+    return _scored(parent, suspects, [tuple(sorted((*base, each))) for each in others])
+
+
+def _scored(parent: Fit, suspects: Suspects, sets: list[Chosen]) -> Scored:
+    found = scores(parent.likelihood, suspects, np.array(sets, int))
+    return sorted(zip(found.tolist(), sets, strict=True), reverse=True)
+
+
+def weighed_sets(fits: list[Fit], suspects: Suspects) -> dict[Chosen, tuple[float, Fit]]:
+    """The score of each set that carries weight, and the fit whose likelihood gave it."""
+    weighed = {each.chosen: (each.score, each) for each in fits}
+    ranked = sorted(fits, key=lambda each: -each.score)
+    for parent in (each for each in ranked[:12] if each.score > ranked[0].score - 7):
+        singles = _additions(parent, suspects, parent.chosen)
+        added = [set(chosen) for _, chosen in singles[:_PAIRED_ADDITIONS]]
+        doubles = [tuple(sorted(first | second)) for first, second in combinations(added, 2)]
+        for score, chosen in singles + _scored(parent, suspects, doubles):
+            weighed.setdefault(chosen, (score, parent))
+    return weighed

@@ -1,0 +1,113 @@
+"""From draws to what an engineer acts on: the inspection list, and the answer in words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from kingpost.diagnosis.result import SMALLEST_LOSS, summarise
+from kingpost.diagnosis.suspects import ADDED_MASS, OTHER_MEMBER, Suspects
+
+CONFIDENT, WORTH_A_LOOK = 0.9, 0.1
+_LOOKS_ALIKE = 0.7
+
+
+def inspection_list(stiffness: pd.DataFrame, likeness: np.ndarray) -> pd.DataFrame:
+    """Suspects, or groups of look-alikes that share the blame, the most probable first."""
+    draws = stiffness.to_numpy()
+    damaged = draws < 1 - SMALLEST_LOSS
+    chances, rows = damaged.mean(axis=0), []
+    waiting = [at for at in np.argsort(-chances, kind="stable") if chances[at] >= 0.015]
+    while waiting:
+        group = [waiting.pop(0)]
+        for other in list(waiting):
+            # Rivals for one explanation are seldom damaged together.
+            together = np.mean(damaged[:, other] & damaged[:, group].any(axis=1))
+            if likeness[group[0], other] > _LOOKS_ALIKE and together < chances[other] / 2:
+                group.append(other)
+                waiting.remove(other)
+        if (hit := damaged[:, group].any(axis=1)).mean() >= WORTH_A_LOOK:
+            left = np.quantile(draws[np.ix_(hit, group)].min(axis=1), [0.5, 0.05, 0.95])
+            rows.append((tuple(stiffness.columns[group]), hit.mean(), *left))
+    table = pd.DataFrame(rows, columns=["members", "probability", "stiffness", "lower", "upper"])
+    return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
+
+
+def members_table(
+    stiffness: pd.DataFrame, inspection: pd.DataFrame, smallest_loss: np.ndarray, unseen: np.ndarray
+) -> pd.DataFrame:
+    table = summarise(stiffness)
+    group_of = {name: row for row in inspection.itertuples() for name in row.members}
+    listed = table["member"].isin(group_of)
+    unseen = unseen & ~listed
+    conditions = [table["p_damaged"] >= CONFIDENT, listed, unseen]
+    table["status"] = np.select(conditions, ["damaged", "suspect", "unseen"], "no damage found")
+    table["smallest_loss"] = smallest_loss
+    groups = [group_of.get(name) for name in table["member"]]
+    table["look_alikes"] = [" or ".join(g.members) if g and g.members[1:] else "" for g in groups]
+    table["p_group"] = [
+        g.probability if g else p for g, p in zip(groups, table["p_damaged"], strict=True)
+    ]
+    # For an unseen member a narrow interval would be the prior's doing alone, and read as sound.
+    table.loc[unseen, "lower"] = 1 - np.fmin(smallest_loss[unseen], 1)
+    table.loc[unseen, "sd"] = (table["upper"] - table["lower"])[unseen] / np.sqrt(12)
+    return table
+
+
+def rivals_found(suspects: Suspects, losses: np.ndarray) -> list[str]:
+    """Sentences on explanations outside the study's suspects."""
+    words = {
+        OTHER_MEMBER: "Damage outside the study's suspects has probability {}, most likely in {}.",
+        ADDED_MASS: "Added mass, which is not damage, has probability {}, most likely at {}.",
+    }
+    sentences = []
+    for kind, sentence in words.items():
+        which = np.flatnonzero(suspects.kinds == kind)
+        present = losses[:, which] > (SMALLEST_LOSS if kind == OTHER_MEMBER else 0)
+        if (probability := present.any(axis=1).mean()) >= 0.3:
+            name = suspects.names[which[present.mean(axis=0).argmax()]]
+            sentences.append(sentence.format(spoken(probability), name))
+    return sentences
+
+
+def headline(inspection: pd.DataFrame, p_any_damage: float) -> str:
+    chance = f"the probability of damage is {spoken(p_any_damage)}"
+    places = [_place(row) for row in inspection.head(6).itertuples() if row.probability >= 0.5]
+    if places:
+        more = " The inspection list has more." * bool(len(inspection) > len(places))
+        return f"Inspect {'; '.join(places)}.{more} In all, {chance}."
+    if p_any_damage >= 0.5:
+        return f"Something has probably changed, but these records cannot say where: {chance}."
+    if len(inspection):
+        return f"No damage is established: {chance}. The likeliest is {_place(inspection.iloc[0])}."
+    return f"No damage was found among what the sensors can see: {chance}."
+
+
+def _place(row: pd.Series) -> str:
+    who = f"member {row.members[0]}" if row.members[0][0].isdigit() else row.members[0]
+    if row.members[1:]:
+        who = f"one of {listed(row.members, 'or')}, which these sensors cannot tell apart"
+    left = f"stiffness {row.stiffness:.2f}, from {row.lower:.2f} to {row.upper:.2f}"
+    return f"{who} (probability {spoken(row.probability)}; {left})"
+
+
+def blind_spots(members: pd.DataFrame) -> str:
+    unseen = list(members["member"][members["status"] == "unseen"])
+    if not unseen:
+        return ""
+    return (
+        f"The sensors cannot see {len(unseen)} of the {len(members)} suspects, "
+        f"so nothing is known of them: {listed(unseen, 'and')}."
+    )
+
+
+def listed(names: Sequence[str], last_word: str, most: int = 8) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} others"]
+    return f"{', '.join(names[:-1])} {last_word} {names[-1]}" if names[1:] else names[0]
+
+
+def spoken(probability: float) -> str:
+    if not 0.01 <= probability <= 0.99:
+        return "above 0.99" if probability > 0.5 else "below 0.01"
+    return f"{probability:.2f}"

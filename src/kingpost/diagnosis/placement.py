@@ -1,0 +1,83 @@
+"""The best places for more accelerometers, chosen one at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from kingpost.diagnosis.foresight import Campaign, Foresight, from_drawings
+from kingpost.diagnosis.instrumented import instrument
+from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.visibility import Visibility, visibility
+from kingpost.parallel import Map
+from kingpost.structure import Sensor
+
+_MOST_CANDIDATES = 300
+_TRIED_EACH_WAY = 3
+_SHAPE_PRECISION = 0.005
+
+
+def best_additions(
+    study: Study, campaign: Campaign, present: Foresight, loss: float, run: Map
+) -> Iterator[tuple[Sensor, Visibility]]:
+    """Each next sensor and what all then see. A rough score picks the few that are tried in full."""
+    candidates = _candidates(study)
+    slopes = _slopes(present, candidates, campaign) if candidates else np.zeros(0)
+    while candidates:
+        rough = [_merit(_with_roughly(present, each), loss) for each in slopes]
+        shortlist = _shortlist(candidates, np.array(rough))
+        studies = [_with_sensor(study, candidates[at]) for at in shortlist]
+        tried = list(run(partial(from_drawings, campaign=campaign), studies))
+        sights = [visibility(each.curvature, each.comparison.suspects) for each in tried]
+        best = int(np.argmax([_merit(sight, loss) for sight in sights]))
+        study, present, slopes = studies[best], tried[best], np.delete(slopes, shortlist[best], 0)
+        yield candidates.pop(shortlist[best]), sights[best]
+
+
+def _candidates(study: Study) -> list[Sensor]:
+    structure, sensors = study.structure, study.keys.sensors.values()
+    taken = {(structure.node_index(s.node), str(s.direction)[-1]) for s in sensors if s.node}
+    free = structure.active & ~structure.fixed
+    free.flat[structure.system.idle] = False
+    nodes = np.flatnonzero(free[:, :3].any(axis=1))
+    return [
+        Sensor(node=structure.nodes[node], direction=axis)
+        for node in nodes[:: -(-3 * len(nodes) // _MOST_CANDIDATES)]
+        for number, axis in enumerate("xyz")
+        if free[node, number] and (node, axis) not in taken
+    ]
+
+
+def _slopes(present: Foresight, candidates: list[Sensor], campaign: Campaign) -> np.ndarray:
+    """[candidate, mode, suspect]: the change in each reading, in its standard deviations."""
+    model = instrument(present.comparison.model.structure, candidates, campaign.highest)
+    reading = model.read(np.zeros(model.size))
+    inside = np.flatnonzero(reading.log_frequencies <= np.log(campaign.highest))
+    action = present.comparison.suspects.action
+    slopes = np.stack([model.slopes(reading, mode[None])[0, 1:] @ action for mode in inside], 1)
+    return slopes / (_SHAPE_PRECISION * np.sqrt(np.mean(model.reach**2)))
+
+
+def _with_roughly(present: Foresight, slopes: np.ndarray) -> Visibility:
+    return visibility(present.curvature + slopes.T @ slopes, present.comparison.suspects)
+
+
+def _merit(sight: Visibility, loss: float) -> float:
+    """A smooth count of the suspects found at this loss, plus that of those also told apart."""
+    reported = sight.suspects.reported
+    needed = np.array([sight.found, sight.distinct])[:, reported]
+    return float(expit(2 * np.log(sight.suspects.size(reported, loss) / needed)).sum())
+
+
+def _shortlist(candidates: list[Sensor], merits: np.ndarray) -> list[int]:
+    # The rough score cannot tell that a new direction brings new modes, so each gets its turn.
+    ranked = np.argsort(-merits, kind="stable")
+    by_axis = ([at for at in ranked if candidates[at].direction == axis] for axis in "xyz")
+    return [int(at) for each in by_axis for at in each[:_TRIED_EACH_WAY]]
+
+
+def _with_sensor(study: Study, sensor: Sensor) -> Study:
+    sensors = {**study.keys.sensors, f"new {sensor}": sensor}
+    return replace(study, keys=study.keys.model_copy(update={"sensors": sensors}))

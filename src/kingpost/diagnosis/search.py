@@ -1,0 +1,150 @@
+"""Find the damaged members when nobody says where to look."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from kingpost.diagnosis import findings
+from kingpost.diagnosis.beliefs import DRAWS, Belief, believe, loss_prior
+from kingpost.diagnosis.instrumented import instrument
+from kingpost.diagnosis.misfit import misfits, pairs_table
+from kingpost.diagnosis.problems import check_limits, comparison_for, model_classes
+from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis
+from kingpost.diagnosis.study import ModelClass, Study
+from kingpost.diagnosis.suspects import ADDED_MASS, Suspects
+from kingpost.diagnosis.visibility import visibility
+from kingpost.diagnosis.wiring import miswiring
+from kingpost.inference import verdict, weigh_classes
+from kingpost.inference.moves import resample
+from kingpost.parallel import Map
+from kingpost.vibration import IdentifiedModes
+
+MOST_VALUES = 2500
+"""Frequencies and shape components compared in each record; higher modes are left out."""
+_LAPLACE_ERROR = 1.0
+
+
+@dataclass(frozen=True)
+class Details:
+    """`belief` is the most probable class's."""
+
+    belief: Belief
+    records: list[IdentifiedModes]
+    inspection: pd.DataFrame
+    pairs: pd.DataFrame
+    notes: tuple[str, ...]
+
+
+def search(study: Study, seed: int = 0, run: Map = map) -> Diagnosis:
+    from kingpost.diagnosis.states import measure_states
+
+    check_limits(study)
+    if not study.keys.data:
+        raise study.error("The key 'data' is missing", remedy='Add: data = "record.csv"')
+    baseline, current, notes = measure_states(study, run)
+    return search_modes(study, baseline, current, seed, run, notes)
+
+
+def search_modes(
+    study: Study,
+    baseline: IdentifiedModes | None,
+    current: IdentifiedModes,
+    seed: int = 0,
+    run: Map = map,
+    notes: Sequence[str] = (),
+) -> Diagnosis:
+    """The search itself, on modes at the study's sensors."""
+    most = MOST_VALUES // current.values.shape[1]
+    given = [current] if baseline is None else [baseline, current]
+    records = [modes.select(np.arange(min(len(modes), most))) for modes in given]
+    _check_wiring(study, records)
+    classes = model_classes(study)
+    beliefs = list(run(partial(_believe_class, study, records, seed), classes))
+    table = weigh_classes(
+        [each.name for each in classes],
+        [each.log_evidence for each in beliefs],
+        [_LAPLACE_ERROR] * len(classes),
+        [each.prior for each in classes],
+    )
+    return _diagnosis(beliefs, table, records, notes, np.random.default_rng(seed))
+
+
+def _believe_class(
+    study: Study, records: list[IdentifiedModes], seed: int, model: ModelClass
+) -> Belief:
+    highest = max(modes.frequencies[-1] for modes in records)
+    return believe(comparison_for(study, model.structure, highest), records, seed)
+
+
+def _check_wiring(study: Study, records: list[IdentifiedModes]) -> None:
+    first, sensors = records[0], study.keys.sensors
+    model = instrument(study.structure, list(sensors.values()), first.frequencies[-1])
+    drawn = model.read(np.zeros(model.size))
+    remedy = "Check the sensors' places, directions and units in the study and in the record"
+    if slip := miswiring(first, np.exp(drawn.log_frequencies), drawn.shapes, list(sensors), 2.5):
+        raise study.error(f"Beside the model, {slip}", "sensors", remedy)
+    if slip := miswiring(records[-1], first.frequencies, first.shapes, list(sensors), 1.3):
+        raise study.error(f"Beside the baseline, {slip}", "data", remedy)
+
+
+def _diagnosis(
+    beliefs: list[Belief],
+    classes: pd.DataFrame,
+    records: list[IdentifiedModes],
+    notes: Sequence[str],
+    random: np.random.Generator,
+) -> Diagnosis:
+    leader = beliefs[int(classes["probability"].argmax())]
+    suspects, pairs = leader.calibrated.comparison.suspects, pairs_table(leader, records)
+    reasons, reported = misfits(leader, pairs), suspects.reported
+    of_class = random.permutation(resample(classes["probability"].to_numpy(), DRAWS, random))
+    picked = of_class, np.arange(DRAWS)
+    losses = np.stack([each.losses for each in beliefs])[picked]
+    left = (1 - losses) * np.stack([each.drift for each in beliefs])[picked]
+    p_any_damage = np.mean((losses[:, suspects.kinds != ADDED_MASS] > SMALLEST_LOSS).any(axis=1))
+    if reasons:
+        left[::2] = _undecided(suspects, len(left[::2]), random)
+        classes = classes.assign(probability=classes["prior"], undecided=True)
+        p_any_damage = (p_any_damage + 0.5) / 2
+    stiffness = pd.DataFrame(left[:, reported], columns=[suspects.names[at] for at in reported])
+    sight = visibility(leader.best.likelihood.curvature, suspects)
+    inspection = findings.inspection_list(stiffness, sight.likeness)
+    smallest, unseen = sight.smallest_loss[reported], sight.unseen[reported]
+    members = findings.members_table(stiffness, inspection, smallest, unseen)
+    if reasons:
+        members["status"] = "no model fits"
+        sentences = [f"No model fits, so no member can be blamed or cleared: {reasons[0]}."]
+        notes = [*notes, *(f"Also, {reason}." for reason in reasons[1:])]
+    else:
+        sentences = [findings.headline(inspection, p_any_damage)]
+        sentences += [*findings.rivals_found(suspects, losses), findings.blind_spots(members)]
+        sentences.append(verdict(classes))
+    if len(records) == 1:
+        sentences.append("With no baseline, a weak member may have been built that way.")
+    parameters = pd.concat([b.parameters[of_class == at] for at, b in enumerate(beliefs)])
+    names = inspection["members"].map(" or ".join)
+    return Diagnosis(
+        answer="\n".join(filter(None, [*sentences, *notes])),
+        members=members,
+        classes=classes,
+        stiffness=stiffness,
+        parameters=parameters.sort_index().dropna(axis=1),
+        p_any_damage=float(p_any_damage),
+        fits=not reasons,
+        likelihood_calls=sum(each.solves for each in beliefs),
+        details=Details(leader, records, inspection, pairs, tuple(notes)),
+        tables={"inspection.csv": inspection.assign(members=names), "pairs.csv": pairs},
+    )
+
+
+def _undecided(suspects: Suspects, count: int, random: np.random.Generator) -> np.ndarray:
+    """Draws that know nothing: every other one has a single suspect damaged, as the prior has it."""
+    left = np.ones((count, len(suspects)))
+    blamed = np.where(np.arange(count) % 2, random.choice(suspects.reported, count), -1)
+    for suspect in suspects.reported:
+        rows = np.flatnonzero(blamed == suspect)
+        left[rows, suspect] -= loss_prior(suspects, suspect).value(random.normal(size=len(rows)))
+    return left

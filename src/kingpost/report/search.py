@@ -1,0 +1,173 @@
+"""The report of a search among all members: where to look, and what could not be seen."""
+
+import numpy as np
+import pandas as pd
+
+from kingpost.diagnosis.findings import listed, spoken
+from kingpost.diagnosis.result import Diagnosis
+from kingpost.diagnosis.search import Details
+from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.updating import learned_spreads
+from kingpost.report.charts import chart, points
+from kingpost.report.page import Figure, Section, Table
+from kingpost.report.structure import structure_figure
+
+_MEANING = (
+    "Stiffness lost is not strength lost: a crack can take most of a member's strength and little "
+    "of its stiffness. The structure is taken to behave linearly."
+)
+_FACTORS = {
+    "modulus": "Stiffness over mass, beside the drawings",
+    "joint_stiffness": "Stiffness of the joints, beside the drawings",
+    "common_change": "Stiffness everywhere, beside the baseline (not damage)",
+}
+_SPREADS = {
+    "scatter of stiffness": "Scatter of the members' stiffness",
+    "scatter of mass": "Scatter of the masses",
+    "sensor gains": "Errors of the sensors' gains",
+    "uneven change": "Uneven change between the records (not damage)",
+    "model error in frequencies": "Error left in the frequencies",
+}
+
+
+def sections(study: Study, diagnosis: Diagnosis) -> list[Section]:
+    details: Details = diagnosis.details
+    return [
+        Section("Inspection list", [*_inspection(study, diagnosis), _drawing(study, diagnosis)]),
+        Section("What the sensors can see", _sight(diagnosis.members)),
+        Section("What the drawings got wrong", _calibration(diagnosis)),
+        Section("Measured and computed modes", _pairs(details.pairs)),
+        Section("The structure in three dimensions", [_drawing(study, diagnosis, rotatable=True)]),
+    ]
+
+
+def place_of(study: Study, name: str) -> str:
+    """Where a suspect is, in words that lead to it on site."""
+    structure = study.structure
+    if name not in structure.members:
+        return name
+    at = structure.member_index(name)
+    ends = " to ".join(dict.fromkeys(structure.nodes[node] for node in structure.end_nodes[at]))
+    return f"{name} ({', '.join(filter(None, [structure.groups[at].replace('_', ' '), ends]))})"
+
+
+def by_member(study: Study, table: pd.DataFrame, values: pd.Series) -> np.ndarray:
+    """A value for each member of the model, from one for each suspect; NaN for the others."""
+    spread, groups = np.full(len(study.structure.members), np.nan), study.keys.damage.groups
+    positions = {name: [at] for at, name in enumerate(study.structure.members)}
+    positions |= {name: study.member_numbers(members) for name, members in groups.items()}
+    for name, value in zip(table["member"], values, strict=True):
+        at = positions.get(name, [])
+        spread[at] = np.fmax(spread[at], value)
+    return spread
+
+
+def sensor_nodes(study: Study) -> list[str]:
+    return [sensor.node for sensor in study.keys.sensors.values() if sensor.node]
+
+
+def _inspection(study: Study, diagnosis: Diagnosis) -> list[str | Table]:
+    if not diagnosis.fits:
+        return [
+            "There is no list, because the model does not explain the records. Check the model, "
+            "the sensors' places and the pairs of modes below. If all is in order, the structure "
+            "has changed in a way that the model cannot express, and should be inspected."
+        ]
+    rows = [
+        (
+            " or ".join(place_of(study, name) for name in row.members),
+            spoken(row.probability),
+            f"{row.stiffness:.2f} ({row.lower:.2f} to {row.upper:.2f})",
+        )
+        for row in diagnosis.details.inspection.itertuples()
+    ]
+    if not rows:
+        return ["No member, and no group of look-alikes, has a probability of damage of 0.1."]
+    table = pd.DataFrame(rows, columns=["Where", "Probability", "Stiffness left, if damaged"])
+    caption = "Damage is a loss of more than 5% of stiffness. Intervals are 90%."
+    return [Table(table, caption), _MEANING]
+
+
+def _drawing(study: Study, diagnosis: Diagnosis, rotatable: bool = False) -> Figure:
+    members = diagnosis.members
+    suspected = by_member(study, members, members["status"].isin(["damaged", "suspect"]))
+    return structure_figure(
+        study.structure,
+        by_member(study, members, members["p_damaged"]),
+        title="Probability of damage",
+        limits=(0, 1),
+        labels=np.flatnonzero(suspected == 1)[:15],
+        unseen=np.flatnonzero(by_member(study, members, members["status"] == "unseen") == 1),
+        sensors=sensor_nodes(study),
+        rotatable=rotatable,
+        caption="Drag to turn." if rotatable else "Dotted members are unseen, not sound.",
+    )
+
+
+def smallest_losses(table: pd.DataFrame, columns: dict[str, str]) -> Figure:
+    """Each suspect's loss in some columns, by the name to show; 100% stands for never."""
+    traces = [
+        points(table["member"], 100 * table[column].fillna(1), name, style + 1)
+        for style, (column, name) in enumerate(columns.items())
+    ]
+    return chart(
+        traces,
+        "Suspect (name)",
+        "Loss of stiffness (%)",
+        "The smallest loss that 19 records in 20 would show with a probability of 0.9. "
+        "A point at 100% means that no loss would.",
+        xaxis={"type": "category", "nticks": 15},
+        yaxis={"range": [0, 104]},
+    )
+
+
+def _sight(members: pd.DataFrame) -> list[str | Figure]:
+    unseen = list(members["member"][members["status"] == "unseen"])
+    words = "The loss of half of any suspect's stiffness would have been found."
+    if unseen:
+        words = (
+            f"These could lose half their stiffness unnoticed: {listed(unseen, 'and', 80)}. "
+            "Only an inspection or more sensors can clear them."
+        )
+    blocks: list[str | Figure] = [] if members["status"].eq("no model fits").any() else [words]
+    return [*blocks, smallest_losses(members, {"smallest_loss": "Found"})]
+
+
+def _calibration(diagnosis: Diagnosis) -> list[Table]:
+    details, rows = diagnosis.details, []
+    for name in diagnosis.parameters.columns.intersection(list(_FACTORS)):
+        middle, low, high = diagnosis.parameters[name].quantile([0.5, 0.05, 0.95])
+        rows.append((_FACTORS[name], f"× {middle:.3f} ({low:.3f} to {high:.3f})"))
+    spreads = learned_spreads(details.belief.calibrated.comparison, details.belief.best.ratios)
+    rows += [
+        (words, f"± {spreads[name]:.2%}") for name, words in _SPREADS.items() if name in spreads
+    ]
+    caption = "Inferred with the damage, whose uncertainty includes theirs. Intervals are 90%."
+    tables = [Table(pd.DataFrame(rows, columns=["Quantity", "Found"]), caption)]
+    if len(diagnosis.classes) > 1:
+        shown = diagnosis.classes[["class", "log_evidence", "error", "probability"]].round(3)
+        shown.columns = ["Class", "Log evidence", "Error", "Probability"]
+        tables.append(Table(shown, "The results are averaged over these model classes."))
+    return tables
+
+
+def _pairs(pairs: pd.DataFrame) -> list[Figure | Table]:
+    gaps = 100 * (pairs["model_frequency"] / pairs["frequency"] - 1)
+    traces = [
+        points(rows["frequency"], gaps[rows.index], state.capitalize(), style + 1)
+        for style, (state, rows) in enumerate(pairs.groupby("record", sort=False))
+    ]
+    table = pd.DataFrame(
+        {
+            "Record": pairs["record"],
+            "Measured (Hz)": pairs["frequency"].map("{:.5g}".format),
+            "± (Hz)": pairs["frequency_sd"].map("{:.2g}".format),
+            "Damping (%)": (100 * pairs["damping"]).round(2),
+            "Model's mode": pairs["model_mode"],
+            "Computed (Hz)": pairs["model_frequency"].map("{:.5g}".format, "ignore"),
+            "MAC": pairs["mac"].round(4),
+        }
+    )
+    caption = "A MAC of 1 is a perfect match of shapes. A mode with no partner was not used."
+    figure = chart(traces, "Frequency (Hz)", "Computed less measured (%)", "After fitting.")
+    return [figure, Table(table, caption, limit=120)]
