@@ -1,0 +1,52 @@
+"""From the damage posterior to stresses under the model's load cases."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kingpost.diagnosis.study import Study
+from kingpost.structure import Factors, member_stresses
+
+_DRAWS = 500
+_PASCALS_PER_MPA = 1e6
+
+
+def prognose(study: Study, stiffness: pd.DataFrame) -> pd.DataFrame:
+    """Each member's stress (MPa) in each load case, from equally weighted draws of stiffness.
+
+    Lost stiffness is taken as lost section, the graver reading: the force that a member still
+    carries acts on what is left of it. The loads and the limits are taken as exact. The table is
+    empty if the model has no load cases.
+    """
+    structure = study.structure
+    chosen = np.unique(np.linspace(0, len(stiffness) - 1, _DRAWS).round().astype(int))
+    draws = _factors(study, stiffness.iloc[chosen])
+    limits, tables = structure.stress_limits / _PASCALS_PER_MPA, []
+    for case in structure.load_cases:
+        found = [member_stresses(structure, each, case, area_lost=True) for each in draws]
+        stresses = np.array(found) / _PASCALS_PER_MPA
+        lower, middle, upper = np.quantile(stresses, [0.05, 0.5, 0.95], axis=0)
+        passing = (np.abs(stresses) > limits).mean(axis=0)
+        columns = {"stress": middle, "lower": lower, "upper": upper, "limit": limits}
+        table = pd.DataFrame({"member": structure.members, "case": case, **columns})
+        table["utilisation"] = np.abs(middle) / limits
+        table["p_limit"] = np.where(np.isnan(limits), np.nan, passing)
+        tables.append(table[~structure.is_spring])
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _factors(study: Study, stiffness: pd.DataFrame) -> list[Factors]:
+    """Members, groups and joints act. The model as drawn has no spring for a suspect support."""
+    structure, sound = study.structure, Factors.ones(study.structure)
+    places = {name: [at] for at, name in enumerate(structure.members)}
+    places |= {name: study.member_numbers(each) for name, each in study.keys.damage.groups.items()}
+    nodes = {f"joint {name}": at for at, name in enumerate(structure.nodes)}
+    members = np.tile(sound.members, (len(stiffness), 1))
+    joints = np.tile(sound.joints, (len(stiffness), 1, 1))
+    for name, column in stiffness.items():
+        if name in places:
+            members[:, places[name]] *= column.to_numpy()[:, None]
+        elif name in nodes:
+            joints[:, structure.ends == nodes[name]] *= column.to_numpy()[:, None]
+    return [replace(sound, members=m, joints=j) for m, j in zip(members, joints, strict=True)]

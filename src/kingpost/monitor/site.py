@@ -1,0 +1,203 @@
+"""A site file: where the loggers write, what to watch for, and whom to tell."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
+
+from kingpost.errors import InputError
+from kingpost.files import PathLike
+from kingpost.forecasting.schedule import duration
+from kingpost.readers.options import ReadOptions
+from kingpost.settings import Settings, check, read_toml
+
+HOUR, DAY = 3600.0, 86400.0
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _seconds(value: Any) -> float:
+    if not (seconds := duration(value)):
+        raise ValueError(f'{value!r} is not a duration. Write it as "10min", "1h" or "7d"')
+    return seconds
+
+
+Duration = Annotated[float, BeforeValidator(_seconds)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Folder(ReadOptions):
+    """A folder that files arrive in. The store knows it by `name`, so that it can be moved."""
+
+    path: Path
+    name: str = ""
+    pattern: Names = ["*"]
+    stale: Duration | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping) else {"path": value}
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return self.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True)
+
+
+class Limit(Settings):
+    lower: float | None = None
+    upper: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pair(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple) and len(value) == 2:
+            return {"lower": value[0], "upper": value[1]}
+        if not isinstance(value, Mapping):
+            raise ValueError("Say which side the limit is on, as in { upper = 120 }")
+        return value
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "Limit":
+        if self.lower is None and self.upper is None:
+            raise ValueError("Give a lower limit, an upper limit or both")
+        if self.lower is not None and self.upper is not None and self.lower >= self.upper:
+            raise ValueError("The lower limit is not below the upper. Swap them")
+        return self
+
+
+class Webhook(Settings):
+    """The address often holds a token, so it is as secret as the key. No message quotes either."""
+
+    url: SecretStr | None = None
+    url_variable: str | None = None
+    secret: SecretStr | None = None
+    secret_variable: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _texts(cls, value: Any) -> Any:
+        table = value if isinstance(value, Mapping) else {"url": value}
+        if not all(isinstance(item, str) for item in table.values()):
+            raise ValueError("Give one webhook, with each value in quotes")
+        return table
+
+    @property
+    def address(self) -> str:
+        return _secret(self.url, self.url_variable)
+
+    @property
+    def key(self) -> str:
+        return _secret(self.secret, self.secret_variable)
+
+    @property
+    def fault(self) -> str | None:
+        """Why it cannot be used. Only `watch` asks, so `ack` needs no secrets."""
+        for key in ("url_variable", "secret_variable"):
+            if getattr(self, key) and not os.environ.get(getattr(self, key)):
+                return f"The environment variable that '{key}' names is not set. Set it"
+        try:
+            parts = urlsplit(self.address)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or parts.username:
+            return "Give 'url' or 'url_variable': an http or https address with no user name"
+        return None
+
+
+def _secret(written: SecretStr | None, variable: str | None) -> str:
+    if variable:
+        return os.environ.get(variable, "").strip()
+    return written.get_secret_value() if written else ""
+
+
+class SiteKeys(ReadOptions):
+    name: str = ""
+    out: Path | None = None
+    folders: Annotated[list[Folder], BeforeValidator(_listed), Field(max_length=200)] = []
+    gauges: Path | None = None
+    every: Duration | None = None
+    channels: Names | None = None
+    temperatures: Names | None = None
+    drivers: Names = []
+    limits: dict[str, Limit] = {}
+    horizon: Duration | None = None
+    risk: float = Field(0.2, gt=0, lt=1)
+    false_alarms: float = Field(1.0, ge=0.001, le=12)
+    stale: Duration | None = None
+    interval: Duration = 600.0
+    vibration: Folder | None = None
+    study: Path | None = None
+    webhook: Webhook | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    """Checked keys with whole paths; each folder has its name and the site's reading options."""
+
+    keys: SiteKeys
+    file: Path
+
+    @property
+    def name(self) -> str:
+        return self.keys.name or self.file.resolve().parent.name
+
+    @property
+    def out(self) -> Path:
+        # Beside the site file, since a scheduler's working folder may be anywhere.
+        return self.keys.out or self.file.with_name(f"{self.file.stem}-status")
+
+    @property
+    def store(self) -> Path:
+        return self.out / "store.sqlite"
+
+    @property
+    def folders(self) -> list[Folder]:
+        """The logger folders, then the vibration folder."""
+        return [*self.keys.folders, *filter(None, [self.keys.vibration])]
+
+    def error(
+        self, problem: str, place: str | None = None, remedy: str | None = None
+    ) -> InputError:
+        return InputError(problem, file=self.file, place=place, remedy=remedy)
+
+
+def read_site(path: PathLike, **keywords: Any) -> Site:
+    """A site from its file, with some keys replaced. Paths in the file count from the file."""
+    file = Path(path)
+    keys = _anchored(check(SiteKeys, read_toml(file), file), file.parent)
+    given = check(SiteKeys, keywords)
+    keys = keys.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
+    shared = keys.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True)
+    folders = [_completed(folder, shared) for folder in keys.folders]
+    vibration = keys.vibration and _completed(keys.vibration, {"timezone": keys.timezone})
+    site = Site(keys.model_copy(update={"folders": folders, "vibration": vibration}), file)
+    names = [folder.name for folder in site.folders]
+    if not names:
+        raise site.error("The site names no folder", remedy='Add: folders = ["logger"]')
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        remedy = 'Give each its own name, as in { path = "a/data", name = "north" }'
+        raise site.error(f"Two folders are called '{twice}'", "folders", remedy)
+    return site
+
+
+def _anchored(keys: SiteKeys, home: Path) -> SiteKeys:
+    def moved(folder: Folder) -> Folder:
+        return folder.model_copy(update={"path": home / folder.path})
+
+    paths = {key: home / path for key in ("out", "gauges", "study") if (path := getattr(keys, key))}
+    folders = [moved(folder) for folder in keys.folders]
+    vibration = keys.vibration and moved(keys.vibration)
+    return keys.model_copy(update={**paths, "folders": folders, "vibration": vibration})
+
+
+def _completed(folder: Folder, shared: Mapping[str, Any]) -> Folder:
+    name = folder.name or folder.path.resolve().name
+    return folder.model_copy(update={**shared, **folder.reading, "name": name})

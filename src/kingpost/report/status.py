@@ -1,0 +1,200 @@
+"""A site's status: five questions, each answered in a sentence and then in detail."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from kingpost.report.page import Table, cell
+from kingpost.report.prognosis import percent, stress_summary
+
+
+def _table() -> pd.DataFrame:
+    return field(default_factory=pd.DataFrame, repr=False)  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class Question:
+    """`grave` marks an answer that calls for a person."""
+
+    title: str
+    answer: str
+    grave: bool
+    alarms: pd.DataFrame
+    tables: tuple[Table, ...] = ()
+
+
+@dataclass(frozen=True)
+class Status:
+    """What an update found. Tables that do not apply to the site are empty.
+
+    `recent` and `trail` have a column a channel: the last readings, and the long course of their
+    departures from the baseline. `modes_answer` and `damage_answer` come from the vibration files.
+    """
+
+    name: str
+    out: Path
+    now: pd.Timestamp
+    files_taken: int
+    undelivered: str
+    alarms: pd.DataFrame = field(repr=False)
+    folders: pd.DataFrame = field(repr=False)
+    remarks: pd.DataFrame = field(repr=False)
+    channels: pd.DataFrame = _table()
+    events: pd.DataFrame = _table()
+    forecast: pd.DataFrame = _table()
+    limits: pd.DataFrame = _table()
+    recent: pd.DataFrame = _table()
+    trail: pd.DataFrame = _table()
+    modes: pd.DataFrame = _table()
+    members: pd.DataFrame = _table()
+    stresses: pd.DataFrame = _table()
+    modes_answer: str = ""
+    damage_answer: str = ""
+
+    @property
+    def open_alarms(self) -> pd.DataFrame:
+        return self.alarms[self.alarms["state"] == "open"]
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        """Each shows its open alarms, and the acknowledged ones whose cause is still there."""
+        alarms = self.alarms
+        lasting = (alarms["state"] == "acknowledged") & alarms["end"].isna()
+        alarms = alarms[(alarms["state"] == "open") | lasting]
+        silent = alarms["kind"] == "silent"
+        limit = alarms["kind"].isin(["limit", "forecast", "stress"])
+        sensor = (alarms["cause"] == "sensor") & ~silent & ~limit
+        changed = alarms[~(silent | limit | sensor)]
+        return [
+            _arrival(self, alarms[silent]),
+            _sensors(self, alarms[sensor]),
+            _changes(self, changed),
+            _limits(self, alarms[limit]),
+            _places(self, changed, alarms[sensor]),
+        ]
+
+    @property
+    def headline(self) -> str:
+        count = len(self.open_alarms)
+        state = f"{counted(count, 'alarm')} open" if count else "no alarm is open"
+        return f"{self.name}, {cell(self.now)}: {state}. {self.undelivered}".strip()
+
+    @property
+    def answer(self) -> str:
+        return "\n".join([self.headline, *(f"{q.title} {q.answer}" for q in self.questions)])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _listed(names: Iterable[str], most: int = 6) -> str:
+    names = list(dict.fromkeys(names))
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _arrival(status: Status, alarms: pd.DataFrame) -> Question:
+    folders, unread = status.folders, int(status.folders["unread"].sum())
+    if len(alarms):
+        answer = "No. " + " ".join(alarms["text"].head(3))
+    else:
+        newest = cell(folders["newest"].min())
+        answer = f"{'Partly' if unread else 'Yes'}: every folder has readings up to {newest}."
+    if unread:
+        answer += f" {counted(unread, 'file')} could not be read."
+    if revised := int(folders["replaced"].sum()):
+        answer += f" Later files have replaced {counted(revised, 'reading')}."
+    names = ["Folder", "Files", "Unread", "Readings", "Replaced", "Newest reading"]
+    tables = (
+        Table(folders.set_axis(names, axis=1)),
+        Table(status.remarks.rename(columns=str.capitalize), limit=30),
+    )
+    return Question("Did the data arrive?", answer, bool(len(alarms) or unread), alarms, tables)
+
+
+def _recent_events(status: Status, of_sensors: bool) -> Table:
+    events = status.events
+    if len(events):
+        chosen = (events["cause"] == "sensor") == of_sensors
+        events = events[chosen & (events["end"] >= status.now - pd.Timedelta(days=7))]
+        events = events[["channel", "kind", "start", "end", "size", "unit"]].iloc[::-1]
+    return Table(events.rename(columns=str.capitalize), "Episodes that ended in the last week.", 20)
+
+
+def _sensors(status: Status, alarms: pd.DataFrame) -> Question:
+    if len(alarms):
+        answer = _listed(alarms["subject"] + " (" + alarms["kind"] + ")") + "."
+    elif len(status.channels):
+        answer = f"None of {counted(len(status.channels), 'channel')} shows a fault."
+    else:
+        answer = "There are no logger readings to judge by."
+    tables = (_recent_events(status, of_sensors=True),)
+    return Question("Which sensors are faulty?", answer, bool(len(alarms)), alarms, tables)
+
+
+def _changes(status: Status, alarms: pd.DataFrame) -> Question:
+    channels = status.channels
+    learning = list(channels["channel"][channels["learning"]]) if len(channels) else []
+    if len(alarms):
+        answer = "Yes: " + _listed(alarms["subject"] + " (" + alarms["kind"] + ")") + "."
+    else:
+        answer = "No change was found in the readings." if len(learning) < len(channels) else ""
+    if learning:
+        answer += f" It is too early to say for {_listed(learning)}: the baseline is being learned."
+    answer = f"{answer} {status.modes_answer}".strip() or "There is nothing to judge by yet."
+    tables = (_recent_events(status, of_sensors=False),)
+    title = "Did anything change beyond temperature?"
+    return Question(title, answer, bool(len(alarms)), alarms, tables)
+
+
+def _limits(status: Status, alarms: pd.DataFrame) -> Question:
+    sentences, tables = [], []
+    if len(passed := alarms[alarms["kind"] == "limit"]):
+        sentences.append(f"A limit has been passed by {_listed(passed['subject'])}.")
+    if len(status.limits):
+        limits = status.limits.sort_values("probability", ascending=False, kind="stable")
+        until, top = cell(status.forecast["time"].max()), limits.iloc[0]
+        sentences.append(
+            f"The highest chance up to {until} is {percent(top['probability'])},"
+            f" for {top['channel']}."
+        )
+        shown = limits.assign(
+            by=limits["by"].where(limits["probability"] >= 0.01),
+            probability=limits["probability"].map(percent),
+        )
+        names = ["Channel", "Lower limit", "Upper limit", "Chance", "If so, about", "Unit"]
+        tables.append(Table(shown.set_axis(names, axis=1), limit=15))
+    if len(status.stresses):
+        sentence, table = stress_summary(status.stresses)
+        sentences, tables = [*sentences, sentence], [*tables, table]
+    answer = " ".join(sentences) or "No limit is being watched."
+    return Question("Will a limit be passed?", answer, bool(len(alarms)), alarms, tuple(tables))
+
+
+def _places(status: Status, changed: pd.DataFrame, faulty: pd.DataFrame) -> Question:
+    sentences, tables = [status.damage_answer], []
+    if len(status.members):
+        members = status.members.sort_values("p_damaged", ascending=False, kind="stable")
+        members = members[members["p_damaged"] >= 0.05]
+        shown = members[["member", "stiffness", "lower", "upper"]].assign(
+            chance=members["p_damaged"].map(percent)
+        )
+        names = ["Member", "Stiffness left", "From", "To", "Chance of damage"]
+        caption = "Stiffness as a share of the baseline's, with a 90% interval."
+        tables.append(Table(shown.set_axis(names, axis=1), caption, 15))
+    if len(gauged := changed[changed["kind"] != "modes"]):
+        sentences.append(f"At the structure near {_listed(gauged['subject'])}.")
+    if len(faulty):
+        sentences.append(f"At the sensor and wiring of {_listed(faulty['subject'])}.")
+    answer = " ".join(filter(None, sentences))
+    return Question(
+        "Where should I look?",
+        answer or "No change points to a place.",
+        bool(answer),
+        changed.iloc[:0],
+        tuple(tables),
+    )

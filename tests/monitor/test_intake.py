@@ -1,0 +1,157 @@
+"""Every reading is stored once, however its files arrive."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kingpost.monitor import intake, readings
+from kingpost.monitor.store import opened
+
+NOW = "2024-03-03"
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(0, 150), st.integers(1, 60), st.sets(st.sampled_from("abc"), min_size=1)
+        ),
+        min_size=1,
+        max_size=8,
+    )
+)
+def test_blocks_hold_what_a_dictionary_would(pieces):
+    expected = {}
+    with pytest.MonkeyPatch.context() as patch, opened(":memory:") as store:
+        patch.setattr(readings, "_BLOCK_CELLS", 1)
+        for value, (first, length, names) in enumerate(pieces):
+            frame = pd.DataFrame(
+                float(value), np.arange(first, first + length) * 1.0, sorted(names)
+            )
+            offered = frame.stack().to_dict()
+            merged = readings.merge(store, "f", frame, replace=True)
+            assert merged.added == len(offered.keys() - expected.keys())
+            assert merged.revised == len(offered.keys() & expected.keys())
+            expected |= offered
+        stored = readings.read(store, "f", -np.inf, np.inf)
+    assert stored.index.is_monotonic_increasing and stored.index.is_unique
+    assert stored.stack().dropna().to_dict() == expected
+
+
+def test_overlapping_and_resent_files_count_once(yard, sound):
+    yard.send("a.csv", sound[:30])
+    yard.send("b.csv", sound[20:48])
+    assert yard.watch(NOW).files_taken == 2
+    yard.send("a.csv", sound[:30])
+    yard.send("again/b (1).csv", sound[20:48])
+    status = yard.watch(NOW)
+    assert status.files_taken == 0
+    assert status.folders[["readings", "replaced"]].to_numpy().tolist() == [[48 * 4, 0]]
+    np.testing.assert_allclose(yard.stored()[sound.columns], sound[:48])
+
+
+def test_old_files_are_not_opened_again(yard, sound, monkeypatch):
+    yard.send("a.csv", sound[:30])
+    yard.send("bad.csv", "time,x\nnot a time,1\nnor this,2\n")
+    yard.watch(NOW)
+    monkeypatch.setattr(intake, "_take", lambda *_: pytest.fail("a file was opened"))
+    assert yard.watch("2024-03-04").files_taken == 0
+
+
+def test_half_a_line_waits_for_its_end(yard):
+    yard.send("a.csv", "time,x\n2024-03-02 21:00,120.5\n2024-03-02 22:00,121.5\n2024-03-02 23:00,1")
+    assert "unfinished" in yard.watch(NOW).remarks["remark"].item()
+    assert yard.stored()["x"].tolist() == [120.5, 121.5]
+    yard.send("a.csv", "22.5\n", "a")
+    assert yard.watch(NOW).remarks.empty
+    assert yard.stored()["x"].tolist() == [120.5, 121.5, 122.5]
+
+
+def test_a_last_line_with_no_end_is_taken_after_an_hour_and_can_still_be_finished(yard):
+    yard.send("a.csv", "time,x\n2024-03-02 21:00,1\n2024-03-02 22:00,2\n2024-03-02 23:00,3")
+    yard.watch(NOW)
+    yard.watch("2024-03-03 01:00")
+    assert yard.stored()["x"].tolist() == [1, 2, 3]
+    yard.send("a.csv", "3\n", "a")
+    yard.watch("2024-03-03 01:00")
+    assert yard.stored()["x"].tolist() == [1, 2, 33]
+
+
+def test_a_large_growing_file_is_read_as_its_head_and_new_lines(yard, sound, monkeypatch):
+    monkeypatch.setattr(intake, "_HEAD", 400)
+    monkeypatch.setattr(intake, "_LARGE", 1000)
+    lines = sound[:48].to_csv(lineterminator="\r\n").splitlines(keepends=True)
+    yard.send("a.csv", "".join(lines[:46]))
+    yard.watch(NOW)
+    lengths, read = [], intake.read_record
+    monkeypatch.setattr(
+        intake, "read_record", lambda p: lengths.append(p.stat().st_size) or read(p)
+    )
+    yard.send("a.csv", "".join(lines[46:]), "a")
+    yard.watch(NOW)
+    assert lengths[0] < 600
+    np.testing.assert_allclose(yard.stored()[sound.columns], sound[:48])
+
+
+def test_a_correction_stands_and_is_reported(yard, sound):
+    os.utime(yard.send("live.csv", sound[:40]), (0, 0))
+    yard.send("fix.csv", sound[5:8] + [1, 0, 0, 0])
+    yard.watch(NOW)
+    yard.send("live.csv", sound[:48])
+    status = yard.watch(NOW)
+    assert "replaced 3 readings" in status.answer
+    np.testing.assert_allclose(yard.stored()["north"].iloc[5:8], sound["north"][5:8] + 1)
+
+
+def test_one_bad_file_is_reported_and_the_rest_go_on(yard, sound):
+    yard.send("a.csv", sound[:48])
+    bad = yard.folder / "logger" / "b.xlsx"
+    bad.write_bytes(b"PK\x03\x04\0\0 cut short")
+    status = yard.watch(NOW)
+    assert status.remarks["file"].tolist() == ["b.xlsx"]
+    assert "1 file could not be read" in status.answer and "kingpost-" not in status.answer
+    assert len(yard.stored()) == 48
+    bad.unlink()
+    assert yard.watch(NOW).remarks.empty
+
+
+def test_a_partial_hour_is_not_averaged_early(yard):
+    times = pd.date_range("2024-03-02 18:00", periods=36, freq="10min", name="time")
+    record = pd.DataFrame({"x": np.arange(36.0)}, times)
+    yard.send("a.csv", record[:33])
+    assert yard.watch(NOW, every="1h").recent["x"].tolist() == [2.5, 8.5, 14.5, 20.5, 26.5]
+    yard.send("a.csv", record)
+    assert yard.watch(NOW, every="1h").recent["x"].iloc[-1] == 32.5
+
+
+def test_two_loggers_with_one_heading_stay_two_channels(yard, sound):
+    yard.send("east/a.csv", sound[:48])
+    yard.send("west/a.csv", sound[["north"]][:48] + 100)
+    recent = yard.watch(NOW, folders=[yard.folder / "logger" / s for s in ("east", "west")]).recent
+    np.testing.assert_allclose(recent["west/north"] - recent["north"], 100)
+
+
+def test_a_wrong_logger_clock_does_not_carry_the_analysis_away(yard, sound):
+    yard.send("a.csv", sound[:48])
+    yard.send("b.csv", sound[:3].shift(20_000, "D"))
+    status = yard.watch(NOW)
+    assert status.forecast["origin"].iloc[0] == sound.index[47]
+    assert "future" in status.remarks["remark"].item()
+
+
+def test_a_change_of_clocks_loses_no_hour(yard):
+    times = pd.date_range("2024-10-26 12:00", periods=30, freq="h", tz="Europe/Berlin", name="time")
+    yard.send("a.csv", pd.DataFrame({"x": np.arange(30.0)}, times.tz_localize(None)))
+    status = yard.watch("2024-10-27 18:00", timezone="Europe/Berlin", report=True)
+    assert status.recent.index.tolist() == times.tolist()
+
+
+def test_stamps_with_and_without_a_zone_are_not_mixed(yard, sound):
+    yard.send("a.csv", sound[:24])
+    yard.watch(NOW)
+    yard.send("b.csv", sound[24:48].tz_localize("+08:00"))
+    assert "timezone" in yard.watch(NOW).remarks["remark"].item()
+    assert len(yard.stored()) == 24
