@@ -5,20 +5,29 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from kingpost.errors import InputError
 
 PathLike = str | os.PathLike[str]
 Writer = Callable[[Path], object]
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp932")
+
+
+def encoding_of(data: bytes) -> str:
+    # Rows of digits say nothing of the script, and a lone ° or µ fits too many rare encodings.
+    words = b"\n".join(line for line in data.splitlines() if not line.isascii())
+    return chardet.detect(words, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def read_text(path: PathLike) -> str:
     """The text of a small file, in whatever encoding it was saved."""
-    match = from_bytes(Path(path).read_bytes()).best()
-    if match is None:
-        raise InputError("This is not a text file", file=path, remedy="Save it as UTF-8 text")
-    return str(match)
+    data = Path(path).read_bytes()
+    try:
+        return data.decode(encoding_of(data))
+    except UnicodeError as error:
+        remedy = "Save it as UTF-8 text"
+        raise InputError("This is not a text file", file=path, remedy=remedy) from error
 
 
 def digest(path: PathLike) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from datetime import timedelta
 from functools import cache
 from typing import Any, TypeVar
 
@@ -38,20 +39,79 @@ _DEFINITIONS = (
     "microg = 1e-6 * standard_gravity",
     "digit = [vibrating_wire_digit]",
 )
-_EXPRESSION = re.compile(
-    r"(1 ?/)?[^\W\d]+((\^|\*\*)-?\d)?( ?[*/ ] ?[^\W\d]+((\^|\*\*)-?\d)?){0,4}"
+_EXPRESSION = re.compile(r"(1 ?/)?[^\W\d]+((\^|\*\*)-?\d)?( ?[*/ ] ?[^\W\d]+((\^|\*\*)-?\d)?){0,4}")
+
+# What tells a row of units, or a bracket in a heading, from a name or a remark.
+_COMMON = re.compile(
+    r"(([munμcdkgh]?(m|s|n|pa|g|v|a|w|l|hz|rad|bar|nm|deg|ohm)|in|inch(es)?|ft|mil|lbf?|kips?|[kp]si"
+    r"|h|hr|min|sec|day|d|t|tonne|gal|%|%rh|ppm|db|rpm|mph|counts?|pm|arcsec|degc|°c?|1|с|мм|м|кн)"
+    r"(\*\*-?\d)?([*/ ]|$))+"
 )
+_HEADINGS = [
+    re.compile(form, re.DOTALL)
+    for form in (
+        r"(.+)[(\[（【{]([^()\[\]]+)[)\]）】}]",
+        r"(.+?)(?: /|,| in) (.+)",
+        r"(.+?) ?([°℃℉µμ]\S*)",
+    )
+]
+_SECONDS = {
+    1e-9: "ns nanosecond",
+    1e-6: "us μs microsecond",
+    1e-3: "ms msec millisecond milli",
+    1: "s sec second sek 秒 с",
+    60: "min minute",
+    3600: "h hr hour",
+    86400: "d day",
+    604800: "w week",
+}
+_LENGTHS = {word: float(size) for size, words in _SECONDS.items() for word in words.split()}
 
 
 def canonical(unit: str) -> str:
     """One spelling for each unit, so that two can be compared without loading Pint."""
     text = unicodedata.normalize("NFKC", unit.replace("º", "°")).strip().replace("·", "*")
     folded = re.sub(r"[ _.]", "", text).lower()
-    if text in ("Mg", "kn"):
-        return {"Mg": "tonne", "kn": "kN"}[text]
+    if text == "Mg":
+        return "tonne"
     if folded == "mpa":  # No structure is loaded in millipascals.
         return "MPa"
     return _MEANINGS.get(folded) or re.sub(r"(?<=[^\W\d_])\^?(-?\d)\b", r"**\1", text)
+
+
+def is_unit(text: str) -> bool:
+    unit = canonical(text)
+    return unit in _SPELLINGS or (len(unit) < 16 and bool(_COMMON.fullmatch(unit.lower())))
+
+
+def split_unit(heading: str) -> tuple[str, str]:
+    """The name and unit in a heading such as `Load (kN)`, `T [°C]` or `Weg / mm`."""
+    for form in _HEADINGS:
+        match = form.fullmatch(heading)
+        if match and is_unit(match[2]) and not match[2].strip().isdigit():
+            return match[1].strip(), match[2].strip()
+    return heading, ""
+
+
+def seconds_per(unit: str) -> float | None:
+    """The length of a unit of time, or None for any other word."""
+    word = unicodedata.normalize("NFKC", unit).strip().lower()
+    return _LENGTHS.get(word) or _LENGTHS.get(word.removesuffix("s"))
+
+
+def duration(text: str | float | timedelta) -> float:
+    """Seconds in a period such as `10min`, `1.5 h` or `1d`. A number is seconds already."""
+    if isinstance(text, timedelta):
+        text = text.total_seconds()
+    if not isinstance(text, str):
+        text = f"{text:f}s"
+    match = re.fullmatch(
+        r"(\d{1,9}\.?\d*|\.\d+)? *(\w+)", re.sub(r"(?<=\d)m$", "min", text.strip())
+    )
+    seconds = float(match[1] or 1) * (seconds_per(match[2]) or 0) if match else 0
+    if not 1e-6 <= seconds < 1e10:
+        raise InputError(f"'{text}' is not a period", remedy="Write it as in 30s, 10min, 1h or 1d")
+    return seconds
 
 
 def convert(values: Values, source: str | None, target: str | None) -> Values:

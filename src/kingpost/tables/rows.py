@@ -1,0 +1,104 @@
+"""Text and workbooks as rows of cells."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from kingpost.errors import InputError
+from kingpost.tables.cells import kind, tidy
+
+Rows = list[list[str]]
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SEPARATORS = ",;\t| "
+_WORDS = re.compile(r'"([^"]*)"|(\S+(?: ?[(\[][^\s)\]]*[)\]])?)')
+
+
+@contextmanager
+def decoding(format_name: str, path: Path) -> Iterator[None]:
+    """Libraries fail on a damaged file in every possible way; each becomes the one message."""
+    try:
+        yield
+    except (InputError, FileNotFoundError, PermissionError, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # A panic in Rust is no Exception.
+        problem = f"This cannot be read as {format_name} ({str(error)[:120] or repr(error)})"
+        remedy = "If it is damaged or still being written, copy or export it again"
+        raise InputError(problem, file=path, remedy=remedy) from error
+
+
+def split_lines(text: str) -> list[str]:
+    lines = re.split("\r*\n|\r", text.replace("\0", ""))
+    return lines if lines[-1] else lines[:-1]
+
+
+def split_cells(lines: Sequence[str], separator: str) -> Rows:
+    """One row for each line. A cell that spans lines stays in its first; the others are empty."""
+    if separator == " ":
+        return [[tidy(quoted or word) for quoted, word in _WORDS.findall(line)] for line in lines]
+    rows: Rows = []
+    while len(rows) < len(lines):
+        # A quote left open by a cut line must not swallow the rows after it.
+        nearby = (line + "\n" for line in lines[len(rows) : len(rows) + 5])
+        reader = csv.reader(nearby, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            row, taken = next(reader), reader.line_num
+        except csv.Error:
+            row, taken = [cell.strip(' "') for cell in lines[len(rows)].split(separator)], 1
+        rows += [[tidy(cell.replace("\n", " ")) for cell in row], *[[]] * (taken - 1)]
+    return rows
+
+
+def find_separator(lines: Sequence[str], candidates: str = _SEPARATORS) -> str:
+    """The separator that frees most numbers and dates, and leaves fewest others inside cells."""
+    if lines and (stated := re.fullmatch(r'"?sep=(.)"?', lines[0], re.IGNORECASE)):
+        return stated[1]
+    sample = [line[:2000] for line in lines if line.strip(_SEPARATORS)][-12:]
+
+    def score(separator: str) -> int:
+        total = 0
+        for row in split_cells(sample, separator):
+            for cell in row:
+                if kind(cell) == "number" or (kind(cell) == "stamp" and not _joined(cell)):
+                    total += len(cell) * (len(row) > 1)
+                elif re.search("[,;\t|]", cell):
+                    total -= len(cell)
+        return total
+
+    return max(
+        (mark for mark in candidates if mark == "," or mark in "".join(sample)),
+        key=score,
+        default=",",
+    )
+
+
+def _joined(stamp: str) -> bool:
+    """Whether a cell that starts with a date runs on into other cells."""
+    rest = re.sub(
+        r"(?<=:\d\d:\d\d)[.,]\d+$|(?<=[^\W\d]{3}) \d\d?,|, (?=\d\d?:)|^\w+,(?= )", "", stamp
+    )
+    return bool(re.search(r"[,;\t|]|  | -?\d+\.\d+( |$)|:\d\d -?\d{1,3}( |$)", rest))
+
+
+def read_sheets(path: Path) -> dict[str, Rows]:
+    """The sheets that hold anything."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum
+
+    with decoding("a workbook", path), path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+        names = [item.name for item in book.sheets_metadata if item.typ == SheetTypeEnum.WorkSheet]
+        sheets = {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names
+        }
+    return {
+        name: [list(map(as_cell, row)) for row in rows] for name, rows in sheets.items() if rows
+    }
+
+
+def as_cell(value: object) -> str:
+    if isinstance(value, float):
+        text = repr(float(value))
+        # A trailing zero keeps a true 1.234 from being taken for a thousand and more.
+        return text + "0" if text[-4:-3] == "." and "e" not in text else text.removesuffix(".0")
+    return tidy(str(value))
