@@ -64,7 +64,7 @@ class Likelihood(Settings):
     """The published comparison of time histories, for a record that starts at rest."""
 
     errors: Annotated[Literal["independent"], AnyCase] = "independent"
-    variance: dict[str, Any] | None = None
+    variance: dict[str, Any] | float | None = None
     integrator: Annotated[Literal["newmark", "exact"], AnyCase] = "exact"
 
 
@@ -113,11 +113,17 @@ class Study:
         return self.classes[0].structure
 
     @property
+    def script(self) -> Path | None:
+        """The file in `forward = "model.py:response"`."""
+        forward = self.keys.forward
+        return Path(forward.rpartition(":")[0]) if isinstance(forward, str) and ":" in forward else None
+
+    @property
     def inputs(self) -> list[Path]:
         """Every file that the study names and that exists, for `run.json`."""
         records = [source.file for source in (*self.keys.baseline, *self.keys.data)]
         models = [path for each in self.classes for path in each.structure.sources]
-        paths = [path for path in (self.file, *models, *records) if isinstance(path, Path)]
+        paths = [path for path in (self.file, self.script, *models, *records) if isinstance(path, Path)]
         return [path for path in dict.fromkeys(paths) if path.is_file()]
 
     def error(
@@ -160,6 +166,7 @@ def _anchored(keys: StudyKeys, folder: Path) -> StudyKeys:
     return keys.model_copy(
         update={
             "model": keys.model and folder / keys.model,
+            "forward": str(folder / keys.forward) if isinstance(keys.forward, str) else keys.forward,
             "data": [each for source in keys.data for each in _expanded(source, folder)],
             "baseline": [each for source in keys.baseline for each in _expanded(source, folder)],
         }
@@ -180,9 +187,13 @@ def _classes(keys: StudyKeys, file: Path | None) -> tuple[ModelClass, ...]:
     classes = []
     for name, table in (keys.classes or {"model": {}}).items():
         overrides = {key.lower(): value for key, value in table.items()}
-        prior = overrides.pop("prior", 1.0)
-        if not isinstance(prior, int | float) or not 0 < prior < float("inf"):
-            problem, remedy = f"The prior is {prior!r}", "Give a weight above zero"
-            raise InputError(problem, file=file, place=f"classes.{name}", remedy=remedy)
+        prior = class_prior(overrides.pop("prior", 1.0), name, file)
         classes.append(ModelClass(name, read_model(keys.model, **overrides), prior))
     return tuple(classes)
+
+
+def class_prior(prior: Any, name: str, file: Path | None) -> float:
+    if not isinstance(prior, int | float) or not 0 < prior < float("inf"):
+        problem, remedy = f"The prior is {prior!r}", "Give a weight above zero"
+        raise InputError(problem, file=file, place=f"classes.{name}", remedy=remedy)
+    return prior

@@ -126,7 +126,7 @@ def _divide(
     points: np.ndarray, rows: np.ndarray, score: float, patience: int
 ) -> tuple[float, list[np.ndarray]]:
     """The best score of these rows as one cluster or several, and those clusters."""
-    fewest = 2 * points.shape[1] + 6
+    fewest = points.shape[1] * 3 // 2 + 3
     if not patience or len(rows) < 2 * fewest:
         return score, [rows]
     halves = [rows[side] for side in _cut(points[rows], fewest)]

@@ -59,11 +59,24 @@ def mixture_move(
     count: int,
     random: np.random.Generator,
 ) -> Moved:
-    """Jumps to fresh draws of a fitted mixture, which cross between modes, and, where too few of
-    those succeed, turns about the mixture's components, which follow the gradient if given."""
+    """Each half of the particles moves by a mixture fitted to the other half.
+
+    A mixture flatters the points that it was fitted to, which would bias their moves and drain
+    small modes. Resampling keeps the order, so the halves have no ancestors in common.
+    """
     parents = resample(weights, count, random)
-    particles = particles.take(parents)
-    mixture = fit(particles.points)
+    halves = [particles.take(rows) for rows in np.array_split(parents, 2)]
+    mixtures = [fit(half.points) for half in reversed(halves)]
+    moved = [_mix(path, exponent, *each, random) for each in zip(halves, mixtures, strict=True)]
+    return Moved(joined([half for half, _ in moved]), parents, (moved[0][1] + moved[1][1]) / 2)
+
+
+def _mix(
+    path: Path, exponent: float, particles: Particles, mixture: Mixture, random: np.random.Generator
+) -> tuple[Particles, float]:
+    """Jumps to fresh draws of the mixture, which cross between modes, and, where too few of those
+    succeed, turns about its components, which follow the gradient if there is one."""
+    count = len(particles.points)
     memory, rates, jump_rate, angle = np.ones(count), [], 1.0, 0.6
     wanted = 0.7 if particles.has_gradient else 0.35
     for sweep in range(20 + particles.points.shape[1]):
@@ -89,7 +102,7 @@ def mixture_move(
             angle = min(angle * np.exp(1.5 * (rates[-1] - wanted)), np.pi / 2)
         if memory.mean() < MEMORY:
             break
-    return Moved(particles, parents, float(np.mean(rates)))
+    return particles, float(np.mean(rates))
 
 
 def _accept(log_odds: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,7 @@ import pandas as pd
 from kingpost.errors import InputError, nearest
 from kingpost.inference import tempering
 from kingpost.inference.mixture import blend, fit
-from kingpost.inference.moves import mixture_move, published_move, resample
+from kingpost.inference.moves import Move, mixture_move, published_move, resample
 from kingpost.inference.path import Path
 from kingpost.inference.priors import Function, Prior, read_prior
 from kingpost.inference.tempering import State
@@ -19,6 +19,8 @@ from kingpost.parallel import Map, by_rows
 from kingpost.progress import track
 
 MOST_PARAMETERS = 500
+MARGIN = 1.25
+"""Weights are skewed, so their scatter in one run is more often too small than too large."""
 FLAT = "The likelihood is flat: the data say nothing about these parameters."
 PUBLISHED = (
     "TMCMC as published tends to understate the evidence by more than its stated error; "
@@ -41,7 +43,8 @@ class Stage(NamedTuple):
 class Posterior:
     """Equally weighted `samples`, and the log evidence with its standard error.
 
-    `stages` are the steps from the prior. `data` marks what was observed, where that is known.
+    `stages` are the steps from the prior. `exact_stages` counts those on which a costly model
+    had to run in place of its surrogate.
     """
 
     samples: pd.DataFrame = field(repr=False)
@@ -50,7 +53,7 @@ class Posterior:
     stages: tuple[Stage, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
     calls: int = 0
-    data: str | None = field(default=None, repr=False)
+    exact_stages: int = field(default=0, repr=False)
 
     @property
     def answer(self) -> str:
@@ -83,19 +86,39 @@ def sample(
 
     path = Path(prior, counted, prior, bool(gradient))
     random = np.random.default_rng(seed)
-    first = tempering.start(path, particle_count(prior, particles), random)
+    count = particle_count(prior, particles)
+    first = tempering.start(path, count, random)
     if np.ptp(first.particles.log_ratio) == 0:
         level, stages = float(first.particles.log_ratio[0]), (stage(prior, first, 1.0),)
         return Posterior(draws(prior, first, random), level, 0.0, stages, (FLAT,), sum(calls))
-    trail = []
-    steps = tempering.run(first, path, published_move if published else mixture_move, random)
-    for state, info in track(steps, "Stages"):  # noqa: B007
-        trail.append(stage(prior, state))
+    move = published_move if published else mixture_move
+    last, error, stages = _descend(first, path, move, random)
     if published:
-        found = Posterior(draws(prior, state, random), state.log_mass, info.error, (), (PUBLISHED,))
-    else:
-        found = confirm(path, first, state, 4 * state.count, random)
-    return replace(found, stages=tuple(trail), calls=sum(calls))
+        samples = draws(prior, last, random)
+        return Posterior(samples, last.log_mass, error, stages, (PUBLISHED,), sum(calls))
+    if particles is None and _has_small_mode(last):
+        # Where one mode survived on a handful of particles, another may not have.
+        last, _, stages = _descend(tempering.start(path, 4 * count, random), path, move, random)
+    found = confirm(path, first, last, max(4 * count, 2 * last.count), random)
+    return replace(found, stages=stages, calls=sum(calls))
+
+
+def _descend(
+    state: State, path: Path, move: Move, random: np.random.Generator
+) -> tuple[State, float, tuple[Stage, ...]]:
+    stages = []
+    for last, info in track(tempering.run(state, path, move, random), "Stages"):
+        stages.append(stage(path.prior, last))
+        error = info.error
+    return last, error, tuple(stages)
+
+
+def _has_small_mode(state: State) -> bool:
+    points = state.particles.points
+    memberships = fit(points).memberships(points)
+    sizes = memberships.sum(axis=1)
+    apart = (memberships**2).sum(axis=1) > 0.99 * sizes
+    return bool((apart & (sizes < 0.05 * len(points))).any())
 
 
 def particle_count(prior: Prior, asked: int | None) -> int:
@@ -121,16 +144,28 @@ def confirm(
     broad = fit(first.particles.points)
     for attempt in range(3):
         close = fit(last.particles.points)
-        base = blend([(0.88, close, 1.0), (0.1, close, 2.0), (0.02, broad, 1.0)])
+        level = replace(close, shares=np.sqrt(close.shares) / np.sqrt(close.shares).sum())
+        base = blend([(0.86, close, 1.0), (0.12, level, 2.0), (0.02, broad, 1.0)])
         path = replace(path, base=base)
         state = tempering.start(path, count, random)
         weights, log_evidence, error = tempering.weigh(state, 1.0)
-        if 1 / (weights @ weights) > (0.4, 0.25, 0.15)[attempt] * count:
+        if _trusty(weights):
             picked = state.particles.take(resample(weights, count, random))
             samples = draws(path.prior, replace(state, particles=picked), random)
-            return Posterior(samples, log_evidence, error)
-        *_, (last, info) = tempering.run(state, path, mixture_move, random)
-    return Posterior(draws(path.prior, last, random), last.log_mass, info.error, notes=(ROUGH,))
+            return Posterior(samples, log_evidence, MARGIN * error)
+        if attempt < 2:
+            earlier = last.log_mass
+            *_, (last, info) = tempering.run(state, path, mixture_move, random)
+    # Poor mixing leaves a bias that families do not show, but the change between rounds does.
+    error = float(np.hypot(info.error, last.log_mass - earlier))
+    return Posterior(draws(path.prior, last, random), last.log_mass, error, notes=(ROUGH,))
+
+
+def _trusty(weights: np.ndarray) -> bool:
+    """Whether enough draws share the mass, and enough share its variance (Owen 2013, 9.3)."""
+    squares, count = weights**2, len(weights)
+    sharing_variance = squares.sum() ** 2 / (squares @ squares)
+    return bool(1 / squares.sum() > count / 10 and sharing_variance > min(50, count / 20))
 
 
 def stage(prior: Prior, state: State, exponent: float | None = None) -> Stage:

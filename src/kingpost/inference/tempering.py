@@ -63,11 +63,16 @@ def step(state: State, path: Path, move: Move, random: np.random.Generator) -> t
 def run(
     state: State, path: Path, move: Move, random: np.random.Generator
 ) -> Iterator[tuple[State, Info]]:
-    for _ in range(MOST_STAGES):
+    for _ in stage_numbers():
         state, info = step(state, path, move, random)
         yield state, info
         if state.exponent == 1:
             return
+
+
+def stage_numbers() -> Iterator[int]:
+    """Counts the stages, and ends a run that would never end."""
+    yield from range(MOST_STAGES)
     raise InputError(
         f"The sampler has not reached the posterior in {MOST_STAGES} stages",
         remedy="Check that the likelihood is bounded, and the same at each call",

@@ -1,0 +1,147 @@
+"""The route of Zheng and Yu (2013): our own model's time histories, from rest, against a record."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from kingpost import readers
+from kingpost.diagnosis.histories_fit import Candidate, fit_classes
+from kingpost.diagnosis.histories_readings import readings_of, records_of
+from kingpost.diagnosis.measuring import in_si_units
+from kingpost.diagnosis.result import Diagnosis
+from kingpost.diagnosis.study import Study
+from kingpost.errors import InputError
+from kingpost.inference import Checkpoint, read_marginal
+from kingpost.parallel import Map
+from kingpost.record import Record
+from kingpost.structure import (
+    Factors,
+    Integrator,
+    Loads,
+    Structure,
+    load_patterns,
+    respond,
+    sensor_rows,
+    solve_modes,
+)
+from kingpost.units import convert
+
+MOST_SUSPECTS = 30
+_SEARCH = "Remove the [likelihood] table, and the study searches by the modes instead"
+
+
+@dataclass(frozen=True)
+class Response:
+    """One class's response [sensor, time] to each record's loads, from its suspects' stiffness."""
+
+    structure: Structure
+    suspects: tuple[list[int], ...]
+    rows: np.ndarray
+    orders: list[int]
+    loads: Loads
+    inputs: tuple[tuple[np.ndarray, float], ...]
+    integrator: Integrator
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        factors = Factors.ones(self.structure)
+        for members, value in zip(self.suspects, values, strict=True):
+            factors.members[members] *= value
+        model = self.structure, solve_modes(self.structure, factors), self.rows, self.loads
+        parts = [
+            respond(*model, *each, orders=self.orders, integrator=self.integrator, factors=factors)
+            for each in self.inputs
+        ]
+        return np.concatenate(parts).T
+
+
+def identify_histories(
+    study: Study, seed: int = 0, run: Map = map, checkpoint: Checkpoint | None = None
+) -> Diagnosis:
+    keys, suspects = study.keys, suspects_of(study)
+    _refuse_other_routes(study)
+    assert keys.likelihood
+    stated = keys.damage.stiffness or {"uniform": [0.3, 1.1]}
+    if read_marginal(stated, "damage.stiffness", study.file).value(np.array(-3.0)) < 0:
+        problem, remedy = "This prior allows a negative stiffness", "Keep it above zero"
+        raise study.error(problem, "damage.stiffness", remedy)
+    records = [readers.select(each, [*keys.sensors, *keys.loads]) for each in records_of(study)]
+    records = [in_si_units(study, record) for record in records]
+    units = {name: sensor.si_unit for name, sensor in keys.sensors.items()}
+    known = {
+        name: convert(sensor.noise, sensor.unit or records[0].units.get(name), sensor.si_unit)
+        for name, sensor in keys.sensors.items()
+        if sensor.noise
+    }
+    candidates = []
+    for each in study.classes:
+        loads = load_patterns(each.structure, keys.loads.values())
+        response = Response(
+            each.structure,
+            tuple(suspects.values()),
+            sensor_rows(each.structure, keys.sensors.values()),
+            [sensor.order for sensor in keys.sensors.values()],
+            loads,
+            tuple(recorded_loads(record, load_units(study, loads)) for record in records),
+            keys.likelihood.integrator,
+        )
+        mechanisms = solve_modes(each.structure).mechanisms
+        notes = [f"Class {each.name} has a mechanism: {name}." for name in mechanisms[:1]]
+        priors = dict.fromkeys(suspects, stated)
+        candidates.append(Candidate(each.name, each.prior, priors, response, notes, block=4))
+    readings = readings_of(study, records, units, known)
+    return fit_classes(study, candidates, readings, list(suspects), seed, run, checkpoint)
+
+
+def suspects_of(study: Study) -> dict[str, list[int]]:
+    """The positions of each suspect's members."""
+    damage, names = study.keys.damage, study.structure.members
+    listed = (
+        list(map(str, names)) if damage.members is None and not damage.groups else damage.members
+    )
+    suspects = {str(names[at]): [at] for at in study.member_numbers(listed or [])}
+    for name, members in damage.groups.items():
+        suspects[name] = study.member_numbers(members, f"damage.groups.{name}")
+    if not 0 < len(suspects) <= MOST_SUSPECTS:
+        problem = f"Time histories take 1 to {MOST_SUSPECTS} suspects, not {len(suspects)}"
+        raise study.error(problem, "damage", f"List them under 'members'. Or: {_SEARCH}")
+    return suspects
+
+
+def _refuse_other_routes(study: Study) -> None:
+    keys = study.keys
+    for key, given in (("sensors", keys.sensors), ("loads", keys.loads)):
+        if not given:
+            remedy = f"Add a table [{key}]" + f". Or: {_SEARCH}" * (key == "loads")
+            raise study.error(f"Time histories cannot be compared without {key}", key, remedy)
+    unused = {
+        "baseline": keys.baseline,
+        "calibrate": keys.calibrate,
+        "band": keys.band,
+        "damage.joints": keys.damage.joints,
+        "damage.supports": keys.damage.supports,
+    }
+    for key in filter(unused.get, unused):
+        raise study.error("This key does not apply to time histories", key, _SEARCH)
+
+
+def load_units(study: Study, loads: Loads) -> dict[str, str]:
+    by_node = loads.rows.reshape(len(loads.rows), loads.rows.shape[1] // 6, 6)
+    kinds = [loads.ground.any(axis=1), by_node[..., 3:].any(axis=(1, 2))]
+    units = np.select(kinds, ["m/s^2", "N*m"], "N")
+    return dict(zip(study.keys.loads, units.tolist(), strict=True))
+
+
+def recorded_loads(record: Record, units: Mapping[str, str]) -> tuple[np.ndarray, float]:
+    """The channels named in `units`, in those units, as [time, load]; and the step."""
+    frame, seconds = record.frame[list(units)], record.seconds
+    step = np.ptp(seconds) / (len(seconds) - 1) if len(seconds) > 1 else np.nan
+    remedy = "Keep one stretch without gaps"
+    if not (np.abs(np.diff(seconds) - step) < 0.5 * step).all() or not step > 0:
+        problem = "The loads are not two or more evenly spaced rows"
+        raise InputError(problem, file=record.origin, remedy=remedy)
+    for name in frame.columns[frame.isna().any()]:
+        place = f"time {frame.index[frame[name].isna().argmax()]}"
+        raise InputError(f"'{name}' is missing", file=record.origin, place=place, remedy=remedy)
+    loads = [convert(frame[name].to_numpy(), record.units.get(name), units[name]) for name in frame]
+    return np.column_stack(loads), float(step)

@@ -1,0 +1,145 @@
+"""From each class's posterior to the answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kingpost.diagnosis.findings import listed, spoken
+from kingpost.diagnosis.histories_readings import Readings, misfit
+from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis, summarise
+from kingpost.inference import Posterior, average, ranked, read_marginal, verdict, weigh_classes
+
+UNSEEN = 0.8
+"""A posterior interval above this share of the prior's shows that the data say next to nothing."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One class. The residuals [channel, time] are those of its best draw, and their mean."""
+
+    name: str
+    weight: float
+    priors: Mapping[str, Any]
+    posterior: Posterior
+    variances: pd.DataFrame
+    best_residuals: np.ndarray
+    mean_residuals: np.ndarray
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        return pd.concat([self.posterior.samples, self.variances], axis=1)
+
+    def prior_values(self, name: str, scores: Any) -> np.ndarray:
+        return read_marginal(self.priors[name], name).value(np.asarray(scores, float))
+
+
+@dataclass(frozen=True)
+class Details:
+    """The classes, best first, and the residuals averaged over them."""
+
+    fits: Sequence[Fitted]
+    readings: Readings
+    residuals: np.ndarray
+    notes: Sequence[str]
+
+
+def conclude(
+    fits: Sequence[Fitted], readings: Readings, suspects: Sequence[str], random: np.random.Generator
+) -> Diagnosis:
+    by_name, posteriors = {fit.name: fit for fit in fits}, [fit.posterior for fit in fits]
+    classes = weigh_classes(
+        list(by_name),
+        [each.log_evidence for each in posteriors],
+        [each.error for each in posteriors],
+        [fit.weight for fit in fits],
+    ).assign(likelihood_calls=[each.calls for each in posteriors])
+    draws = average({fit.name: fit.draws for fit in fits}, classes, random)
+    residuals = np.tensordot(classes["probability"], [fit.mean_residuals for fit in fits], 1)
+    classes = ranked(classes)
+    leader, stiffness = by_name[classes["class"].iloc[0]], draws[list(suspects)]
+    members, cautions = _members(stiffness, leader), _cautions(leader)
+    p_any_damage = float((stiffness < 1 - SMALLEST_LOSS).any(axis=1).mean()) if suspects else np.nan
+    if reason := misfit(readings, leader.best_residuals):
+        even = f"even in the least bad class, {leader.name}, " * (len(fits) > 1)
+        sentences = [f"No model fits, so no member can be blamed or cleared: {even}{reason}."]
+        members = members.assign(p_damaged=np.nan, status="no model fits")
+        classes, p_any_damage = classes.assign(probability=np.nan, undecided=True), np.nan
+    else:
+        sentences = [_headline(members, p_any_damage) if suspects else _estimates(leader)]
+        sentences.append(verdict(classes))
+    notes = list(dict.fromkeys(note for each in posteriors for note in each.notes))
+    return Diagnosis(
+        answer="\n".join(filter(None, [*sentences, *cautions, *notes])),
+        members=members,
+        classes=classes,
+        stiffness=stiffness,
+        parameters=draws.drop(columns=list(suspects)).dropna(axis=1),
+        p_any_damage=p_any_damage,
+        fits=reason is None,
+        likelihood_calls=sum(each.calls for each in posteriors),
+        details=Details([by_name[name] for name in classes["class"]], readings, residuals, notes),
+        tables={"parameters.csv": pd.concat(map(_parameters, fits), ignore_index=True)},
+    )
+
+
+def _parameters(fit: Fitted) -> pd.DataFrame:
+    table = summarise(fit.draws).rename(columns={"member": "parameter", "stiffness": "mean"})
+    table.insert(0, "class", fit.name)
+    return table.drop(columns="p_damaged")
+
+
+def _unseen(fit: Fitted, name: str) -> bool:
+    posterior = np.ptp(np.quantile(fit.posterior.samples[name], [0.05, 0.95]))
+    return bool(posterior > UNSEEN * np.ptp(fit.prior_values(name, [-1.645, 1.645])))
+
+
+def _members(stiffness: pd.DataFrame, leader: Fitted) -> pd.DataFrame:
+    table = summarise(stiffness)
+    unseen = np.array([_unseen(leader, name) for name in stiffness.columns], bool)
+    kinds = [unseen, table["p_damaged"] >= 0.9, table["p_damaged"] >= 0.1]
+    return table.assign(status=np.select(kinds, ["unseen", "damaged", "suspect"], "sound"))
+
+
+def _headline(members: pd.DataFrame, p_any_damage: float) -> str:
+    def named(status: str, form: str) -> str:
+        rows = members[members["status"] == status].itertuples()
+        names = [form.format(row, spoken(row.p_damaged)) for row in rows]
+        return listed(names, "and") if names else ""
+
+    damaged = named("damaged", "{0.member} ({0.stiffness:.2f})")
+    doubtful, sound = named("suspect", "{0.member} (probability {1})"), named("sound", "{0.member}")
+    if damaged:
+        opening = f"Damaged, with the share of stiffness left: {damaged}."
+    elif doubtful or "unseen" in set(members["status"]):
+        opening = "No suspect is clearly damaged" + (
+            f", though some damage has probability {spoken(p_any_damage)}."
+            if "unseen" not in set(members["status"])
+            else "."
+        )
+    else:
+        opening = "No damage is found among the suspects."
+    return opening + f" In doubt: {doubtful}." * bool(doubtful) + f" Sound: {sound}." * bool(sound)
+
+
+def _estimates(fit: Fitted) -> str:
+    columns = fit.posterior.samples.items()
+    estimates = [f"{name} = {draws.mean():.4g} ± {draws.std():.2g}" for name, draws in columns]
+    return f"The model fits the record with {listed(estimates, 'and')}."
+
+
+def _cautions(fit: Fitted) -> list[str]:
+    samples, cautions = fit.posterior.samples, []
+    if unseen := [name for name in samples if _unseen(fit, name)]:
+        cautions.append(f"The record says little of {listed(unseen, 'and')}; that is the prior.")
+    pressed = []
+    for name, draws in samples.items():
+        room = np.abs(np.quantile(draws, [0.05, 0.95]) - fit.prior_values(name, [-8, 8]))
+        pressed += [name] * bool(room.min() < 0.07 * draws.std() and name not in unseen)
+    if pressed:
+        cautions.append(
+            f"The data push {listed(pressed, 'and')} against a bound of the prior; widen it."
+        )
+    return cautions

@@ -1,0 +1,182 @@
+"""Sampling a costly model in few runs: temper on a surrogate, checked at every stage."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kingpost.inference import tempering
+from kingpost.inference.mixture import log_sum
+from kingpost.inference.moves import mixture_move
+from kingpost.inference.noise import Noise
+from kingpost.inference.path import Path
+from kingpost.inference.priors import Function, Prior, read_prior
+from kingpost.inference.sampler import Posterior, confirm, particle_count, sample, stage
+from kingpost.inference.surrogate import Runs, interpolate, terms
+from kingpost.inference.tempering import State
+
+STAGE_TOLERANCE = 0.3
+"""The scatter of the surrogate's error in the tempered log likelihood that a stage accepts."""
+FINAL_TOLERANCE = 0.05
+"""The same at the posterior. It bounds the shift of any mean, in posterior deviations."""
+FINAL_RUNS = 100
+MOST_APPROXIMATED = 30
+MOST_KEPT_NUMBERS = 60_000_000
+
+
+@dataclass(frozen=True)
+class Model:
+    """From rows of values: residuals [row, group, reading], or only their sums of squares
+    [row, group]. A row of NaN is a run that failed, and its values count as impossible."""
+
+    residuals: Function
+    sums: Function
+    noise: Noise
+
+    def path(self, prior: Prior, sums: Function) -> Path:
+        return Path(prior, lambda values: self.log_likelihood(sums(values)), prior)
+
+    def log_likelihood(self, sums: np.ndarray) -> np.ndarray:
+        return np.where(np.isfinite(sums[:, 0]), self.noise.log_likelihood(sums), -np.inf)
+
+    def most_runs(self, size: int) -> int:
+        """How many runs a surrogate may hold; none if too few would fit in memory."""
+        most = min(max(300, 3 * terms(size)), MOST_KEPT_NUMBERS // int(self.noise.counts.sum()))
+        return most if size <= MOST_APPROXIMATED and most > 1.5 * terms(size) else 0
+
+
+def sample_costly(
+    description: Mapping[str, Any],
+    model: Model,
+    *,
+    sampler: str = "auto",
+    particles: int | None = None,
+    seed: int | Sequence[int] = 0,
+) -> tuple[Posterior, np.ndarray]:
+    """The posterior, and the variances [draw, group] that go with its draws."""
+    if sampler == "tmcmc":
+        return _published(description, model, particles, seed)
+    prior, random, seen = read_prior(description), np.random.default_rng(seed), {}
+    exact = model.path(prior, partial(_remembered, model.sums, seen))
+    count = particle_count(prior, particles)
+    first = state = tempering.start(Path(prior, lambda x: np.zeros(len(x)), prior), count, random)
+    runs, stages, exact_stages = None, [], 0
+    for _ in tempering.stage_numbers():
+        following, runs = _approximate_step(state, prior, model, runs, random)
+        if following is None:
+            state = tempering.start(exact, count, random) if state is first else _on(exact, state)
+            following, _ = tempering.step(state, exact, mixture_move, random)
+            exact_stages += 1
+        stages.append(stage(prior, state := following))
+        if state.exponent == 1:
+            break
+    finished = _approximate_end(first, state, prior, model, runs, random) if runs else None
+    found, sums = finished or (confirm(exact, first, state, 2 * count, random), None)
+    values = found.samples.to_numpy()
+    variances = model.noise.draw((sums or partial(_remembered, model.sums, seen))(values), random)
+    return replace(found, stages=tuple(stages), exact_stages=exact_stages), variances
+
+
+def _remembered(sums: Function, seen: dict[bytes, np.ndarray], values: np.ndarray) -> np.ndarray:
+    """`sums`, without running the model twice at the same values."""
+    keys = [row.tobytes() for row in values]
+    if new := {key: row for key, row in zip(keys, values, strict=True) if key not in seen}:
+        seen.update(zip(new, sums(np.array(list(new.values()))), strict=True))
+    return np.array([seen[key] for key in keys])
+
+
+def _on(path: Path, state: State) -> State:
+    return replace(state, particles=path.at(state.particles.points))
+
+
+def _approximate_step(
+    state: State, prior: Prior, model: Model, runs: Runs | None, random: np.random.Generator
+) -> tuple[State | None, Runs | None]:
+    """One stage on the surrogate, redone with more runs until fresh runs bear it out.
+
+    No state comes back if the surrogate cannot be made good enough. It is tried again at the next
+    stage, since a model that is rough across the prior may be smooth across the posterior.
+    """
+    region = prior.values(state.particles.points)
+    size, most = region.shape[1], model.most_runs(region.shape[1])
+    batch, spent = 12 + size, 0
+    if most and state.exponent == 0:
+        values = prior.values(prior.draw(random, min(3 * terms(size) // 2 + batch, most)))
+        residuals = model.residuals(values)
+        runs = Runs(values[:0], residuals[:0]).added(values, residuals, most)
+    while runs and len(runs.values) > terms(size) and spent < most:
+        sums = interpolate(runs, region)
+        path = model.path(prior, sums)
+        following, _ = tempering.step(_on(path, state), path, mixture_move, random)
+        reached = prior.values(following.particles.points)
+        errors, runs = _check(sums, model, runs, reached, batch, random)
+        errors = following.exponent * errors[np.isfinite(errors)]
+        if len(errors) > batch / 2 and errors.std() < STAGE_TOLERANCE:
+            return following, runs
+        spent, batch = spent + batch, batch * 3 // 2
+    return None, runs
+
+
+def _approximate_end(
+    first: State, last: State, prior: Prior, model: Model, runs: Runs, random: np.random.Generator
+) -> tuple[Posterior, Function] | None:
+    """The surrogate's posterior, if fresh runs show it to be the exact one to within tolerance.
+
+    The mean of exact over approximate likelihood at those runs corrects the evidence.
+    """
+    for _ in range(3 if len(runs.values) > terms(len(prior.names)) else 0):
+        sums = interpolate(runs, prior.values(last.particles.points))
+        found = confirm(model.path(prior, sums), first, last, 4 * last.count, random)
+        errors, runs = _check(sums, model, runs, found.samples.to_numpy(), FINAL_RUNS, random)
+        if np.isfinite(errors).all() and errors.std() < FINAL_TOLERANCE:
+            log_evidence = found.log_evidence + float(log_sum(errors) - np.log(len(errors)))
+            error = float(np.hypot(found.error, errors.std() / np.sqrt(len(errors))))
+            return replace(found, log_evidence=log_evidence, error=error), sums
+    return None
+
+
+def _check(
+    sums: Function,
+    model: Model,
+    runs: Runs,
+    among: np.ndarray,
+    count: int,
+    random: np.random.Generator,
+) -> tuple[np.ndarray, Runs]:
+    """Exact less approximate log likelihood at values not yet run, and the runs with these."""
+    known = {row.tobytes() for row in runs.values}
+    fresh = {row.tobytes(): row for row in random.permutation(among)[: 8 * count]}
+    values = np.array([row for key, row in fresh.items() if key not in known][:count])
+    if not len(values):
+        return np.array([np.nan]), runs
+    residuals = model.residuals(values)
+    errors = model.log_likelihood(np.vecdot(residuals, residuals)) - model.log_likelihood(
+        sums(values)
+    )
+    return errors, runs.added(values, residuals, model.most_runs(values.shape[1]))
+
+
+def _published(
+    description: Mapping[str, Any], model: Model, particles: int | None, seed: int | Sequence[int]
+) -> tuple[Posterior, np.ndarray]:
+    """Every call exact, and the variances sampled like any other parameter."""
+    noise, size = model.noise, len(description)
+
+    def variances(rows: np.ndarray) -> np.ndarray:
+        every = np.tile(noise.high, (len(rows), 1))
+        every[:, noise.free] = rows[:, size:]
+        return every
+
+    def log_likelihood(rows: np.ndarray) -> np.ndarray:
+        found = noise.given(model.sums(rows[:, :size]), variances(rows)).sum(axis=1)
+        return np.nan_to_num(found, nan=-np.inf, neginf=-np.inf)
+
+    prior = [*description.values(), *noise.priors]
+    found = sample(
+        prior, log_likelihood, vectorized=True, sampler="tmcmc", particles=particles, seed=seed
+    )
+    samples = found.samples.iloc[:, :size].set_axis(list(description), axis=1)
+    published = replace(found, samples=samples, exact_stages=len(found.stages))
+    return published, variances(found.samples.to_numpy())

@@ -1,0 +1,83 @@
+"""A cheap stand-in for a costly model: its residuals, interpolated between exact runs."""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+
+from kingpost.inference.priors import Function
+
+
+def terms(size: int) -> int:
+    """The coefficients of a quadratic, and so the fewest runs that a surrogate needs."""
+    return comb(size + 2, 2)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Exact runs, oldest first: their parameter values, and residuals [run, group, reading]."""
+
+    values: np.ndarray
+    residuals: np.ndarray
+
+    def added(self, values: np.ndarray, residuals: np.ndarray, most: int) -> "Runs":
+        """With these, unless they failed, and without the oldest beyond `most`."""
+        good = np.isfinite(residuals[:, 0, 0])
+        return Runs(
+            np.concatenate([self.values, values[good]])[-most:],
+            np.concatenate([self.residuals, residuals[good]])[-most:],
+        )
+
+
+def interpolate(runs: Runs, region: np.ndarray) -> Function:
+    """A function from values to each group's sum of squares, meant for values like `region`.
+
+    Residuals are smooth in the parameters where a likelihood is not, and a polyharmonic spline
+    through them has no length scale to tune and sharpens wherever runs are added. It is linear in
+    the runs, so their inner products stand in for the readings, however many those are.
+    """
+    placed = _placing(region)
+    distances = np.linalg.norm(placed(runs.values), axis=1)
+    # Runs from far broader stages would only spoil the conditioning.
+    enough = np.sort(distances)[: 2 * terms(region.shape[1])][-1]
+    near = distances <= max(enough, 12)
+    centres = placed(runs.values[near])
+    rows, columns = np.triu_indices(region.shape[1])
+
+    def features(points: np.ndarray) -> np.ndarray:
+        squares = np.vecdot(points, points)[:, None] + np.vecdot(centres, centres)
+        squares = np.abs(squares - 2 * points @ centres.T)
+        quadratic = np.ones(len(points)), points, points[:, rows] * points[:, columns]
+        return np.column_stack([np.sqrt(squares) * squares * squares, *quadratic])
+
+    top, count = features(centres), len(centres)
+    system = np.vstack([top, np.pad(top[:, count:].T, ((0, 0), (0, top.shape[1] - count)))])
+    system[range(count), range(count)] = -1e-12
+    residuals = runs.residuals[near].swapaxes(0, 1)
+    sizes, axes = np.linalg.eigh(residuals @ residuals.mT)
+    rank = max((sizes > 1e-14 * sizes[:, -1:]).sum(axis=1).max(), 1)
+    roots = np.hstack((axes * np.sqrt(np.abs(sizes))[:, None])[..., -rank:])
+    coefficients = np.linalg.solve(system, np.pad(roots, ((0, len(system) - count), (0, 0))))
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        parts = (features(placed(values)) @ coefficients).reshape(len(values), -1, rank)
+        return np.vecdot(parts, parts)
+
+    return sums
+
+
+def _placing(region: np.ndarray) -> Function:
+    """Coordinates in which the region is round, with a radius of about 1."""
+    low, middle, high = np.quantile(region, [0.05, 0.5, 0.95], axis=0)
+    spans_decades = (
+        (region.min(axis=0) > 0) & (high - middle > 2 * (middle - low)) & (high > 4 * low)
+    )
+
+    def straightened(values: np.ndarray) -> np.ndarray:
+        return np.where(spans_decades, np.log(np.maximum(values, 1e-300)), values)
+
+    region = straightened(region)
+    centre, deviations = region.mean(axis=0), region.std(axis=0) + 1e-300
+    _, spreads, axes = np.linalg.svd((region - centre) / deviations, full_matrices=False)
+    scaling = axes.T / (spreads + 1e-9) / deviations[:, None] * np.sqrt(len(region) / len(centre))
+    return lambda values: (straightened(values) - centre) @ scaling
