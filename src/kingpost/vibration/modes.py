@@ -69,6 +69,15 @@ class IdentifiedModes:
         }
         return replace(self, covariance=self.covariance[np.ix_(rows, rows)], **by_mode)
 
+    def placed(self, present: np.ndarray) -> "IdentifiedModes":
+        """The modes among more sensors, of which those not `present` say nothing."""
+        shapes = np.full((len(self), len(present)), np.nan)
+        shapes[:, present] = self.shapes
+        rows = np.tile(np.r_[True, present], len(self))
+        covariance = np.zeros((len(rows), len(rows)))
+        covariance[np.ix_(rows, rows)] = self.covariance
+        return replace(self, shapes=shapes, covariance=covariance)
+
 
 _BY_MODE = (
     "frequencies",

@@ -1,0 +1,80 @@
+"""Modes from a record, with or without measured forces."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import fft
+
+from kingpost.errors import InputError
+from kingpost.vibration.ambient import ambient_poles
+from kingpost.vibration.forced import forced_poles
+from kingpost.vibration.modes import IdentifiedModes
+from kingpost.vibration.poles import FEWEST_CYCLES, Poles, real_modes
+from kingpost.vibration.signals import check_size, levelled, usable, window
+
+Band = tuple[float, float]
+
+
+def identify_modes(
+    responses: np.ndarray,
+    rate: float,
+    forces: np.ndarray | None = None,
+    orders: Sequence[int] | np.ndarray | None = None,
+    band: Band | None = None,
+) -> IdentifiedModes:
+    """The modes in `responses` [time, sensor], sampled evenly at `rate` Hz with NaN where missing.
+
+    `forces` [time, force] are measured forces or ground accelerations. `orders` gives each
+    sensor's time derivative: 2 for acceleration (the default), 1 for velocity, and 0 for
+    displacement or strain. Only modes within `band` (Hz) are sought.
+    """
+    responses = np.asarray(responses, float).reshape(len(responses), -1)
+    check_size(*responses.shape)
+    band = _checked_band(band, rate, len(responses) / rate)
+    live = usable(responses)
+    if not live.any():
+        raise InputError("No channel of the record varies", remedy="Check the sensors")
+    powers = np.broadcast_to(2 if orders is None else orders, live.shape)[live]
+    loads = np.zeros((len(responses), 0)) if forces is None else np.reshape(forces, (len(forces), -1))
+    if loads.size and not usable(loads).all():
+        raise InputError("A force channel is constant or empty", remedy="Leave it out")
+    values, stretches = levelled(np.column_stack([responses[:, live], loads]))
+    check_size(sum(stretch.stop - stretch.start for stretch in stretches), live.sum())
+    scales = values.std(axis=0)
+    if loads.size:
+        longest = max(stretches, key=lambda stretch: stretch.stop - stretch.start)
+        poles = _forced(values[longest] / scales, live.sum(), rate, int(np.median(powers)), band)
+    else:
+        poles = _ambient(values / scales, stretches, rate, band)
+    modes = real_modes(poles, powers, scales[: live.sum()])
+    return replace(modes, band=band).placed(live)
+
+
+def _checked_band(band: Band | None, rate: float, seconds: float) -> Band:
+    low, high = (0, rate / 2) if band is None else band
+    low, high = max(low, FEWEST_CYCLES / seconds), min(high, rate / 2)
+    if not (high > low and high * seconds >= 100):
+        raise InputError(
+            f"The band holds too little of this record, which spans {FEWEST_CYCLES / seconds:.3g} "
+            f"to {rate / 2:.4g} Hz",
+            remedy=f"Give a low and then a high frequency in Hz, the high one above {100 / seconds:.3g}",
+        )
+    return float(low), float(high)
+
+
+def _ambient(values: np.ndarray, stretches: Sequence[slice], rate: float, band: Band) -> Poles:
+    length = 2 * fft.next_fast_len((len(values) + 1) // 2, real=True)
+    weights = window(length, stretches)
+    lines = fft.rfft(values * weights[: len(values), None], length, axis=0)
+    return ambient_poles(lines, length / rate, np.mean(weights**2) ** 2 / np.mean(weights**4), band)
+
+
+def _forced(values: np.ndarray, sensors: int, rate: float, order: int, band: Band) -> Poles:
+    check_size(len(values), sensors)
+    hertz = fft.rfftfreq(len(values), 1 / rate)
+    # The margin keeps the polynomials' ends away from the modes that are reported.
+    inside = (hertz > band[0] / 2) & (hertz < min(1.25 * band[1], hertz[-1]))
+    lines = fft.rfft(values, axis=0)[inside]
+    poles = forced_poles(2 * np.pi * hertz[inside], lines[:, :sensors], lines[:, sensors:], order)
+    return poles.between(*band)

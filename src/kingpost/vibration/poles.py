@@ -1,0 +1,209 @@
+"""From a fit's complex poles to real modes: which poles are modes, and how sure each one is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import chdtri
+
+from kingpost.vibration.modes import Dropped, IdentifiedModes
+
+MOST_DAMPING = 0.2
+FEWEST_CYCLES = 10
+_MOST_DAMPING_SD = 0.5  # as a share of the damping
+_MOST_SHAPE_SD = 0.3  # the length of a unit shape's error; past it, errors are far from normal
+_MOST_IMAGINARY = 0.6  # the length of a shape's imaginary part over that of its real part
+
+
+@dataclass(frozen=True)
+class Poles:
+    """Poles (rad/s) with complex shapes [pole, sensor], as the sensors read them.
+
+    `covariance` is that of the array [pole, real or imaginary part, 1 + sensor], pole then shape.
+    `faults` says why a pole is known to be no mode, and is empty for the others.
+    """
+
+    values: np.ndarray
+    shapes: np.ndarray
+    covariance: np.ndarray
+    signal_to_noise: np.ndarray
+    faults: tuple[str, ...]
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        return abs(self.values) / (2 * np.pi)
+
+    def between(self, low: float, high: float) -> "Poles":
+        return self.select(np.flatnonzero((low < self.frequencies) & (self.frequencies <= high)))
+
+    def select(self, index: np.ndarray) -> "Poles":
+        return Poles(
+            self.values[index],
+            self.shapes[index],
+            blocks(self.covariance, index, 2 + 2 * self.shapes.shape[1]),
+            self.signal_to_noise[index],
+            tuple(self.faults[i] for i in index),
+        )
+
+
+def join(parts: Sequence[Poles]) -> Poles:
+    """The poles of separate bands, whose errors are independent."""
+    return Poles(
+        np.concatenate([part.values for part in parts]),
+        np.concatenate([part.shapes for part in parts]),
+        block_diag(*(part.covariance for part in parts)),
+        np.concatenate([part.signal_to_noise for part in parts]),
+        sum((part.faults for part in parts), ()),
+    )
+
+
+def blocks(covariance: np.ndarray, index: np.ndarray, size: int) -> np.ndarray:
+    rows = (size * np.asarray(index, int)[:, None] + np.arange(size)).ravel()
+    return covariance[np.ix_(rows, rows)]
+
+
+def real_form(matrix: np.ndarray) -> np.ndarray:
+    """Complex matrices as maps of stacked real and imaginary parts."""
+    return np.block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]])
+
+
+def transformed(covariance: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    """The covariance after each mode's values pass through its own matrix [mode, out, in]."""
+    count, out, size = maps.shape
+    half = (maps @ covariance.reshape(count, size, count * size)).reshape(count * out, count * size)
+    return (maps @ half.T.reshape(count, size, count * out)).reshape(count * out, count * out)
+
+
+def unit_shapes(shapes: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Shapes times `scales`, of unit norm, and the derivatives of (frequency, shape) in doing so."""
+    count, sensors = shapes.shape
+    scales = np.broadcast_to(scales, shapes.shape)
+    norms = np.linalg.norm(shapes * scales, axis=1, keepdims=True)
+    unit = shapes * scales / norms
+    maps = np.zeros((count, 1 + sensors, 1 + sensors))
+    maps[:, 0, 0] = 1
+    across = np.eye(sensors) - unit[:, :, None] * unit[:, None, :]
+    maps[:, 1:, 1:] = across * (scales / norms)[:, None, :]
+    return unit, maps
+
+
+def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> IdentifiedModes:
+    """The poles that are modes, given that modes are real. `scales` restores the sensors' units."""
+    poles = poles.select(np.argsort(poles.frequencies))
+    count, sensors = poles.shapes.shape
+    size = 2 + 2 * sensors
+    values, maps = _nearly_real(poles, orders)
+    covariance = transformed(poles.covariance, maps)
+    own = covariance.reshape(count, size, count, size)[np.arange(count), :, np.arange(count)]
+    faults = [fault or _doubt(*mode) for fault, *mode in zip(poles.faults, values, own, strict=True)]
+    spread = _absorb_splits(values, own, faults)
+    kept = np.flatnonzero([not fault for fault in faults])
+    dropped = tuple(
+        Dropped(float(frequency), fault)
+        for frequency, fault in zip(poles.frequencies, faults, strict=True)
+        if fault
+    )
+    misfit = np.zeros((len(kept), size))
+    misfit[:, 0] = spread[kept]
+    misfit[:, 2:] = np.reshape([_complexity(values[i], own[i]) for i in kept], (-1, 1))
+    covariance = blocks(covariance, kept, size) + np.diag(misfit.ravel())
+    values, covariance = _given_real(values[kept], covariance)
+    rank = np.argsort(values[:, 0])
+    values, covariance = values[rank], blocks(covariance, rank, 2 + sensors)
+    to_displacement = scales / (2 * np.pi * values[:, :1]) ** orders
+    largest = np.take_along_axis(values[:, 2:], abs(values[:, 2:]).argmax(1)[:, None], 1)
+    shapes, maps = unit_shapes(values[:, 2:], np.sign(largest) * to_displacement)
+    return IdentifiedModes(
+        frequencies=values[:, 0],
+        damping=values[:, 1],
+        damping_sd=np.sqrt(np.diag(covariance)[1 :: 2 + sensors]),
+        shapes=shapes,
+        covariance=transformed(covariance, np.insert(maps, 1, 0, axis=2)),
+        signal_to_noise=poles.signal_to_noise[kept][rank],
+        dropped=dropped,
+    )
+
+
+def _nearly_real(poles: Poles, orders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of (frequency, damping, real shape, imaginary shape), and their derivatives."""
+    count, sensors = poles.shapes.shape
+    values = np.zeros((count, 2 + 2 * sensors))
+    maps = np.zeros((count, 2 + 2 * sensors, 2 + 2 * sensors))
+    for i, (pole, shape) in enumerate(zip(poles.values, poles.shapes, strict=True)):
+        phase = pole / abs(pole)
+        turn = phase ** -orders.astype(float)
+        turn = turn * np.exp(-0.5j * np.angle(np.sum((turn * shape) ** 2)))
+        turn /= np.linalg.norm((turn * shape).real)
+        shape = turn * shape
+        values[i] = [abs(pole) / (2 * np.pi), -phase.real, *shape.real, *shape.imag]
+        relative = real_form(np.eye(1, 1 + sensors) / pole)
+        maps[i, :2] = relative * [[values[i, 0]], [phase.imag]]
+        slopes = np.column_stack([np.zeros(sensors), np.diag(turn)])
+        # A shape's complex scale is arbitrary: hold its product with the real part fixed.
+        maps[i, 2:] = real_form(slopes - np.outer(shape, shape.real @ slopes))
+    return values, maps
+
+
+def _doubt(values: np.ndarray, covariance: np.ndarray) -> str:
+    sensors = len(values) // 2 - 1
+    variances = np.diag(covariance)
+    if values[1] > MOST_DAMPING:
+        return "too heavily damped for a mode"
+    if values[1] * _MOST_DAMPING_SD < np.sqrt(variances[1]):
+        return "too weak or too narrow for this record to fix its damping"
+    if variances[2 : 2 + sensors].sum() > _MOST_SHAPE_SD**2:
+        return "too weak, or too close to another mode, to fix its shape"
+    if np.linalg.norm(values[2 + sensors :]) > _MOST_IMAGINARY:
+        return "the sensors do not move in phase, as they do in a mode"
+    return ""
+
+
+def _absorb_splits(values: np.ndarray, own: np.ndarray, faults: list[str]) -> np.ndarray:
+    """Drop the lesser of two overlapping poles of one shape, and return the variance it implies.
+
+    A frequency that wanders with amplitude or temperature is fitted as such a pair.
+    """
+    shapes = values[:, 2 : 1 + values.shape[1] // 2]
+    widths = values[:, 0] * values[:, 1]
+    spread = np.zeros(len(values))
+    ranked = [i for i in np.argsort(own[:, 0, 0] / widths.clip(1e-12) ** 2) if not faults[i]]
+    for place, i in enumerate(ranked):
+        for j in ranked[place + 1 :]:
+            gap = abs(values[i, 0] - values[j, 0])
+            alike = (shapes[i] @ shapes[j]) ** 2 > 0.95
+            if alike and gap < widths[i] + widths[j] and not (faults[i] or faults[j]):
+                faults[j] = f"part of the mode at {values[i, 0]:.4g} Hz"
+                spread[i] += min(gap / 2, widths[i]) ** 2
+    return spread
+
+
+def _complexity(values: np.ndarray, covariance: np.ndarray) -> float:
+    """The variance per sensor that explains a shape's imaginary part, where chance does not."""
+    sensors = len(values) // 2 - 1
+    if sensors == 1:
+        return 0.0
+    variances, axes = np.linalg.eigh(covariance[-sensors:, -sensors:])
+    squares = (values[-sensors:] @ axes[:, 1:]) ** 2
+    if np.sum(squares / variances[1:]) < chdtri(sensors - 1, 1e-3):
+        return 0.0
+    trials = np.geomspace(1e-12, 1, 120)
+    misfits = np.sum(squares / (variances[1:] + trials[:, None]), axis=1)
+    return float(trials[np.argmax(misfits < sensors - 1)])
+
+
+def _given_real(values: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Condition on the imaginary parts being zero, which sharpens close modes most."""
+    count, size = values.shape
+    sensors = size // 2 - 1
+    hidden = np.tile(np.arange(size) >= 2 + sensors, count)
+    imaginary = covariance[np.ix_(hidden, hidden)]
+    # Each imaginary part is singular along its real one; filling that in changes nothing else.
+    level = np.diag(imaginary).reshape(count, sensors).mean(1) + 1e-20
+    along = values[:, 2 : 2 + sensors, None] * values[:, None, 2 : 2 + sensors]
+    if count:
+        imaginary = imaginary + block_diag(*(level[:, None, None] * along))
+    cross = covariance[np.ix_(hidden, ~hidden)]
+    gain = np.linalg.solve(imaginary, cross).T
+    mean = values.ravel()[~hidden] - gain @ values.ravel()[hidden]
+    return mean.reshape(count, 2 + sensors), covariance[np.ix_(~hidden, ~hidden)] - gain @ cross

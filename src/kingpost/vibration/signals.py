@@ -1,0 +1,119 @@
+"""A vibration record made ready for its Fourier transform, or refused with the cause."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kingpost.errors import InputError
+from kingpost.record import Record
+
+FEWEST_SAMPLES = 512
+MOST_SENSORS = 64
+_MOST_VALUES = 100_000_000
+_BRIDGED = 2  # gaps of up to this many samples are interpolated
+
+
+def check_record(record: Record) -> tuple[np.ndarray, float]:
+    """A record's values [time, channel] on an even grid, NaN where missing, and its rate in Hz."""
+    values, file = record.frame.to_numpy(float), record.origin
+    check_size(*values.shape, file=file)
+    places, step = _grid(record.seconds - record.seconds[0], file)
+    if places[-1] > 4 * len(values):
+        raise InputError(
+            "Most of the record's span holds no readings",
+            file=file,
+            remedy="Give one continuous record at a time",
+        )
+    for name, column in zip(record.channels, values.T, strict=True):
+        _check_clipping(column[np.isfinite(column)], name, file)
+    even = np.full((places[-1] + 1, values.shape[1]), np.nan)
+    even[places] = values
+    return even, 1 / step
+
+
+def check_size(samples: int, channels: int, file: str | None = None) -> None:
+    needed = max(FEWEST_SAMPLES, 50 * channels)
+    if channels > MOST_SENSORS or samples * channels > _MOST_VALUES:
+        raise InputError(
+            f"The record has {channels} channels of {samples:,} samples; modes are identified from "
+            f"up to {MOST_SENSORS} channels and {_MOST_VALUES:,} values",
+            file=file,
+            remedy="Choose fewer channels, or a part of the record",
+        )
+    if samples < needed:
+        raise InputError(
+            f"The record is too short to give modes: it has {samples} usable samples",
+            file=file,
+            remedy=f"Give at least {needed}, and some hundreds of cycles of the lowest mode",
+        )
+
+
+def _grid(seconds: np.ndarray, file: str) -> tuple[np.ndarray, float]:
+    """Each row's place on an even grid, and the step. Stamps may be rounded, and rows missing."""
+    steps = np.diff(seconds)
+    usual = steps[steps < 1.6 * np.median(steps)].mean()
+    for places in (np.arange(len(seconds)), np.r_[0, np.cumsum(np.rint(steps / usual).clip(1))]):
+        step, start = np.polyfit(places, seconds, 1)
+        if abs(seconds - start - step * places).max() < 0.45 * step:
+            return places.astype(int), float(step)
+    raise InputError(
+        f"The samples are not evenly spaced: steps run from {steps.min():.4g} to {steps.max():.4g} s",
+        file=file,
+        remedy="Give a record taken at one rate. If only its time stamps are rough, remove them "
+        "and state the rate",
+    )
+
+
+def _check_clipping(values: np.ndarray, name: str, file: str) -> None:
+    """A channel is clipped when readings pile up on its highest or lowest value."""
+    for sign in (1, -1) if len(values) else ():
+        signed = sign * values
+        piled = np.count_nonzero(signed == signed.max())
+        # A level held most of the time is rest, as a hammer's is; two levels are a binary drive.
+        if piled < max(5, 2e-4 * len(values)) or piled > 0.4 * len(values):
+            continue
+        counts = np.unique(signed, return_counts=True)[1]
+        if len(counts) > 8 and piled > 5 * counts[-4:-1].mean():
+            raise InputError(
+                f"The channel '{name}' is clipped: {piled:,} readings stand at {sign * signed.max():g}",
+                file=file,
+                remedy="Leave it out, or record again with a wider range",
+            )
+
+
+def usable(values: np.ndarray) -> np.ndarray:
+    """Which channels vary, and are present for most of the time that the best one is."""
+    present = np.isfinite(values)
+    counts = present.sum(axis=0)
+    moving = (present[1:] & present[:-1] & (values[1:] != values[:-1])).sum(axis=0)
+    return (counts > 0.6 * counts.max()) & (moving > 2)
+
+
+def levelled(values: np.ndarray) -> tuple[np.ndarray, Sequence[slice]]:
+    """Values less their straight trends, with short gaps bridged, and the stretches without gaps."""
+    time, missing = np.arange(len(values)), np.zeros(len(values), bool)
+    values = np.array(values, order="F")
+    for column in values.T:
+        present = np.isfinite(column)
+        when, level = time[present] - time[present].mean(), column[present].mean()
+        column -= level + (time - time[present].mean()) * (when @ (column[present] - level)) / (when @ when)
+        if not present.all():
+            column[~present] = np.interp(time[~present], time[present], column[present])
+            for gap in _runs(~present):
+                missing[gap] |= gap.stop - gap.start > _BRIDGED
+    return values, _runs(~missing)
+
+
+def _runs(flags: np.ndarray) -> list[slice]:
+    edges = np.flatnonzero(np.diff(np.r_[False, flags, False]))
+    return [slice(*pair) for pair in edges.reshape(-1, 2)]
+
+
+def window(length: int, stretches: Sequence[slice]) -> np.ndarray:
+    """Ones over the stretches, falling smoothly to the zeros between them."""
+    weights = np.zeros(length)
+    for stretch in stretches:
+        count = stretch.stop - stretch.start
+        inward = np.minimum(np.arange(count), np.arange(count)[::-1]) + 0.5
+        weights[stretch] = np.sin(np.pi / 2 * np.minimum(1, inward / max(8, count / 200))) ** 2
+    return weights
