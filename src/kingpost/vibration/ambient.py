@@ -21,7 +21,9 @@ _FLOOR = 1e-7  # white noise added to each sensor, as a share of its variance, a
 T = dict(lags=30, extra=3, steps=25)
 
 
-def ambient_poles(lines: np.ndarray, seconds: float, useful: float, band: tuple[float, float]) -> Poles:
+def ambient_poles(
+    lines: np.ndarray, seconds: float, useful: float, band: tuple[float, float]
+) -> Poles:
     """`lines` is the record's FFT [line, sensor]; `useful` is the share left by gaps and tapers."""
     lowest = max(band[0], FEWEST_CYCLES / seconds)
     counts = [min(len(lines) - 1, int(band[1] * seconds / CLEAR))]
@@ -46,7 +48,12 @@ def ambient_poles(lines: np.ndarray, seconds: float, useful: float, band: tuple[
 
 def _widest_gap(passes: list[Poles], low: float, high: float) -> float:
     """Where one pass hands over to the next: far from any mode, so that none is counted twice."""
-    found = [f for part in passes for f, fault in zip(part.frequencies, part.faults, strict=True) if not fault]
+    found = [
+        f
+        for part in passes
+        for f, fault in zip(part.frequencies, part.faults, strict=True)
+        if not fault
+    ]
     trials = np.linspace(high, low, 50)
     return trials[abs(trials[:, None] - found).min(axis=1, initial=np.inf).argmax()]
 
@@ -89,7 +96,11 @@ def _subspace(ahead: np.ndarray, samples: float) -> Process:
     by too few states pushes the modes aside, by several standard deviations.
     """
     sensors = ahead.shape[1]
-    lags = int(np.clip(samples / (15 * sensors), 3, np.clip(600 // sensors, 12, max(T["lags"], 100 // sensors))))
+    lags = int(
+        np.clip(
+            samples / (15 * sensors), 3, np.clip(600 // sensors, 12, max(T["lags"], 100 // sensors))
+        )
+    )
     both = np.concatenate([ahead[2 * lags : 0 : -1].transpose(0, 2, 1), ahead[: 2 * lags + 1]])
 
     def between(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -117,7 +128,9 @@ def _subspace(ahead: np.ndarray, samples: float) -> Process:
 def light_poles(process: Process, lowest: float) -> np.ndarray:
     """Indices of the upper poles that could be modes, above `lowest` radians per sample."""
     logs = np.log(process.modal[0] + 1e-30)
-    return np.flatnonzero((lowest < logs.imag) & (logs.imag < np.pi) & (-logs.real < MOST_DAMPING * abs(logs)))
+    return np.flatnonzero(
+        (lowest < logs.imag) & (logs.imag < np.pi) & (-logs.real < MOST_DAMPING * abs(logs))
+    )
 
 
 def described(process: Process, chosen: np.ndarray, rate: float, samples: float) -> Poles:

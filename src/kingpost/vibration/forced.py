@@ -217,7 +217,9 @@ def _extended(fit: Fit, trials: tuple[np.ndarray, np.ndarray, sparse.csr_array])
     natural, decay, responses = trials
     lines = fit.lines
     inputs = lines.weights[:, None] * lines.inputs[:, :-1]
-    overlaps = np.stack([responses @ (fit.residual * force.conj()[:, None]) for force in inputs.T], 1)
+    overlaps = np.stack(
+        [responses @ (fit.residual * force.conj()[:, None]) for force in inputs.T], 1
+    )
     energies = abs(responses).power(2) @ abs(inputs) ** 2
     gains = np.max(np.sum(abs(overlaps) ** 2, axis=2) / energies, axis=1)
     room = min(_MOST_POLES, len(lines.omega) // 12) - len(fit.natural)
@@ -233,7 +235,7 @@ def _extended(fit: Fit, trials: tuple[np.ndarray, np.ndarray, sparse.csr_array])
     return Fit(lines, natural, decay, np.vstack([fit.loads, loads]))
 
 
-def _pruned(fit: Fit) -> Fit:
+def pruned(fit: Fit) -> Fit:
     while len(fit.natural) and fit.gains.min() < fit.lines.chance:
         fit = fit.select(np.arange(len(fit.natural)) != fit.gains.argmin())
     return fit
@@ -252,19 +254,22 @@ def forced_poles(omega: np.ndarray, responses: np.ndarray, forces: np.ndarray, o
         added = len(fit.natural) - len(before.natural)
         fit = _refined(fit, 4, lines.chance)
         gained = before.cost - fit.cost
-        fit = _pruned(_reweighted(fit))
-        if DEBUG: print(added, len(fit.natural), round(gained))
+        fit = pruned(_reweighted(fit))
+        if DEBUG:
+            print(added, len(fit.natural), round(gained))
         if gained < lines.chance * max(1, added):
             break
-    return described(_refined(_pruned(_refined(fit, 10, 0.2)), 5, 0.2), measured=True)
+    return described(_refined(pruned(_refined(fit, 10, 0.2)), 5, 0.2))
+
 
 DEBUG = False
 
-def described(fit: Fit, measured: bool) -> Poles:
-    """The poles of a fit. For a `measured` one, the residual about each peak widens its errors."""
+
+def described(fit: Fit) -> Poles:
+    """The poles of a fit. The residual about each peak widens its errors."""
     lines, (count, sensors) = fit.lines, fit.shapes.shape
     if not count:
-        return Poles(np.zeros(0, complex), fit.shapes, np.zeros((0, 0)), np.zeros(0), ())
+        return Poles.none(sensors)
     poles = -fit.decay + 1j * np.sqrt(fit.natural**2 - fit.decay**2)
     matrix, _, shares = _normal_equations(fit)
     owners = np.arange(len(matrix)) % count
@@ -280,7 +285,7 @@ def described(fit: Fit, measured: bool) -> Poles:
     covariance = (slopes @ _inverse(matrix) @ slopes.T + direct.reshape(count * size, -1)) / 2
     maps = np.zeros((count, size, size))
     for i, shape in enumerate(fit.shapes):
-        local, along = _local_noise(fit, i) if measured else (np.eye(sensors), 1.0)
+        local, along = _local_noise(fit, i)
         maps[i] = real_form(block_diag(np.array(along, complex), lines.root @ local))
     peaks = np.max(abs(fit.transfers) ** 2, axis=0) * _level(fit) * np.sum(abs(fit.shapes) ** 2, 1)
     faults = tuple(_fault(fit, i) for i in each)
@@ -305,10 +310,14 @@ def _local_noise(fit: Fit, index: int) -> tuple[np.ndarray, float]:
     is left out.
     """
     weights = abs(fit.motions[:, index] * fit.resonances[:, index])
-    weights = weights**2 / np.sum(weights**2) + abs(fit.motions[:, index]) ** 2 / np.sum(abs(fit.motions[:, index]) ** 2)
+    weights = weights**2 / np.sum(weights**2) + abs(fit.motions[:, index]) ** 2 / np.sum(
+        abs(fit.motions[:, index]) ** 2
+    )
     weights /= 2
     share = np.sum(weights**2)
-    local = ((weights[:, None] * fit.residual).T @ fit.residual.conj()).real / max(1 - 2 * share, 0.2)
+    local = ((weights[:, None] * fit.residual).T @ fit.residual.conj()).real / max(
+        1 - 2 * share, 0.2
+    )
     levels, axes = np.linalg.eigh(local)
     edge = (1 + np.sqrt(share * len(levels) / 2) + np.sqrt(share)) ** 2
     shape = fit.shapes[index] / np.linalg.norm(fit.shapes[index])

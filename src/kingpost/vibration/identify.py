@@ -36,7 +36,9 @@ def identify_modes(
     if not live.any():
         raise InputError("No channel of the record varies", remedy="Check the sensors")
     powers = np.broadcast_to(2 if orders is None else orders, live.shape)[live]
-    loads = np.zeros((len(responses), 0)) if forces is None else np.reshape(forces, (len(forces), -1))
+    loads = (
+        np.zeros((len(responses), 0)) if forces is None else np.reshape(forces, (len(forces), -1))
+    )
     if loads.size and not usable(loads).all():
         raise InputError("A force channel is constant or empty", remedy="Leave it out")
     values, stretches = levelled(np.column_stack([responses[:, live], loads]))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,6 @@ class IdentifiedModes:
     that says nothing of a mode. `covariance` is that of `values.ravel()`, is singular along each
     shape, and holds zeros for the NaNs. `noise` is each sensor's root mean square noise in its own
     unit, and `signal_to_noise` each mode's peak density over that of the noise.
-
-    With measured forces, the displacement per unit force is the sum over the modes of
-    `shape * participation / (ω² - Ω² + 2iζωΩ)`, where `participations` is [mode, force].
     """
 
     frequencies: np.ndarray
@@ -34,8 +32,6 @@ class IdentifiedModes:
     covariance: np.ndarray
     signal_to_noise: np.ndarray | None = None
     noise: np.ndarray | None = None
-    participations: np.ndarray | None = None
-    participations_sd: np.ndarray | None = None
     band: tuple[float, float] | None = None
     dropped: tuple[Dropped, ...] = ()
     notes: tuple[str, ...] = ()
@@ -69,6 +65,17 @@ class IdentifiedModes:
         }
         return replace(self, covariance=self.covariance[np.ix_(rows, rows)], **by_mode)
 
+    def joined(self, other: "IdentifiedModes") -> "IdentifiedModes":
+        """These modes and those of an independent record, in ascending frequency."""
+        joint = IdentifiedModes(
+            np.r_[self.frequencies, other.frequencies],
+            np.r_[self.damping, other.damping],
+            np.r_[self.damping_sd, other.damping_sd],
+            np.vstack([self.shapes, other.shapes]),
+            block_diag(self.covariance, other.covariance),
+        )
+        return joint.select(np.argsort(joint.frequencies))
+
     def placed(self, present: np.ndarray) -> "IdentifiedModes":
         """The modes among more sensors, of which those not `present` say nothing."""
         shapes = np.full((len(self), len(present)), np.nan)
@@ -85,6 +92,4 @@ _BY_MODE = (
     "damping_sd",
     "shapes",
     "signal_to_noise",
-    "participations",
-    "participations_sd",
 )

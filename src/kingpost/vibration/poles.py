@@ -30,6 +30,11 @@ class Poles:
     signal_to_noise: np.ndarray
     faults: tuple[str, ...]
 
+    @classmethod
+    def none(cls, sensors: int) -> "Poles":
+        shapes = np.zeros((0, sensors), complex)
+        return cls(shapes[:, 0], shapes, np.zeros((0, 0)), np.zeros(0), ())
+
     @property
     def frequencies(self) -> np.ndarray:
         return abs(self.values) / (2 * np.pi)
@@ -96,7 +101,9 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
     values, maps = _nearly_real(poles, orders)
     covariance = transformed(poles.covariance, maps)
     own = covariance.reshape(count, size, count, size)[np.arange(count), :, np.arange(count)]
-    faults = [fault or _doubt(*mode) for fault, *mode in zip(poles.faults, values, own, strict=True)]
+    faults = [
+        fault or _doubt(*mode) for fault, *mode in zip(poles.faults, values, own, strict=True)
+    ]
     spread = _absorb_splits(values, own, faults)
     kept = np.flatnonzero([not fault for fault in faults])
     dropped = tuple(

@@ -96,7 +96,9 @@ def levelled(values: np.ndarray) -> tuple[np.ndarray, Sequence[slice]]:
     for column in values.T:
         present = np.isfinite(column)
         when, level = time[present] - time[present].mean(), column[present].mean()
-        column -= level + (time - time[present].mean()) * (when @ (column[present] - level)) / (when @ when)
+        column -= level + (time - time[present].mean()) * (when @ (column[present] - level)) / (
+            when @ when
+        )
         if not present.all():
             column[~present] = np.interp(time[~present], time[present], column[present])
             for gap in _runs(~present):

@@ -137,13 +137,17 @@ def _scoring(process: Process, slope: np.ndarray, samples: float) -> Callable[[f
         return change - taken.real
 
     def next_gain(ridge: float) -> np.ndarray:
-        change = _conjugate_gradients(lambda x: information(x) + ridge * x, root.T @ slope @ process.root)
+        change = _conjugate_gradients(
+            lambda x: information(x) + ridge * x, root.T @ slope @ process.root
+        )
         return process.gain + root @ change @ np.linalg.inv(process.root)
 
     return next_gain
 
 
-def _conjugate_gradients(apply: Callable[[np.ndarray], np.ndarray], target: np.ndarray) -> np.ndarray:
+def _conjugate_gradients(
+    apply: Callable[[np.ndarray], np.ndarray], target: np.ndarray
+) -> np.ndarray:
     solution, left, direction = np.zeros_like(target), target, target
     first = size = np.vdot(left, left)
     for _ in range(40):
@@ -163,7 +167,9 @@ def maximise(process: Process, ahead: np.ndarray, samples: float, steps: int) ->
     def cost(candidate: Process) -> float:
         return samples * np.log(np.diag(candidate.root)).sum()
 
-    process, slope = _fitted(process.transition - process.gain @ process.output, process.gain, ahead)
+    process, slope = _fitted(
+        process.transition - process.gain @ process.output, process.gain, ahead
+    )
     next_gain, ridge, quiet = _scoring(process, slope, samples), 0.02, 0
     for _ in range(steps):
         gain = next_gain(ridge)
@@ -172,7 +178,8 @@ def maximise(process: Process, ahead: np.ndarray, samples: float, steps: int) ->
             gained = cost(process) - cost(trial)
         except np.linalg.LinAlgError:
             gained = 0
-        if DEBUG: print(f"{gained:.0f}@{ridge:.1g}", end=" ")
+        if DEBUG:
+            print(f"{gained:.0f}@{ridge:.1g}", end=" ")
         if gained > 0:
             process, ridge = trial, ridge / 2.5
             next_gain = _scoring(process, slope, samples)
@@ -181,8 +188,10 @@ def maximise(process: Process, ahead: np.ndarray, samples: float, steps: int) ->
         quiet = quiet + 1 if gained < 1 + 0.002 * gain.size else 0
         if quiet == 3:
             break
-    if DEBUG: print(len(process.transition))
+    if DEBUG:
+        print(len(process.transition))
     return process
+
 
 DEBUG = False
 

@@ -1,0 +1,167 @@
+"""Several records' modes: paired one to one, and pooled into one estimate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from kingpost.vibration.modes import IdentifiedModes
+from kingpost.vibration.poles import transformed, unit_shapes
+
+_SHIFT, _UNLIKENESS = 0.06, 0.12  # a change of log frequency, or of 1 - MAC, that costs one unit
+_UNPAIRED = 3.0
+_CONSULTED = 12  # records searched for modes that the fullest one missed
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Records laid against common modes. `index` [record, mode] is -1 where a mode was missed.
+
+    `values` and `variances` are [record, mode, 1 + sensor]: the log frequency, then the shape with
+    the sign and scale of the common one, NaN where missing. `factors` are the derivatives of the
+    values in the records' own.
+    """
+
+    records: Sequence[IdentifiedModes]
+    index: np.ndarray
+    values: np.ndarray
+    variances: np.ndarray
+    factors: np.ndarray
+
+    def combined(self, weights: np.ndarray) -> np.ndarray:
+        """The covariance of the sum over records of weights times values, from their errors."""
+        size = self.values.shape[2]
+        total = np.zeros((self.values[0].size,) * 2)
+        for record, index, factors in zip(
+            self.records, self.index, weights * self.factors, strict=True
+        ):
+            if factors.any():
+                rows = (size * index.clip(0)[:, None] + np.arange(size)).ravel()
+                total += record.covariance[np.ix_(rows, rows)] * np.outer(factors, factors)
+        return total
+
+    def modes(self, values: np.ndarray, covariance: np.ndarray) -> IdentifiedModes:
+        """Values in these terms as modes, with the records' usual damping."""
+        frequencies, known = np.exp(values[:, 0]), np.isfinite(values[:, 1:])
+        # A mode without a shape is given one for the sake of the arithmetic.
+        filled = np.where(known, values[:, 1:], ~known.any(axis=1, keepdims=True))
+        shapes, maps = unit_shapes(filled, np.ones(1))
+        maps[:, 0, 0] = frequencies
+        maps[:, 1:] *= known[:, :, None]
+        damping, damping_sd = self._gathered("damping"), self._gathered("damping_sd")
+        count = np.sum(self.index >= 0, axis=0)
+        modes = IdentifiedModes(
+            frequencies,
+            np.ma.median(damping, axis=0).filled(np.nan),
+            np.ma.median(damping_sd, axis=0).filled(np.nan) / np.sqrt(count),
+            np.where(known, shapes, np.nan),
+            transformed(covariance, maps),
+            band=self.records[0].band,
+        )
+        return modes.select(np.argsort(frequencies))
+
+    def _gathered(self, name: str) -> np.ma.MaskedArray:
+        rows = zip(self.records, self.index, strict=True)
+        return np.ma.masked_invalid(
+            [np.append(getattr(each, name), np.nan)[at] for each, at in rows]
+        )
+
+
+def pair(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
+    """The record's index of each reference mode, or -1. A shift common to all modes costs nothing."""
+    index = np.full(len(reference), -1)
+    if not (len(reference) and len(record)):
+        return index
+    shifts = np.log(record.frequencies / reference.frequencies[:, None])
+    unlike, common = (1 - _likeness(reference, record)) / _UNLIKENESS, 0.0
+    for _ in range(2):
+        costs = np.minimum(abs(shifts - common) / _SHIFT + unlike, _UNPAIRED)
+        rows, columns = linear_sum_assignment(costs)
+        good = costs[rows, columns] < _UNPAIRED
+        common = np.median(shifts[rows, columns][good]) if good.sum() > 2 else 0.0
+    index[rows[good]] = columns[good]
+    return index
+
+
+def _likeness(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
+    """The modal assurance criterion over the sensors that both modes have, whatever their units."""
+    spread = np.nan_to_num(reference.shapes**2 + 30 * reference.shape_sd**2).mean(axis=0)
+    first, second = (modes.shapes / np.sqrt(spread + 1e-300) for modes in (reference, record))
+    in_first, in_second = np.isfinite(first), np.isfinite(second) & (spread > 0)
+    first, second = np.where(in_first, first, 0), np.where(in_second, second, 0)
+    norms = (first**2 @ in_second.T) * (in_first @ second.T**2)
+    return np.divide((first @ second.T) ** 2, norms, out=np.ones_like(norms), where=norms > 0)
+
+
+def common_modes(records: Sequence[IdentifiedModes]) -> IdentifiedModes:
+    """The fullest record's modes, with those that it missed and others found."""
+    spaced = list(records[:: -(-len(records) // _CONSULTED)])
+    reference = max(spaced, key=len)
+    for record in spaced:
+        missed = record.select(np.setdiff1d(np.arange(len(record)), pair(reference, record)))
+        reference = reference.joined(missed)
+    return reference
+
+
+def paired(records: Sequence[IdentifiedModes], reference: IdentifiedModes | None = None) -> Paired:
+    """The modes found in at least half the records, or those of `reference`."""
+    common = common_modes(records) if reference is None else reference
+    index = np.array([pair(common, record) for record in records]).reshape(len(records), -1)
+    kept = np.flatnonzero((np.mean(index >= 0, axis=0) >= 0.5) | (reference is not None))
+    index, shapes = index[:, kept], common.shapes[kept]
+    values, variances, factors = np.full((3, *index.shape, 1 + shapes.shape[1]), np.nan)
+    for row, record in enumerate(records):
+        found = index[row] >= 0
+        own, at = record.shapes[index[row, found]], index[row, found]
+        both = np.isfinite(own * shapes[found])
+        overlap = np.sum(own * shapes[found], axis=1, where=both)
+        scale = np.sum(shapes[found] ** 2, axis=1, where=both) / np.where(overlap == 0, 1, overlap)
+        scale[overlap == 0] = 1
+        factors[row, found, 0], factors[row, found, 1:] = 1 / record.frequencies[at], scale[:, None]
+        values[row, found] = np.column_stack([np.log(record.frequencies[at]), own * scale[:, None]])
+        variances[row, found] = np.diag(record.covariance).reshape(len(record), values.shape[2])[at]
+    variances = np.where(np.isnan(values), np.nan, variances * factors**2)
+    return Paired(records, index, values, variances, np.where(np.isnan(values), 0, factors))
+
+
+def precisions(variances: np.ndarray) -> np.ndarray:
+    """Weights [record, mode, 1 + sensor], one for a whole shape so that it keeps its direction."""
+    present = np.isfinite(variances)
+    level = np.nan_to_num(variances)
+    level[..., 1:] = level[..., 1:].sum(-1, keepdims=True) / present[..., 1:].sum(
+        -1, keepdims=True
+    ).clip(1)
+    return present / (level + 1e-16)
+
+
+def pooled(records: Sequence[IdentifiedModes]) -> IdentifiedModes:
+    """One estimate from several records of one state.
+
+    The records may differ by a factor common to all frequencies, as from temperature. Where they
+    disagree by more than that and their own errors, the result is widened to match.
+    """
+    if len(records) == 1:
+        return records[0]
+    laid = paired(records)
+    if not laid.index.size:
+        return records[0].select([])
+    weights, values = precisions(laid.variances), np.nan_to_num(laid.values)
+    seen = weights.any(axis=0)
+    shares = weights / np.where(seen, weights.sum(axis=0), 1)
+    by_record = weights[..., 0] / (weights[..., 0].sum(axis=1, keepdims=True) + 1e-300)
+    for _ in range(20):
+        common = np.sum(by_record * (values - np.sum(shares * values, axis=0))[..., 0], axis=1)
+        values[..., 0] -= (common - common.mean())[:, None]
+    mean = np.sum(shares * values, axis=0)
+    squares, freedom = (
+        np.sum(weights * (values - mean) ** 2, axis=0),
+        np.sum(weights > 0, axis=0) - 1,
+    )
+    widening = np.ones(mean.shape)
+    for part in (np.s_[:, :1], np.s_[:, 1:]):
+        each, counts = squares[part].sum(axis=1), freedom[part].clip(0).sum(axis=1)
+        overall = each.sum() / max(counts.sum(), 1)
+        widening[part] = np.maximum(1, (each + 4 * overall) / (counts + 4))[:, None]
+    covariance = laid.combined(shares * np.sqrt(widening))
+    return laid.modes(np.where(seen, mean, np.nan), covariance)
