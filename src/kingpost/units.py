@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
-from kingpost.errors import InputError
+from kingpost.errors import InputError, nearest
 
 Values = TypeVar("Values")
 
@@ -84,6 +85,7 @@ def is_unit(text: str) -> bool:
     return unit in _SPELLINGS or (len(unit) < 16 and bool(_COMMON.fullmatch(unit.lower())))
 
 
+@lru_cache(65536)
 def split_unit(heading: str) -> tuple[str, str]:
     """The name and unit in a heading such as `Load (kN)`, `T [°C]` or `Weg / mm`."""
     for form in _HEADINGS:
@@ -91,6 +93,40 @@ def split_unit(heading: str) -> tuple[str, str]:
         if match and is_unit(match[2]) and not match[2].strip().isdigit():
             return match[1].strip(), match[2].strip()
     return heading, ""
+
+
+@lru_cache(65536)
+def bare_name(heading: str) -> str:
+    """A heading without what may differ when it is typed again: unit, case and spacing."""
+    return re.sub(r"[\s_]+", " ", _fold(split_unit(heading)[0]))
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def match_name(name: str, known: Sequence[str], what: str) -> str:
+    """The one known name that is meant. It may have a unit that `name` lacks, or another case."""
+    if name in known:
+        return name
+    unit = canonical(split_unit(name := str(name))[1])
+    found = [other for other in known if _fold(other) == _fold(name)] or [
+        other
+        for other in known
+        if bare_name(other) == bare_name(name) and unit in ("", canonical(split_unit(other)[1]))
+    ]
+    if len(found) == 1:
+        return found[0]
+    remedy = f"Choose one of: {', '.join(found)}" if found else nearest(name, known)
+    raise InputError(f"There is no {'single ' * bool(found)}{what} '{name}'", remedy=remedy)
+
+
+def match_names(pattern: str, known: Sequence[str]) -> list[str]:
+    """The channels that a name means, where * stands for any text."""
+    form = re.compile(".*".join(map(re.escape, _fold(pattern).split("*"))))
+    wild = "*" in pattern and pattern not in known
+    found = [name for name in known if form.fullmatch(_fold(name))] if wild else []
+    return found or [match_name(pattern, known, "channel")]
 
 
 def seconds_per(unit: str) -> float | None:
@@ -112,6 +148,13 @@ def duration(text: str | float | timedelta) -> float:
     if not 1e-6 <= seconds < 1e10:
         raise InputError(f"'{text}' is not a period", remedy="Write it as in 30s, 10min, 1h or 1d")
     return seconds
+
+
+def spell_duration(seconds: float) -> str:
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= size:
+            return f"{seconds / size:.4g} {unit}"
+    return f"{seconds:.5g} s"
 
 
 def convert(values: Values, source: str | None, target: str | None) -> Values:

@@ -16,7 +16,7 @@ def _option(kind: Any, metavar: str, text: str) -> Any:
 
 
 _OPTIONS = {
-    "channel": _option(list[str], "NAME", "A channel to use (repeatable; all by default)."),
+    "channel": _option(list[str], "NAME", "A channel to use (repeatable; * matches any text)."),
     "gauges": _option(Path, "FILE", "A gauge file, to turn readings into stress."),
     "every": _option(str, "DURATION", "Average over this period, such as 10min or 1h."),
     "unit": _option(list[str], "NAME=UNIT", "Convert a channel, or state its unit (repeatable)."),
@@ -28,6 +28,9 @@ _OPTIONS = {
     ),
     "rate": _option(float, "HZ", "Rows a second, for a file with no time column."),
     "sheet": _option(str, "NAME", "The sheet of a workbook, or the group of a TDMS file."),
+    "by": _option(list[str], "NAME", "A column that names each row's sensor (repeatable)."),
+    "repeats": _option(str, "RULE", "mean, first or last, for different readings at one time."),
+    "encoding": _option(str, "NAME", "The text's encoding, such as cp1250."),
     "decimal": _option(str, "MARK", "point or comma, where 1,234 could be either."),
     "missing": _option(list[str], "CODE", "A further code for a missing reading (repeatable)."),
 }

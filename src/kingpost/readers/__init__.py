@@ -1,40 +1,134 @@
 """Logger files, as their sources wrote them, into records."""
 
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
+from kingpost import settings, units
+from kingpost.errors import InputError
+from kingpost.progress import track
+from kingpost.readers import merging
+from kingpost.readers.channels import Varies
+from kingpost.readers.modes import holds_modes, read_modes
+from kingpost.readers.options import ReadOptions
+from kingpost.readers.reading import Reading
+from kingpost.readers.sources import Source, expand, is_logger_file, read_source
+from kingpost.readers.stamps import OpenOrder, WrongOrder
 from kingpost.record import Record
+
+__all__ = ["average", "holds_modes", "is_logger_file", "read_modes", "read_record", "select"]
+Result = TypeVar("Result")
 
 
 def read_record(source: Any, **options: Any) -> Record:
+    """Read a path, a list of paths, a folder, a DataFrame or a Series. See `ReadOptions`."""
     if isinstance(source, Record):
-        return source
-    paths: tuple[Path, ...] = ()
-    if isinstance(source, pd.DataFrame | pd.Series):
-        frame = pd.DataFrame(source)
-        if "time" not in frame and not options.get("rate"):
-            frame = frame.rename_axis("time").reset_index()
-    else:
-        paths = tuple(map(Path, source if isinstance(source, list | tuple) else [source]))
-        bare = {"header": None, "sep": r"\s+"} if options.get("rate") else {}
-        frame = pd.concat(pd.read_csv(path, **bare) for path in paths)
-        frame = frame.rename(columns=lambda n: f"column_{n + 1}") if bare else frame
-    if options.get("rate"):
-        frame.insert(0, "time", np.arange(len(frame)) / options["rate"])
-    time = frame.pop("time" if "time" in frame else frame.columns[0])
-    time = time.astype(float) if pd.api.types.is_numeric_dtype(time) else pd.to_datetime(time)
-    frame = frame.set_axis(pd.Index(time, name="time")).astype(float).rename(columns=str)
-    units = getattr(source, "attrs", {}).get("units", {})
-    return Record(frame[~frame.index.duplicated()].sort_index(), units, (), paths)
+        return in_units(source, check_options(options).unit)
+    return settle(source, Reading(check_options(options)), whole_record)
 
 
-def holds_modes(path: Any) -> bool:
-    with Path(path).open("rb") as file:
-        return file.read(14).lower() == b"mode,frequency"
+def check_options(options: Mapping[str, Any]) -> ReadOptions:
+    return settings.check(
+        ReadOptions,
+        {
+            key: value
+            for key, value in options.items()
+            if value is not None or key not in ReadOptions.model_fields
+        },
+    )
 
 
-def read_modes(path: Any) -> pd.DataFrame:
-    return pd.read_csv(path)
+def settle(source: Any, reading: Reading, job: Callable[[list[Source], Reading], Result]) -> Result:
+    """Do a job on the files, and again if later rows settle what earlier ones left open."""
+    reading.order = reading.order or reading.options.dates
+    source = list(source) if isinstance(source, Iterator) else source
+    try:
+        return job(expand(source, reading), reading)
+    except Varies as column:
+        return settle(source, replace(reading.again(), keys=reading.keys | {str(column)}), job)
+    except OpenOrder as question:
+        results = []
+        for order in question.orders:
+            try:
+                results.append(settle(source, replace(reading.again(), order=order), job))
+            except WrongOrder:
+                continue
+        if len(results) != 1:
+            raise
+        return results[0]
+
+
+def blocks(sources: list[Source], reading: Reading) -> Iterator[pd.DataFrame]:
+    """The sources a block at a time, each block in order and without repeats."""
+    parts = ((source, frames) for source in sources for frames in read_source(source, reading))
+    for source, frames in track(parts, "Reading"):
+        yield merging.merge(frames, reading, origin_of([source]))
+
+
+def whole_record(sources: list[Source], reading: Reading) -> Record:
+    frames, cells = [], 0
+    for block in blocks(sources, reading):
+        frames.append(block)
+        merging.refuse_size(cells := cells + block.size, origin_of(sources))
+    frame = merging.merge(frames, reading, origin_of(sources))
+    return in_units(as_record(frame, sources, reading), reading.options.unit)
+
+
+def as_record(frame: pd.DataFrame, sources: list[Source], reading: Reading) -> Record:
+    stated = {name: unit for name, unit in reading.units.items() if unit}
+    paths = tuple(source for source in sources if isinstance(source, Path))
+    return Record(frame, stated, reading.notes(), paths)
+
+
+def origin_of(sources: list[Source]) -> str:
+    first = str(sources[0]) if sources and isinstance(sources[0], Path) else "the table"
+    return first + (" and others" if len(sources) > 1 else "")
+
+
+def select(record: Record, names: Sequence[str]) -> Record:
+    """The named channels, under those names. A name may differ in case, or lack the unit."""
+    try:
+        found = {name: units.match_name(name, record.channels, "channel") for name in names}
+    except InputError as error:
+        error.file = record.origin
+        raise
+    frame = record.frame[list(found.values())].set_axis(list(found), axis=1)
+    stated = {name: record.units[own] for name, own in found.items() if own in record.units}
+    return replace(record, frame=frame, units=stated)
+
+
+def in_units(record: Record, wanted: Mapping[str, str]) -> Record:
+    """Channels converted to the units wanted; one with no unit is taken to be in it already."""
+    if not wanted or not record.channels:
+        return record
+    frame, stated, notes = record.frame.copy(deep=False), dict(record.units), list(record.notes)
+    for pattern, unit in wanted.items():
+        try:
+            for name in units.match_names(pattern, list(frame.columns)):
+                frame[name] = units.convert(frame[name], old := stated.pop(name, None), unit)
+                stem, written = units.split_unit(name)
+                new = f"{stem} ({unit})" if written and written != unit else name
+                frame, stated[new] = frame.rename(columns={name: new}), unit
+                notes.append(
+                    f"'{name}' is converted from {old} to {unit}."
+                    if old
+                    else f"'{name}' is in {unit}."
+                )
+        except InputError as error:
+            error.file, error.place = record.origin, f"unit of '{pattern}'"
+            raise
+    return replace(record, frame=frame, units=stated, notes=tuple(notes))
+
+
+def average(record: Record, every: str | float | timedelta, step: float | None = None) -> Record:
+    """Means over each period that has rows, labelled by its start.
+
+    `step`, the seconds between readings, is for a slice too short to show it.
+    """
+    seconds = units.duration(every)
+    numbers = merging.periods(record.frame.index, seconds, step)
+    return replace(record, frame=merging.means(record.frame, numbers, seconds))

@@ -1,19 +1,93 @@
 """What a user may say about a file where the file itself cannot."""
 
-from typing import Literal
+import codecs
+import re
+from datetime import timedelta, timezone, tzinfo
+from functools import cache
+from typing import Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from kingpost.errors import nearest
 from kingpost.settings import Settings
+
+Order = Literal["day-first", "month-first", "year-first"]
 
 
 class ReadOptions(Settings):
     timezone: str | None = None
-    dates: Literal["day-first", "month-first", "year-first"] | None = None
+    dates: Order | None = None
     time_column: str | None = None
     time_format: str | None = None
-    rate: float | None = Field(None, gt=0)
+    rate: float | None = Field(None, gt=1e-9, lt=1e12)
     sheet: str | None = None
+    by: tuple[str, ...] = ()
+    repeats: Literal["mean", "first", "last"] | None = None
     decimal: Literal["point", "comma"] | None = None
-    missing: tuple[str | float, ...] = ()
+    encoding: str | None = None
+    missing: tuple[str, ...] = ()
     unit: dict[str, str] = {}
+    growing: bool = False
+
+    @field_validator("dates", "repeats", "decimal", mode="before")
+    @classmethod
+    def _keyword(cls, word: Any) -> Any:
+        word = {".": "point", ",": "comma"}.get(word, word) if isinstance(word, str) else word
+        return (
+            re.sub("[ _-]?first", "-first", word.lower()).strip("-")
+            if isinstance(word, str)
+            else word
+        )
+
+    @field_validator("by", "missing", mode="before")
+    @classmethod
+    def _words(cls, words: Any) -> Any:
+        return tuple(map(str, words if isinstance(words, list | tuple) else [words]))
+
+    @field_validator("time_column", "sheet", "timezone", mode="before")
+    @classmethod
+    def _name(cls, name: Any) -> Any:
+        return name if name is None else str(name)
+
+    @field_validator("unit", mode="before")
+    @classmethod
+    def _pairs(cls, given: Any) -> Any:
+        if not isinstance(given, str | list | tuple):
+            return given
+        pairs = [
+            str(pair).rpartition("=") for pair in ([given] if isinstance(given, str) else given)
+        ]
+        if not all(name and unit for name, _, unit in pairs):
+            raise ValueError("Write it as NAME=UNIT, such as deflection=mm")
+        return {name.strip(): unit.strip() for name, _, unit in pairs}
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None and zone(name) is None:
+            raise ValueError(f"The zone '{name}' is not known. {nearest(name, _zones().values())}")
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and "\n".encode(name) and codecs.lookup(name).name  # type: ignore[return-value]
+        except (LookupError, UnicodeError):
+            raise ValueError(f"The encoding '{name}' is not known. Try utf-8 or cp1250") from None
+
+
+def zone(name: str) -> tzinfo | None:
+    """The zone named as in Europe/Oslo, UTC or GMT+05:30."""
+    fixed = re.fullmatch(r"(?:utc|gmt|z|(?=[+-])) ?(?:([+-])([01]?\d):?([0-5]\d)?)?", name.lower())
+    if fixed:
+        offset = timedelta(hours=int(fixed[2] or 0), minutes=int(fixed[3] or 0))
+        return timezone(-offset if fixed[1] == "-" else offset)
+    known = _zones().get(name.lower().replace(" ", "_"))
+    return ZoneInfo(known) if known else None
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}

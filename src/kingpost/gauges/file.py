@@ -1,0 +1,296 @@
+"""The gauge file: TOML, a table, or TOML that names a table and gives its defaults."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+from pydantic import Field, field_validator, model_validator
+
+from kingpost import settings, tables, units
+from kingpost.errors import InputError, nearest
+from kingpost.files import PathLike
+from kingpost.tables import cells
+
+# What a modulus can be, in MPa. It shows the unit of a bare number, and catches a wrong one.
+_MODULI = {"steel": (140e3, 230e3), "concrete": (10e3, 80e3), None: (1e3, 500e3)}
+_SYNONYMS = {
+    "hz": "hertz",
+    "digit": "digits",
+    "ue": "microstrain",
+    "με": "microstrain",
+    "load related": "load-related",
+    "load_related": "load-related",
+}
+_NUMBERS = "gauge_factor batch_factor zero zero_temperature wire_expansion expansion modulus carried angle poisson"
+
+
+class Gauge(settings.Settings):
+    """One gauge, from its `start` until another of the same name replaces it."""
+
+    channel: str
+    name: str | None = None
+    reading: Literal["hertz", "digits", "microstrain"] | None = None
+    gauge_factor: float | None = None
+    batch_factor: float = Field(1.0, gt=0)
+    zero: float | Literal["first"]
+    temperature: str | None = None
+    temperature_unit: str | None = None
+    zero_temperature: float | None = Field(None, ge=-60, le=150)
+    wire_expansion: float = Field(12.2, ge=0, lt=50)
+    expansion: float | None = Field(None, ge=1, lt=50)
+    output: Literal["stress", "apparent", "actual", "load-related"] = "stress"
+    material: Literal["steel", "concrete"] | None = None
+    restraint: Literal["restrained", "free"] | None = None
+    modulus: float | str | None = None
+    start: datetime | None = None
+    carried: float | None = None
+    rosette: str | None = None
+    angle: Literal[0, 45, 90] | None = None
+    poisson: float | None = Field(None, ge=0, lt=0.5)
+    note: str = ""
+
+    @field_validator("reading", "output", "material", "restraint", "zero", mode="before")
+    @classmethod
+    def _keyword(cls, word: Any) -> Any:
+        if not isinstance(word, str):
+            return word
+        folded = units.bare_name(word).rstrip(".")
+        return _SYNONYMS.get(folded, folded)
+
+    @field_validator("channel", "name", "temperature", "rosette", mode="before")
+    @classmethod
+    def _text(cls, name: Any) -> Any:
+        return str(name) if isinstance(name, int) else name
+
+    @field_validator("start", mode="before")
+    @classmethod
+    def _moment(cls, moment: Any) -> Any:
+        if not isinstance(moment, date | None) and not re.match(r"\d{4}-\d\d-\d\d", str(moment)):
+            raise ValueError("Write the start year first, as in 2024-03-01 10:00")
+        return moment
+
+    @field_validator("wire_expansion", "expansion", mode="before")
+    @classmethod
+    def _in_microstrain(cls, value: Any) -> Any:
+        return value * 1e6 if isinstance(value, float) and 0 < value < 1e-4 else value
+
+    @model_validator(mode="after")
+    def _complete(self) -> "Gauge":
+        stress = self.output == "stress"
+        _need(self, stress, "material", "Say 'steel' or 'concrete'")
+        why = "Say 'restrained' or 'free' (to expand): the two differ by MPa for each °C"
+        _need(self, stress, "restraint", why)
+        _need(self, stress, "modulus", 'Give it as in "200 GPa"')
+        _need(self, self.strain == "load-related", "expansion", "Give the member's, in µε/°C")
+        _need(
+            self, self.thermal != 0, "temperature", "Name the channel with the gauge's temperature"
+        )
+        unpinned = self.thermal != 0 and self.zero != "first"
+        _need(self, unpinned, "zero_temperature", "Give the temperature at the zero reading, in °C")
+        _need(self, self.rosette is not None, "angle", "Give 0, 45 or 90")
+        _need(self, self.rosette is not None, "poisson", "Give Poisson's ratio, such as 0.3")
+        _need(
+            self, self.angle is not None, "rosette", "Name the rosette that this gauge is part of"
+        )
+        if self.rosette and not stress:
+            raise ValueError("The gauges of a rosette must have output = 'stress'")
+        if self.gauge_factor == 0 or (stress and not self.megapascals):
+            raise ValueError(
+                "The gauge factor is zero"
+                if self.gauge_factor == 0
+                else f'A modulus of {self.modulus} is not that of {self.material}. Give it with its unit, as in "30 GPa"'
+            )
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or units.split_unit(self.channel)[0]
+
+    @property
+    def strain(self) -> str:
+        """The strain that is reported, or that is multiplied by the modulus."""
+        if self.output != "stress":
+            return self.output
+        if self.restraint == "free":
+            return "load-related"
+        return "actual" if self.material == "concrete" else "apparent"
+
+    @property
+    def thermal(self) -> float:
+        """Microstrain to add for each degree of warming."""
+        host = (self.expansion or 0) if self.strain == "load-related" else 0
+        return 0.0 if self.strain == "apparent" else self.wire_expansion - host
+
+    @property
+    def megapascals(self) -> float | None:
+        """The modulus, if it can be this material's."""
+        match = re.fullmatch(r"([\d.]+(?:[eE]\+?\d+)?) *(.*)", str(self.modulus).strip())
+        if not match or (size := cells.number(match[1], "point")) is None:
+            return None
+        sizes = (
+            [units.convert(size, match[2], "MPa")] if match[2] not in ("", "GPa") else [1e3 * size]
+        )
+        low, high = _MODULI[None if match[2] else self.material]
+        return next(
+            (
+                value
+                for value in sizes + ([] if match[2] else [size, size / 1e6])
+                if low <= value <= high
+            ),
+            None,
+        )
+
+
+def _need(gauge: Gauge, needed: bool, key: str, remedy: str) -> None:
+    if needed and getattr(gauge, key) is None:
+        raise ValueError(f"The key '{key}' is missing. {remedy}")
+
+
+@dataclass(frozen=True)
+class Gauges:
+    """`members` are in order of name and then start, so a replacement follows what it replaces."""
+
+    members: tuple[Gauge, ...]
+    sources: tuple[Path, ...] = ()
+
+    @property
+    def file(self) -> Path | None:
+        return self.sources[0] if self.sources else None
+
+    @property
+    def rosettes(self) -> dict[str, dict[int, Gauge]]:
+        found: dict[str, dict[int, Gauge]] = defaultdict(dict)
+        for gauge in self.members:
+            if gauge.rosette:
+                found[gauge.rosette][gauge.angle or 0] = gauge
+        return found
+
+    @property
+    def needs_history(self) -> bool:
+        """Whether any zero comes from the record itself, and so from outside a slice of it."""
+        labels = [gauge.label for gauge in self.members]
+        return len(set(labels)) < len(labels) or any(
+            gauge.zero == "first" for gauge in self.members
+        )
+
+
+def read_gauges(
+    source: PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame | Gauges,
+) -> Gauges:
+    if isinstance(source, Gauges):
+        return source
+    if isinstance(source, pd.DataFrame):
+        return _checked(_table_rows(source, None), {}, ())
+    if isinstance(source, Mapping | list | tuple):
+        return _from_keys(source if isinstance(source, Mapping) else {"gauge": source}, None)
+    if not (path := Path(source)).is_file():  # type: ignore[arg-type]
+        raise InputError("There is no such gauge file", file=path, remedy="Check the path")
+    if path.suffix.lower() == ".toml":
+        return _from_keys(settings.read_toml(path), path)
+    return _checked(_table_rows(path, path), {}, (path,))
+
+
+Entry = tuple[Path | None, str, dict[str, Any]]
+
+
+def _from_keys(keys: Mapping[str, Any], file: Path | None) -> Gauges:
+    defaults = _folded(keys, file)
+    listed, table = (
+        defaults.pop("gauge", None) or defaults.pop("gauges", []),
+        defaults.pop("table", None),
+    )
+    listed = [listed] if isinstance(listed, Mapping) else listed
+    if not isinstance(listed, list | tuple) or not all(
+        isinstance(item, Mapping) for item in listed
+    ):
+        raise InputError(
+            "'gauge' is not a list of gauges", file=file, remedy="Start each with [[gauge]]"
+        )
+    for key in defaults.keys() - Gauge.model_fields.keys():
+        remedy = nearest(key, [*Gauge.model_fields, "gauge", "table"])
+        raise InputError(f"Unknown key '{key}'", file=file, remedy=remedy)
+    entries: list[Entry] = [
+        (file, f"gauge {at}", _folded(item, file)) for at, item in enumerate(listed, 1)
+    ]
+    sources = [file] if file else []
+    if table is not None:
+        sources.append(path := (file.parent if file else Path()) / str(table).replace("\\", "/"))
+        entries += _table_rows(path, path)
+    return _checked(entries or [(file, "", {})], defaults, tuple(sources))
+
+
+def _folded(keys: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
+    folded = {
+        re.sub("[ -]", "_", str(key).strip().casefold()): value for key, value in keys.items()
+    }
+    if len(folded) < len(keys):
+        raise InputError(
+            "A key is given twice, in different spellings", file=file, remedy="Keep one"
+        )
+    return folded
+
+
+def _table_rows(source: Path | pd.DataFrame, file: Path | None) -> list[Entry]:
+    table = tables.read_table(source, "gauges")
+    rows: dict[int, dict[str, Any]] = {row: {} for row in table.index}
+    for heading in table.columns:
+        key, texts = re.sub("[ -]", "_", heading), table[heading]
+        values: dict[Any, Any] = texts[texts != ""].to_dict()
+        unit = table.attrs["units"].get(heading)
+        if key in _NUMBERS.split():
+            numeric = table[[cells.kind(text) == "number" for text in texts]]
+            wanted = {"modulus": "MPa", "zero_temperature": "degC"}.get(key)
+            numbers = tables.numbers(numeric, heading, file, unit=wanted).tolist()
+            spelled = (
+                [f"{number} MPa" for number in numbers] if key == "modulus" and unit else numbers
+            )
+            values |= dict(zip(numeric.index, spelled, strict=True))
+            if unit and "expansion" in key and unit.upper().endswith("F"):
+                raise InputError(f"'{heading}' is per °F", file=file, remedy="Give it in µε/°C")
+        for row, value in values.items():
+            rows[row][key] = value
+    return [(file, f"row {row}", keys) for row, keys in rows.items()]
+
+
+def _checked(entries: list[Entry], defaults: dict[str, Any], sources: tuple[Path, ...]) -> Gauges:
+    by_name: dict[str, list[Gauge]] = defaultdict(list)
+    file = sources[0] if sources else None
+    for origin, place, keys in entries:
+        try:
+            gauge = settings.check(Gauge, defaults | keys)
+        except InputError as error:
+            place = ", ".join(filter(None, [place, error.place]))
+            raise InputError(
+                error.problem, file=origin, place=place, remedy=error.remedy
+            ) from error
+        by_name[gauge.label].append(gauge)
+    if not by_name:
+        raise InputError("There are no gauges here", file=file, remedy="Add a row for each")
+    for name, series in by_name.items():
+        series.sort(
+            key=lambda gauge: gauge.start.replace(tzinfo=None) if gauge.start else datetime.min
+        )
+        if len({gauge.start for gauge in series}) < len(series):
+            remedy = "Rename one, or give the replacement the time of its 'start'"
+            raise InputError(f"Two gauges are named '{name}'", file=file, remedy=remedy)
+        if len({(gauge.output, gauge.rosette, gauge.angle) for gauge in series}) > 1:
+            problem = f"The replacement of '{name}' has another output, rosette or angle"
+            raise InputError(problem, file=file, remedy="Make them the same")
+    gauges = Gauges(tuple(gauge for series in by_name.values() for gauge in series), sources)
+    for name, arms in gauges.rosettes.items():
+        count = len({gauge.label for gauge in gauges.members if gauge.rosette == name})
+        if (
+            count != 3
+            or len(arms) != 3
+            or len({(arm.megapascals, arm.poisson) for arm in arms.values()}) > 1
+        ):
+            remedy = (
+                "Give it one gauge at each of 0, 45 and 90, with one modulus and Poisson's ratio"
+            )
+            raise InputError(f"The rosette '{name}' is not complete", file=file, remedy=remedy)
+    return gauges

@@ -1,0 +1,278 @@
+"""Readings of strain gauges, as strain and stress."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kingpost import units
+from kingpost.errors import InputError
+from kingpost.gauges.file import Gauge, Gauges
+from kingpost.record import Record
+
+_READINGS = {"Hz": "hertz", "kHz": "hertz", "digit": "digits"}
+_READINGS |= dict.fromkeys(("microstrain", "millistrain", "strain"), "microstrain")
+_COLDEST, _HOTTEST = -60, 150
+_LARGEST_MICROSTRAIN = 10_000  # A vibrating wire's range is about 3,000.
+
+
+def thermistor(ohms: np.ndarray) -> np.ndarray:
+    """°C of a 3 kΩ thermistor, by the Steinhart-Hart equation."""
+    log = np.log(np.where(ohms > 1, ohms, np.nan))
+    return 1 / (1.4051e-3 + 2.369e-4 * log + 1.019e-7 * log**3) - 273.15
+
+
+def find_ends(record: Record, gauges: Gauges, known: np.ndarray | None = None) -> np.ndarray:
+    """[gauge, first | last, seconds | microstrain | °C] of the record and those already `known`.
+
+    A zero of "first" and the strain that a replacement carries over come from these.
+    """
+    ends = np.full((len(gauges.members), 2, 3), np.nan) if known is None else known.copy()
+    seconds = record.seconds
+    for at, (gauge, strain, heat) in enumerate(_readings(record, gauges)):
+        valid = np.flatnonzero(~np.isnan(strain + (heat if gauge.thermal else 0)))
+        for end, row in enumerate(valid[[0, -1]] if len(valid) else ()):
+            if not (ends[at, end, 0] >= seconds[row] if end else ends[at, end, 0] <= seconds[row]):
+                ends[at, end] = seconds[row], strain[row], heat[row]
+    return ends
+
+
+def convert(
+    record: Record, gauges: Gauges, ends: np.ndarray | None = None, *, check: bool = False
+) -> Record:
+    """The gauges' channels replaced by their outputs, and their temperatures put in °C.
+
+    For a slice of a longer record, give the whole record's `ends`. `check` refuses a gauge that
+    is out of range throughout, as it is if its zero is in the wrong unit.
+    """
+    if ends is None:
+        ends = (
+            find_ends(record, gauges)
+            if gauges.needs_history
+            else np.zeros((len(gauges.members), 2, 3))
+        )
+    columns: dict[str, np.ndarray] = {}
+    stated, notes, carried = {}, Counter[str](), 0.0
+    for at, (gauge, strain, heat) in enumerate(_readings(record, gauges)):
+        with _blamed(gauge, gauges):
+            zero = (
+                ends[at, 0, 1]
+                if gauge.zero == "first"
+                else _microstrain(np.array(gauge.zero), gauge, record)
+            )
+            if (
+                check
+                and (np.abs(strain - zero) > _LARGEST_MICROSTRAIN).sum()
+                == (~np.isnan(strain)).sum()
+                > 0
+                or (gauge.zero != "first" and np.isnan(zero))
+            ):
+                problem = (
+                    f"Every reading is over {_LARGEST_MICROSTRAIN:,} µε from the zero, {gauge.zero}"
+                )
+                raise InputError(problem, remedy="Give the zero as the channel itself read it")
+        cold = ends[at, 0, 2] if gauge.zero_temperature is None else gauge.zero_temperature
+        carried = gauge.carried if gauge.carried is not None else carried * (gauge.label in columns)
+        strain = _corrected(gauge, strain - zero, heat - cold) + carried
+        carried += np.nan_to_num(_corrected(gauge, ends[at, 1, 1] - zero, ends[at, 1, 2] - cold))
+        output = strain * ((gauge.megapascals or 0) * 1e-6 if gauge.output == "stress" else 1)
+        columns[gauge.label] = np.where(np.isnan(output), columns.get(gauge.label, np.nan), output)
+        stated[gauge.label] = "MPa" if gauge.output == "stress" else "µε"
+        notes[_formula(gauge, record)] += 1
+    told = [f"{count} gauge{'s' * (count > 1)}: {formula}." for formula, count in notes.items()]
+    return _with_others(replace(record, notes=(*record.notes, *told[:20])), gauges, columns, stated)
+
+
+def _corrected(gauge: Gauge, change: np.ndarray, warming: np.ndarray) -> np.ndarray:
+    return change * gauge.batch_factor + (gauge.thermal * warming if gauge.thermal else 0)
+
+
+def _formula(gauge: Gauge, record: Record) -> str:
+    strain = "B ΔR" + (f" {gauge.thermal:+.4g} µε/°C × ΔT" if gauge.thermal else "")
+    kind = _reading(gauge, record)
+    source = f"from {kind}"
+    if kind == "microstrain" and gauge.gauge_factor:
+        source += ", where the logger has applied the gauge factor"
+    if gauge.output != "stress":
+        return f"{gauge.output} strain = {strain}, {source}"
+    modulus = (gauge.megapascals or 0) / 1e3
+    return f"stress in {gauge.restraint} {gauge.material} = {modulus:g} GPa × ({strain}), {source}"
+
+
+def _with_others(
+    record: Record, gauges: Gauges, columns: dict[str, np.ndarray], stated: dict[str, str]
+) -> Record:
+    known, notes = record.channels, list(record.notes)
+    used = {units.match_name(gauge.channel, known, "channel") for gauge in gauges.members}
+    heated = {
+        units.match_name(gauge.temperature, known, "channel"): gauge
+        for gauge in gauges.members
+        if gauge.temperature
+    }
+    for name in (name for name in known if name not in used):
+        values, unit = record.frame[name].to_numpy(), record.units.get(name, "")
+        if name in heated:
+            celsius = _celsius(heated[name], record)
+            if lost := int(np.isnan(celsius).sum() - np.isnan(values).sum()):
+                notes.append(
+                    f"'{name}': {lost:,} temperatures outside {_COLDEST} to {_HOTTEST} °C are taken as missing."
+                )
+            changed = units.canonical(unit) != "degC"
+            name, values, unit = units.split_unit(name)[0] if changed else name, celsius, "°C"
+            name += " (°C)" if changed and name in columns else ""
+        if name in columns:
+            remedy = "Give the gauge another 'name'"
+            raise InputError(
+                f"A gauge and another channel are both named '{name}'",
+                file=gauges.file,
+                remedy=remedy,
+            )
+        columns[name], stated[name] = values, unit
+    frame = pd.DataFrame(
+        np.array(list(columns.values())).T, record.frame.index, list(columns), copy=False
+    )
+    return Record(
+        frame,
+        {name: unit for name, unit in stated.items() if unit},
+        tuple(notes),
+        record.sources + gauges.sources,
+    )
+
+
+@contextmanager
+def _blamed(gauge: Gauge, gauges: Gauges) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.file, error.place = gauges.file, f"gauge '{gauge.label}'"
+        raise
+
+
+def _readings(record: Record, gauges: Gauges) -> Iterator[tuple[Gauge, np.ndarray, np.ndarray]]:
+    """Each gauge's reading in microstrain, NaN outside its time of service, and its temperature."""
+    frame = record.frame
+    for gauge, following in zip(gauges.members, [*gauges.members[1:], None], strict=True):
+        with _blamed(gauge, gauges):
+            strain = _microstrain(frame[_channel(gauge.channel, record)].to_numpy(), gauge, record)
+            if gauge.start:
+                strain = np.where(frame.index >= _start(gauge, record), strain, np.nan)
+            if following and following.label == gauge.label:
+                strain = np.where(frame.index < _start(following, record), strain, np.nan)
+            heat = _celsius(gauge, record) if gauge.temperature else np.full(len(strain), np.nan)
+        yield gauge, strain, _at_readings(heat, strain, record) if gauge.thermal else heat
+
+
+def _channel(name: str, record: Record) -> str:
+    return (
+        name if name in record.frame.columns else units.match_name(name, record.channels, "channel")
+    )
+
+
+def _start(gauge: Gauge, record: Record) -> pd.Timestamp:
+    start = pd.Timestamp(gauge.start)
+    if not record.dated:
+        raise InputError("It has a start, but the record has no dates", remedy="Remove the start")
+    if (start.tz is None) != (record.frame.index.tz is None):
+        remedy = "Write it as in 2024-03-01T10:00:00" + ("+01:00" if start.tz is None else "")
+        raise InputError(
+            "Its start must state a zone if, and only if, the record has one", remedy=remedy
+        )
+    return start
+
+
+def _reading(gauge: Gauge, record: Record) -> str:
+    unit = record.units.get(_channel(gauge.channel, record), "")
+    evident = _READINGS.get(units.canonical(unit))
+    if gauge.reading is None and evident is None:
+        problem = f"Its channel's unit ({unit or 'none'}) does not show what it reads"
+        raise InputError(problem, remedy="Add reading = 'hertz', 'digits' or 'microstrain'")
+    if gauge.reading and gauge.reading != evident and units.is_unit(unit):
+        problem = f"It reads {gauge.reading}, but its channel is in {unit}"
+        raise InputError(problem, remedy="Correct the channel or the reading")
+    return str(gauge.reading or evident)
+
+
+def _microstrain(values: np.ndarray, gauge: Gauge, record: Record) -> np.ndarray:
+    kind, unit = _reading(gauge, record), record.units.get(_channel(gauge.channel, record), "")
+    unit = unit if units.canonical(unit) in _READINGS else ""
+    if kind == "microstrain":
+        return units.convert(values, unit, "microstrain")
+    if gauge.gauge_factor is None:
+        remedy = "Give the µε in one digit (3.304 for a Geokon 4200)"
+        raise InputError(f"It reads {kind}, so the key 'gauge_factor' is needed", remedy=remedy)
+    digits = units.convert(values, unit, "Hz") ** 2 / 1000 if kind == "hertz" else values
+    # A wire that does not answer is logged as zero.
+    return np.where(values > 0, gauge.gauge_factor * digits, np.nan)
+
+
+def _celsius(gauge: Gauge, record: Record) -> np.ndarray:
+    name = _channel(str(gauge.temperature), record)
+    values, own = record.frame[name].to_numpy(), record.units.get(name, "")
+    own = own if units.is_unit(own) else ""
+    unit = own or gauge.temperature_unit
+    if (
+        own
+        and gauge.temperature_unit
+        and units.canonical(own) != units.canonical(gauge.temperature_unit)
+    ):
+        problem = f"Its temperature_unit is {gauge.temperature_unit}, but '{name}' is in {own}"
+        raise InputError(problem, remedy="Correct or remove the key")
+    if not unit and (values > _HOTTEST).sum() > (values <= _HOTTEST).sum():
+        problem = f"'{name}' states no unit, and is too high to be in °C"
+        raise InputError(problem, remedy="Add temperature_unit = 'ohm', 'K' or 'degF'")
+    if units.canonical(unit or "") in ("ohm", "kiloohm"):
+        celsius = thermistor(units.convert(values, unit, "ohm"))
+    else:
+        celsius = units.convert(values, unit, "degC")
+    return np.where((celsius >= _COLDEST) & (celsius <= _HOTTEST), celsius, np.nan)
+
+
+def _at_readings(heat: np.ndarray, strain: np.ndarray, record: Record) -> np.ndarray:
+    """The latest temperature, for a thermometer that is read at other times than its gauge."""
+    known, read = ~np.isnan(heat), ~np.isnan(strain)
+    if known.sum() < 2 or (known & read).sum() > 0.6 * read.sum():
+        return heat
+    seconds = record.seconds
+    latest = np.maximum.accumulate(np.where(known, np.arange(len(heat)), 0))
+    fresh = seconds - seconds[latest] < 0.999 * np.median(np.diff(seconds[known]))
+    return np.where(fresh, heat[latest], np.nan)
+
+
+def add_principal_stresses(record: Record, gauges: Gauges) -> Record:
+    """For each rosette, the greater and lesser principal stress and the angle of the greater.
+
+    This comes after any averaging: the mean of angles on either side of 90° is meaningless.
+    """
+    columns, stated = {}, dict(record.units)
+    for name, arms in gauges.rosettes.items():
+        along, diagonal, across = (
+            record.frame[arms[angle].label].to_numpy() for angle in (0, 45, 90)
+        )
+        poisson = arms[0].poisson or 0
+        stretch, shear = along - across, 2 * diagonal - along - across
+        centre = (along + across) / (2 * (1 - poisson))
+        radius = np.hypot(stretch, shear) / (2 * (1 + poisson))
+        angle = np.degrees(np.arctan2(shear, stretch)) / 2
+        for part, values, unit in (
+            ("major", centre + radius, "MPa"),
+            ("minor", centre - radius, "MPa"),
+            ("angle", angle, "°"),
+        ):
+            columns[f"{name}_{part}"], stated[f"{name}_{part}"] = values, unit
+    if not columns:
+        return record
+    if taken := columns.keys() & set(record.channels):
+        raise InputError(
+            f"There is a channel '{min(taken)}' already",
+            file=gauges.file,
+            remedy="Rename the rosette",
+        )
+    frame = pd.concat([record.frame, pd.DataFrame(columns, record.frame.index)], axis=1)
+    return replace(record, frame=frame, units=stated)
+
+
+def apply(record: Record, gauges: Gauges, ends: np.ndarray | None = None) -> Record:
+    return add_principal_stresses(convert(record, gauges, ends), gauges)

@@ -1,0 +1,200 @@
+"""Sources that are tables already: workbooks, Parquet files and pandas objects."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as arrow
+
+from kingpost import units
+from kingpost.errors import InputError
+from kingpost.readers.channels import frames_of
+from kingpost.readers.layout import distinct_names, find_layout
+from kingpost.readers.reading import Reading, Table
+from kingpost.readers.stamps import OpenOrder, WrongOrder
+from kingpost.readers.text import blank_table, text_columns
+from kingpost.readers.times import time_column
+from kingpost.tables import cells
+from kingpost.tables.rows import Rows, as_cell, decoding, read_sheets
+
+
+def chosen(names: list[str], reading: Reading, path: Path, what: str) -> list[str]:
+    if reading.options.sheet is None:
+        return names
+    try:
+        return [units.match_name(reading.options.sheet, names, what)]
+    except InputError as error:
+        error.file = path
+        raise
+
+
+def workbook_frames(path: Path, reading: Reading, source: Path) -> Iterator[pd.DataFrame]:
+    """Every sheet that holds a record. Sheets for different sensors lend channels their names."""
+    sheets = read_sheets(source)
+    tables, spans, faults = {}, [], {}
+    for name in chosen(list(sheets), reading, path, "sheet"):
+        origin = f"{path}, sheet '{name}'" if len(sheets) > 1 else str(path)
+        try:
+            trial = reading.again()
+            frames = (
+                list(frames_of(_sheet(origin, sheets[name], trial), trial))
+                if len(sheets) > 1
+                else []
+            )
+        except InputError as error:
+            if (
+                isinstance(error, OpenOrder | WrongOrder)
+                or "--time-format" in str(error.remedy)
+                or "--decimal" in str(error.remedy)
+            ):
+                raise
+            faults[origin] = error
+            continue
+        tables[name] = _sheet(origin, sheets[name], reading)
+        spans += [(name, frame) for frame in frames if len(frame)]
+    if faults and not tables:
+        raise next(iter(faults.values()))
+    for origin, error in faults.items():
+        reading.decide(origin, f"set aside this sheet: {error.problem}")
+    apart = _overlap(spans)
+    for name, table in tables.items():
+        yield from frames_of(replace(table, prefix=name if apart else ""), reading)
+
+
+def _overlap(frames: list[tuple[str, pd.DataFrame]]) -> bool:
+    """Whether two sheets give one channel different readings over much the same time."""
+    for at, (sheet, one) in enumerate(frames):
+        for other_sheet, other in frames[:at]:
+            shared = one.columns.intersection(other.columns)
+            if sheet != other_sheet and len(shared) and one.index.dtype == other.index.dtype:
+                inside = one[(one.index >= other.index.min()) & (one.index <= other.index.max())]
+                same = inside[shared[0]].isin(other[shared[0]]).all()
+                if len(inside) > max(1, min(len(one), len(other)) / 4) and not same:
+                    return True
+    return False
+
+
+def _sheet(origin: str, rows: Rows, reading: Reading) -> Table:
+    layout = find_layout(rows[:1000])
+    blank = blank_table(origin, layout, rows, reading)
+    body = {at + 1: row for at, row in enumerate(rows) if at >= layout.start and any(row)}
+    columns = dict(
+        zip(layout.names, text_columns(list(body.values()), len(layout.names)), strict=True)
+    )
+    mark = cells.proven_mark(cell for row in layout.sample for cell in row[:60])
+    return replace(blank, columns=columns, rows=np.array(list(body), int), mark=mark)
+
+
+def parquet_tables(path: Path, source: Path) -> Iterator[Table]:
+    import pyarrow.parquet
+
+    with decoding("Parquet", path), pyarrow.parquet.ParquetFile(source) as file:
+        schema, start = file.schema_arrow, 1
+        described = schema.empty_table().to_pandas().attrs.get("units", {})
+        stated = {
+            field.name: next(
+                (
+                    field.metadata[key].decode()
+                    for key in (b"unit", b"units")
+                    if key in (field.metadata or {})
+                ),
+                "",
+            )
+            for field in schema
+        }
+        batches = (
+            file.iter_batches(max(4_000_000 // max(len(schema), 1), 1000))
+            if file.metadata.num_rows
+            else [schema.empty_table()]
+        )
+        for batch in batches:
+            names = [
+                "time"
+                if name == "__index_level_0__" and arrow.types.is_temporal(schema.field(name).type)
+                else name
+                for name in schema.names
+            ]
+            columns = [
+                (name, column)
+                for name, column in zip(names, batch.columns, strict=True)
+                if name != "__index_level_0__"
+            ]
+            table = typed_table(str(path), columns, stated | described)
+            yield replace(table, rows=table.rows + start - 1)
+            start += len(batch)
+
+
+def pandas_table(data: pd.DataFrame | pd.Series, reading: Reading) -> Table:
+    frame = (
+        data.to_frame("value" if data.name is None else data.name)
+        if isinstance(data, pd.Series)
+        else data
+    )
+    names = [
+        ".".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns
+    ]
+    columns = [(name, _from_pandas(frame.iloc[:, at])) for at, name in enumerate(names)]
+    stated = data.attrs.get("units")
+    stated = (
+        {str(name): str(unit or "") for name, unit in stated.items()}
+        if isinstance(stated, dict)
+        else {}
+    )
+    table, index = typed_table("the table", columns, stated), frame.index
+    numbered = index.nlevels == 1 and index.name is None and index.dtype.kind in "iu"
+    if numbered or (
+        index.nlevels == 1
+        and index.dtype.kind != "M"
+        and index.name is None
+        and time_column(table, reading)
+    ):
+        return table
+    levels = [
+        (str(name or "time"), _from_pandas(index.get_level_values(at)))
+        for at, name in enumerate(index.names)
+    ]
+    table = typed_table("the table", levels + columns, stated)
+    in_seconds = index.dtype.kind == "f" and index.name in (None, "time")
+    return replace(table, time_format="s" if in_seconds else None)
+
+
+def _from_pandas(values: pd.Series | pd.Index) -> arrow.Array:
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = pd.PeriodIndex(values).to_timestamp()
+    # Arrow would give stamps of several zones, held as objects, the zone of the first.
+    with suppress(arrow.ArrowException, OverflowError):
+        if values.dtype != object:
+            return arrow.array(values, from_pandas=True)
+    return arrow.array(
+        [
+            None if value is None or value is pd.NaT or value is pd.NA else as_cell(value)
+            for value in values
+        ],
+        arrow.string(),
+    )
+
+
+def typed_table(
+    origin: str, columns: list[tuple[str, arrow.Array]], stated: dict[str, str]
+) -> Table:
+    names = distinct_names([cells.tidy(name) for name, _ in columns], [])
+    found = {name: stated.get(name) or units.split_unit(name)[1] for name in names}
+    plain = {}
+    for name, (_, column) in zip(names, columns, strict=True):
+        column = column.combine_chunks() if isinstance(column, arrow.ChunkedArray) else column
+        column = column.dictionary_decode() if arrow.types.is_dictionary(column.type) else column
+        if arrow.types.is_duration(column.type):
+            column, found[name] = arrow.array(column.to_pandas().dt.total_seconds()), "s"
+        elif arrow.types.is_decimal(column.type) or arrow.types.is_null(column.type):
+            column = column.cast(arrow.float64())
+        elif (
+            arrow.types.is_large_string(column.type)
+            or arrow.types.is_string_view(column.type)
+            or arrow.types.is_time(column.type)
+        ):
+            column = column.cast(arrow.string())
+        plain[name] = column
+    return Table(origin, plain, np.arange(len(columns[0][1]) if columns else 0) + 1, found)

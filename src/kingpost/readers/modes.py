@@ -1,0 +1,130 @@
+"""Modes from a table in the layout of modes.csv, or from UFF dataset 55."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kingpost import tables, units
+from kingpost.errors import InputError
+from kingpost.files import PathLike
+from kingpost.readers.instruments import place_name, uff_sets
+from kingpost.readers.sources import format_of
+
+_HEADINGS = {
+    "mode": r"mode([ _]?(no\.?|number))?",
+    "frequency": r"f|freq(uency)?([ _]hz)?",
+    "damping": r"damping([ _]ratio)?|zeta",
+}
+
+
+def holds_modes(source: Any) -> bool:
+    """Whether a file or DataFrame is a list of modes and not a record."""
+    if isinstance(source, list | tuple) and len(source) == 1:
+        source = source[0]
+    if isinstance(source, pd.DataFrame):
+        return _is_modal([units.split_unit(str(name))[0].casefold() for name in source.columns])
+    if not isinstance(source, str | Path) or not (path := Path(source)).is_file():
+        return False
+    if (kind := format_of(path)) == "uff":
+        kinds = set(re.findall(rb"(?m)^ {4}-1 *\r?\n {4}(55|58)", path.read_bytes()))
+        return kinds == {b"55"}
+    with path.open("rb") as file:
+        hinted = kind == "text" and b"mode" in file.read(4096).lower().replace(b"\0", b"")
+    try:
+        small = path.stat().st_size < (100_000 if kind == "workbook" else 5_000_000)
+        if kind == "text" and hinted:
+            with path.open("rb") as file:
+                hinted = bool(
+                    re.search(
+                        rb"(?im)\bmode\b.*\bf(req|\b)|\bfreq.*\bmode\b",
+                        file.read(8192).replace(b"\0", b""),
+                    )
+                )
+        return (
+            small
+            and (hinted or kind == "workbook")
+            and _is_modal(list(tables.read_table(path).columns))
+        )
+    except InputError:
+        return False
+
+
+def _is_modal(headings: list[str]) -> bool:
+    found = _standard(headings).values()
+    return (
+        "mode" in found
+        and "frequency" in found
+        and not {"time", "timestamp", "date"} & set(headings)
+    )
+
+
+def _standard(headings: list[str]) -> dict[str, str]:
+    pairs = ((heading, name) for heading in headings[::-1] for name in _HEADINGS)
+    first = {name: heading for heading, name in pairs if re.fullmatch(_HEADINGS[name], heading)}
+    return {heading: name for name, heading in first.items()}
+
+
+def read_modes(source: PathLike | pd.DataFrame) -> pd.DataFrame:
+    """Columns `mode`, `frequency` (Hz) and `damping` (a ratio, NaN if unknown), then the shapes."""
+    if isinstance(source, pd.DataFrame):
+        modes, file = _from_table(tables.read_table(source), None), None
+    elif format_of(file := Path(source)) == "uff":
+        modes = _from_uff(file)
+    else:
+        modes = _from_table(tables.read_table(file), file)
+    if modes.empty or not (modes["frequency"] >= 0).all():
+        problem = "There are no modes here" if modes.empty else "A frequency is negative"
+        raise InputError(problem, file=file, remedy="List each mode with its frequency in Hz")
+    return modes
+
+
+def _from_table(table: pd.DataFrame, file: Path | None) -> pd.DataFrame:
+    keys = {name: heading for heading, name in _standard(list(table.columns)).items()}
+    stated, frequency = table.attrs["units"], keys.get("frequency", "frequency")
+    angular = stated.get(frequency, "").lower().startswith("rad")
+    hertz = tables.numbers(table, frequency, file, unit=None if angular else "Hz") / (
+        2 * np.pi if angular else 1
+    )
+    damping = keys.get("damping", "damping")
+    percent = stated.get(damping) == "%"
+    if damping in table and table[damping].str.endswith("%").any():
+        table[damping], percent = table[damping].str.rstrip(" %"), True
+    columns: dict[str, Any] = {
+        "mode": np.arange(len(table)) + 1,
+        "frequency": hertz,
+        "damping": tables.numbers(table, damping, file, default=np.nan) / (100 if percent else 1),
+    }
+    if (columns["damping"] >= 1).any():
+        remedy = "Give ratios such as 0.02, or head the column 'damping (%)'"
+        raise InputError("A damping ratio is 1 or more", file=file, remedy=remedy)
+    if "mode" in keys and table[keys["mode"]].str.fullmatch("[0-9]{1,6}").all():
+        columns["mode"] = table[keys["mode"]].astype(int).to_numpy()
+    for key in table.columns.difference(list(keys.values()), sort=False):
+        if any(tables.cells.kind(cell) == "number" for cell in table[key]):
+            columns[table.attrs["written"][key]] = tables.numbers(table, key, file, default=np.nan)
+    return pd.DataFrame(columns)
+
+
+def _from_uff(path: Path) -> pd.DataFrame:
+    rows = []
+    for item in uff_sets(path, 55, path):
+        if item["analysis_type"] not in (2, 3, 7):
+            continue
+        pole = item.get("eig")
+        frequency = item["freq"] if pole is None else abs(pole) / (2 * np.pi)
+        damping = item["modal_damp_vis"] if pole is None else -pole.real / (abs(pole) or 1)
+        shape = {
+            place_name(node, axis): value
+            for axis in range(1, 7)
+            for node, value in zip(item["node_nums"], item.get(f"r{axis}", ()), strict=False)
+        }
+        values = np.array(list(shape.values()))
+        # A complex shape is turned to lie as near the real axis as it can.
+        real = (values * np.exp(-0.5j * np.angle(np.sum(values**2 + 0j)))).real
+        # The format writes zero for a damping that was not measured.
+        head = {"mode": item["mode_n"], "frequency": frequency, "damping": damping or np.nan}
+        rows.append(head | dict(zip(shape, real, strict=True)))
+    return pd.DataFrame(rows)

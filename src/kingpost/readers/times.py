@@ -1,0 +1,316 @@
+"""Which columns of a table tell the time, and the time that they tell."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as arrow
+import pyarrow.compute as compute
+
+from kingpost import units
+from kingpost.errors import InputError
+from kingpost.readers import epochs, stamps
+from kingpost.readers.layout import names_time
+from kingpost.readers.options import zone
+from kingpost.readers.reading import Reading, Table
+from kingpost.readers.values import as_numbers, is_numeric, is_text
+from kingpost.tables import cells
+
+CLOCK = re.compile(r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([AaPp][Mm])?")
+_PARTS = {
+    "year": "year|yr|yyyy|yy|jahr|年",
+    "month": "month|mon|mo|monat|月",
+    "day": "day|dd|dy|tag|日",
+    "yearday": "doy|day.?of.?year|julian.?day|jday",
+    "hour": "hour|hr|hh|stunde|时|時",
+    "minute": "minute|min|mn|分",
+    "second": "second|sec|ss|秒",
+    "hhmm": "hhmm|hour.?minute|time",
+}
+
+
+def time_column(table: Table, reading: Reading) -> str | None:
+    if (asked := reading.options.time_column) is not None:
+        numbered = dict(enumerate(table.columns, 1))
+        by_number = numbered.get(int(asked)) if re.fullmatch("[0-9]+", asked) else None
+        return by_number if by_number and asked not in table.columns else find(asked, table)
+    shapes = {name: _shape(column) for name, column in table.columns.items()}
+    dated = [name for name in shapes if shapes[name] == "date"]
+    # A date of installation or export, the same in every row, is not the time of the reading.
+    varied = [
+        name for name in dated[:8] if compute.count_distinct(table.columns[name][:5000]).as_py() > 1
+    ]
+    clocks = [name for name in shapes if shapes[name] == "clock"]
+    parts = _parts(table)
+    split = [parts["year"]] if "year" in parts and parts.keys() & {"day", "yearday"} else []
+    named = [name for name in shapes if names_time(name) and name not in ("data", "Data")]
+    named = [name for name in named if not re.match("(?i)time.?(zone|step)|dt$", name)]
+    found = (dated if clocks else varied or dated) or split or clocks or named
+    return found[0] if found else None
+
+
+def find(name: str, table: Table) -> str:
+    try:
+        return units.match_name(name, list(table.columns), "column")
+    except InputError as error:
+        error.file = table.origin
+        raise
+
+
+def _shape(column: arrow.Array) -> str:
+    if arrow.types.is_timestamp(column.type) or arrow.types.is_date(column.type):
+        return "date"
+    if not is_text(column):
+        return "other"
+    sample = [text.strip(' "') for text in column[:2000].drop_null()[:40].to_pylist()]
+    marked = [text for text in sample if cells.kind(text) == "stamp"]
+    if 3 * len(marked) <= sum(cells.kind(text) not in ("empty", "missing") for text in sample):
+        return "other"
+    return (
+        "clock" if all(re.match(r"\d{1,4}:\d\d[\d:.,]* ?\D*$", text) for text in marked) else "date"
+    )
+
+
+def _parts(table: Table) -> dict[str, str]:
+    first = list(table.columns)[:10]
+    pairs = ((part, name) for name in first[::-1] for part in _PARTS)
+    return {part: name for part, name in pairs if re.fullmatch(_PARTS[part], name.lower())}
+
+
+def sections(table: Table, reading: Reading) -> list[Table]:
+    """The table cut before each further time column, where every channel brings its own."""
+    first, names = time_column(table, reading), list(table.columns)
+    if first is None or reading.options.time_column:
+        return [table]
+    stem = re.sub(r"[\W\d_]", "", first).lower()
+    starts = [
+        at
+        for at, name in enumerate(names)
+        if names_time(name) and re.sub(r"[\W\d_]", "", name).lower() == stem
+    ]
+    if len(starts) < 2 or min(np.diff([*starts, len(names)])) < 2:
+        return [table]
+    cuts = zip([0, *starts[1:]], [*starts[1:], len(names)], strict=True)
+    return [
+        replace(table, columns={name: table.columns[name] for name in names[a:b]}) for a, b in cuts
+    ]
+
+
+def read_times(table: Table, reading: Reading) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+    """Each row's stamp or seconds (NaT or NaN if it has none), its offset, and the columns used."""
+    rate, name = reading.options.rate, time_column(table, reading)
+    if name is None and rate:
+        reading.decide(table.origin, f"the rows are taken at {rate:g} Hz")
+        return np.arange(len(table.rows)) / rate, None, []
+    name = name or _unnamed_time(table, reading)
+    try:
+        times, offsets, used, how = _times(table, name, reading)
+    except InputError as error:
+        error.file, error.place = table.origin, error.place or f"column '{name}'"
+        raise
+    reading.decide(table.origin, f"the time is in {' and '.join(map(repr, used))}{how}")
+    return _at_rate(times, rate, table, reading) if rate else times, offsets, used
+
+
+def _unnamed_time(table: Table, reading: Reading) -> str:
+    name, column = next(iter(table.columns.items()), ("", arrow.array([], arrow.float64())))
+    counts = as_numbers(table, name, reading) if name else None
+    known = np.empty(0) if counts is None else counts[np.isfinite(counts)]
+    steps = np.diff(known)
+    if name and (reading.options.time_format or table.time_format):
+        return name
+    remedy = "Name it with --time-column, or give the rows a second with --rate"
+    if len(steps) > 1 and (steps > 0).all():
+        even = np.ptp(steps) < 0.3 * steps.mean() and steps.mean() != 1
+        if known[0] > 2e4 or (
+            even and (name == "column_1" or units.seconds_per(table.units.get(name, "")))
+        ):
+            return name
+        remedy = f"If '{name}' is the time, give --time-column '{name}'; else give --rate"
+    raise InputError("No column of times was found", file=table.origin, remedy=remedy)
+
+
+def _times(
+    table: Table, name: str, reading: Reading
+) -> tuple[np.ndarray, np.ndarray | None, list[str], str]:
+    column, form = table.columns[name], reading.options.time_format or table.time_format
+    parts, shape = _parts(table), _shape(column)
+    if parts.get("year") == name and shape == "other" and not form:
+        return _from_parts(table, parts, reading)
+    if not is_text(column) and shape == "date":
+        zoned = getattr(column.type, "tz", None)
+        wall = column.cast(arrow.timestamp("us", zoned), safe=False).to_numpy(zero_copy_only=False)
+        if zoned or (wall != wall.astype("M8[D]"))[~np.isnat(wall)].any():
+            return epochs.plausible(wall), np.zeros(len(wall)) if zoned else None, [name], ""
+        column = arrow.array(wall.astype("M8[D]")).cast(arrow.string())
+    if shape == "clock" and "%" not in (form or ""):
+        return _clock_seconds(column), None, [name], ", as seconds from the first midnight"
+    counts = as_numbers(table, name, reading) if shape == "other" else None
+    if (
+        counts is not None
+        and len(counts)
+        and (form or not _is_compact(counts))
+        and "%" not in (form or "")
+    ):
+        form = form or epochs.evident_form(counts, name, table.units.get(name, ""))
+        times, utc = epochs.count_times(counts, form)
+        return times, np.zeros(len(times)) if utc else None, [name], f", counted in '{form}'"
+    if is_numeric(column):
+        column = column.cast(arrow.int64(), safe=False)
+    texts, used = _with_clock(column.cast(arrow.string()), name, table)
+    if "%" in (form or ""):
+        return *_by_pattern(texts, str(form)), used, f", as {form}"
+    wall, offsets, order = stamps.parse(texts, reading.order)
+    hourly = {
+        part: parts[part]
+        for part in ("hour", "minute", "second", "hhmm")
+        if parts.get(part, name) not in used
+    }
+    if hourly.keys() & {"hour", "hhmm"} and (wall == wall.astype("M8[D]"))[~np.isnat(wall)].all():
+        wall, used = wall + _time_of_day(table, hourly, reading), used + list(hourly.values())
+    return epochs.plausible(wall), offsets, used, f", {order}" if order else ""
+
+
+def _is_compact(counts: np.ndarray) -> bool:
+    """Whether the numbers are dates such as 20240131 or 20240131103000."""
+    known = counts[np.isfinite(counts)]
+    pattern = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?"
+    sample = known[:: max(len(known) // 50, 1)]
+    return len(known) > 0 and all(re.fullmatch(pattern, f"{count:.15g}") for count in sample)
+
+
+def _with_clock(texts: arrow.Array, name: str, table: Table) -> tuple[arrow.Array, list[str]]:
+    """Dates joined to the clock, and to an a.m. or p.m., that stand in columns of their own."""
+    sample = texts[:2000].drop_null()[:40].to_pylist()
+    clocks = [
+        other
+        for other, column in table.columns.items()
+        if other != name and _shape(column) == "clock"
+    ]
+    if not clocks or any(re.search(r":\d", text.replace("00:00:00", "")) for text in sample):
+        return texts, [name]
+    names = list(table.columns)
+    clock = min(clocks, key=lambda other: abs(names.index(other) - names.index(name) - 0.1))
+    halves = [
+        other
+        for other in names[names.index(clock) + 1 :][:1]
+        if is_text(table.columns[other])
+        and str(table.columns[other][0]).strip().upper() in ("AM", "PM")
+    ]
+    # Spreadsheets write the date once a day, and some add a midnight to it.
+    days = compute.fill_null_forward(compute.replace_substring(texts, " 00:00:00", ""))
+    rest = [table.columns[other] for other in (clock, *halves)]
+    return compute.binary_join_element_wise(days, *rest, " "), [name, clock, *halves]
+
+
+def _by_pattern(texts: arrow.Array, pattern: str) -> tuple[np.ndarray, np.ndarray | None]:
+    zoned = "%z" in pattern.lower()
+    try:
+        times = pd.to_datetime(
+            texts.to_pandas().str.strip(), format=pattern, errors="coerce", utc=True
+        )
+    except (ValueError, re.error) as error:
+        raise InputError(f"The time format is not valid: {error}", remedy="Correct it") from error
+    wall = times.dt.tz_localize(None).dt.as_unit("us").to_numpy()
+    return epochs.plausible(wall), np.zeros(len(wall)) if zoned else None
+
+
+def _clock_seconds(texts: arrow.Array) -> np.ndarray:
+    fields = texts.to_pandas().str.strip().str.extract(f"^{CLOCK.pattern}$")
+    hour, minute = fields[0].astype(float), fields[1].astype(float)
+    hour = hour.where(fields[3].isna(), hour % 12 + 12 * (fields[3].str.lower() == "pm"))
+    seconds = 3600 * hour + 60 * minute + fields[2].str.replace(",", ".").astype(float).fillna(0)
+    return (seconds + 86400 * (seconds.ffill().diff() < -43200).cumsum()).to_numpy()
+
+
+def _part(table: Table, parts: dict[str, str], part: str, reading: Reading) -> np.ndarray:
+    values = as_numbers(table, parts[part], reading) if part in parts else None
+    return (
+        np.zeros(len(table.rows)) if values is None else np.where(abs(values) < 1e4, values, np.nan)
+    )
+
+
+def _time_of_day(table: Table, parts: dict[str, str], reading: Reading) -> np.ndarray:
+    hour, minute, second, packed = (
+        _part(table, parts, part, reading) for part in ("hour", "minute", "second", "hhmm")
+    )
+    if "hhmm" in parts and not (packed > 24).any():  # Hours, or a spreadsheet's share of the day.
+        hour, packed = hour + packed * (1 if (packed > 1).any() else 24), 0 * packed
+    seconds = 3600 * (hour + packed // 100) + 60 * (minute + packed % 100) + second
+    return np.round(seconds * 1e3).astype("m8[ms]")
+
+
+def _from_parts(
+    table: Table, parts: dict[str, str], reading: Reading
+) -> tuple[np.ndarray, None, list[str], str]:
+    year, month, day, yearday = (
+        _part(table, parts, part, reading) for part in ("year", "month", "day", "yearday")
+    )
+    if "month" not in parts:
+        count = yearday if "yearday" in parts else day
+        days = stamps.calendar(year, month + 1, 0 * day + 1) + np.round((count - 1) * 86400).astype(
+            "m8[s]"
+        )
+    else:
+        days = stamps.calendar(year, month, day)
+    clocks = [name for name, column in table.columns.items() if _shape(column) == "clock"][:1]
+    if clocks:
+        clock = np.round(_clock_seconds(table.columns[clocks[0]]) % 86400 * 1e6).astype("m8[us]")
+        return days + clock, None, [*dict.fromkeys([*parts.values(), *clocks])], ""
+    return days + _time_of_day(table, parts, reading), None, list(parts.values())[::-1], ""
+
+
+def _at_rate(times: np.ndarray, rate: float, table: Table, reading: Reading) -> np.ndarray:
+    """Even times from the first, for stamps that are too coarse to tell the rows apart."""
+    known = np.flatnonzero(~pd.isna(times))
+    if not len(known):
+        return times
+    elapsed, span = np.arange(len(known)) / rate, times[known[-1]] - times[known[0]]
+    dated = times.dtype.kind == "M"
+    span = span / np.timedelta64(1, "s") if dated else span
+    coarseness = span / max(len(np.unique(times[known])) - 1, 1) if span else 60
+    if abs(span - elapsed[-1]) > 1.5 * coarseness + 1e-3 * span:
+        problem = (
+            f"At {rate:g} Hz the rows last {elapsed[-1]:g} s, but their own times last {span:g} s"
+        )
+        raise InputError(problem, file=table.origin, remedy="Correct or leave out --rate")
+    times = times.copy()
+    times[known] = times[known[0]] + (
+        np.round(elapsed * 1e6).astype("m8[us]") if dated else elapsed
+    )
+    reading.decide(table.origin, f"the rows are spaced evenly at {rate:g} Hz")
+    return times
+
+
+def as_index(
+    times: np.ndarray, offsets: np.ndarray | None, stated: str | None, key: str, reading: Reading
+) -> pd.Index:
+    """Times as an index, in UTC if their zone is known. `key` names the run of rows they continue."""
+    if times.dtype.kind != "M":
+        return pd.Index(times, float, name="time")
+    times, name = times.astype("M8[us]", copy=False), reading.options.timezone or stated
+    if offsets is None and name is None:
+        return pd.DatetimeIndex(times, name="time")
+    bare = np.ones(len(times), bool) if offsets is None else np.isnan(offsets)
+    utc = times.copy() if offsets is None else times - offsets.astype("m8[s]")
+    if bare.any():
+        if name is None or (place := zone(name)) is None:
+            raise InputError(
+                "Only some stamps state their zone", remedy="Give the others' with --timezone"
+            )
+        before = reading.last_stamps.get(key, times[:0])
+        utc[bare] = stamps.to_utc(np.concatenate([before, times[bare]]), place)[len(before) :]
+        reading.last_stamps[key] = times[bare][-8000:]
+    return pd.DatetimeIndex(utc, name="time").tz_localize("UTC")
+
+
+def stated_zone(table: Table, used: list[str]) -> str | None:
+    """The zone in the time's heading, as in `Date Time, GMT-05:00`, or in the lines above it."""
+    heading = " ".join(f"{name} {table.units.get(name, '')}" for name in used)
+    match = re.search(r"(?<![A-Z])(UTC|GMT)( ?[+-][\d:]+)?|[A-Z][A-Z]+/[A-Z_]{4,}", heading.upper())
+    return match[0] if match and zone(match[0]) else table.zone
+
+
+def is_time(column: arrow.Array) -> bool:
+    return _shape(column) != "other"
