@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -70,11 +69,8 @@ def _start(record: Record, channels: list[str], keys: _Keys) -> detection.State:
     if keys.limit in (None, [], ()):
         return state
     inputs = [name for name in channels if state.roles[state.column(name)] != RESPONSE]
-    plans: Any = [
-        SimpleNamespace(channel=name, values=record.frame[name].dropna().to_numpy())
-        for name in channels
-    ]
-    limits = read_limits(keys.limit, plans, inputs)
+    readings = {name: record.frame[name].dropna().to_numpy() for name in channels}
+    limits = read_limits(keys.limit, readings, inputs)
     return detection.start(record.channels, record.step, limits=limits, **settings)
 
 

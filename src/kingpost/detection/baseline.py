@@ -16,14 +16,38 @@ def estimate(bank: np.void, filters: np.ndarray, state: int) -> tuple[float, flo
     return float(model["mean"][state]), float(spread**0.5)
 
 
+def wander(bank: np.void, filters: np.ndarray) -> float:
+    """How far the level strays over a few readings, under the best model."""
+    model = filters[bank["best"]]
+    strayed = model["wander"] * (1 - model["memory"] ** 6) / (1 - model["memory"] ** 2)
+    return float(((model["noise"] + strayed) * variance(model)) ** 0.5)
+
+
 def fold(filters: np.ndarray, state: int) -> None:
     """Make the step or drift measured so far part of the level, to measure the next from zero."""
     mean, covariance = filters["mean"], filters["covariance"]
     mean[:, LEVEL] += mean[:, state]
     covariance[:, LEVEL] += covariance[:, state]
     covariance[:, :, LEVEL] += covariance[:, :, state]
-    for cleared in (DRIFT, SLOPE) if state == DRIFT else (state,):
-        mean[:, cleared] = covariance[:, cleared] = covariance[:, :, cleared] = 0.0
+    _clear(filters, state)
+
+
+def halt(filters: np.ndarray) -> None:
+    """End a drift: its size joins the level, and any further movement is news."""
+    fold(filters, DRIFT)
+    _clear(filters, SLOPE)
+    filters["bending"] = 0.0
+
+
+def let_bend(bank: np.void, filters: np.ndarray) -> None:
+    """A drift's rate may change in proportion to itself, so that its size follows the readings."""
+    slope = filters["mean"][bank["best"], SLOPE]
+    filters["bending"] = slope**2 / 100 / variance(filters)
+
+
+def _clear(filters: np.ndarray, state: int) -> None:
+    filters["mean"][:, state] = 0.0
+    filters["covariance"][:, state] = filters["covariance"][:, :, state] = 0.0
 
 
 def adopt(bank: np.void, filters: np.ndarray, slot: int, anew: bool = True) -> None:
@@ -32,13 +56,9 @@ def adopt(bank: np.void, filters: np.ndarray, slot: int, anew: bool = True) -> N
     if anew:
         state = STEP if slot < STEPS else DRIFT
         own = 1.0 if slot < STEPS else float(bank["tick"] - bank["since"][slot])
-        slope = filters["mean"][:, SLOPE].copy(), filters["covariance"][:, SLOPE, SLOPE].copy()
         fold(filters, state)
         error[:, LEVEL] += error[:, state] - own
         error[:, state] = own
-        filters["mean"][:, SLOPE], filters["covariance"][:, SLOPE, SLOPE] = (
-            slope if state == DRIFT else (filters["mean"][:, SLOPE], slope[1])
-        )
     information = np.maximum(filters["information"][:, slot], 1e-12)
     size = filters["evidence"][:, slot] / information
     filters["mean"] += size[:, None] * error
@@ -61,7 +81,7 @@ def impose(bank: np.void, filters: np.ndarray, size: float, doubt: float, seen: 
 def release(bank: np.void, filters: np.ndarray, swing: float) -> None:
     """Take the next readings, whatever their level, as the baseline."""
     fold(filters, STEP)
-    fold(filters, DRIFT)
+    halt(filters)
     filters["covariance"][:, LEVEL, LEVEL] += 1e6 * swing**2 / variance(filters)
     forget_candidates(bank)
 

@@ -47,7 +47,9 @@ def judge(state: State, change: Change, banks: np.ndarray, slot: int) -> Change:
     column = change.column
     if state.roles[column] == TEMPERATURE:
         return _because(change, "sensor", "The thermometer jumped as weather does not.")
-    moved, steady = [], []
+    moved: list[str] = []
+    steady: list[str] = []
+    unsure: list[str] = []
     same_kind = slice(STEPS) if slot < STEPS else slice(STEPS, None)
     pairs = zip(banks[column]["neighbours"], state.gauges[column]["likeness"], strict=True)
     for other, likeness in pairs:
@@ -57,11 +59,11 @@ def judge(state: State, change: Change, banks: np.ndarray, slot: int) -> Change:
             evidence = np.abs(bank["z"][same_kind][same[same_kind]]).max()
             if evidence > 4:
                 moved.append(state.columns[other])
-            elif evidence < 0.5 * abs(banks[column]["z"][slot]) and likeness > 0.5:
-                steady.append(state.columns[other])
+            elif likeness > 0.5:
+                (steady if evidence < 2.5 else unsure).append(state.columns[other])
     if moved:
         return shared(change, moved)
-    if steady:
+    if len(steady) > len(unsure):
         reason = f"It usually moves with {_listed(steady)}, which did not change. Check the gauge"
         return _because(change, "sensor", f"{reason}, then for damage close to it.")
     return _because(change, "unknown", "No channel that moves with it can confirm or deny this.")
@@ -74,7 +76,7 @@ def together(state: State, one: Change, other: Change) -> bool:
     if one.anchor is not None and other.anchor is not None:
         window = 6 * state.cell
     else:
-        window = (14 if "drift" in (one.episode.kind, other.episode.kind) else 2) * state.day
+        window = (14 if one.episode.kind == other.episode.kind == "drift" else 3) * state.day
         window *= state.cell
     if abs(one.episode.start - other.episode.start) > window:
         return False

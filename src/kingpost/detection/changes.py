@@ -16,7 +16,7 @@ Log = dict[str, Episode]
 def declare(state: State, log: Log, slow: bool, time: float) -> None:
     """Act on every score of one bank that is past its threshold, strongest first."""
     banks = state.slow if slow else state.fast
-    ratios = (banks["score"] / banks["threshold"]).max(axis=1)
+    ratios = banks["alarm"]
     columns = [int(column) for column in np.argsort(-ratios, kind="stable") if ratios[column] > 1]
     # Every cause is judged before any channel's evidence is cleared.
     found = [_candidate(state, column, slow, time) for column in columns]
@@ -31,13 +31,12 @@ def declare(state: State, log: Log, slow: bool, time: float) -> None:
 
 
 def _candidate(state: State, column: int, slow: bool, time: float) -> tuple[Change, int]:
-    banks, filters = (state.slow, state.slow_filters) if slow else (state.fast, state.fast_filters)
+    banks = state.slow if slow else state.fast
     bank = banks[column]
     kind = int((np.abs(bank["z"][bank["slot"]]) * (bank["score"] > 0)).argmax())
     slot, score = int(bank["slot"][kind]), float(bank["score"].max())
-    model = filters[column, bank["model"][slot]]
-    size = model["evidence"][slot] / model["information"][slot]
-    start, anchor = bank["onset"][slot], None
+    start, size, anchor = bank["onset"][slot], bank["size"][slot], None
+    habit = tails.SLOW[kind] if slow else tails.ABRUPT
     if kind:
         size *= bank["tick"] - bank["since"][slot]
     elif slow:
@@ -57,12 +56,12 @@ def _candidate(state: State, column: int, slow: bool, time: float) -> tuple[Chan
         raised=time,
         size=size,
         unit=state.units[column],
-        probability=tails.probability(bank, slow, kind, score, state.cell * state.day**slow),
+        probability=tails.probability(bank, habit, score, state.cell * state.day**slow),
         cause="",
         reason="",
     )
     live = state.roles[column] != TEMPERATURE
-    change = Change(episode, column, bool(live), score, size, anchor)
+    change = Change(episode, column, bool(live), score if slow else 3.0, size, anchor)
     return causes.judge(state, change, banks, slot), slot
 
 
@@ -102,6 +101,10 @@ def _add_step(state: State, log: Log, change: Change, slot: int, slow: bool) -> 
         baseline.forget_candidates(state.fast[column])
     else:
         _tell_both_banks(state, change, slot, added / scale, same)
+    undone = not same and _undoes(state, change)
+    if same or undone:
+        # One event leaves one peak.
+        (state.slow if slow else state.fast)[column]["peak"] = 0.0
     if earlier and same:
         larger = max(earlier.episode, episode, key=lambda part: abs(part.size))
         size, chance = (
@@ -112,7 +115,9 @@ def _add_step(state: State, log: Log, change: Change, slot: int, slow: bool) -> 
         _put(state, log, causes.shared(joined, change.companions) if change.companions else joined)
         return
     _retire(state, column, "step")
-    if not _undo(state, log, change):
+    if undone:
+        _undo(state, log, change)
+    else:
         _open(state, log, change)
 
 
@@ -128,16 +133,26 @@ def _tell_both_banks(state: State, change: Change, slot: int, size: float, same:
     gauge["day_count"] = gauge["day_reading"] = gauge["day_inputs"] = 0.0
 
 
-def _undo(state: State, log: Log, change: Change) -> bool:
-    """Close the latest changes if this step takes the channel back to where it was before them."""
+def _undoes(state: State, change: Change) -> list[Change]:
+    """The latest changes, if this step takes the channel back to where it was before them."""
     earlier = state.changes.get(change.column, [])
     for first in reversed(range(len(earlier))):
         departure = sum(each.episode.size for each in earlier[first:])
         if abs(departure + change.episode.size) < 0.4 * abs(departure):
-            for each in earlier[first:]:
-                close(state, log, each, change.episode.start)
-            return True
-    return False
+            return earlier[first:]
+    return []
+
+
+def _undo(state: State, log: Log, change: Change) -> None:
+    episode, undone = change.episode, _undoes(state, change)
+    for each in undone:
+        close(state, log, each, episode.start)
+    baseline.fold(state.slow_filters[change.column], STEP)
+    left = episode.size + sum(each.episode.size for each in undone)
+    late = episode.start - undone[0].episode.start > 3 * state.day * state.cell
+    if late and abs(left) > 0.1 * abs(episode.size):
+        # Long after and not quite equal, it may be a second event and not a return.
+        log[episode.id] = replace(episode, end=episode.raised)
 
 
 def _add_drift(state: State, log: Log, change: Change, slot: int) -> None:
@@ -152,6 +167,7 @@ def _add_drift(state: State, log: Log, change: Change, slot: int) -> None:
         # Slowing down, turning back or settling on a rate are the same drift; speeding up is news.
         if fresh or added * drifting.largest < 0 or abs(added) < abs(slope):
             baseline.adopt(bank, filters, slot, anew=False)
+            bank["peak"] = 0.0
             return
     baseline.adopt(bank, filters, slot)
     _retire(state, column, "drift")
@@ -194,10 +210,15 @@ def measure(state: State, log: Log, fed: np.ndarray, time: float) -> None:
             if size / change.largest < 1 / 3 and abs(change.largest - size) > 2 * spread:
                 close(state, log, change, time)
                 continue
-            score, chance = abs(size) / spread, episode.probability
+            # An abrupt step's size was never in doubt; what counts is how it compares with wander.
+            wander = baseline.wander(bank, state.slow_filters[column]) * scale
+            score = abs(size) / (spread if change.anchor is None else wander)
+            chance = episode.probability
+            if drift:
+                baseline.let_bend(bank, state.slow_filters[column])
             if score > 1.1 * change.score:
                 period = state.cell * state.day
-                chance = max(chance, tails.probability(bank, True, int(drift), score, period))
+                chance = max(chance, tails.probability(bank, tails.SLOW[drift], score, period))
                 change = replace(change, score=score)
             if change.anchor is None and abs(size - episode.size) > 0.03 * abs(episode.size):
                 largest = max(size, change.largest, key=abs) if drift else change.largest
@@ -210,9 +231,10 @@ def close(state: State, log: Log, change: Change, time: float) -> None:
     own = state.changes[change.column]
     own[:] = [each for each in own if each.episode.id != change.episode.id]
     if change.live:
-        baseline.fold(
-            state.slow_filters[change.column], DRIFT if change.episode.kind == "drift" else STEP
-        )
+        if change.episode.kind == "drift":
+            baseline.halt(state.slow_filters[change.column])
+        else:
+            baseline.fold(state.slow_filters[change.column], STEP)
         baseline.forget_candidates(state.slow[change.column])
     size = max(change.largest, change.episode.size, key=abs)
     log[change.episode.id] = replace(change.episode, end=time, size=size)

@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 
 WANDER, LEVEL, STEP, DRIFT, SLOPE, INPUTS = range(6)
+THERMAL = 11  # Where a fast bank's cycles end and its sources start.
 STATES = 18
 CANDIDATES = 24
 STEPS = 10  # The first candidates are steps, and the rest ramps.
@@ -21,25 +22,31 @@ NEIGHBOURS = 4
 _JUMP = 25.0  # A squared innovation beyond this is put down to wander, and spares the regression.
 
 FILTER = np.dtype(
-    [(name, "f8") for name in ("noise", "wander", "memory", "walk", "adapting")]
+    [(name, "f8") for name in ("noise", "wander", "memory", "walk", "adapting", "bending")]
     + [(name, "f8") for name in ("squares", "freedom", "count", "logs", "fit")]
     + [("mean", "f8", STATES), ("covariance", "f8", (STATES, STATES))]
     + [("error", "f8", (CANDIDATES, STATES))]
     + [(name, "f8", CANDIDATES) for name in ("evidence", "information", "squares_before")]
 )
 BANK = np.dtype(
-    [(name, "i8") for name in ("count", "tick", "ticks", "best", "quiet")]
-    + [(name, "f8") for name in ("reading", "surprise", "jitter", "power", "alone")]
+    [(name, "i8") for name in ("count", "tick", "ticks", "best", "quiet", "childhood")]
+    + [
+        (name, "f8")
+        for name in ("reading", "surprise", "jitter", "power", "alone", "weather", "recall")
+    ]
+    + [(name, "f8") for name in ("gross", "gross_threshold", "alarm")]
     + [("inputs", "f8", STATES), ("trail", "f8", TRAIL), ("times", "f8", TRAIL)]
     + [(name, "i8", CANDIDATES) for name in ("born", "since", "model")]
-    + [(name, "f8", CANDIDATES) for name in ("onset", "z")]
+    + [(name, "f8", CANDIDATES) for name in ("onset", "z", "size", "weather_before")]
     + [("neighbours", "i8", NEIGHBOURS), ("shared", "f8", (NEIGHBOURS, 2))]
     + [(name, "f8", 2) for name in ("threshold", "score", "peak")]
     + [("slot", "i8", 2), ("peaks", "f8", (2, 40))]
 )
 # What a bank is given: `blur` is added to the noise's variance, and `slip` to the level's.
+# `gust` adds that many times the usual variance to the wander's.
 FEED = np.dtype(
-    [(name, "f8") for name in ("reading", "time", "blur", "slip")] + [("inputs", "f8", STATES)]
+    [(name, "f8") for name in ("reading", "time", "blur", "slip", "gust")]
+    + [("inputs", "f8", STATES)]
 )
 
 
@@ -51,17 +58,18 @@ def advance(
     slots = CANDIDATES if slow else STEPS
     for column in range(len(banks)):
         bank, feed = banks[column], feeds[column]
-        bank.score[0] = bank.score[1] = 0.0
+        bank.score[0] = bank.score[1] = bank.alarm = 0.0
         if np.isnan(feed.reading):
             continue
         elapsed = tick - bank.tick if bank.count else 1
         _propose(bank, filters[column], feed.time, tick, elapsed, slow)
         _extend_trail(bank, filters[column, bank.best], feed)
         for model in range(filters.shape[1]):
-            _predict(filters[column, model], elapsed, feed.slip, slots)
+            _predict(filters[column, model], feed, elapsed, slots)
             surprise = _correct(filters[column, model], feed, elapsed, slots)
             if model == bank.best:
                 bank.surprise = min(max(surprise, -3.0), 3.0)
+        bank.weather += bank.recall * (bank.surprise**2 - bank.weather)
         bank.count, bank.tick, bank.ticks = bank.count + 1, tick, bank.ticks + elapsed
         _weigh(bank, filters[column], slots, 3 if slow else 4)
     alarmed = False
@@ -91,6 +99,7 @@ def _propose(
     for slot in range(CANDIDATES):
         if chosen >> slot & 1:
             bank.born[slot], bank.since[slot], bank.onset[slot] = bank.count, tick - elapsed, time
+            bank.weather_before[slot] = bank.weather
             for model in filters:
                 model.evidence[slot] = model.information[slot] = 0.0
                 model.squares_before[slot] = model.squares
@@ -112,7 +121,7 @@ def _extend_trail(bank: Any, model: Any, feed: Any) -> None:
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-def _predict(model: Any, elapsed: int, slip: float, slots: int) -> None:
+def _predict(model: Any, feed: Any, elapsed: int, slots: int) -> None:
     kept = model.memory if elapsed == 1 else model.memory ** float(elapsed)
     model.mean[WANDER] *= kept
     model.mean[DRIFT] += elapsed * model.mean[SLOPE]
@@ -126,9 +135,19 @@ def _predict(model: Any, elapsed: int, slip: float, slots: int) -> None:
         model.covariance[state, WANDER] *= kept
         model.covariance[state, DRIFT] += elapsed * model.covariance[state, SLOPE]
     model.covariance[WANDER, WANDER] += model.wander * (1 - kept**2) / (1 - model.memory**2)
-    model.covariance[LEVEL, LEVEL] += model.walk * elapsed + slip * model.freedom / model.squares
-    for state in range(INPUTS, STATES):
-        model.covariance[state, state] += model.adapting * elapsed
+    model.covariance[LEVEL, LEVEL] += (
+        model.walk * elapsed + feed.slip * model.freedom / model.squares
+    )
+    model.covariance[WANDER, WANDER] += feed.gust
+    model.covariance[SLOPE, SLOPE] += model.bending * elapsed
+    adapting = model.adapting * elapsed
+    for state in range(INPUTS, STATES if adapting else 0):
+        # A coefficient turns about today's input, however far that is from the first days'.
+        pivot = feed.inputs[state] if state >= THERMAL else 0.0
+        model.covariance[state, state] += adapting
+        model.covariance[state, LEVEL] -= adapting * pivot
+        model.covariance[LEVEL, state] -= adapting * pivot
+        model.covariance[LEVEL, LEVEL] += adapting * pivot**2
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
@@ -195,11 +214,11 @@ def _weigh(bank: Any, filters: np.ndarray, slots: int, youngest: int) -> None:
                 ratio = (model.freedom - 1) * np.log1p(share) - behind
                 if ratio > most:
                     most, bank.model[slot] = ratio, index
+                    bank.size[slot] = model.evidence[slot] / model.information[slot]
                     bank.z[slot] = np.sqrt(ratio) if model.evidence[slot] > 0 else -np.sqrt(ratio)
-        if slot < STEPS and most > 2:
-            model = filters[bank.model[slot]]
-            size = model.evidence[slot] / model.information[slot]
-            bank.z[slot] *= _persistence(bank, bank.born[slot], size)
+        bank.z[slot] /= np.sqrt(0.1 + 0.9 * bank.weather_before[slot])
+        if slot < STEPS and abs(bank.z[slot]) > 1.4:
+            bank.z[slot] *= _persistence(bank, bank.born[slot], bank.size[slot])
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -236,7 +255,7 @@ def _score(banks: np.ndarray, column: int, slots: int) -> bool:
             if score > bank.score[kind]:
                 bank.score[kind], bank.slot[kind] = score, slot
     for kind in range(2):
-        if bank.score[kind] > FLOOR:
+        if bank.score[kind] > FLOOR and bank.ticks > bank.childhood:
             bank.peak[kind] = max(bank.peak[kind], bank.score[kind])
         elif bank.peak[kind] and bank.score[kind] < FLOOR - 1:
             lowest = 0
@@ -244,7 +263,10 @@ def _score(banks: np.ndarray, column: int, slots: int) -> bool:
                 lowest = place if bank.peaks[kind, place] < bank.peaks[kind, lowest] else lowest
             bank.peaks[kind, lowest] = max(bank.peaks[kind, lowest], bank.peak[kind])
             bank.peak[kind] = 0.0
-    return bank.score[0] > bank.threshold[0] or bank.score[1] > bank.threshold[1]
+    gross = abs(bank.size[bank.slot[0]]) > bank.gross
+    for_steps = bank.gross_threshold if gross else bank.threshold[0]
+    bank.alarm = max(bank.score[0] / for_steps, bank.score[1] / bank.threshold[1])
+    return bank.alarm > 1
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

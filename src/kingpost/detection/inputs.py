@@ -9,6 +9,7 @@ from kingpost.detection.filters import INPUTS, NEIGHBOURS, SLOPE, STATES
 
 DAY, WEEK, YEAR = 86400.0, 7 * 86400.0, 365.25 * 86400
 SOURCES = 3
+_WARMTH = INPUTS + 4  # Where a slow bank has its first source.
 _LAGS = (2 * 3600.0, 8 * 3600.0, 2 * DAY, 15 * DAY)  # Heat soaks in over hours to weeks.
 
 # Readings and sources are taken from `centre` in units of `scale`; the channel's own come last.
@@ -20,6 +21,7 @@ GAUGE = np.dtype(
     + [(name, "f8", 24 + 168) for name in ("habit", "visits")]
     + [(name, "f8") for name in ("swing", "time", "read", "reading", "restlessness", "slip")]
     + [(name, "f8") for name in ("day_count", "day_reading", "day_start", "day_slip", "usual")]
+    + [(name, "f8") for name in ("low", "high", "counted", "range", "warmth", "swerve", "storm")]
     + [("day_inputs", "f8", STATES)],
     align=True,
 )
@@ -127,9 +129,10 @@ def prepare(
         gauge.time = time
         if np.isnan(reading):
             continue
-        feed.reading, feed.time, feed.slip = reading, time, gauge.slip
+        feed.reading, feed.time, feed.slip, feed.gust = reading, time, gauge.slip, 0.0
         gauge.read, gauge.reading, gauge.day_slip = time, reading, gauge.day_slip + gauge.slip
         gauge.slip = 0.0
+        _follow_range(gauge, reading)
         if not gauge.day_count:
             gauge.day_start = time
         gauge.day_count, gauge.day_reading = gauge.day_count + 1, gauge.day_reading + reading
@@ -207,6 +210,20 @@ def _follow_cycles(gauge: Any, reading: float, time: float, cell: float) -> None
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
+def _follow_range(gauge: Any, reading: float) -> None:
+    """Creep towards the median range of 24 readings."""
+    if not gauge.counted:
+        gauge.low = gauge.high = reading
+    gauge.low, gauge.high = min(gauge.low, reading), max(gauge.high, reading)
+    gauge.counted = (gauge.counted + 1) % 24
+    if not gauge.counted:
+        latest = gauge.high - gauge.low
+        gauge.range = (
+            min(max(latest, gauge.range / 1.1), gauge.range * 1.1) if gauge.range else latest
+        )
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def close_day(
     gauges: np.ndarray, feeds: np.ndarray, wanted: np.ndarray, jitters: np.ndarray
 ) -> None:
@@ -224,3 +241,13 @@ def close_day(
             feed.inputs[state] = gauge.day_inputs[state] / gauge.day_count
             gauge.day_inputs[state] = 0.0
         gauge.day_count = gauge.day_reading = gauge.day_slip = 0.0
+        feed.gust = _follow_storms(gauge, feed.inputs[_WARMTH])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _follow_storms(gauge: Any, warmth: float) -> float:
+    """A rare swerve of temperature marks a front, whose rain and wind no input measures."""
+    swerve, gauge.warmth = abs(warmth - gauge.warmth), warmth
+    gauge.storm = 5.0 if swerve > 4 * gauge.swerve > 0 else max(gauge.storm - 1, 0.0)
+    gauge.swerve += (swerve - gauge.swerve) / 20 if gauge.swerve else swerve
+    return 12.0 if gauge.storm else 0.0

@@ -20,20 +20,21 @@ RESPONSE, TEMPERATURE, DRIVER = range(3)
 RECENT = 360  # Cells kept, from which a channel's sources and neighbours are chosen.
 
 # Variances of noise, wander and the level's walk; the wander's memory; the regression's freedom.
-_KEYS = ("noise", "wander", "walk", "memory", "adapting")
+_KEYS = ("noise", "wander", "walk", "memory", "adapting", "bending")
 _FAST = [
-    (0.02, 0.0, 1.0, 0.0, 1e-3),
-    (1.0, 0.0, 0.15, 0.0, 1e-4),
-    (0.3, 1.0, 0.01, 0.8, 1e-5),
-    (1.0, 0.0, 0.005, 0.0, 0.0),
+    (0.02, 0.0, 1.0, 0.0, 1e-3, 0.0),
+    (1.0, 0.0, 0.15, 0.0, 1e-4, 0.0),
+    (0.3, 1.0, 0.01, 0.8, 1e-5, 0.0),
+    (1.0, 0.0, 0.005, 0.0, 0.0, 0.0),
+    (0.3, 0.0, 1.0, 0.0, 1e-4, 0.02),
 ]
 # The regression of a slow model never adapts. Its last half allow a season of their own.
 _SLOW = 2 * [
-    (1.0, 0.1, 0.0, 0.6, 0.0),
-    (0.1, 1.0, 0.0, 0.55, 0.0),
-    (0.1, 1.0, 0.0, 0.87, 0.0),
-    (0.03, 1.0, 0.0, 0.99, 0.0),
-    (1.0, 0.15, 0.0, 0.98, 0.0),
+    (1.0, 0.1, 0.0, 0.6, 0.0, 0.0),
+    (0.1, 1.0, 0.0, 0.55, 0.0, 0.0),
+    (0.1, 1.0, 0.0, 0.87, 0.0, 0.0),
+    (0.03, 1.0, 0.0, 0.99, 0.0, 0.0),
+    (1.0, 0.15, 0.0, 0.98, 0.0, 0.0),
 ]
 
 

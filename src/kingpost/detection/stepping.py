@@ -75,7 +75,7 @@ def _take_cell(
     if number // state.day > last // state.day:
         departures = _search_day(state, log, feeds, ready, last // state.day, time)
         ready |= _start_channels(state, log, feeds, time)
-        if number // state.day // 4 > last // state.day // 4:
+        if number // state.day // 3 > last // state.day // 3:
             _set_thresholds(state)
     means[state.excused > state.origin + number * state.cell] = np.nan
     state.recent[state.cells_seen % RECENT] = means
@@ -122,7 +122,9 @@ def _start_channels(state: State, log: Log, feeds: np.ndarray, time: float) -> n
     """Start the channels that now have enough cells, and run those cells through their filters."""
     due = ~state.gauges["ready"] & (state.roles != DRIVER)
     counts = np.isfinite(state.recent[:, due]).sum(axis=0)
-    patient = state.screens["count"][due] > 2 * counts * state.cell / state.step
+    oldest = np.arange(state.cells_seen, state.cells_seen + RECENT // 4) % RECENT
+    # A channel read too rarely ever to have five days' worth in hand starts with what it has.
+    patient = np.isfinite(state.recent[oldest][:, due]).any(axis=0) & (state.cells_seen >= RECENT)
     due[due] = (counts >= max(5 * state.day, 24)) | (counts >= 12) & patient
     if due.any():
         due[due] = np.nanmax(state.recent[:, due], axis=0) > np.nanmin(state.recent[:, due], axis=0)
@@ -152,6 +154,8 @@ def _start_channel(state: State, column: int, times: np.ndarray, recent: np.ndar
     ):
         bank, own = banks[column], bank_filters[column]
         bank["neighbours"], bank["born"], bank["shared"], bank["power"] = neighbours, -1, (0, 1), 1
+        bank["weather"], bank["recall"] = 1.0, 0.0 if slow else 0.01
+        bank["childhood"] = 0 if slow else 8 * state.day
         # Thermometers that move together show the weather.
         bank["alone"] = 0.0 if role == TEMPERATURE else 0.85
         own["squares"], own["freedom"] = 0.1 if slow else 0.5, 1.0
@@ -163,11 +167,18 @@ def _start_channel(state: State, column: int, times: np.ndarray, recent: np.ndar
 
 
 def _set_thresholds(state: State) -> None:
-    thermometers = state.roles == TEMPERATURE
-    for slow, banks in ((False, state.fast), (True, state.slow)):
-        years = state.cell * state.day**slow / YEAR
-        banks["threshold"] = tails.thresholds(banks, slow, state.false_alarms * years)
-    state.fast["threshold"][thermometers] *= 2.5
+    fast, slow, thermometers = state.fast, state.slow, state.roles == TEMPERATURE
+    rate = state.false_alarms * state.cell / YEAR
+    fast["threshold"][:, 0] = tails.threshold(fast, tails.ABRUPT, rate)
+    fast["threshold"][:, 1] = fast["threshold"][thermometers, 0] = slow["gross"] = np.inf
+    fast["gross_threshold"] = tails.threshold(fast, tails.GROSS, rate)
+    fast["gross"] = np.where(thermometers, 0.9, 0.6) * state.gauges["range"]
+    for habit in tails.SLOW:
+        slow["threshold"][:, habit.kind] = tails.threshold(slow, habit, rate * state.day)
+    # Until a whole week has been seen, a first Monday would pass for a step.
+    young = fast["ticks"] < fast["childhood"]
+    fast["threshold"][young] *= 2
+    fast["gross_threshold"][young | thermometers] *= 2.5
 
 
 def reset(state: State, channel: str) -> tuple[State, list[Episode]]:

@@ -4,7 +4,7 @@ Above the lowest peak kept, the tail is one of a family from Gaussian to Pareto.
 are integrated out, so a short history gives a cautious answer.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,26 +13,30 @@ from kingpost.detection.inputs import YEAR
 
 # score ** power has an exponential tail; a power near zero is Pareto's.
 _POWERS = np.array([2.0, 1.3, 0.7, 0.05])
+_DOUBTED = 2
 
 
 @dataclass(frozen=True)
 class Habit:
-    """What to expect of a search before it has a history."""
+    """A search's share of the false alarms, and what to expect of it before it has a history."""
 
-    share: float  # Of the false alarms allowed.
+    kind: int  # 0 for steps and 1 for ramps.
+    share: float
     peaks: float  # For each reading.
-    excess: float  # The mean height of a peak above the floor.
+    excess: tuple[float, ...]  # The mean height of a peak above the floor, for each shape.
     weight: float  # How many peaks this is worth.
     shapes: tuple[float, ...]
+    caution: float  # The threshold is raised by this share at first, as little weather is known.
+    youth: float  # The readings over which caution fades.
 
 
-# By bank (fast, slow), then by kind (step, ramp). The fast bank has no ramps.
-_HABITS = (
-    (Habit(0.4, 0.01, 0.6, 4, (0.15, 0.25, 0.3, 0.3)),),
-    (
-        Habit(0.2, 0.02, 0.55, 8, (0.5, 0.3, 0.15, 0.05)),
-        Habit(0.4, 0.012, 0.7, 8, (0.5, 0.3, 0.15, 0.05)),
-    ),
+ABRUPT = Habit(0, 0.5, 0.015, (0.4, 0.45, 0.55, 0.65), 12, (0.3, 0.2, 0.2, 0.3), 0.3, 2000)
+# Where weather sets the daily range, chance never makes a step of most of it, so such steps are
+# given more room at no cost. Where noise sets it, this share replaces the one above.
+GROSS = replace(ABRUPT, share=1.0, caution=0.0)
+SLOW = (
+    Habit(0, 0.22, 0.008, (0.35, 0.45, 0.55, 0.65), 12, (0.6, 0.2, 0.12, 0.08), 0.25, 90),
+    Habit(1, 0.33, 0.008, (0.35, 0.45, 0.55, 0.65), 12, (0.6, 0.2, 0.12, 0.08), 0.25, 90),
 )
 
 
@@ -63,24 +67,22 @@ class Tail:
         return score
 
 
-def thresholds(banks: np.ndarray, slow: bool, rate: float) -> np.ndarray:
-    """Each channel's thresholds for steps and ramps, to raise `rate` false alarms a tick."""
-    levels = np.full((len(banks), 2), np.inf)
-    for kind, habit in enumerate(_HABITS[slow]):
-        tail = _fit(banks["peaks"][:, kind], banks["count"], habit)
-        levels[:, kind] = tail.threshold(habit.share * rate * _ticks_apart(banks))
-    return levels
+def threshold(banks: np.ndarray, habit: Habit, rate: float) -> np.ndarray:
+    """Each channel's threshold, where all searches together may raise `rate` alarms a tick."""
+    caution = 1 + habit.caution * np.exp(-banks["count"] / habit.youth)
+    return caution * _fit(banks, habit).threshold(habit.share * rate * _ticks_apart(banks))
 
 
-def probability(bank: np.void, slow: bool, kind: int, score: float, tick: float) -> float:
+def probability(bank: np.void, habit: Habit, score: float, tick: float) -> float:
     """The share of real changes among findings of this score; `tick` is in seconds.
 
     Real changes are taken to come once a channel-year, with scores spread widely above the floor.
     """
-    habit, banks = _HABITS[slow][kind], np.array([bank])
-    tail = _fit(banks["peaks"][:, kind], banks["count"], habit)
-    false = (tail.above(np.array([score])) - tail.above(np.array([1.01 * score]))) / (0.01 * score)
-    real = habit.share * tick * _ticks_apart(banks) / YEAR * 0.5 * (4 / score) ** 0.5 / score
+    banks, scores = np.array([bank]), np.array([max(score, 1.1 * FLOOR)])
+    tail = _fit(banks, habit)
+    scores = np.maximum(scores, tail.base[0])
+    false = (tail.above(scores) - tail.above(1.01 * scores)) / 0.01
+    real = tick * _ticks_apart(banks) / YEAR * 0.4 * (4 / scores) ** 0.5
     return float((real / (real + false))[0])
 
 
@@ -88,16 +90,19 @@ def _ticks_apart(banks: np.ndarray) -> np.ndarray:
     return np.maximum(banks["ticks"], 1) / np.maximum(banks["count"], 1)
 
 
-def _fit(peaks: np.ndarray, readings: np.ndarray, habit: Habit) -> Tail:
-    """`peaks` holds each channel's highest peaks, with zeros in the places not yet filled."""
+def _fit(banks: np.ndarray, habit: Habit) -> Tail:
+    # Each channel's highest peaks, with zeros in the places not yet filled.
+    peaks, readings = banks["peaks"][:, habit.kind], banks["count"]
     base = np.maximum(peaks.min(axis=1, keepdims=True), FLOOR)
-    heights = np.maximum(peaks, base)
+    heights = np.sort(np.maximum(peaks, base), axis=1)
     found = (heights > base).sum(axis=1, keepdims=True)
-    count = found + habit.weight
-    expected = (habit.weight - 1) * habit.excess
+    # The highest may be real changes, so they count only as being above the next.
+    heights[:, -_DOUBTED:] = heights[:, -_DOUBTED - 1, None]
+    count = np.maximum(found - _DOUBTED, 0) + habit.weight
+    expected = (habit.weight - 1) * np.array(habit.excess)
     total = _excess(heights[..., None], base[..., None]).sum(axis=1) + expected
-    stretch = np.log(heights / base).sum(axis=1, keepdims=True) * (_POWERS - 1)
-    logs = np.log(habit.shapes) + stretch - count * np.log(total)
+    stretch = np.log(heights[:, :-_DOUBTED] / base).sum(axis=1, keepdims=True) * (_POWERS - 1)
+    logs = np.log(habit.shapes) + stretch + habit.weight * np.log(expected) - count * np.log(total)
     weights = np.exp(logs - logs.max(axis=1, keepdims=True))
     unseen = np.where(base[:, 0] > FLOOR, 0, 3)
     rate = (found[:, 0] + unseen + 1e-3) / (readings + unseen / habit.peaks)
