@@ -1,6 +1,6 @@
 """Linear trusses, frames and spring models: modes, their derivatives, and responses."""
 
-from kingpost.structure.modal import Modes, energy_shares, solve_modes
+from kingpost.structure.modal import Modes, energy_shares, modes_below, solve_modes
 from kingpost.structure.model import AXES, GROUND, Damping, Factors, Structure
 from kingpost.structure.reading import read_model
 from kingpost.structure.response import Integrator, respond
@@ -24,6 +24,7 @@ __all__ = [
     "energy_shares",
     "load_patterns",
     "member_stresses",
+    "modes_below",
     "read_model",
     "respond",
     "sensitivities",

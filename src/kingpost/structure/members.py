@@ -5,6 +5,7 @@ and rigid ends are exact limits. D is the inverse of each pair's 2 by 2 flexibil
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,11 +28,14 @@ class Members:
     flexibility: np.ndarray  # [part, member, 3, 2, 2]: its own, its start's and its end's
     patterns: np.ndarray  # [member, 3, 2, end], the end moments that go with each bend
 
+    @cached_property
+    def nominal(self) -> np.ndarray:
+        """D at factors of one."""
+        return _inverse(self.flexibility.sum(axis=0))
+
     def stiffness(self, factors: Factors) -> np.ndarray:
         """D [member, 3, 2, 2]."""
-        pairs = np.einsum("pm,pmbij->mbij", 1 / part_factors(factors), self.flexibility)
-        determinant = pairs[..., 0, 0] * pairs[..., 1, 1] - pairs[..., 0, 1] ** 2
-        return pairs[..., ::-1, ::-1] * (_COFACTORS / determinant[..., None, None])
+        return _inverse(np.einsum("pm,pmbij->mbij", 1 / part_factors(factors), self.flexibility))
 
     def deform(self, motions: np.ndarray) -> np.ndarray:
         """[member, 3, 2, case] from motions [freedom, case]."""
@@ -42,6 +46,11 @@ class Members:
         """Twice the strain energy, [member, case]."""
         strains = self.deform(motions)
         return np.einsum("mbic,mbic->mc", strains, self.stiffness(factors) @ strains)
+
+
+def _inverse(pairs: np.ndarray) -> np.ndarray:
+    determinant = pairs[..., 0, 0] * pairs[..., 1, 1] - pairs[..., 0, 1] ** 2
+    return pairs[..., ::-1, ::-1] * (_COFACTORS / determinant[..., None, None])
 
 
 def part_factors(factors: Factors) -> np.ndarray:
@@ -117,7 +126,7 @@ def _bending_flexibility(
 
 def _end_moments(loose: np.ndarray) -> np.ndarray:
     """The patterns of end moments left by releasing the start, the end or the shear."""
-    moments = np.eye(2) * ~loose.any(axis=1)[:, None, None]
+    moments = np.eye(2) * (loose.sum(axis=1) == 0)[:, None, None]
     single = loose.sum(axis=1) == 1
     moments[single, 0] = np.array([[0, 1], [1, 0], [1, -1]])[loose[single].argmax(axis=1)]
     return moments
@@ -134,7 +143,7 @@ def consistent_masses(structure: Structure, members: Members) -> np.ndarray:
     motion = np.zeros((len(length), 4, 4, 12))
     motion[:, :, :3, 0:3] = near[:, None, None] * np.eye(3)
     motion[:, :, :3, 6:9] = far[:, None, None] * np.eye(3)
-    forces = (members.stiffness(Factors.ones(structure)) @ members.deformations)[beam]
+    forces = (members.nominal @ members.deformations)[beam]
     bows = np.column_stack([far * near**2, -(far**2) * near])
     for pair, _, across, sign, inertia, shear_area in _PLANES:
         flexibility = np.nan_to_num(_bending_flexibility(section, length, inertia, shear_area))
@@ -143,9 +152,9 @@ def consistent_masses(structure: Structure, members: Members) -> np.ndarray:
         motion[:, :, :3] += axes[:, None, across, :, None] * deflection[:, :, None]
     motion[:, :, 3] = np.column_stack([near, far]) @ _end_twists(structure, forces[:, 0, 1], beam)
     motion[:, :, 3] *= np.nan_to_num(np.sqrt(section["J"] / section["A"]))[:, None, None]
-    motion = (motion * np.sqrt(weights / 2)[:, None, None]).reshape(-1, 16, 12)
+    roots = (motion * np.sqrt(weights / 2)[:, None, None]).reshape(-1, 16, 12)
     masses = np.zeros((len(beam), 12, 12))
-    masses[beam] = (section["mass"] * length)[:, None, None] * (motion.mT @ motion)
+    masses[beam] = (section["mass"] * length)[:, None, None] * (roots.mT @ roots)
     return masses
 
 

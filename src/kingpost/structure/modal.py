@@ -1,13 +1,14 @@
 """Natural modes: dense for small models, Lanczos on a sparse factorisation for large ones."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from kingpost.errors import InputError
+from kingpost.structure.lanczos import Pencil, lowest_modes
 from kingpost.structure.members import floored
 from kingpost.structure.model import Factors, Structure
 from kingpost.structure.system import System, factorise
@@ -15,7 +16,7 @@ from kingpost.structure.system import System, factorise
 DENSE_UNKNOWNS = 900
 ALL_MODES_UNKNOWNS = 2400
 LARGE_MODEL_MODES = 100
-MOST_SHAPE_VALUES = 1e8
+MOST_SHAPE_VALUES = 100_000_000
 # Past this ratio of squared frequencies, the direct form loses digits of the lowest.
 _WIDEST_SPREAD = 1e8
 
@@ -25,13 +26,17 @@ class Modes:
     """Rising squared circular frequencies, and mass-normalised shapes [freedom, mode].
 
     Mechanisms come first, with squares of exactly zero; `mechanisms` names for each a freedom
-    that it moves. `every` holds all the modes of the model, where they were found on the way.
+    that it moves. The solver leaves behind either `every` mode or its `pencil`, for what follows.
     """
 
     squares: np.ndarray
     shapes: np.ndarray
     mechanisms: tuple[str, ...] = ()
     every: tuple[np.ndarray, np.ndarray] | None = None
+    pencil: Pencil | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"pencil": None}  # SuperLU cannot be pickled.
 
     @property
     def frequencies(self) -> np.ndarray:
@@ -50,16 +55,55 @@ def solve_modes(
         raise InputError("No mass is free to move", file=structure.origin, remedy=remedy)
     if count is None and size > ALL_MODES_UNKNOWNS:
         count = LARGE_MODEL_MODES
-    if count is not None and min(count, system.massed) * size > MOST_SHAPE_VALUES:
+    few = size > DENSE_UNKNOWNS and 5 * (count or size) < system.massed
+    if (count if count and few else system.massed) * size > MOST_SHAPE_VALUES:
         problem = f"{count:,} modes of {size:,} unknowns are too many to hold"
-        remedy = f"Ask for at most {int(MOST_SHAPE_VALUES / size):,}"
+        most = min(MOST_SHAPE_VALUES // size, (system.massed - 1) // 5)
+        remedy = f"Ask for at most {most:,}, or use a lower sampling rate"
         raise InputError(problem, file=structure.origin, remedy=remedy)
-    if count is not None and size > DENSE_UNKNOWNS and 5 * count < system.massed:
-        squares, shapes = _refined(system, factors, _lanczos(system, factors, count))
-        return Modes(squares, shapes, _name_mechanisms(structure, squares, shapes))
-    squares, shapes = _all_modes(system, factors)
+    try:
+        pencil = Pencil.of(system, factors) if few else None
+        if pencil and count:
+            found = _refined(
+                system, factors, system.expand @ lowest_modes(pencil, system.massed, count)
+            )
+        else:
+            found = _all_modes(system, factors)
+    except (np.linalg.LinAlgError, RuntimeError) as error:
+        raise _unresolved(structure) from error
+    squares, shapes = found
+    # Factors near zero make near-mechanisms on purpose.
+    ordinary = min(factors.members.min(), factors.joints.min(), factors.masses.min()) > 1e-3
+    if ordinary and not _trustworthy(system, squares, shapes):
+        raise _unresolved(structure)
     names = _name_mechanisms(structure, squares, shapes)
-    return Modes(squares[:count], shapes[:, :count], names, (squares, shapes))
+    return Modes(squares[:count], shapes[:, :count], names, None if few else found, pencil)
+
+
+def _trustworthy(system: System, squares: np.ndarray, shapes: np.ndarray) -> bool:
+    """Whether the mechanisms are true ones, and the lowest real modes are clear of K's rounding."""
+    first = int(np.searchsorted(squares, 0, "right"))
+    if system.stiffness_range > 1e15 or (first and first > len(system.loose)):
+        return False
+    low = slice(first, first + 30)
+    return bool((system.diagonal @ shapes[:, low] ** 2 < 1e14 * squares[low]).all())
+
+
+def _unresolved(structure: Structure) -> InputError:
+    stiffest = structure.members[structure.system.member_stiffness.max(axis=1).argmax()]
+    return InputError(
+        f"Rounding would spoil the modes: '{stiffest}' is too stiff beside the whole structure",
+        file=structure.origin,
+        remedy="Replace near-rigid springs or members by ties, or use fewer and longer members",
+    )
+
+
+def modes_below(structure: Structure, factors: Factors | None, hertz: float) -> Modes:
+    """At least every mode below a frequency, such as a record's Nyquist frequency."""
+    modes = solve_modes(structure, factors)
+    while modes.every is None and modes.frequencies[-1] < hertz:
+        modes = solve_modes(structure, factors, 2 * len(modes.squares))
+    return modes
 
 
 def _all_modes(system: System, factors: Factors) -> tuple[np.ndarray, np.ndarray]:
@@ -100,20 +144,6 @@ def _condense(system: System, factors: Factors) -> tuple[np.ndarray, np.ndarray]
     half = blas.dtrsm(1.0, root, lower[split:, :split], lower=1)
     condensed = blas.dsyrk(-1.0, half, 1.0, lower[:split, :split], trans=1, lower=1)
     return condensed, blas.dtrsm(-1.0, root, half, lower=1, trans_a=1, overwrite_b=1)
-
-
-def sparse_shift(system: System) -> float:
-    """Enough mass added to the stiffness that a mechanism can be factorised."""
-    return 1e-9 * system.typical_square
-
-
-def _lanczos(system: System, factors: Factors, count: int) -> np.ndarray:
-    stiffness, mass, shift = system.stiffness(factors), system.mass(factors), sparse_shift(system)
-    solver = factorise(stiffness + shift * mass)
-    inverse = LinearOperator(stiffness.shape, solver.solve, dtype=float)
-    start = np.random.default_rng(0).normal(size=stiffness.shape[0])
-    squares, vectors = eigsh(stiffness, count, mass, -shift, v0=start, tol=1e-11, OPinv=inverse)
-    return system.expand @ vectors
 
 
 def _refined(system: System, factors: Factors, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -105,7 +105,7 @@ class Structure:
 
     @property
     def is_spring(self) -> np.ndarray:
-        return self.springs.any(axis=1)
+        return self.springs.max(axis=1) > 0
 
     @property
     def end_nodes(self) -> np.ndarray:
@@ -120,7 +120,7 @@ class Structure:
     @property
     def semi_rigid(self) -> np.ndarray:
         """[member, end]: where a joint factor has any effect."""
-        return self.system.members.flexibility[1:].any(axis=(2, 3, 4)).T
+        return self.system.members.flexibility[1:].max(axis=(2, 3, 4)).T > 0
 
     def node_index(self, name: object) -> int:
         return find(name, self.nodes, "node", self.origin)

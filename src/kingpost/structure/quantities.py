@@ -80,7 +80,7 @@ class Sheet:
     def place(self, row: int) -> str:
         return f"{self.title} row {self.table.index[row]}"
 
-    def require(self, good: np.ndarray, problem: str, remedy: str) -> None:
+    def require(self, good: np.ndarray | np.bool_, problem: str, remedy: str) -> None:
         if not good.all():
             raise self.error(int(good.argmin()), problem, remedy)
 

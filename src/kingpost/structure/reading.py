@@ -47,7 +47,9 @@ def read_model(path: PathLike | None = None, **overrides: Any) -> Structure:
 def _merged(old: Any, new: Any) -> Any:
     if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
         return new
-    return {**old, **{key: _merged(old.get(key), value) for key, value in new.items()}}
+    written = {str(key).casefold(): key for key in old}
+    renamed = {written.get(str(key).casefold(), key): value for key, value in new.items()}
+    return {**old, **{key: _merged(old.get(key), value) for key, value in renamed.items()}}
 
 
 @contextmanager

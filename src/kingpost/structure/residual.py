@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kingpost.structure.modal import Modes, sparse_shift
+from kingpost.structure.lanczos import Pencil
+from kingpost.structure.modal import Modes
 from kingpost.structure.model import Factors
 from kingpost.structure.system import System, factorise
 
@@ -60,14 +61,14 @@ def _ritz_vectors(
     system: System, factors: Factors, modes: Modes, loads: np.ndarray, highest: float
 ) -> Basis:
     """Block Lanczos beside the known modes, until the response at `highest` stops changing."""
-    mass, shift = system.mass(factors), sparse_shift(system)
-    shifted = system.stiffness(factors) + shift * mass
-    solver, known = factorise(shifted), modes.shapes[system.unknowns]
+    pencil = modes.pencil or Pencil.of(system, factors)
+    shifted, mass, shift = pencil.shifted, pencil.mass, pencil.shift
+    known = modes.shapes[system.unknowns]
     inertia = mass @ known
     basis, pushes, previous = np.empty((len(known), 0)), loads, np.inf
     for _ in range(_MOST_STEPS):
         pushes = pushes - inertia @ (known.T @ pushes)
-        block = solver.solve(pushes)
+        block = pencil.solver.solve(pushes)
         sizes = (block * pushes).sum(axis=0)
         for _ in range(2):
             block -= known @ (inertia.T @ block) + basis @ (basis.T @ (shifted @ block))
@@ -76,7 +77,7 @@ def _ritz_vectors(
         inverses, turn = np.linalg.eigh(basis.T @ (mass @ basis))
         gaps = 1 - (highest + shift) * inverses
         response = (loads.T @ basis @ turn) ** 2 @ (gaps / (gaps**2 + 1e-12))
-        if not block.size or (np.abs(response - previous) <= 1e-13 * np.abs(response)).all():
+        if not block.size or (np.abs(response - previous) <= 1e-11 * np.abs(response)).all():
             break
         previous = response
     inverses = np.maximum(inverses[::-1], 0)

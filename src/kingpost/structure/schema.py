@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from kingpost.settings import Settings
@@ -95,9 +96,9 @@ class DampingKeys(Settings):
     def _rayleigh(self) -> "DampingKeys":
         if self.at_hz and "ratio" not in self.model_fields_set:
             raise ValueError("'at_hz' needs the 'ratio' at those frequencies. Add it")
-        if self.at_hz and isinstance(self.ratio, list):
-            if len(self.ratio) != 2 or self.at_hz[0] == self.at_hz[1]:
-                raise ValueError("Give one ratio, or one for each of two different frequencies")
+        uneven = self.at_hz and isinstance(self.ratio, list)
+        if uneven and (len(set(self.at_hz or ())), np.size(self.ratio)) != (2, 2):
+            raise ValueError("Give one ratio, or one for each of two different frequencies")
         return self
 
 

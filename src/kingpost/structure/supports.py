@@ -1,6 +1,7 @@
 """Supports as springs, so that a bearing can be found soft like any other member."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +18,10 @@ def with_flexible_supports(structure: Structure, stiffness: float | None = None)
     """
     held = structure.fixed & structure.active & [True, True, True, False, False, False]
     freed = replace(structure, fixed=structure.fixed & ~held)
-    members = freed.system.diagonal.reshape(-1, 6)
-    held &= members > 0
+    at_node = freed.system.diagonal.reshape(-1, 6)
+    held &= at_node > 0
     nodes, axes = np.nonzero(held)
-    sizes = stiffness or _STIFFER * members[nodes, :3].max(axis=1, keepdims=True)
+    sizes = stiffness or _STIFFER * at_node[nodes, :3].max(axis=1, keepdims=True)
     names = (f"support {structure.freedom_name(freedom)}" for freedom in 6 * nodes + axes)
     count = len(nodes)
     added = {
@@ -31,10 +32,13 @@ def with_flexible_supports(structure: Structure, stiffness: float | None = None)
         "springs": sizes * np.eye(6)[axes],
         "stress_limits": np.full(count, np.nan),
     }
+    longer: dict[str, Any] = {
+        key: np.concatenate([getattr(structure, key), more]) for key, more in added.items()
+    }
     return replace(
         structure,
         fixed=structure.fixed & ~held,
         members=(*structure.members, *names),
         groups=structure.groups + ("support",) * count,
-        **{key: np.concatenate([getattr(structure, key), more]) for key, more in added.items()},
+        **longer,
     )

@@ -22,10 +22,8 @@ class System:
     expand: sparse.csr_array  # [freedom, unknown]
     unknowns: np.ndarray  # the freedom that each unknown is
     massed: int
-    strain: sparse.csr_array  # B on the unknowns, each row weighted to show the geometry
+    strain: sparse.csr_array  # B on the unknowns
     idle: np.ndarray  # freedoms that neither stiffness nor mass determines
-    entries: tuple[np.ndarray, np.ndarray]  # rows and columns of K's lower triangle
-    assemble: sparse.csr_array  # those entries from D
     diagonal: np.ndarray  # of K on every freedom, at factors of one
     full_mass: sparse.csr_array  # [freedom, freedom]
     lumping: sparse.csr_array | None  # M's diagonal from the mass factors, if M is diagonal
@@ -40,18 +38,34 @@ class System:
     @cached_property
     def loose(self) -> np.ndarray:
         """A freedom for each mechanism."""
-        return self.unknowns[~_determined(self.strain)]
+        return self.unknowns[~_independent(_geometric(self.strain, self.members.nominal))]
 
-    def stiffness(self, factors: Factors) -> sparse.csc_array:
-        size = len(self.unknowns)
-        values = self.assemble @ self.members.stiffness(factors).ravel()
-        lower = sparse.csc_array((values, self.entries), shape=(size, size))
-        return (lower + sparse.tril(lower, -1).T).tocsc()
+    @property
+    def member_stiffness(self) -> np.ndarray:
+        """[member, 6] for deformations that join two or more unknowns, and zero for the rest."""
+        joining = np.diff(self.strain.indptr).reshape(-1, 6) > 1
+        return self.members.nominal.diagonal(0, 2, 3).reshape(-1, 6) * joining
+
+    @cached_property
+    def stiffness_range(self) -> float:
+        joining = self.member_stiffness[self.member_stiffness > 0]
+        return joining.max() / np.median(joining) if len(joining) else 1.0
+
+    @cached_property
+    def assembly(self) -> tuple[tuple[np.ndarray, np.ndarray], sparse.csr_array]:
+        return _assembly(self.strain)
+
+    def stiffness(self, factors: Factors) -> sparse.csr_array:
+        blocks = self.members.stiffness(factors).reshape(-1, 2, 2)
+        places = np.arange(len(blocks) + 1)
+        pairs = sparse.bsr_array((blocks, places[:-1], places)).tocsr()
+        return self.strain.T.tocsr() @ (pairs @ self.strain)
 
     def dense_stiffness(self, factors: Factors) -> np.ndarray:
         """The lower triangle only."""
+        entries, assemble = self.assembly
         lower = np.zeros((len(self.unknowns),) * 2, order="F")
-        lower[self.entries] = self.assemble @ self.members.stiffness(factors).ravel()
+        lower[entries] = assemble @ self.members.stiffness(factors).ravel()
         return lower
 
     def mass(self, factors: Factors) -> sparse.csr_array:
@@ -74,35 +88,34 @@ def prepare(structure: Structure) -> System:
     expand, unknowns = _constraints(structure)
     members, strain = _working_members(structure, expand)
     full_mass = _full_mass(structure, members)
-    masses = (expand.T @ full_mass @ expand).diagonal()
-    blocks = members.stiffness(Factors.ones(structure))
-    nominal = blocks.diagonal(0, 2, 3).ravel()
-    massed, massless = np.flatnonzero(masses > 0), np.flatnonzero(masses <= 0)
-    # Only the geometry makes a mechanism, so a very stiff spring must not drown its neighbours.
-    working = nominal[np.diff(strain.tocsr().indptr) > 0]
-    weights = sparse.diags_array(
-        np.minimum(nominal, np.median(working) if len(working) else 1) ** 0.5
+    mass = expand.T @ full_mass @ expand
+    masses = mass.diagonal()
+    by_member = members.deformations * (members.nominal @ members.deformations)
+    diagonal = np.bincount(members.freedoms.ravel(), by_member.sum((1, 2)).ravel(), expand.shape[0])
+    squares = expand.power(2).T @ diagonal / np.where(masses > 0, masses, np.inf)
+    moving = squares[(squares > 0) & (unknowns % 6 < 3)]
+    typical = float(np.median(moving)) if len(moving) else 1.0
+    lumping = _lumping(expand, full_mass)
+    # An unknown with a mass of its own is determined; one that shares its mass may not be.
+    determined = (masses > 0) & (lumping is not None)
+    doubtful = np.flatnonzero(~determined)
+    resistance = (
+        _geometric(strain[:, doubtful], members.nominal) + typical * mass[doubtful][:, doubtful]
     )
-    determined = _determined(weights @ strain[:, massless])
-    order = np.concatenate([massed, massless[determined]])
-    expand, strain = expand[:, order].tocsr(), strain[:, order].tocsr()
-    squares = (strain.power(2).T @ nominal)[: len(massed)] / masses[massed]
-    moving = squares[(squares > 0) & (unknowns[massed] % 6 < 3)]
-    entries, assemble = _assembly(strain)
-    by_member = (members.deformations * (blocks @ members.deformations)).sum(axis=(1, 2))
+    determined[doubtful] = _independent(resistance)
+    massed = np.flatnonzero(determined & (masses > 0))
+    order = np.concatenate([massed, np.flatnonzero(determined & (masses <= 0))])
     return System(
         members=members,
-        expand=expand,
+        expand=expand[:, order].tocsr(),
         unknowns=unknowns[order],
         massed=len(massed),
-        strain=weights @ strain,
-        idle=unknowns[massless[~determined]],
-        entries=entries,
-        assemble=assemble,
-        diagonal=np.bincount(members.freedoms.ravel(), by_member.ravel(), expand.shape[0]),
+        strain=strain[:, order].tocsr(),
+        idle=unknowns[~determined],
+        diagonal=diagonal,
         full_mass=full_mass,
-        lumping=_lumping(expand[:, : len(massed)], full_mass),
-        typical_square=float(np.median(moving)) if len(moving) else 1.0,
+        lumping=None if lumping is None else lumping[massed],
+        typical_square=typical,
     )
 
 
@@ -198,11 +211,19 @@ def _full_mass(structure: Structure, members: Members) -> sparse.csr_array:
     return mass
 
 
-def _determined(strain: sparse.sparray) -> np.ndarray:
-    """Which columns of B to keep, so that none of them can move without straining a member."""
-    keep = np.diff(strain.tocsc().indptr) > 0
+def _geometric(strain: sparse.sparray, stiffness: np.ndarray) -> sparse.csr_array:
+    """A matrix with K's mechanisms, in which no very stiff spring drowns its neighbours."""
+    weights = stiffness.diagonal(0, 2, 3).ravel()
+    working = weights[np.diff(strain.tocsr().indptr) > 0]
+    usual = np.median(working) if len(working) else 1.0
+    return (strain.T @ sparse.diags_array(np.minimum(weights, usual)) @ strain).tocsr()
+
+
+def _independent(matrix: sparse.csr_array) -> np.ndarray:
+    """Which unknowns of a semi-definite matrix to keep so that it is definite."""
+    keep = matrix.diagonal() > 0
     if keep.any():
-        keep[keep] = ~_dependent_pivots((strain.T @ strain).tocsr()[keep][:, keep])
+        keep[keep] = ~_dependent_pivots(matrix[keep][:, keep])
     return keep
 
 

@@ -1,0 +1,105 @@
+"""Reports on a model alone: its modes, and its simulated response."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from kingpost.report.charts import chart, labelled, line, thin
+from kingpost.report.page import Section, Table, page
+from kingpost.report.structure import MOST_DRAWN, structure_figure
+from kingpost.structure import Factors, Modes, Sensor, Structure
+
+_MOST_SHAPES = 6
+_MOST_CHANNELS = 12
+
+
+def modes_answer(structure: Structure, found: Modes) -> str:
+    lowest = [f"{hertz:.4g}" for hertz in found.frequencies[found.squares > 0][:6]]
+    listed = " and ".join(filter(None, [", ".join(lowest[:-1]), *lowest[-1:]]))
+    subject = "frequencies are" if len(lowest) > 1 else "frequency is"
+    first = f"The model's lowest natural {subject} {listed} Hz." if lowest else ""
+    return "\n".join(filter(None, [first, *looseness(structure, found)]))
+
+
+def looseness(structure: Structure, modes: Modes) -> list[str]:
+    """Sentences that name the model's mechanisms, and its loose nodes that have no mass."""
+    sentences, count = [], len(modes.mechanisms)
+    if count:
+        sentences.append(
+            f"The model has {'a mechanism' if count == 1 else f'{count} mechanisms'} (0 Hz): "
+            f"{_listed(modes.mechanisms)} can move without straining any member."
+        )
+    if idle := [structure.freedom_name(each) for each in structure.system.idle if each % 6 < 3]:
+        sentences.append(f"Loose and without mass, so left out: {_listed(idle)}.")
+    return sentences
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
+
+
+def modes_report(structure: Structure, modes: Modes, answer: str) -> str:
+    rigid = np.tile(np.eye(6, 3), (len(structure.nodes), 1))
+    momentum = structure.system.momentum(Factors.ones(structure), rigid)
+    totals = (rigid * momentum).sum(axis=0)
+    table = pd.DataFrame({"Mode": np.arange(len(modes.squares)) + 1})
+    table["Frequency (Hz)"] = modes.frequencies
+    table["Damping (%)"] = 100 * structure.damping.ratios(modes.squares)
+    for axis in np.flatnonzero(structure.active[:3] & (totals > 0)):
+        shares = 100 * (momentum[:, axis] @ modes.shapes) ** 2 / totals[axis]
+        table[f"Mass in {'xyz'[axis]} (%)"] = shares.round(1)
+    drawn = np.clip(2 * MOST_DRAWN // len(structure.members), 1, _MOST_SHAPES)
+    shapes = [
+        structure_figure(structure, motions=shape, caption=f"Mode {number}, {hertz:.4g} Hz.")
+        for number, hertz, shape in zip(
+            range(1, drawn + 1), modes.frequencies, modes.shapes.T, strict=False
+        )
+    ]
+    summary = (
+        f"{len(structure.nodes):,} nodes and {len(structure.members):,} members, "
+        f"with a mass of {totals.max():,.6g} kg."
+    )
+    caption = "Damping is as the model states it. Mass is the mode's effective share of the whole."
+    sections = [
+        Section("The model", [structure_figure(structure, caption=summary)]),
+        Section("Modes", [Table(table, caption)]),
+        Section("Shapes", ["Node motions are exaggerated, and joined by straight lines.", *shapes]),
+    ]
+    return page("Modes of the model", answer, sections)
+
+
+def response_report(
+    structure: Structure, factors: Factors, sensors: Mapping[str, Sensor], table: pd.DataFrame
+) -> str:
+    changed, units = np.flatnonzero(factors.members != 1), table.attrs["units"]
+    drawing = structure_figure(
+        structure,
+        factors.members if len(changed) else None,
+        title="Share of stiffness left",
+        limits=(1, min(factors.members.min(), 0.9)),
+        labels=changed[:10],
+        sensors=[sensor.node for sensor in sensors.values() if sensor.node],
+    )
+    channels = table.set_index("time")
+    summary = pd.DataFrame(
+        {
+            "Channel": channels.columns,
+            "At": [str(sensors.get(name, "load")) for name in channels],
+            "Unit": [units[name] for name in channels],
+            "Largest": channels.abs().max().to_numpy(),
+            "RMS": np.sqrt((channels**2).mean()).to_numpy(),
+        }
+    )
+    time = "Time" if isinstance(channels.index, pd.DatetimeIndex) else "Time (s)"
+    thinned = {name: thin(channels[name]) for name in channels.columns[:_MOST_CHANNELS]}
+    charts = [
+        chart([line(part.index, part, name, 0)], time, labelled(name, units[name]), height=200)
+        for name, part in thinned.items()
+    ]
+    sections = [
+        Section("The model", [drawing]),
+        Section("Channels", [Table(summary, "Every value is simulated; none was measured.")]),
+        Section("Histories" if len(charts) == len(summary) else "The first histories", charts),
+    ]
+    return page("Simulated response", table.attrs["answer"], sections)

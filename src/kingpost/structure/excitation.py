@@ -1,0 +1,54 @@
+"""Random loads like those of a field test, for simulated records."""
+
+import numpy as np
+
+from kingpost.errors import InputError
+from kingpost.structure.modal import solve_modes
+from kingpost.structure.model import Factors, Structure
+from kingpost.structure.sensors import Loads
+
+MOST_SAMPLES = 2_000_000
+_BAND = 0.39  # of the sampling rate, as a logger's filter leaves it
+_MODES_IN_BAND = 10
+_AMBIENT_PATTERNS = 32
+_LEVEL = 0.1  # m/s², of the ground or of all the mass under one load
+
+
+def random_shaking(
+    structure: Structure,
+    loads: Loads,
+    seconds: float | None,
+    rate: float | None,
+    rng: np.random.Generator,
+) -> tuple[Loads, np.ndarray, float, int]:
+    """The loads, their values [time, input], the step, and how many first rows to discard.
+
+    Without loads, unmeasured forces act all over the structure. Defaults come from the sound
+    model, so that records made before and after damage match.
+    """
+    modes = solve_modes(structure, count=_MODES_IN_BAND + 6)
+    elastic = modes.squares > 0
+    hertz = modes.frequencies[elastic][:_MODES_IN_BAND] if elastic.any() else np.ones(1)
+    rate = rate or 2.0 ** np.ceil(np.log2(1.1 * min(hertz[-1], 30 * hertz[0]) / _BAND))
+    seconds = seconds or float(f"{(250 if len(loads.rows) else 2500) / hertz[0]:.1g}")
+    count = round(seconds * rate)
+    if not 2 <= count <= MOST_SAMPLES:
+        problem = f"{seconds:g} s at {rate:g} Hz is {count:,} rows"
+        raise InputError(
+            problem, remedy=f"Choose a length and rate that give 2 to {MOST_SAMPLES:,}"
+        )
+    along = np.tile([1.0, 1, 1, 0, 0, 0] * structure.active, len(structure.nodes))
+    masses = structure.system.momentum(Factors.ones(structure), along[:, None])[:, 0] * along
+    total = masses.sum() / max(structure.active[:3].sum(), 1) or 1.0
+    levels = _LEVEL * np.where(loads.ground.any(axis=1), 1, total)
+    if not len(loads.rows):
+        patterns = rng.normal(size=(_AMBIENT_PATTERNS, len(masses))) * np.sqrt(
+            masses.clip(0) * total
+        )
+        loads = Loads(patterns, np.zeros((_AMBIENT_PATTERNS, 3)))
+        levels = np.full(_AMBIENT_PATTERNS, 0.01 * _LEVEL)
+    # Long enough for the start from rest to die away at 1% damping.
+    run_in = min(round(60 * rate / hertz[0]), count)
+    spectra = np.fft.rfft(rng.normal(size=(run_in + count, len(levels))), axis=0)
+    spectra /= np.sqrt(1 + (np.fft.rfftfreq(run_in + count) / _BAND) ** 40)[:, None]
+    return loads, np.fft.irfft(spectra, run_in + count, axis=0) * levels, 1 / rate, run_in

@@ -1,0 +1,59 @@
+"""The lowest modes of a large model, by shift-invert Lanczos on one sparse factorisation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, SuperLU, eigsh
+
+from kingpost.structure.model import Factors
+from kingpost.structure.system import System, factorise
+
+
+@dataclass(frozen=True, eq=False)
+class Pencil:
+    """K + shift M, factorised. The shift is just enough to take a mechanism."""
+
+    shifted: sparse.csr_array
+    mass: sparse.csr_array
+    shift: float
+    solver: SuperLU
+
+    @classmethod
+    def of(cls, system: System, factors: Factors) -> "Pencil":
+        mass, shift = system.mass(factors), 1e-9 * system.typical_square
+        shifted = system.stiffness(factors) + shift * mass
+        return cls(shifted, mass, shift, factorise(shifted))
+
+
+def lowest_modes(pencil: Pencil, massed: int, count: int) -> np.ndarray:
+    """The lowest modes on all unknowns, iterating on those with mass alone."""
+    mass, rng = pencil.mass[:massed, :massed], np.random.default_rng(0)
+
+    def solve(forces: np.ndarray) -> np.ndarray:
+        padded = np.zeros((pencil.mass.shape[0], *forces.shape[1:]), order="F")
+        padded[:massed] = forces
+        return pencil.solver.solve(padded)
+
+    def lowest(known: np.ndarray, wanted: int, **options: float) -> tuple[np.ndarray, np.ndarray]:
+        inertia = mass @ known
+
+        def deflated(forces: np.ndarray) -> np.ndarray:
+            motions = solve(forces - inertia @ (known.T @ forces))[:massed]
+            return motions - known @ (inertia.T @ motions)
+
+        inverse = LinearOperator(mass.shape, deflated, dtype=float)
+        return eigsh(inverse, wanted, mass, 0, v0=rng.normal(size=massed), OPinv=inverse, **options)
+
+    squares, vectors = lowest(np.empty((massed, 0)), count, tol=1e-10)
+    # One Lanczos run can miss copies of a repeated mode, as of identical bays. Look for more.
+    while True:
+        highest = np.sort(squares)[count - 1] * (1 - 1e-8) - 1e-3 * pencil.shift
+        if lowest(vectors, 1, tol=1e-2, ncv=min(10, massed))[0][0] > highest:
+            break
+        more, others = lowest(vectors, min(count, 8), tol=1e-10)
+        squares, vectors = np.concatenate([squares, more]), np.hstack([vectors, others])
+    kept = np.argsort(squares)[:count]
+    whole = solve(mass @ vectors[:, kept]) * squares[kept]
+    # That solve magnified the rounding along the softest modes, which is taken out again.
+    return whole @ np.linalg.inv((mass @ vectors[:, kept]).T @ whole[:massed])

@@ -1,0 +1,131 @@
+"""A stand-in for OpenSees that keeps the model, answers questions on it and runs no analysis."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kingpost.errors import InputError
+from kingpost.structure import read_model, solve_modes
+from kingpost.structure.opensees.domain import Domain, Unsupported
+from kingpost.structure.opensees.translate import Keys, model_keys, simplest, translate
+
+_BUILDING = {name for name in vars(Domain) if name != "at" and not name.startswith("_")}
+_ANSWERED = "eigen getNodeTags getEleTags nodeCoord eleNodes nodeMass getNDM getNDF version"
+# These make no difference to the structure. Those that a user might expect to carry over are named.
+_NAMED = """pattern load eleLoad timeSeries groundMotion recorder region damping analyze parameter
+    setElementRayleighFactors setElementRayleighDampingFactors responseSpectrumAnalysis"""
+_QUIET = """algorithm analysis constraints integrator numberer system test wipeAnalysis loadConst
+    setTime reset initialize reactions record logFile printModel printA printB printGID start stop
+    setPrecision setNumThreads domainChange modalProperties defaultUnits database save barrier
+    nDMaterial beamIntegration patch layer fiber frictionModel addToParameter display vup prp vpn
+    viewWindow"""
+_RESULTS = """nodeDisp nodeVel nodeAccel nodeReaction nodeEigenvector nodeResponse nodeUnbalance
+    eleForce eleResponse basicForce basicDeformation sectionForce sectionDeformation getTime
+    getLoadFactor testIter testNorm testNorms numIter systemSize"""
+_REFUSED = """block2D block3D mesh remesh equalDOF_Mixed imposedMotion imposedSupportMotion restore
+    setNodeCoord setParameter updateParameter updateMaterialStage pressureConstraint"""
+COMMANDS = [*_BUILDING, "wipe", *f"{_ANSWERED} {_NAMED} {_QUIET} {_RESULTS} {_REFUSED}".split()]
+_MOST_STEPS = 20_000
+
+
+class Finished(BaseException):
+    """Ends a script whose analysis would never end without real results."""
+
+
+def _value(word: Any) -> Any:
+    """Tcl passes text, and Python scripts pass NumPy numbers."""
+    try:
+        number = float(word)
+    except (TypeError, ValueError):
+        return word
+    if not np.isfinite(number):
+        raise InputError("The model depends on an analysis result", remedy="Write the value out")
+    return int(number) if number.is_integer() and abs(number) < 1e9 else number
+
+
+class Session:
+    def __init__(self) -> None:
+        self.domain, self.built = Domain(), Domain()
+        self.counts: Counter[str] = Counter()
+        self.models = 0
+        self.place: Callable[[], str] = str
+
+    @property
+    def analysed(self) -> bool:
+        return any(self.counts[name] for name in ("eigen", "analyze"))
+
+    def call(self, name: str, *words: Any) -> Any:
+        self.counts[name] += 1
+        if name == "wipe":
+            self.domain = Domain()
+        elif name in _RESULTS.split():
+            whole = len(words) < 2 + (name == "nodeEigenvector") and name[:3] in ("nod", "ele")
+            return [np.nan] * 12 if whole or name == "eleResponse" else np.nan
+        elif name == "analyze" and self.counts[name] > _MOST_STEPS:
+            raise Finished
+        elif name in _ANSWERED.split():
+            return self._answer(name, *map(_value, words))
+        elif name not in _NAMED.split() and name not in _QUIET.split():
+            self._build(name, words)
+        return 0
+
+    def _build(self, name: str, words: tuple[Any, ...]) -> None:
+        if self.domain is not self.built and name == "element":
+            self.built, self.models = self.domain, self.models + 1
+        command = f"{name} {words[0]}" if name == "element" and words else name
+        try:
+            if name not in _BUILDING:
+                raise Unsupported("")
+            getattr(self.domain, name)(*map(_value, words))
+        except Unsupported as what:
+            label = f"{command} with {what}" if str(what) else command
+            self.domain.unsupported[label].append(self.place())
+        except (TypeError, ValueError, LookupError) as error:
+            if self.domain.unsupported:
+                return  # This may only follow from what was refused, which is reported first.
+            if not isinstance(error, InputError):
+                written = " ".join(map(str, (name, *words)))
+                error = InputError(f"Cannot read '{written:.200}'", remedy="Check its arguments")
+            error.place = self.place()
+            raise error from None
+
+    def _answer(self, name: str, *words: Any) -> Any:
+        domain = self.domain
+        if name == "eigen":
+            return self._eigen(words[-1])
+        if name in ("nodeCoord", "nodeMass"):
+            node = domain.at(words[0])
+            values = node.place[: domain.ndm] if name == "nodeCoord" else node.mass[node.freedoms]
+            if len(words) == 1:
+                return values.tolist()
+            return float(values[{"X": 1, "Y": 2, "Z": 3}.get(str(words[1]).upper(), words[1]) - 1])
+        if name == "eleNodes":
+            return list(domain.elements[words[0]].ends)
+        tags = {"getNodeTags": sorted(domain.nodes), "getEleTags": sorted(domain.elements)}
+        return (tags | {"getNDM": [domain.ndm], "getNDF": [domain.ndf]}).get(name, "3.7.1")
+
+    def _eigen(self, count: int) -> list[float]:
+        """True eigenvalues, since scripts work out their Rayleigh factors from them."""
+        if self.domain.unsupported:
+            return [1.0] * count  # The script goes on only so that all of it can be reported.
+        structure = read_model(**model_keys(simplest(self.domain)))
+        squares = solve_modes(structure, count=count).squares.tolist()
+        return squares + [1e300] * (count - len(squares))
+
+    def outcome(self) -> tuple[Keys, list[str]]:
+        domain = self.built if self.built.elements or self.built.unsupported else self.domain
+        if self.counts["analyze"] and (self.counts["load"] or self.counts["eleLoad"]):
+            for name in domain.second_order:
+                domain.unsupported[name].append("its stiffness depends on the applied loads")
+        keys, notes = translate(domain)
+        if self.models > 1:
+            notes.append(f"The script builds {self.models} models, and this is the last.")
+        if self.counts["remove"]:
+            notes.append("The model is as the script leaves it, after its remove commands.")
+        if left := [name for name in _NAMED.split() if self.counts[name]]:
+            notes.append(
+                f"These commands set no stiffness or mass, and are left out: {', '.join(left)}."
+            )
+        return keys, notes

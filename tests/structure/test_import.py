@@ -1,0 +1,241 @@
+"""Scripts are imported, and also run in OpenSeesPy itself."""
+
+import numpy as np
+import pytest
+
+import kingpost
+from benchmarks.structure import build_in_opensees
+from kingpost.errors import InputError
+from kingpost.structure import load_patterns, read_model, respond, sensor_rows, solve_modes
+from kingpost.structure.opensees.session import Session
+
+
+class Both:
+    """Sends each command to OpenSeesPy and to the importer."""
+
+    def __init__(self, ops):
+        self.ops, self.session = ops, Session()
+        ops.wipe()
+
+    def __getattr__(self, name):
+        def command(*words):
+            self.session.call(name, *words)
+            return getattr(self.ops, name)(*words)
+
+        return command
+
+    def compare(self, count):
+        keys, notes = self.session.outcome()
+        structure = read_model(**keys)
+        self.ops.constraints("Transformation")
+        expected = np.sqrt(self.ops.eigen("-fullGenLapack", count))
+        assert np.sqrt(solve_modes(structure, count=count).squares) == pytest.approx(
+            expected, rel=1e-6
+        )
+        return structure, " ".join(notes)
+
+
+def random_space_frame(ops, rng, consistent):
+    ops.model("basic", "-ndm", 3, "-ndf", 6)
+    places = rng.uniform(0, 4, (8, 3))
+    places[5:7, 2] = places[4, 2]
+    for tag, place in enumerate(places.tolist(), 1):
+        ops.node(tag, *place, "-mass", *rng.uniform(5, 50, 3), *rng.uniform(0, 1, 3) * (tag % 2))
+    ops.fix(1, 1, 1, 1, 1, 1, 1)
+    ops.fix(2, 1, 1, 1, 0, 0, 1)
+    for tag in range(1, 7):
+        ops.uniaxialMaterial("Elastic", tag, 10 ** rng.uniform(4.5, 6.5))
+    ops.uniaxialMaterial("Elastic", 7, 2e11)
+    for tag, (start, end) in enumerate([(i - b, i) for i in range(3, 9) for b in (1, 2)], 1):
+        up, ends = rng.normal(size=3), [start, end]
+        ops.geomTransf("Linear", tag, *up)
+        if end in (3, 4):
+            ends[1] = stub = 100 + tag
+            ops.node(stub, *places[end - 1])
+            ops.equalDOF(end, stub, 1, 2, 3)
+            along = places[end - 1] - places[start - 1]
+            orient = ("-orient", *along, *np.cross(up, along)) * (tag != 1)
+            ops.element("zeroLength", stub, end, stub, "-mat", 1, 2, 3, "-dir", 4, 5, 6, *orient)
+        section = 1e-3, 2e11, 8e10, *rng.uniform(1e-6, 3e-6, 3)
+        more = ["-cMass"] if consistent and tag > 4 else ["-releasey", tag % 4] * (tag > 6)
+        if tag == 6 and not consistent:
+            ops.element(
+                "ElasticTimoshenkoBeam",
+                tag,
+                *ends,
+                2e11,
+                8e10,
+                1e-3,
+                1e-6,
+                2e-6,
+                3e-6,
+                1e-5,
+                2e-5,
+                tag,
+            )
+        else:
+            ops.element("elasticBeamColumn", tag, *ends, *section, tag, "-mass", 8.0, *more)
+    ops.element("Truss", 50, 1, 8, 1e-4, 7, "-rho", 3.0, "-cMass", int(consistent))
+    ops.node(9, *places[7])
+    ops.fix(9, 1, 1, 1, 1, 1, 1)
+    ops.element("zeroLength", 51, 9, 8, "-mat", 4, 5, "-dir", 1, 6, "-orient", *rng.normal(size=6))
+    ops.rigidDiaphragm(3, 5, 6, 7)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_space_frames_agree_with_opensees(ops, seed):
+    both = Both(ops)
+    random_space_frame(both, np.random.default_rng(seed), consistent=seed % 2)
+    structure, notes = both.compare(10)
+    # The first stub's springs lie on the global axes, and so stay springs.
+    assert "3 stub nodes" in notes
+    assert structure.is_spring.sum() == 2
+
+
+@pytest.mark.parametrize(("slip", "nodes"), [(1e14, 5), (1e5, 6)])
+def test_plane_frame_with_springs_in_place_of_ties(ops, slip, nodes):
+    both = Both(ops)
+    both.model("basic", "-ndm", 2)
+    for tag, place in enumerate([(0, 0), (5, 0), (0, 3), (5, 3), (0, 3), (7, 4)], 1):
+        both.node(tag, *map(float, place), "-mass", *[90.0 * (tag != 5)] * 2, 0.0)
+    both.fixY(0.0, 1, 1, 1)
+    both.geomTransf("PDelta", 1)
+    both.section("Elastic", 1, 2e11, 1e-3, 2e-6)
+    both.element("elasticBeamColumn", 1, 1, 3, 1, 1)
+    both.element("elasticBeamColumn", 2, 2, 4, 1e-3, 2e11, 3e-6, 1, "-release", 1)
+    both.element("elasticBeamColumn", 3, 5, 4, 1e-3, 2e11, 3e-6, 1, "-mass", 20.0)
+    both.uniaxialMaterial("Elastic", 1, slip)
+    both.uniaxialMaterial("Elastic", 2, 3e5)
+    both.element("zeroLength", 4, 3, 5, "-mat", 1, 1, 2, "-dir", 1, 2, 3)
+    both.rigidLink("beam", 4, 6)
+    structure, notes = both.compare(4)
+    assert len(structure.nodes) == nodes
+    assert "PDelta is taken as linear" in notes
+
+
+def test_stubs_of_the_nine_bay_truss_become_its_joints(ops, nine_bay):
+    original, session = read_model(nine_bay / "model.toml"), Session()
+
+    class Recorder:
+        def __getattr__(self, name):
+            return lambda *words: session.call(name, *words)
+
+    build_in_opensees(Recorder(), original)
+    session.call("rayleigh", original.damping.alpha, 0, original.damping.beta, 0)
+    keys = session.outcome()[0]
+    structure = read_model(**keys)
+    assert (len(structure.nodes), keys["joints"], structure.damping) == (36, 1e4, original.damping)
+    assert solve_modes(structure).squares == pytest.approx(solve_modes(original).squares)
+
+
+@pytest.mark.parametrize("flag", [(), ("-doRayleigh", 1)])
+def test_ground_motion_and_rayleigh_damping_as_in_opensees(ops, flag):
+    both, ground = Both(ops), np.r_[0, np.random.default_rng(0).normal(size=99)]
+    both.model("basic", "-ndm", 1, "-ndf", 1)
+    both.uniaxialMaterial("Elastic", 1, 900.0)
+    for tag in range(3):
+        both.node(tag, 0.0, "-mass", 1.0 + tag)
+    both.fix(0, 1)
+    for tag in (1, 2):
+        both.element("zeroLength", tag, tag - 1, tag, "-mat", 1, "-dir", 1, *flag)
+    both.rayleigh(0.3, 0.002, 0.0, 0.001)
+    both.timeSeries("Path", 1, "-dt", 0.01, "-values", *ground, 0.0)
+    both.pattern("UniformExcitation", 1, 1, "-accel", 1)
+    ops.analysis("Transient", "-noWarnings")
+    relative = [0.0] + [ops.analyze(1, 0.01) + ops.nodeAccel(2, 1) for _ in ground[1:]]
+    structure = read_model(**both.session.outcome()[0])
+    rows, loads = sensor_rows(structure, ["2.x"]), load_patterns(structure, [["ground.x"]])
+    found = respond(
+        structure, solve_modes(structure), rows, loads, ground[:, None], 0.01, integrator="newmark"
+    )
+    assert found[:, 0] == pytest.approx(relative + ground, abs=1e-9)
+
+
+def test_elements_without_rayleigh_damping_lower_each_modes_ratio():
+    session = Session()
+    script = """model basic -ndm 1; node 1 0; node 2 1 -mass 4; fix 1 1
+        uniaxialMaterial Elastic 1 100; element truss 1 1 2 1 1 -doRayleigh 1
+        element truss 2 1 2 3 1; rayleigh 0 0.01 0 0"""
+    for line in script.replace("\n", ";").split(";"):
+        session.call(*line.split())
+    assert session.outcome()[0]["damping"]["ratio"] == pytest.approx([0.01 * 100 / (2 * 4 * 10)])
+
+
+PYTHON = """
+import math
+from openseespy.opensees import *
+import opsvis
+wipe()
+model("basic", "-ndm", 2, "-ndf", 3)
+geomTransf("Linear", 1)
+for i in range(4):
+    node(i, 0.0, 100.0 * i)
+    mass(i, 0.1, 0.0, 0.0)
+    if i:
+        element("elasticBeamColumn", i, i - 1, i, 20.0, 29000.0, 800.0, 1)
+fix(0, 1, 1, 1)
+rayleigh(0.0, 0.0, 0.0, 2 * 0.03 / math.sqrt(eigen(1)[0]))
+recorder("Node", "-file", "top.out", "-node", 3, "-dof", 1, "disp")
+while getTime() < 10:
+    analyze(1, 0.01)
+opsvis.plot_model()
+wipe()
+print(open("top.out").read())
+"""
+TCL = """
+model BasicBuilder -ndm 2 -ndf 3
+source {parts.tcl}
+geomTransf Linear 1
+for {set i 0} {$i < 4} {incr i} { storey $i }
+fix 0 1 1 1
+pattern Plain 1 Linear { load 3 1.0 0.0 0.0 }
+rayleigh 0 0 0 [expr 2 * 0.03 / sqrt([lindex [eigen 1] 0])]
+recorder Node -file top.out -node 3 -dof 1 disp
+puts "done"
+exit
+"""
+PARTS = """proc storey {i} {
+    node $i 0. [expr 100. * $i] -mass 0.1 0 0
+    if {$i} { element elasticBeamColumn $i [expr $i - 1] $i 20 29000 800 1 }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("tower.py", PYTHON), ("tower.tcl", TCL)], ids=["py", "tcl"]
+)
+def test_scripts_with_loops_procedures_and_analyses(cli, tmp_path, name, text):
+    if name.endswith("tcl"):
+        pytest.importorskip("tkinter")
+    (tmp_path / name).write_text(text)
+    (tmp_path / "parts.tcl").write_text(PARTS)
+    outcome = cli(
+        "import", tmp_path / name, "--out", tmp_path / "out", "--length", "in", "--force", "kip"
+    )
+    assert outcome.code == 0, outcome.err
+    assert "recorder" in outcome.out
+    structure = read_model(tmp_path / "out/model.toml")
+    low, high = np.sort(np.meshgrid([100, 200, 300], [100, 200, 300]), axis=0)
+    flexibility = low**2 * (3 * high - low) / (6 * 29000 * 800)
+    squares = solve_modes(structure).squares
+    assert squares == pytest.approx(1 / np.linalg.eigvalsh(0.1 * flexibility)[::-1])
+    assert structure.damping.ratios(squares)[0] == pytest.approx(0.03)
+    assert structure.coordinates[3, 1] == pytest.approx(7.62)
+
+
+def test_everything_unsupported_is_named_with_its_line(tmp_path):
+    pytest.importorskip("tkinter")
+    (tmp_path / "parts.tcl").write_text(PARTS)
+    more = (
+        "uniaxialMaterial Steel01 1 60 29000 0.1\nelement truss 8 0 3 1 1\nelement quad 9 0 1 2 3"
+    )
+    (tmp_path / "a.tcl").write_text(TCL.replace("exit", more))
+    with pytest.raises(InputError, match=r"material Steel01 \(line 12\); element quad \(line 13\)"):
+        kingpost.import_model(tmp_path / "a.tcl", out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_failing_script_is_reported_with_its_line(tmp_path):
+    (tmp_path / "a.py").write_text("import openseespy.opensees as ops\nops.wipe()\nops.node(n)\n")
+    with pytest.raises(InputError, match="line 3: The script failed with NameError"):
+        kingpost.import_model(tmp_path / "a.py")
