@@ -9,6 +9,7 @@ import pandas as pd
 from kingpost.errors import InputError
 from kingpost.monitor.site import DAY, HOUR, Site
 from kingpost.monitor.store import Store, fact, set_fact
+from kingpost.readers import options
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Clock:
 
 def read_clock(store: Store, site: Site, now: Any = None) -> Clock:
     """The present, or the moment `now` that stands for it."""
-    zone = site.keys.timezone or ("UTC" if fact(store, "zoned") else None)
+    name = site.keys.timezone or ("UTC" if fact(store, "zoned") else None)
+    zone = name and options.zone(name)
     if now is None:
         seconds = pd.Timestamp.now(zone).timestamp()
         # Without a zone, the logger's clock may be any number of hours ahead of this machine's.

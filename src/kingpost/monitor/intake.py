@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from sqlite3 import DatabaseError, Row
@@ -16,16 +16,16 @@ from kingpost import __version__, units
 from kingpost.errors import InputError
 from kingpost.monitor import readings
 from kingpost.monitor.clock import agree_on_zone
+from kingpost.monitor.readings import Merged
 from kingpost.monitor.site import HOUR, Folder, Site
 from kingpost.monitor.store import Store, fact, put, set_fact, transaction
 from kingpost.progress import track
-from kingpost.readers import read_record
+from kingpost.readers import is_logger_file, read_record
 from kingpost.record import Record
 
 _HEAD = 1 << 17
 """Bytes that hold any header. A large file that grew is read as its head and its new lines."""
 _LARGE = 1 << 22
-_UNFINISHED = ("~*", ".*", "*.tmp", "*.part", "*.filepart", "*.crdownload", "*.toml")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Arrival:
     grown: bool
 
 
-Keep = Callable[[], readings.Merged]
+Keep = Callable[[], Merged]
 Parse = Callable[[Store, Folder, Arrival], Keep]
 """Reads a file, which may be slow, and returns what stores it, which must be quick."""
 
@@ -77,9 +77,9 @@ def _listing(site: Site, folder: Folder) -> Iterator[tuple[str, os.stat_result]]
         here = Path(parent)
         children[:] = [c for c in children if c[0] != "." and (here / c).resolve() not in others]
         for name in names:
-            wanted = any(fnmatch(name.lower(), pattern.lower()) for pattern in folder.pattern)
-            if wanted and not any(fnmatch(name.lower(), pattern) for pattern in _UNFINISHED):
-                path = here / name
+            path = here / name
+            matched = any(fnmatch(name.lower(), pattern.lower()) for pattern in folder.pattern)
+            if matched if folder.pattern else is_logger_file(path):
                 try:
                     status = path.stat()
                 except OSError:  # Moved away since the listing.
@@ -124,11 +124,18 @@ def _take(
                 if not repeated:
                     _copy(file, copy, entry["taken"] if grown else 0, end)
             arrival = Arrival(name, copy, status.st_mtime, grown)
-            keep = readings.Merged if repeated else parse(store, folder, arrival)
+            keep = Merged if repeated else parse(store, folder, arrival)
             with transaction(store):
                 merged = keep()
                 counts = {key: entry[key] + getattr(merged, key) for key in ("added", "revised")}
-                put(store, "files", **entry | counts | {"taken": end, "digest": digest})
+                note = merged.note.replace(f"{copy}: ", "") or (
+                    entry.get("note") if grown else None
+                )
+                put(
+                    store,
+                    "files",
+                    **entry | counts | {"taken": end, "digest": digest, "note": note},
+                )
             return bool(merged.added or merged.revised)
         except DatabaseError:
             raise
@@ -189,18 +196,19 @@ def _copy(file: BinaryIO, copy: Path, taken: int, end: int) -> None:
 def parse_readings(store: Store, folder: Folder, arrival: Arrival) -> Keep:
     record = read_record(arrival.path, **folder.reading)
     if record.frame.empty:
-        return readings.Merged
+        return Merged
     if not record.dated:
         remedy = "Give time_column and time_format, or a pattern that leaves this file out"
         raise InputError("Its rows have no dates", remedy=remedy)
 
-    def keep() -> readings.Merged:
+    def keep() -> Merged:
         agree_on_zone(store, pd.DatetimeIndex(record.frame.index).tz is not None)
         frame = _in_stored_units(store, folder, record).set_axis(record.seconds)
         # The old rows of a growing file must not undo corrections that came in other files.
         merged = readings.merge(store, folder.name, frame, replace=not arrival.grown)
         store.execute("DELETE FROM states WHERE until > ?", [merged.first])
-        return merged
+        aside = [note for note in record.notes if ": set aside " in note]
+        return replace(merged, note=" ".join(aside[:3]))
 
     return keep
 

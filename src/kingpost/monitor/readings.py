@@ -22,6 +22,7 @@ class Merged:
     added: int = 0
     revised: int = 0
     first: float = np.inf
+    note: str = ""
 
 
 def merge(store: Store, folder: str, frame: pd.DataFrame, *, replace: bool) -> Merged:

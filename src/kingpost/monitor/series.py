@@ -1,8 +1,7 @@
 """The site's channels as the analyses see them: folders joined, gauges applied, rows averaged."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,14 +9,18 @@ import numpy as np
 import pandas as pd
 
 from kingpost import gauges
-from kingpost.errors import nearest
-from kingpost.files import digest
+from kingpost.detection.state import is_temperature
+from kingpost.errors import InputError
 from kingpost.forecasting.schedule import usual_step
-from kingpost.monitor import readings
+from kingpost.gauges import Gauges
+from kingpost.monitor import readings, replay
 from kingpost.monitor.clock import Clock, after
 from kingpost.monitor.site import Site
-from kingpost.monitor.store import Store
+from kingpost.monitor.store import Store, transaction
 from kingpost.record import Record
+from kingpost.units import match_names
+
+_MOST_CHANNELS = 2000
 
 
 @dataclass(frozen=True)
@@ -25,29 +28,35 @@ class Series:
     """`names` gives each folder's headings their names in the site; `units` is by final channel.
 
     Readings from `start` up to `stop` are ready. `settings` changes whenever their meaning does.
+    A period of `every` seconds takes readings from `early` seconds before its start.
     """
 
     names: Mapping[str, Mapping[str, str]]
     raw_units: Mapping[str, str]
-    units: Mapping[str, str]
-    gauges: Any
-    every: float | None
-    step: float
-    start: float
-    stop: float
     clock: Clock
+    step: float
+    every: float | None
+    early: float
     settings: str
+    start: float = -np.inf
+    stop: float = np.inf
+    units: Mapping[str, str] = field(default_factory=dict)
+    gauges: Gauges | None = None
+    gauge_ends: np.ndarray | None = None
 
     @property
     def channels(self) -> list[str]:
         return list(self.units)
 
     def floor(self, seconds: Any) -> Any:
-        return seconds // self.every * self.every if self.every else seconds
+        """The first moment of the period that holds these times."""
+        if not self.every:
+            return seconds
+        return (seconds + self.early) // self.every * self.every - self.early
 
 
 def open_series(store: Store, site: Site, clock: Clock) -> Series | None:
-    """None until two rows have arrived."""
+    """None until two rows have arrived and one period is complete."""
     names, units = _names(store, site)
     early, late = (
         [readings.stamps(store, name, clock.latest, newest=newest, count=200) for name in names]
@@ -56,19 +65,41 @@ def open_series(store: Store, site: Site, clock: Clock) -> Series | None:
     steps = [usual_step(times) for times in early if len(times) > 1]
     if not steps:
         return None
-    keys, every = site.keys, site.keys.every
-    start = min(times[0] for times in early if len(times))
+    every, step = site.keys.every, max(site.keys.every or 0, min(steps))
+    # With one reading a period, 17:59 is the reading of 18:00.
+    lead = every // 10 if every and min(steps) > 0.75 * every else 0.0
+    table = site.keys.gauges and gauges.read_gauges(site.keys.gauges)
+    settings = repr((names, table and table.members, every, step, lead))
+    series = Series(names, units, clock, step, every, lead, settings, gauges=table)
+    start = series.floor(min(times[0] for times in early if len(times)))
     newest = max((times for times in late if len(times)), key=lambda times: times[-1])
     # A period is complete once its last reading is in, or else once the next period has begun.
-    spacing = np.median(np.diff(newest[-10:])) if len(newest) > 1 else 0
-    stop = (newest[-1] + min(spacing, every)) // every * every if every else after(newest[-1])
-    step = max(every or 0, min(steps))
-    settings = repr((names, keys.gauges and digest(keys.gauges), every, step))
-    table = keys.gauges and gauges.read_gauges(keys.gauges)
-    series = Series(names, units, units, table, every, step, start, float(stop), clock, settings)
-    sample = _converted(store, series, newest[-1], after(newest[-1]))
-    units = {name: sample.units.get(name, "") for name in sample.channels}
-    return replace(series, units=units, start=series.floor(start))
+    spacing = usual_step(newest[-10:]) if len(newest) > 1 else 0
+    stop = series.floor(newest[-1] + min(spacing, every)) if every else after(newest[-1])
+    if stop <= start:
+        return None
+    series = replace(series, start=float(start), stop=float(stop))
+    if table and table.needs_history:
+        series = _with_gauge_ends(store, series, table)
+    sample = _finished(series, _raw(store, series, newest[-1], after(newest[-1])))
+    if len(sample.channels) > _MOST_CHANNELS:
+        problem = f"There are {len(sample.channels):,} channels; the most is {_MOST_CHANNELS:,}"
+        raise site.error(problem, "folders", "Make a site of each part of the structure")
+    return replace(series, units={name: sample.units.get(name, "") for name in sample.channels})
+
+
+def _with_gauge_ends(store: Store, series: Series, table: Gauges) -> Series:
+    """A zero may be the first reading, and a replacement goes on from the last before it."""
+    start, saved = replay.latest(store, "gauges", series, lambda until: None) or (series.start, {})
+    ends = saved.get("ends")
+    for begin, end in pairwise(edges(store, series, start, replay.marks(series))):
+        ends = gauges.find_ends(_raw(store, series, begin, end), table, ends)
+        with transaction(store):
+            replay.save(store, "gauges", series, end, None, {"ends": ends})
+    assert ends is not None
+    replaced = [at for at, (a, b) in enumerate(pairwise(table.members)) if a.label == b.label]
+    settings = repr((series.settings, ends[:, 0].tolist(), ends[replaced, 1].tolist()))
+    return replace(series, gauge_ends=ends, settings=settings)
 
 
 def _names(store: Store, site: Site) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
@@ -82,14 +113,22 @@ def _names(store: Store, site: Site) -> tuple[dict[str, dict[str, str]], dict[st
     return names, units
 
 
-def _converted(store: Store, series: Series, start: float, stop: float) -> Record:
+def _raw(store: Store, series: Series, start: float, stop: float) -> Record:
     frames = [
         readings.read(store, folder, start, stop).rename(columns=names)
         for folder, names in series.names.items()
     ]
     frame = pd.concat(frames, axis=1).sort_index().reindex(columns=list(series.raw_units))
-    record = Record(frame.set_axis(series.clock.dates(frame.index)), series.raw_units)
-    return gauges.apply(record, series.gauges) if series.gauges else record
+    return Record(frame.set_axis(series.clock.dates(frame.index)), series.raw_units)
+
+
+def _finished(series: Series, record: Record) -> Record:
+    if series.gauges:
+        record = gauges.convert(record, series.gauges, series.gauge_ends)
+    if series.every:
+        means = record.frame.groupby(series.floor(record.seconds) + series.early).mean()
+        record = replace(record, frame=means.set_axis(series.clock.dates(means.index)))
+    return gauges.add_principal_stresses(record, series.gauges) if series.gauges else record
 
 
 def edges(store: Store, series: Series, start: float, marks: Sequence[float] = ()) -> list[float]:
@@ -101,24 +140,21 @@ def edges(store: Store, series: Series, start: float, marks: Sequence[float] = (
 
 def rows(store: Store, series: Series, start: float, stop: float) -> pd.DataFrame:
     """One slice, indexed by seconds."""
-    record = _converted(store, series, start, stop)
-    frame = pd.DataFrame(record.frame.to_numpy(float), record.seconds, record.frame.columns)
-    if series.every:
-        frame = frame.groupby(series.floor(record.seconds)).mean()
-    return frame[series.channels].dropna(how="all")
+    record = _finished(series, _raw(store, series, start, stop))
+    return record.frame.set_axis(record.seconds)[series.channels].dropna(how="all")
 
 
 def slices(store: Store, series: Series, start: float) -> Iterator[pd.DataFrame]:
-    start = min(series.floor(start), series.stop - series.step)
+    start = series.floor(start)
     return (rows(store, series, *span) for span in pairwise(edges(store, series, start)))
 
 
 @dataclass(frozen=True)
 class Roles:
-    """What the site file says of the channels. Temperatures of None are guessed from the names."""
+    """What the site file says of the channels."""
 
     watched: list[str]
-    temperatures: list[str] | None
+    temperatures: list[str]
     drivers: list[str]
     limits: dict[str, tuple[float | None, float | None]]
 
@@ -141,7 +177,10 @@ def read_roles(site: Site, series: Series) -> Roles:
     if not {*chosen} - {*drivers} or limits.keys() & drivers:
         problem = "A driver is an input, and is not forecast"
         raise site.error(problem, "drivers", "Give it no limit, and watch some other channel")
-    temperatures = None if keys.temperatures is None else list(dict.fromkeys(named("temperatures")))
+    if keys.temperatures is None:
+        temperatures = [name for name, unit in series.units.items() if is_temperature(name, unit)]
+    else:
+        temperatures = list(dict.fromkeys(named("temperatures")))
     return Roles(
         [name for name in series.channels if name in chosen], temperatures, drivers, limits
     )
@@ -149,9 +188,7 @@ def read_roles(site: Site, series: Series) -> Roles:
 
 def _meant(site: Site, series: Series, name: str, place: str) -> list[str]:
     """The channel of that name, in any letter case, or all that a name with a `*` matches."""
-    pattern = re.compile(".*".join(map(re.escape, name.split("*"))), re.IGNORECASE)
-    found = [name] if name in series.units else list(filter(pattern.fullmatch, series.channels))
-    if not found:
-        problem = f"No file has brought a channel '{name}'"
-        raise site.error(problem, place, nearest(name, series.channels))
-    return found
+    try:
+        return match_names(name, series.channels)
+    except InputError as error:
+        raise site.error(error.problem, place, error.remedy) from error

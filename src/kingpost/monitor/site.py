@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -11,9 +12,9 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from kingpost.errors import InputError
 from kingpost.files import PathLike
-from kingpost.forecasting.schedule import duration
 from kingpost.readers.options import ReadOptions
 from kingpost.settings import Settings, check, read_toml
+from kingpost.units import duration
 
 HOUR, DAY = 3600.0, 86400.0
 
@@ -23,9 +24,9 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _seconds(value: Any) -> float:
-    if not (seconds := duration(value)):
+    if not isinstance(value, str | timedelta):
         raise ValueError(f'{value!r} is not a duration. Write it as "10min", "1h" or "7d"')
-    return seconds
+    return duration(value)
 
 
 Duration = Annotated[float, BeforeValidator(_seconds)]
@@ -37,7 +38,7 @@ class Folder(ReadOptions):
 
     path: Path
     name: str = ""
-    pattern: Names = ["*"]
+    pattern: Names = []
     stale: Duration | None = None
 
     @model_validator(mode="before")

@@ -26,7 +26,7 @@ _TABLES = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE files (
     folder TEXT, name TEXT, size INTEGER, modified INTEGER, seen REAL,
-    taken INTEGER, digest TEXT, added INTEGER, revised INTEGER, problem TEXT,
+    taken INTEGER, digest TEXT, added INTEGER, revised INTEGER, problem TEXT, note TEXT,
     PRIMARY KEY (folder, name));
 CREATE INDEX files_by_content ON files (digest);
 CREATE TABLE channels (

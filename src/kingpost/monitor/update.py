@@ -1,5 +1,6 @@
 """One update of a site: take the files, analyse what is new, raise alarms and send them."""
 
+from sqlite3 import Row
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def update(
     roles = series and read_roles(site, series)
     findings, fields = _arrivals(store, site, clock)
     parts = []
-    if series and roles and series.start < series.stop:
+    if series and roles:
         silent = {name for each in findings for name in series.names.get(each.subject, {}).values()}
         parts.append(_channels(store, site, series, roles, silent, seed, workers))
     if site.keys.vibration:
@@ -114,10 +115,13 @@ def _arrivals(store: Store, site: Site, clock: Clock) -> Part:
             remarks.append(
                 (name, "", "Readings dated in the future wait. Check the logger's clock.")
             )
-        query = """SELECT name, problem, revised FROM files WHERE folder = ?
-            AND (problem IS NOT NULL OR revised OR taken < size)
+        query = """SELECT * FROM files WHERE folder = ?
+            AND (problem IS NOT NULL OR note IS NOT NULL OR revised OR taken < size)
             ORDER BY problem IS NULL, seen DESC, name"""
-        remarks += [(name, row[0], _remark(*row[1:])) for row in store.execute(query, [name])]
+        remarks += [
+            (name, row["name"], row["problem"] or _remark(row))
+            for row in store.execute(query, [name])
+        ]
     names = ["folder", "files", "unread", "readings", "replaced", "newest"]
     folders = pd.DataFrame(summaries, columns=names)
     return findings, {
@@ -136,10 +140,13 @@ def _arrived(store: Store, site: Site, folder: Folder, clock: Clock) -> tuple[np
     return readings.stamps(store, folder.name, clock.latest, newest=True, count=50), ahead
 
 
-def _remark(problem: str | None, revised: int) -> str:
-    if revised and not problem:
-        return f"It replaced {counted(revised, 'reading')} of other value."
-    return problem or "Its last line is unfinished, and waits."
+def _remark(file: Row) -> str:
+    remarks = [
+        file["revised"] and f"It replaced {counted(file['revised'], 'differing reading')}.",
+        file["taken"] < file["size"] and "Its last line is unfinished, and waits.",
+        file["note"] and f"In reading it: {file['note']}",
+    ]
+    return " ".join(filter(None, remarks))
 
 
 def _undelivered(store: Store) -> str:

@@ -68,12 +68,14 @@ class Status:
         limit = alarms["kind"].isin(["limit", "forecast", "stress"])
         sensor = (alarms["cause"] == "sensor") & ~silent & ~limit
         changed = alarms[~(silent | limit | sensor)]
+        # Damage close to one gauge looks just like a fault of that gauge.
+        lone = sensor & alarms["kind"].isin(["step", "drift"])
         return [
             _arrival(self, alarms[silent]),
             _sensors(self, alarms[sensor]),
-            _changes(self, changed),
+            _changes(self, changed, alarms[lone]),
             _limits(self, alarms[limit]),
-            _places(self, changed, alarms[sensor]),
+            _places(self, changed, alarms[lone], alarms[sensor & ~lone]),
         ]
 
     @property
@@ -136,11 +138,13 @@ def _sensors(status: Status, alarms: pd.DataFrame) -> Question:
     return Question("Which sensors are faulty?", answer, bool(len(alarms)), alarms, tables)
 
 
-def _changes(status: Status, alarms: pd.DataFrame) -> Question:
+def _changes(status: Status, alarms: pd.DataFrame, lone: pd.DataFrame) -> Question:
     channels = status.channels
     learning = list(channels["channel"][channels["learning"]]) if len(channels) else []
     if len(alarms):
         answer = "Yes: " + _listed(alarms["subject"] + " (" + alarms["kind"] + ")") + "."
+    elif len(lone):
+        answer = f"Perhaps: {_listed(lone['subject'])} moved in a way that points to the sensor."
     else:
         answer = "No change was found in the readings." if len(learning) < len(channels) else ""
     if learning:
@@ -148,7 +152,7 @@ def _changes(status: Status, alarms: pd.DataFrame) -> Question:
     answer = f"{answer} {status.modes_answer}".strip() or "There is nothing to judge by yet."
     tables = (_recent_events(status, of_sensors=False),)
     title = "Did anything change beyond temperature?"
-    return Question(title, answer, bool(len(alarms)), alarms, tables)
+    return Question(title, answer, bool(len(alarms) + len(lone)), alarms, tables)
 
 
 def _limits(status: Status, alarms: pd.DataFrame) -> Question:
@@ -175,7 +179,9 @@ def _limits(status: Status, alarms: pd.DataFrame) -> Question:
     return Question("Will a limit be passed?", answer, bool(len(alarms)), alarms, tuple(tables))
 
 
-def _places(status: Status, changed: pd.DataFrame, faulty: pd.DataFrame) -> Question:
+def _places(
+    status: Status, changed: pd.DataFrame, lone: pd.DataFrame, faulty: pd.DataFrame
+) -> Question:
     sentences, tables = [status.damage_answer], []
     if len(status.members):
         members = status.members.sort_values("p_damaged", ascending=False, kind="stable")
@@ -188,6 +194,8 @@ def _places(status: Status, changed: pd.DataFrame, faulty: pd.DataFrame) -> Ques
         tables.append(Table(shown.set_axis(names, axis=1), caption, 15))
     if len(gauged := changed[changed["kind"] != "modes"]):
         sentences.append(f"At the structure near {_listed(gauged['subject'])}.")
+    if len(lone):
+        sentences.append(f"At {_listed(lone['subject'])}: the sensor, then the structure near it.")
     if len(faulty):
         sentences.append(f"At the sensor and wiring of {_listed(faulty['subject'])}.")
     answer = " ".join(filter(None, sentences))
