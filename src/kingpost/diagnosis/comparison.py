@@ -51,13 +51,13 @@ class Match:
 class Linearised:
     """Residuals are `target - by_unknown @ unknowns - by_size @ sizes`, near one point.
 
-    `parts` holds a covariance for each of the comparison's spreads, at a spread of one.
+    `errors` holds a covariance for each spread that has no unknowns, at a spread of one.
     """
 
     target: np.ndarray
     by_unknown: np.ndarray
     by_size: np.ndarray
-    parts: list[np.ndarray]
+    errors: list[np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +105,11 @@ class Comparison:
         return block_diag(*(record.noise for record in self.records))
 
     @cached_property
+    def own_noise(self) -> np.ndarray:
+        """The noise of each mode by itself, without its correlation with the others."""
+        return self.noise * (self.mode_of_row[:, None] == self.mode_of_row)
+
+    @cached_property
     def mode_of_row(self) -> np.ndarray:
         """Counting on through the records."""
         return np.nonzero(np.concatenate([record.used for record in self.records]))[0]
@@ -135,11 +140,10 @@ class Comparison:
         by_size[-len(slopes[-1]) :] = slopes[-1] @ self.suspects.action
         by_size *= self.suspects.log_remaining(point.sizes)[1]
         target = residuals(matches) + by_unknown @ point.unknowns + by_size @ point.sizes
-        blocks = (by_unknown[:, self.owners == number] for number in range(len(self.nuisances)))
-        parts = [block @ block.T for block in blocks] + [*self._model_errors(matches), self.noise]
+        errors = [*self._model_errors(matches), self.noise]
         if self.paired:
-            parts.append(np.diag(self._change_errors(*matches)))
-        return Linearised(target, by_unknown, by_size, parts)
+            errors.append(np.diag(self._change_errors(*matches)))
+        return Linearised(target, by_unknown, by_size, errors)
 
     def _overlaps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         structure = self.model.structure

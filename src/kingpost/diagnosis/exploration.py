@@ -39,7 +39,8 @@ def explore(comparison: Comparison, sound: Fit) -> Iterator[Fit]:
         if (step := next(wanted, None)) is None:
             return
         chosen, parent = step
-        fits[chosen] = fit(comparison, chosen, parent.point, parent.ratios)
+        hopeless = ranked[0].height - 10 - 15 * max(len(ranked[0].chosen) - len(chosen), 0)
+        fits[chosen] = fit(comparison, chosen, parent.point, parent.ratios, hopeless)
         yield fits[chosen]
 
 
@@ -50,7 +51,7 @@ def _promising(neighbours: list[Scored], best: Fit, leading: bool) -> Iterator[C
     """
     for kind, scored in enumerate(neighbours):
         for rank, (score, chosen) in enumerate(scored):
-            margin = 6 if kind else 3.5
+            margin = 3.5 if set(best.chosen) < set(chosen) else 6
             if leading and rank < 2:
                 margin = (200, 40)[rank] if kind else (8, 5)[rank]
             if score < best.score - margin:

@@ -10,7 +10,8 @@ from kingpost.diagnosis.comparison import Comparison, Point
 from kingpost.diagnosis.observed import observe
 from kingpost.diagnosis.problems import comparison_for
 from kingpost.diagnosis.study import Study
-from kingpost.diagnosis.updating import learned_spreads, linear_likelihood, start_ratios
+from kingpost.diagnosis.updating import linear_likelihood
+from kingpost.diagnosis.weighting import learned_spreads, start_ratios
 from kingpost.settings import Settings
 from kingpost.structure import Factors, load_patterns, solve_modes
 from kingpost.vibration import IdentifiedModes, expected_modes

@@ -46,7 +46,7 @@ def name_of(source: Source) -> str:
 
 def _identified(study: Study, record: Record) -> Measured:
     sensors, loads = study.keys.sensors, list(study.keys.loads)
-    record = _in_si_units(study, readers.select(record, [*sensors, *loads]))
+    record = in_si_units(study, readers.select(record, [*sensors, *loads]))
     values, rate = vibration.check_record(record)
     responses, forces = values[:, : len(sensors)], values[:, len(sensors) :] if loads else None
     orders = np.array([sensor.order for sensor in sensors.values()])
@@ -59,7 +59,7 @@ def _identified(study: Study, record: Record) -> Measured:
     return Measured(modes, rate, level)
 
 
-def _in_si_units(study: Study, record: Record) -> Record:
+def in_si_units(study: Study, record: Record) -> Record:
     frame = record.frame.copy()
     for name, sensor in study.keys.sensors.items():
         unit = sensor.unit or record.units.get(name)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from kingpost.diagnosis.beliefs import Belief
 from kingpost.diagnosis.pairing import assurance
-from kingpost.diagnosis.updating import learned_spreads
+from kingpost.diagnosis.weighting import learned_spreads
 from kingpost.vibration import IdentifiedModes
 
 # Past these, a spread is no longer the ordinary roughness of drawings and seasons.

@@ -22,7 +22,7 @@ _SHAPE_PRECISION = 0.005
 def best_additions(
     study: Study, campaign: Campaign, present: Foresight, loss: float, run: Map
 ) -> Iterator[tuple[Sensor, Visibility]]:
-    """Each next sensor and what all then see. A rough score picks the few that are tried in full."""
+    """Each next sensor and what all then see. A rough score picks a few to try in full."""
     candidates = _candidates(study)
     slopes = _slopes(present, candidates, campaign) if candidates else np.zeros(0)
     while candidates:

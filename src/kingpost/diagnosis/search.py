@@ -141,7 +141,7 @@ def _diagnosis(
 
 
 def _undecided(suspects: Suspects, count: int, random: np.random.Generator) -> np.ndarray:
-    """Draws that know nothing: every other one has a single suspect damaged, as the prior has it."""
+    """Draws that know nothing: every other one has a single suspect damaged, by the prior."""
     left = np.ones((count, len(suspects)))
     blamed = np.where(np.arange(count) % 2, random.choice(suspects.reported, count), -1)
     for suspect in suspects.reported:

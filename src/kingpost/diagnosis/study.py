@@ -116,14 +116,20 @@ class Study:
     def script(self) -> Path | None:
         """The file in `forward = "model.py:response"`."""
         forward = self.keys.forward
-        return Path(forward.rpartition(":")[0]) if isinstance(forward, str) and ":" in forward else None
+        return (
+            Path(forward.rpartition(":")[0])
+            if isinstance(forward, str) and ":" in forward
+            else None
+        )
 
     @property
     def inputs(self) -> list[Path]:
         """Every file that the study names and that exists, for `run.json`."""
         records = [source.file for source in (*self.keys.baseline, *self.keys.data)]
         models = [path for each in self.classes for path in each.structure.sources]
-        paths = [path for path in (self.file, self.script, *models, *records) if isinstance(path, Path)]
+        paths = [
+            path for path in (self.file, self.script, *models, *records) if isinstance(path, Path)
+        ]
         return [path for path in dict.fromkeys(paths) if path.is_file()]
 
     def error(
@@ -166,7 +172,9 @@ def _anchored(keys: StudyKeys, folder: Path) -> StudyKeys:
     return keys.model_copy(
         update={
             "model": keys.model and folder / keys.model,
-            "forward": str(folder / keys.forward) if isinstance(keys.forward, str) else keys.forward,
+            "forward": str(folder / keys.forward)
+            if isinstance(keys.forward, str)
+            else keys.forward,
             "data": [each for source in keys.data for each in _expanded(source, folder)],
             "baseline": [each for source in keys.baseline for each in _expanded(source, folder)],
         }

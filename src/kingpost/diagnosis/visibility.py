@@ -16,7 +16,7 @@ _FOUND, _COUNTED, _TOLD_APART = 7.5, 3.3, 6.0
 
 @dataclass(frozen=True)
 class Visibility:
-    """The sizes at which each suspect is `found`, and told `apart` [suspect, rival] from a rival."""
+    """The sizes at which each suspect is `found`, and told `apart` [suspect, rival]."""
 
     suspects: Suspects
     found: np.ndarray

@@ -8,7 +8,7 @@ import numpy as np
 from kingpost.diagnosis.pairing import assurance
 from kingpost.vibration import IdentifiedModes
 
-_GAINS = np.outer([1, -1], 10 ** np.linspace(-7, 7, 281)).ravel()
+_GAINS = np.outer([1, -1], 10 ** np.union1d(np.arange(-7, 8), np.arange(-20, 21) / 10)).ravel()
 _NEAR = 0.2
 _CLEARLY_BETTER = 6
 

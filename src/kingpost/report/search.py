@@ -7,7 +7,7 @@ from kingpost.diagnosis.findings import listed, spoken
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.search import Details
 from kingpost.diagnosis.study import Study
-from kingpost.diagnosis.updating import learned_spreads
+from kingpost.diagnosis.weighting import learned_spreads
 from kingpost.report.charts import chart, points
 from kingpost.report.page import Figure, Section, Table
 from kingpost.report.structure import structure_figure
