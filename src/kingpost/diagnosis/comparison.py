@@ -14,11 +14,10 @@ from kingpost.diagnosis.pairing import pair
 from kingpost.diagnosis.suspects import Suspects
 from kingpost.structure import Factors
 
-# Errors that no parameter stands for. The first two are the model's, and so cancel between records
-# for as long as the modes stay alike. The third is a share of the change that the model predicts.
+# Errors that no parameter stands for. The model's cancel between records for as long as the modes
+# stay alike; beside them, a share of any change that it predicts may be wrong.
 FREQUENCY_ERROR = Spread("model error in frequencies", 0.003)
 SHAPE_ERROR = Spread("model error in shapes", 0.003)
-CHANGE_ERROR = Spread("model error in changes", 0.03)
 EXTRA_NOISE = Spread("extra noise", 0.2)
 
 
@@ -79,7 +78,11 @@ class Comparison:
 
     @cached_property
     def spreads(self) -> list[Spread]:
-        errors = [FREQUENCY_ERROR, SHAPE_ERROR, EXTRA_NOISE] + [CHANGE_ERROR] * self.paired
+        errors = [FREQUENCY_ERROR, SHAPE_ERROR, EXTRA_NOISE]
+        if self.paired:
+            # The fewer numbers of the baseline a model has had to match, the less it is trusted.
+            typical = max(1 / len(self.records[0].noise), 0.02)
+            errors.append(Spread("model error in changes", typical))
         return [each.spread for each in self.nuisances] + errors
 
     @cached_property

@@ -5,25 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.result import SMALLEST_LOSS, summarise
+from kingpost.diagnosis.result import SMALLEST_LOSS
 from kingpost.diagnosis.suspects import ADDED_MASS, OTHER_MEMBER, Suspects
 
 CONFIDENT, WORTH_A_LOOK = 0.9, 0.1
 _LOOKS_ALIKE = 0.7
 
 
-def inspection_list(stiffness: pd.DataFrame, likeness: np.ndarray) -> pd.DataFrame:
+def inspection_list(
+    stiffness: pd.DataFrame, damaged: np.ndarray, likeness: np.ndarray
+) -> pd.DataFrame:
     """Suspects, or groups of look-alikes that share the blame, the most probable first."""
     draws = stiffness.to_numpy()
-    damaged = draws < 1 - SMALLEST_LOSS
     chances, rows = damaged.mean(axis=0), []
     waiting = [at for at in np.argsort(-chances, kind="stable") if chances[at] >= 0.015]
     while waiting:
         group = [waiting.pop(0)]
         for other in list(waiting):
-            # Rivals for one explanation are seldom damaged together.
-            together = np.mean(damaged[:, other] & damaged[:, group].any(axis=1))
-            if likeness[group[0], other] > _LOOKS_ALIKE and together < chances[other] / 2:
+            if _compete(
+                damaged[:, group].any(axis=1), damaged[:, other], likeness[group[0], other]
+            ):
                 group.append(other)
                 waiting.remove(other)
         if (hit := damaged[:, group].any(axis=1)).mean() >= WORTH_A_LOOK:
@@ -33,10 +34,19 @@ def inspection_list(stiffness: pd.DataFrame, likeness: np.ndarray) -> pd.DataFra
     return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
 
 
+def _compete(first: np.ndarray, second: np.ndarray, likeness: float) -> bool:
+    """Rivals for one explanation are seldom damaged in the same draw."""
+    together = np.mean(first & second)
+    if likeness > _LOOKS_ALIKE:
+        return together < second.mean() / 2
+    return second.mean() >= WORTH_A_LOOK and together < first.mean() * second.mean() / 2
+
+
 def members_table(
-    stiffness: pd.DataFrame, inspection: pd.DataFrame, smallest_loss: np.ndarray, unseen: np.ndarray
+    table: pd.DataFrame, inspection: pd.DataFrame, smallest_loss: np.ndarray, unseen: np.ndarray
 ) -> pd.DataFrame:
-    table = summarise(stiffness)
+    """The summary of the draws, with what each suspect's numbers mean."""
+    table = table.copy()
     group_of = {name: row for row in inspection.itertuples() for name in row.members}
     listed = table["member"].isin(group_of)
     unseen = unseen & ~listed
@@ -77,10 +87,25 @@ def headline(inspection: pd.DataFrame, p_any_damage: float) -> str:
         more = " The inspection list has more." * bool(len(inspection) > len(places))
         return f"Inspect {'; '.join(places)}.{more} In all, {chance}."
     if p_any_damage >= 0.5:
-        return f"Something has probably changed, but these records cannot say where: {chance}."
+        return f"Something is damaged more likely than not: {chance}. {likeliest(inspection)}"
     if len(inspection):
-        return f"No damage is established: {chance}. The likeliest is {_place(inspection.iloc[0])}."
+        return f"Damage is neither established nor ruled out: {chance}. {likeliest(inspection)}"
     return f"No damage was found among what the sensors can see: {chance}."
+
+
+def no_fit(reasons: Sequence[str], inspection: pd.DataFrame) -> list[str]:
+    sentences = [f"No model fits, so no member can be blamed or cleared: {reasons[0]}."]
+    sentences += [f"Also, {reason}." for reason in reasons[1:]]
+    if len(inspection):
+        names = listed(inspection["members"].iloc[0], "or")
+        sentences.append(f"The nearest explanation, which may be wrong, is damage to {names}.")
+    return sentences
+
+
+def likeliest(inspection: pd.DataFrame) -> str:
+    if inspection.empty:
+        return "These records cannot say where."
+    return f"The likeliest place is {_place(inspection.iloc[0])}."
 
 
 def _place(row: pd.Series) -> str:

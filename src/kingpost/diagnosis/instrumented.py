@@ -64,7 +64,7 @@ class Instrumented:
 
     @property
     def size(self) -> int:
-        return int(self.places["tilts"][-1]) + 1
+        return sum(map(len, self.places.values()))
 
     def read(self, settings: np.ndarray) -> Reading:
         *logs, tilts = (settings[places] for places in self.places.values())
@@ -72,7 +72,9 @@ class Instrumented:
         factors = Factors(members, joints.reshape(-1, 2), masses)
         modes = solve_modes(self.structure, factors, self.mode_count)
         numbers = np.flatnonzero(modes.squares > 0)
-        rows = gains[:, None] * (self.rows + np.sum(tilts.reshape(2, -1, 1) * self.sideways, 0))
+        rows = gains[:, None] * (
+            self.rows + np.sum(tilts.reshape(2, len(gains), 1) * self.sideways, 0)
+        )
         shapes = (rows @ modes.shapes[:, numbers]).T
         log_frequencies = np.log(modes.frequencies[numbers])
         return Reading(factors, modes, numbers, log_frequencies, shapes, gains, rows)
@@ -89,11 +91,13 @@ class Instrumented:
         each, places = 1 + np.arange(sensors), self.places
         slopes[:, each, places["gains"]] = reading.shapes[which]
         picked_up = reading.gains[:, None] * (self.sideways @ reading.modes.shapes[:, numbers])
-        slopes[:, np.tile(each, 2), places["tilts"]] = picked_up.reshape(2 * sensors, -1).T
+        slopes[:, np.tile(each, 2), places["tilts"]] = picked_up.reshape(-1, len(which)).T
         return slopes
 
     def visibility(self, reading: Reading) -> np.ndarray:
         """How strongly each mode moves the sensors, beside a typical mode."""
+        if not len(self.rows):
+            return np.ones(len(reading.numbers))
         return np.sqrt(np.mean((reading.shapes / self.reach) ** 2, axis=1))
 
 
@@ -108,5 +112,5 @@ def instrument(structure: Structure, sensors: Sequence[Sensor], highest: float) 
             first = 6 * structure.node_index(sensor.node)
             if (direction := row[first : first + 3]).any():
                 sideways[:, number, first : first + 3] = null_space(direction[None]).T
-    reach = np.maximum(reach, 1e-9 * reach.max() + np.finfo(float).tiny)
+    reach = np.maximum(reach, 1e-9 * reach.max(initial=0) + np.finfo(float).tiny)
     return Instrumented(structure, rows, sideways, int(below[1]), reach)

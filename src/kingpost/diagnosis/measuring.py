@@ -13,6 +13,7 @@ from kingpost.errors import InputError
 from kingpost.parallel import Map
 from kingpost.progress import track
 from kingpost.record import Record
+from kingpost.structure import Sensor
 from kingpost.vibration import IdentifiedModes
 
 
@@ -40,12 +41,19 @@ def measure(study: Study, source: Source) -> Measured:
     return measured
 
 
+def require_sensors(study: Study) -> dict[str, Sensor]:
+    """Only a table of frequencies can do without."""
+    if not study.keys.sensors:
+        raise study.error("There are no sensors", remedy='Add a [sensors] table: a1 = "NODE.z"')
+    return study.keys.sensors
+
+
 def name_of(source: Source) -> str:
     return "the table given" if isinstance(source.file, pd.DataFrame) else str(source.file)
 
 
 def _identified(study: Study, record: Record) -> Measured:
-    sensors, loads = study.keys.sensors, list(study.keys.loads)
+    sensors, loads = require_sensors(study), list(study.keys.loads)
     record = in_si_units(study, readers.select(record, [*sensors, *loads]))
     values, rate = vibration.check_record(record)
     responses, forces = values[:, : len(sensors)], values[:, len(sensors) :] if loads else None

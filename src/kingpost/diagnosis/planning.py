@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from kingpost.diagnosis.findings import listed
 from kingpost.diagnosis.foresight import PlanKeys, assumed_campaign, from_baseline, from_drawings
-from kingpost.diagnosis.measuring import measure_all
+from kingpost.diagnosis.measuring import measure_all, require_sensors
 from kingpost.diagnosis.placement import best_additions
 from kingpost.diagnosis.problems import check_limits
 from kingpost.diagnosis.study import Study
@@ -35,6 +35,7 @@ class Plan:
 
 def make_plan(study: Study, keys: PlanKeys, run: Map = map) -> Plan:
     check_limits(study)
+    require_sensors(study)
     taken = [s for s in study.keys.baseline if isinstance(s.file, pd.DataFrame) or s.file.exists()]
     baseline = pooled([each.modes for each in measure_all(study, taken, run)]) if taken else None
     campaign = assumed_campaign(study, keys, 1.05 * baseline.frequencies[-1] if baseline else None)

@@ -23,8 +23,6 @@ def check_limits(study: Study) -> None:
         problem = f"There are {len(drawn.members):,} members and {len(study.keys.sensors)} sensors"
         remedy = f"The search takes up to {MOST_MEMBERS:,} members and {MOST_SENSORS} sensors"
         raise study.error(problem, remedy=remedy)
-    if not study.keys.sensors:
-        raise study.error("There are no sensors", remedy='Add a [sensors] table: a1 = "NODE.z"')
 
 
 def model_classes(study: Study) -> list[ModelClass]:

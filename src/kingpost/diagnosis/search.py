@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis import findings
-from kingpost.diagnosis.beliefs import DRAWS, Belief, believe, loss_prior
+from kingpost.diagnosis.beliefs import Belief, believe
+from kingpost.diagnosis.draws import averaged, doubted
 from kingpost.diagnosis.instrumented import instrument
 from kingpost.diagnosis.misfit import misfits, pairs_table
 from kingpost.diagnosis.problems import check_limits, comparison_for, model_classes
-from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis
+from kingpost.diagnosis.result import Diagnosis, summarise
 from kingpost.diagnosis.study import ModelClass, Study
-from kingpost.diagnosis.suspects import ADDED_MASS, Suspects
+from kingpost.diagnosis.suspects import ADDED_MASS
+from kingpost.diagnosis.states import measure_states
 from kingpost.diagnosis.visibility import visibility
 from kingpost.diagnosis.wiring import miswiring
 from kingpost.inference import verdict, weigh_classes
-from kingpost.inference.moves import resample
 from kingpost.parallel import Map
 from kingpost.vibration import IdentifiedModes
 
@@ -32,15 +33,11 @@ class Details:
     """`belief` is the most probable class's."""
 
     belief: Belief
-    records: list[IdentifiedModes]
     inspection: pd.DataFrame
     pairs: pd.DataFrame
-    notes: tuple[str, ...]
 
 
 def search(study: Study, seed: int = 0, run: Map = map) -> Diagnosis:
-    from kingpost.diagnosis.states import measure_states
-
     check_limits(study)
     if not study.keys.data:
         raise study.error("The key 'data' is missing", remedy='Add: data = "record.csv"')
@@ -99,52 +96,40 @@ def _diagnosis(
 ) -> Diagnosis:
     leader = beliefs[int(classes["probability"].argmax())]
     suspects, pairs = leader.calibrated.comparison.suspects, pairs_table(leader, records)
-    reasons, reported = misfits(leader, pairs), suspects.reported
-    of_class = random.permutation(resample(classes["probability"].to_numpy(), DRAWS, random))
-    picked = of_class, np.arange(DRAWS)
-    losses = np.stack([each.losses for each in beliefs])[picked]
-    left = (1 - losses) * np.stack([each.drift for each in beliefs])[picked]
-    p_any_damage = np.mean((losses[:, suspects.kinds != ADDED_MASS] > SMALLEST_LOSS).any(axis=1))
-    if reasons:
-        left[::2] = _undecided(suspects, len(left[::2]), random)
+    draws = averaged(beliefs, classes["probability"].to_numpy(), random)
+    if reasons := misfits(leader, pairs):
+        draws = doubted(draws, suspects, random)
         classes = classes.assign(probability=classes["prior"], undecided=True)
-        p_any_damage = (p_any_damage + 0.5) / 2
-    stiffness = pd.DataFrame(left[:, reported], columns=[suspects.names[at] for at in reported])
-    sight = visibility(leader.best.likelihood.curvature, suspects)
-    inspection = findings.inspection_list(stiffness, sight.likeness)
-    smallest, unseen = sight.smallest_loss[reported], sight.unseen[reported]
-    members = findings.members_table(stiffness, inspection, smallest, unseen)
+    reported, sight = suspects.reported, visibility(leader.best.likelihood.curvature, suspects)
+    stiffness = pd.DataFrame(draws.left[:, reported], columns=np.array(suspects.names)[reported])
+    damaged = draws.damaged[:, reported]
+    inspection = findings.inspection_list(stiffness, damaged, sight.likeness)
+    members = findings.members_table(
+        summarise(stiffness).assign(p_damaged=damaged.mean(axis=0)),
+        inspection,
+        sight.smallest_loss[reported],
+        sight.unseen[reported],
+    )
+    p_any_damage = float(draws.damaged[:, suspects.kinds != ADDED_MASS].any(axis=1).mean())
     if reasons:
         members["status"] = "no model fits"
-        sentences = [f"No model fits, so no member can be blamed or cleared: {reasons[0]}."]
-        notes = [*notes, *(f"Also, {reason}." for reason in reasons[1:])]
+        sentences = findings.no_fit(reasons, inspection)
     else:
         sentences = [findings.headline(inspection, p_any_damage)]
-        sentences += [*findings.rivals_found(suspects, losses), findings.blind_spots(members)]
+        sentences += [*findings.rivals_found(suspects, draws.losses), findings.blind_spots(members)]
         sentences.append(verdict(classes))
     if len(records) == 1:
-        sentences.append("With no baseline, a weak member may have been built that way.")
-    parameters = pd.concat([b.parameters[of_class == at] for at, b in enumerate(beliefs)])
+        sentences.append("With no baseline, a weak member may have been built or drawn that way.")
     names = inspection["members"].map(" or ".join)
     return Diagnosis(
         answer="\n".join(filter(None, [*sentences, *notes])),
         members=members,
         classes=classes,
         stiffness=stiffness,
-        parameters=parameters.sort_index().dropna(axis=1),
-        p_any_damage=float(p_any_damage),
+        parameters=draws.parameters,
+        p_any_damage=p_any_damage,
         fits=not reasons,
         likelihood_calls=sum(each.solves for each in beliefs),
-        details=Details(leader, records, inspection, pairs, tuple(notes)),
+        details=Details(leader, inspection, pairs),
         tables={"inspection.csv": inspection.assign(members=names), "pairs.csv": pairs},
     )
-
-
-def _undecided(suspects: Suspects, count: int, random: np.random.Generator) -> np.ndarray:
-    """Draws that know nothing: every other one has a single suspect damaged, by the prior."""
-    left = np.ones((count, len(suspects)))
-    blamed = np.where(np.arange(count) % 2, random.choice(suspects.reported, count), -1)
-    for suspect in suspects.reported:
-        rows = np.flatnonzero(blamed == suspect)
-        left[rows, suspect] -= loss_prior(suspects, suspect).value(random.normal(size=len(rows)))
-    return left

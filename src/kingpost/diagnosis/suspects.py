@@ -26,12 +26,13 @@ ADDED_MASS, OTHER_MEMBER = RIVALS = "added mass", "other member"
 class Kind(NamedTuple):
     """`odds` of being at fault: beside a member, or for all rivals of a kind beside all suspects.
 
-    `severe` is the prior's share for losses near the whole.
+    `severe` is the prior's share for losses near the whole; the rest falls off with `steepness`.
     """
 
     odds: float
     typical_size: float
     severe: float
+    steepness: float = 3.0
 
 
 KINDS = {
@@ -39,7 +40,7 @@ KINDS = {
     "joint": Kind(0.5, 2.0, 0.5),
     "support": Kind(1.0, 20.0, 0.8),
     OTHER_MEMBER: Kind(0.1, 0.2, 0.1),
-    ADDED_MASS: Kind(0.2, 0.1, 0.0),
+    ADDED_MASS: Kind(0.2, 0.1, 0.0, 10.0),
 }
 
 
@@ -92,7 +93,8 @@ class Suspects:
         """Small losses are the likelier, but a member may be gone altogether."""
         left = np.maximum(1 - losses, 1 - LARGEST_LOSS)
         severe = self.traits.severe[which]
-        mild = 0.8 * 3 * left**2 + 0.2
+        power = self.traits.steepness[which]
+        mild = 0.85 * power * left ** (power - 1) + 0.15
         density = np.log((1 - severe) * mild - severe / (left * np.log(1 - LARGEST_LOSS)))
         if self.stated:
             stated = self.stated.log_density(left).clip(-50)

@@ -160,12 +160,13 @@ def vibrate(
     rate: float,
     seconds: float,
     shaker: Sequence[str] = (),
+    ambient: Sequence[Sequence[str]] = (),
     noise: float = 0.1,
     damping: Damping | None = None,
 ) -> pd.DataFrame:
     """Accelerations that start in mid-motion, under a measured shaker or else wind and traffic."""
     count, modes = round(rate * seconds), solve_modes(structure, factors)
-    loads = load_patterns(structure, [shaker] if shaker else ambient_loads(structure))
+    loads = load_patterns(structure, [shaker] if shaker else ambient or ambient_loads(structure))
     settling = count // 5
     forces = random.normal(size=(settling + count, len(loads.rows)))
     forces = signal.sosfilt(signal.butter(12, 0.8, output="sos"), forces, axis=0)

@@ -1,0 +1,40 @@
+"""The page that `demo` leaves: the heart of each job's report, and what to try next."""
+
+import pandas as pd
+
+from kingpost.diagnosis.result import Diagnosis
+from kingpost.diagnosis.study import Study
+from kingpost.record import Record
+from kingpost.report import search
+from kingpost.report.charts import band, line
+from kingpost.report.forecast import over_time
+from kingpost.report.page import Section, Table, page
+
+_NEXT = {
+    "kingpost watch site/site.toml --once": "Alarms and a status page for the logger folder",
+    "kingpost plan bridge/study.toml": "What the sensors can see, and where more would help",
+    "kingpost modes bridge/before.csv": "The modes in a vibration record",
+    "kingpost inspect site/logger": "How the logger files were read",
+    "kingpost backtest site/logger --gauges site/gauges.toml --every 1h": "Past forecasts, scored",
+}
+
+
+def demo_page(
+    answer: str, record: Record, ahead: pd.DataFrame, study: Study, found: Diagnosis
+) -> str:
+    channel = ahead["channel"].iloc[0]
+    recent = record.frame[channel].iloc[-96:]
+    traces = [
+        *band(ahead["time"], ahead["lower"], ahead["upper"], "95% interval"),
+        line(recent.index, recent, "Readings"),
+        line(ahead["time"], ahead["mean"], "Forecast", 1),
+    ]
+    forecast = over_time(record, traces, channel, "The full report is forecast/report.html.")
+    damage = [*search.sections(study, found)[0].blocks, "The full report is damage/report.html."]
+    steps = Table(pd.DataFrame(_NEXT.items(), columns=["In this folder, run", "To get"]))
+    sections = [
+        Section("Which member is damaged?", damage),
+        Section("What will the gauge read?", [forecast]),
+        Section("What to try next", [steps]),
+    ]
+    return page("Kingpost on simulated examples", answer, sections)
