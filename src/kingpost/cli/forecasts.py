@@ -54,6 +54,13 @@ Start = Annotated[
     str | None,
     Option(metavar="TIME", help="The first origin. Earlier readings are still learned from."),
 ]
+Longest = Annotated[
+    str | None,
+    Option(
+        metavar="DURATION",
+        help="The longest gap to fill (by default, as long as the readings cover).",
+    ),
+]
 
 
 @reads_records
@@ -103,6 +110,23 @@ def backtest(
     _run("backtest", **locals())
 
 
+@reads_records
+def fill(
+    files: Files,
+    level: Level = 0.95,
+    longest: Longest = None,
+    step: Step = None,
+    out: Out = DEFAULT_OUT,
+    report: Report = True,
+    seed: Seed = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    **reading: Any,
+) -> None:
+    """Fill the gaps in a record, with intervals and a flag."""
+    _run("fill", **locals())
+
+
 def _run(
     command: str, files: list[Path], out: Path, reading: dict[str, Any], **options: Any
 ) -> None:
@@ -111,4 +135,8 @@ def _run(
     conclude(getattr(kingpost, command)(files, out=out, **options, **reading).attrs["answer"], out)
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"forecast": forecast, "backtest": backtest}
+COMMANDS: dict[str, Callable[..., None]] = {
+    "forecast": forecast,
+    "backtest": backtest,
+    "fill": fill,
+}

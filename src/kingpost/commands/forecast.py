@@ -1,45 +1,36 @@
 """`forecast` and `backtest`: what a channel will read next, and how good such forecasts were."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, create_model, field_validator
+from pydantic import Field, field_validator
 
 from kingpost import outputs, parallel, units
-from kingpost.commands import records
+from kingpost.commands.analysis import CommonKeys, begin, load_all
+from kingpost.commands.drivers import check_drivers_reach, known_drivers, load_future
 from kingpost.errors import InputError, nearest
 from kingpost.files import PathLike
 from kingpost.forecasting import auto, schedule
+from kingpost.forecasting.job import Job, Method
 from kingpost.forecasting.kernels import KERNELS
 from kingpost.forecasting.limits import read_limits
 from kingpost.forecasting.schedule import Schedule
-from kingpost.forecasting.walk import Job, sweep, walk
+from kingpost.forecasting.walk import SWEPT, Walk, sweep, walk
 from kingpost.record import Record
-from kingpost.report import forecast_words
 from kingpost.report.forecast import backtest_page, forecast_page
-from kingpost.settings import Settings, check
+from kingpost.report.forecast_words import backtest_answer, forecast_answer, listed
 
 MOST_ROWS, MOST_FULL_READINGS = 100_000_000, 50_000
-_CHARTED, _SCORED_ORIGINS, _SWEPT_ORIGINS = 6, 2000, 480
+_CHARTED, _SCORED_ORIGINS, _SCORED_HORIZONS, _SWEPT_ORIGINS = 6, 2000, 24, 480
+_ALIASES = {"se": "squared-exponential", "rbf": "squared-exponential", "matern": "matern32"}
 
 
 class Forecasts(pd.DataFrame):
     """The table of forecasts, with the run's `answer`, `scores` and window `sweep` attached."""
 
     _metadata = ["answer", "scores", "sweep"]
-
-
-class CommonKeys(Settings):
-    """The keywords of every analysis of a record."""
-
-    level: Annotated[float, Field(gt=0, lt=1)] = 0.95
-    report: bool = True
-    seed: Annotated[int, Field(ge=0)] = 0
-    workers: int | None = None
-    scheduler: str | None = None
 
 
 class _Keys(CommonKeys):
@@ -52,14 +43,9 @@ class _Keys(CommonKeys):
 
     @field_validator("kernel")
     @classmethod
-    def _know_kernel(cls, name: str) -> str:
-        name = {
-            "se": "squared-exponential",
-            "rbf": "squared-exponential",
-            "matern": "matern32",
-        }.get(name.lower(), name.lower())
-        if name not in KERNELS:
-            raise ValueError(f"There is no kernel '{name}'. {nearest(name, KERNELS)}")
+    def _know_kernel(cls, written: str) -> str:
+        if (name := _ALIASES.get(written.lower(), written.lower())) not in KERNELS:
+            raise ValueError(f"There is no kernel '{written}'. {nearest(name, KERNELS)}")
         return name
 
 
@@ -74,9 +60,6 @@ class _BacktestKeys(_Keys):
     start: Any = None
 
 
-Keys = TypeVar("Keys", bound=CommonKeys)
-
-
 def forecast(source: Any, *, out: PathLike | None = None, **options: Any) -> Forecasts:
     """Forecast each channel past its last reading.
 
@@ -85,26 +68,26 @@ def forecast(source: Any, *, out: PathLike | None = None, **options: Any) -> For
     """
     keys, reading, run = begin("forecast", _ForecastKeys, options)
     record, channels = load_all(source, reading)
-    future = None if keys.future is None else _load_future(keys.future, record, reading)
-    job, notes = _prepare(record, channels, keys, future)
-    if keys.limit not in (None, [], ()):
+    future = None if keys.future is None else load_future(keys.future, record, reading)
+    job = _prepare(record, channels, keys, future)
+    check_drivers_reach(job, future)
+    readings = {plan.channel: plan.values for plan in job.schedules}
+    if limits := read_limits(keys.limit, readings, () if channels else job.temperatures):
         _require_auto(keys, "A limit")
-        limits = read_limits(keys.limit, job.schedules, () if channels else temperatures(record))
-        job = replace(job, limits=limits, shown=[*dict.fromkeys([*limits, *job.shown])][:_CHARTED])
-    _check_drivers_reach(job, future)
-    recent = [replace(plan, origins=plan.origins[-_scored(job) :]) for plan in job.schedules]
-    job = replace(job, schedules=recent)
+    asked = [(plan.channel, steps) for plan in job.schedules for steps in plan.horizons.tolist()]
+    shown = [*dict.fromkeys([*limits, *job.shown])][:_CHARTED]
+    recent = [_recent(plan, keys.model) for plan in job.schedules]
+    job = replace(job, schedules=recent, shown=shown, limits=limits, seed=keys.seed)
     with parallel.pool(keys.workers, keys.scheduler, threads=True) as map_:
         walked = walk(job, map_, look_ahead=True)
-    asked = [(plan.channel, steps) for plan in recent for steps in plan.horizons.tolist()]
     table = walked.ahead[pd.MultiIndex.from_frame(walked.ahead[["channel", "horizon"]]).isin(asked)]
-    answer = forecast_words.forecast_answer(job, walked, notes)
+    answer = forecast_answer(job, walked)
     if out is not None:
         page = forecast_page(job, walked, table, answer) if keys.report else None
         inputs = [*record.sources, *(future.sources if future else ())]
         contents = {"forecast.csv": table, "report.html": page}
-        outputs.publish(out, run, contents, inputs, **_facts(job, walked.seconds))
-    return _result(table.reset_index(drop=True), job, answer, walked.scores, None)
+        outputs.publish(out, run, contents, inputs, **_facts(job, walked))
+    return _result(table.reset_index(drop=True), record, answer, walked.scores)
 
 
 def backtest(source: Any, *, out: PathLike | None = None, **options: Any) -> Forecasts:
@@ -115,115 +98,60 @@ def backtest(source: Any, *, out: PathLike | None = None, **options: Any) -> For
     """
     keys, reading, run = begin("backtest", _BacktestKeys, options)
     record, channels = load_all(source, reading)
-    job, notes = _prepare(record, channels, keys, None)
+    job = _prepare(record, channels, keys, None)
     job = replace(job, schedules=_chosen_origins(job, keys))
-    if (rows := sum(np.prod(plan.shape) for plan in job.schedules)) > MOST_ROWS:
-        problem = f"This backtest would have {rows:,} rows, and the most is {MOST_ROWS:,}"
-        remedy = "Choose fewer with --channel, --horizon, --every or --start"
-        raise InputError(problem, file=record.origin, remedy=remedy)
-    reported, swept = out is not None and keys.report, None
+    _check_size(job, keys)
+    reported, swept = out is not None and keys.report, pd.DataFrame()
     with parallel.pool(keys.workers, keys.scheduler, threads=True) as map_:
         walked = walk(job, map_)
         if keys.sweep or (reported and keys.model == "window"):
-            swept = sweep(job if keys.sweep else _sample(job), map_)
-    if keys.sweep and swept is not None and swept.empty:
-        raise InputError("The sweep needs 30 readings", file=record.origin, remedy="Leave it out")
-    answer = forecast_words.backtest_answer(job, walked, notes)
+            swept = sweep(job.method, job.schedules if keys.sweep else _sample(job), map_)
+    answer, asked = backtest_answer(job, walked), swept if keys.sweep else None
     if out is not None:
-        contents = {
-            "backtest.csv": walked.past,
-            "scores.csv": walked.scores,
-            "sweep.csv": swept if keys.sweep else None,
-            "report.html": backtest_page(job, walked, swept, answer) if reported else None,
-        }
-        outputs.publish(out, run, contents, record.sources, **_facts(job, walked.seconds))
-    return _result(walked.past, job, answer, walked.scores, swept if keys.sweep else None)
+        page = backtest_page(job, walked, swept, answer) if reported else None
+        tables = {"backtest.csv": walked.past, "scores.csv": walked.scores, "sweep.csv": asked}
+        contents = tables | {"report.html": page}
+        outputs.publish(out, run, contents, record.sources, **_facts(job, walked))
+    return _result(walked.past, record, answer, walked.scores, asked)
 
 
-def begin(
-    command: str, kind: type[Keys], options: Mapping[str, Any]
-) -> tuple[Keys, dict[str, Any], outputs.Run]:
-    """The checked keywords, those for reading the record, and the run that they start."""
-    fields: dict[str, Any] = dict.fromkeys(records.READING_KEYS, (Any, None))
-    keys = check(create_model(kind.__name__, __base__=kind, **fields), options)
-    reading = {name: getattr(keys, name) for name in fields if name in keys.model_fields_set}
-    settings = {name: getattr(keys, name) for name in kind.model_fields} | reading
-    return keys, reading, outputs.Run(command, settings, keys.seed)
-
-
-def load_all(source: Any, reading: Mapping[str, Any]) -> tuple[Record, list[str]]:
-    """The whole record, since any channel may help another, and the channels asked for."""
-    record = records.load(source, **{**reading, "channel": None})
-    if len(record.frame) < 2:
-        remedy = "Give a record with more readings"
-        raise InputError("The record has fewer than two rows", file=record.origin, remedy=remedy)
-    return record, _named(record, reading.get("channel"))
-
-
-def temperatures(record: Record) -> Sequence[str]:
-    return auto.start(record.channels, 3600, [1], targets=record.channels[:1]).temperatures
-
-
-def _named(record: Record, names: str | Sequence[str] | None) -> list[str]:
-    listed = (
-        [names] if isinstance(names, str) else list(dict.fromkeys(() if names is None else names))
-    )
-    return record.select(listed).channels
-
-
-def _prepare(
-    record: Record, channels: list[str], keys: _Keys, future: Record | None
-) -> tuple[Job, list[str]]:
-    """The job, and notes on the channels that are left out of it."""
-    drivers = _drivers(record, keys, future)
-    given = [] if drivers is None else list(drivers)
-    wanted = channels or [name for name in record.channels if name not in given]
-    if not wanted or set(wanted) & set(given):
+def _prepare(record: Record, channels: list[str], keys: _Keys, future: Record | None) -> Job:
+    drivers = known_drivers(record, keys.driver, future)
+    if not drivers.empty:
+        _require_auto(keys, "A driver")
+    wanted = channels or [name for name in record.channels if name not in drivers]
+    if not wanted or set(wanted) & set(drivers):
+        problem = "A channel cannot be both a driver and forecast"
         remedy = "Give future values only for drivers, such as temperature or water level"
-        raise InputError(
-            "A channel cannot be both a driver and forecast", file=record.origin, remedy=remedy
-        )
-    step = (
-        schedule.usual_step(record.seconds) if keys.step is None else schedule.duration(keys.step)
-    )
-    if not step:
-        raise InputError(
-            f"'{keys.step}' is not a duration", place="step", remedy="Write it as 10min, 1h or 7d"
-        )
-    fewest = 4 if keys.model == "auto" else max(keys.window, 2)
-    plans = schedule.schedules(record, wanted, schedule.read_horizons(keys.horizon), step, fewest)
+        raise InputError(problem, file=record.origin, remedy=remedy)
+    step = schedule.record_step(record, keys.step)
+    fewest = 3 if keys.model == "auto" else max(keys.window, 2)
+    horizons = schedule.read_horizons(keys.horizon)
+    plans = schedule.schedules(record, wanted, horizons, step, fewest, fixed=keys.step is not None)
     if not plans:
         problem = f"No channel has the {fewest} readings that model {keys.model} needs"
-        remedy = "Give a longer record" + (
-            "" if keys.model == "auto" else ", or a smaller --window"
-        )
+        remedy = "Give a longer record" + ", or a smaller --window" * (fewest > 3)
         raise InputError(problem, file=record.origin, remedy=remedy)
-    if (
-        keys.model == "full"
-        and (most := max(len(plan.values) for plan in plans)) > MOST_FULL_READINGS
-    ):
+    most = max(len(plan.values) for plan in plans)
+    if keys.model == "full" and most > MOST_FULL_READINGS:
         problem = f"Model full takes up to {MOST_FULL_READINGS:,} readings a channel, not {most:,}"
-        raise InputError(
-            problem, file=record.origin, remedy="Average them with --every, or use another model"
-        )
-    planned = [plan.channel for plan in plans]
-    shown = sorted(planned, key=set(temperatures(record)).__contains__)[:_CHARTED]
-    job = Job(
-        record,
-        step,
-        plans,
-        keys.model,
-        keys.kernel,
-        keys.window,
-        keys.level,
-        drivers,
-        {},
-        shown,
-        keys.seed,
-    )
-    short = [name for name in wanted if name not in planned]
-    note = f"Left out, with fewer than {fewest} readings: {forecast_words.listed(short)}."
-    return job, [note] if short else []
+        raise InputError(problem, file=record.origin, remedy="Use --every, or another model")
+    planned, temperatures = [plan.channel for plan in plans], _temperatures(record)
+    short = listed([name for name in wanted if name not in planned])
+    notes = [f"Left out, with fewer than {fewest} readings: {short}."] if short else []
+    shown = sorted(planned, key=temperatures.__contains__)[:_CHARTED]
+    method = Method(keys.model, keys.kernel, keys.window, keys.level)
+    return Job(record, step, plans, method, temperatures, drivers, shown, notes)
+
+
+def _temperatures(record: Record) -> list[str]:
+    """Channels that are temperatures by their unit or, with none, by their name."""
+    guessed = auto.start(record.channels, 3600, [1], targets=record.channels[:1]).temperatures
+    stated = {name: units.canonical(unit) for name, unit in record.units.items() if unit}
+    warm = ("degC", "degF", "kelvin")
+    return [
+        name for name in record.channels if stated.get(name, "degC" * (name in guessed)) in warm
+    ]
 
 
 def _require_auto(keys: _Keys, what: str) -> None:
@@ -231,87 +159,24 @@ def _require_auto(keys: _Keys, what: str) -> None:
         raise InputError(f"{what} needs model auto, not {keys.model}", remedy="Leave out --model")
 
 
-def _load_future(source: Any, record: Record, reading: Mapping[str, Any]) -> Record:
-    future = records.load(
-        source, **{key: reading[key] for key in ("timezone", "dates") if key in reading}
-    )
-    kinds = [
-        (table.dated, getattr(table.frame.index, "tz", None) is None) for table in (record, future)
-    ]
-    if kinds[0] != kinds[1] or future.frame.empty:
-        problem = "These times are not like the record's (dates with a zone, without, or seconds)"
-        raise InputError(problem, file=future.origin, remedy="Write them alike, or give --timezone")
-    return future
-
-
-def _drivers(record: Record, keys: _Keys, future: Record | None) -> pd.DataFrame | None:
-    """The drivers' values by seconds: as measured, and after their last reading as supplied."""
-    supplied = {}
-    for name in future.channels if future else ():
-        assert future is not None
-        (own,) = _named(record, name)
-        values = pd.Series(future.frame[name].to_numpy(), future.seconds)
-        supplied[own] = units.convert(values, future.units.get(name), record.units.get(own))
-    names = list(dict.fromkeys([*_named(record, keys.driver), *supplied]))
-    if not names:
-        return None
-    _require_auto(keys, "A driver")
-    columns = {}
-    for name in names:
-        columns[name] = measured = pd.Series(record.frame[name].to_numpy(), record.seconds).dropna()
-        if measured.empty:
-            raise InputError(
-                f"The driver '{name}' has no readings to learn from",
-                file=record.origin,
-                remedy="Leave it out",
-            )
-        if name in supplied:
-            later = supplied[name][supplied[name].index > measured.index[-1]]
-            columns[name] = pd.concat([measured, later.dropna()])
-    return pd.DataFrame(columns).sort_index()
-
-
-def _check_drivers_reach(job: Job, future: Record | None) -> None:
-    furthest = max(plan.seconds[-1] + plan.horizons[-1] * plan.step for plan in job.schedules)
-    for name, values in () if job.drivers is None else job.drivers.items():
-        if values.last_valid_index() < furthest - job.step / 2:
-            end, needed = schedule.stamps(
-                np.array([values.last_valid_index(), furthest]), job.record
-            )
-            raise InputError(
-                f"The driver '{name}' is known until {end}, but the forecast runs to {needed}",
-                file=(future or job.record).origin,
-                remedy="Give its later values with --future, or shorten --horizon",
-            )
-
-
-def _scored(job: Job) -> int:
-    """How many recent origins a forecast is scored on. The full model's are too slow to add."""
-    return (
-        1
-        if job.model == "full"
-        else max(200, min(_SCORED_ORIGINS, 20_000 // len(job.schedules[0].horizons)))
-    )
+def _recent(plan: Schedule, model: str) -> Schedule:
+    """The past forecasts that a forecast is scored on. The full model's are too slow to add."""
+    if len(plan.horizons) > _SCORED_HORIZONS:
+        plan = replace(plan, horizons=np.intersect1d(plan.horizons, auto.ladder(plan.horizons[-1])))
+    return plan.keep(slice(-1 if model == "full" else -_SCORED_ORIGINS, None))
 
 
 def _chosen_origins(job: Job, keys: _BacktestKeys) -> list[Schedule]:
-    plans = list(job.schedules)
-    if keys.start is not None:
-        first = schedule.moment(keys.start, job.record)
-        later = [
-            replace(plan, origins=plan.origins[plan.seconds[plan.origins] >= first])
-            for plan in plans
-        ]
-        if not (plans := [plan for plan in later if len(plan.origins)]):
-            problem = f"There is no reading from {keys.start} on"
-            raise InputError(problem, file=job.record.origin, remedy="Give an earlier --start")
+    first = -np.inf if keys.start is None else schedule.moment(keys.start, job.record)
+    plans = [plan.keep(plan.seconds[plan.origins] >= first) for plan in job.schedules]
+    if not (plans := [plan for plan in plans if len(plan.origins)]):
+        problem = f"There is no reading from {keys.start} on"
+        raise InputError(problem, file=job.record.origin, remedy="Give an earlier --start")
     if keys.refit == "step":
         return plans
     if keys.model == "auto":
-        raise InputError(
-            "Refitting once a horizon is for the published models",
-            remedy="Add --model window or --model full",
-        )
+        problem = "Refitting once a horizon is for the published models"
+        raise InputError(problem, remedy="Add --model window or --model full")
     return [
         replace(plan, horizons=np.arange(1, run + 1), origins=plan.origins[::run], pooled=True)
         for plan in plans
@@ -319,33 +184,39 @@ def _chosen_origins(job: Job, keys: _BacktestKeys) -> list[Schedule]:
     ]
 
 
-def _sample(job: Job) -> Job:
+def _check_size(job: Job, keys: _BacktestKeys) -> None:
+    if (rows := sum(np.prod(plan.shape) for plan in job.schedules)) > MOST_ROWS:
+        problem = f"This backtest would have {rows:,} rows, and the most is {MOST_ROWS:,}"
+        remedy = "Choose fewer with --channel, --horizon, --every or --start"
+        raise InputError(problem, file=job.record.origin, remedy=remedy)
+    if keys.sweep and max(plan.origins[-1] for plan in job.schedules) < SWEPT[-1]:
+        problem = f"The sweep needs more than {SWEPT[-1]} readings"
+        raise InputError(problem, file=job.record.origin, remedy="Leave out --sweep")
+
+
+def _sample(job: Job) -> list[Schedule]:
     """Few enough origins that the report's sweep of thirty windows takes about a second."""
     plans = [plan for plan in job.schedules if plan.channel in job.shown[:2]]
-    # A stride with no factor in common with a day's steps visits every hour of the day.
-    strides = [len(plan.origins) * len(plans) // _SWEPT_ORIGINS // 6 * 6 + 1 for plan in plans]
-    thinned = [
-        replace(plan, origins=plan.origins[::stride])
-        for plan, stride in zip(plans, strides, strict=True)
-    ]
-    return replace(job, schedules=thinned)
+    # A stride with no factor in common with 24 visits every hour of the day.
+    stride = sum(len(plan.origins) for plan in plans) // _SWEPT_ORIGINS // 6 * 6 + 5
+    return [plan.keep(slice(None, None, stride)) for plan in plans]
 
 
-def _facts(job: Job, seconds: Mapping[str, float]) -> dict[str, Any]:
+def _facts(job: Job, walked: Walk) -> dict[str, Any]:
     return {
-        "model": job.model,
+        "model": job.method.model,
         "step_seconds": job.step,
         "origins": sum(len(plan.origins) for plan in job.schedules),
-        "model_seconds": {name: round(spent, 3) for name, spent in seconds.items()},
-        "drivers_known_in_advance": [] if job.drivers is None else list(job.drivers),
-        "notes": job.record.notes,
+        "model_seconds": {name: round(spent, 3) for name, spent in walked.seconds.items()},
+        "drivers_known_in_advance": list(job.drivers),
+        "notes": [*job.record.notes, *job.notes],
     }
 
 
 def _result(
-    table: pd.DataFrame, job: Job, answer: str, scores: pd.DataFrame, swept: pd.DataFrame | None
+    table: pd.DataFrame, record: Record, answer: str, scores: pd.DataFrame, swept: Any = None
 ) -> Forecasts:
     result = Forecasts(table, copy=False)
     result.answer, result.scores, result.sweep = answer, scores, swept
-    result.attrs = {"answer": answer, "units": dict(job.record.units)}
+    result.attrs = {"answer": answer, "units": dict(record.units)}
     return result

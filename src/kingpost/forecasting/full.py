@@ -93,8 +93,10 @@ def _fit(
 
     shapes = family.shapes(_cycles(times[:common], values[:common]), slice(1, None, 2))
     chains = (_chain(times[: origins.max() + 1], kernel, shape) for shape in shapes)
-    grid = [np.transpose([misfits(chain, r, origins) for r in RATIOS[::2]]) for chain in chains]
-    problems, points = search.starts(np.ascontiguousarray(grid), shapes, RATIOS[::2])
+    grid = np.array([[misfits(chain, ratio, origins) for ratio in RATIOS[::2]] for chain in chains])
+    # The grid is coarse beside a long record's valleys, so they are ranked as a short one's.
+    spreads = np.exp(2 * (grid - grid.min(axis=(0, 1))) / (origins + 1))
+    problems, points = search.starts(spreads, _SHORT, shapes, RATIOS[::2])
     return search.minimise(objective, problems, points, family.bounds, 3e-3, lattice=True)
 
 

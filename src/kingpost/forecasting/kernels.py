@@ -62,7 +62,8 @@ def _matern52(lags: np.ndarray, length: np.ndarray) -> np.ndarray:
 
 
 def _periodic(lags: np.ndarray, length: np.ndarray, period: np.ndarray) -> np.ndarray:
-    return _decay(np.sin(lags * (np.pi / period)) ** 2 * (2 / length**2))
+    squared = np.tan(lags * (np.pi / period)) ** 2  # NumPy vectorises the tangent, not the sine
+    return _decay(squared / (1 + squared) * (2 / length**2))
 
 
 def _decay(exponent: np.ndarray) -> np.ndarray:

@@ -5,22 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from kingpost.errors import InputError, nearest
-from kingpost.forecasting.schedule import Schedule
+from kingpost import units
+from kingpost.errors import InputError
 
 
 def read_limits(
-    limit: Any, schedules: Sequence[Schedule], inputs: Sequence[str]
+    limit: Any, readings: Mapping[str, np.ndarray], inputs: Sequence[str]
 ) -> dict[str, tuple[float, float]]:
     """Each limited channel's (lower, upper), NaN where open. Unnamed limits skip the `inputs`."""
-    readings = {plan.channel: plan.values for plan in schedules}
     everywhere = [name for name in readings if name not in inputs] or list(readings)
     limits: dict[str, tuple[float, float]] = {}
     for name, written in _entries(limit):
-        if name and name not in readings:
-            problem = f"'{name}' has a limit, but is not among the channels forecast"
-            raise InputError(problem, place="limit", remedy=nearest(name, readings))
-        for channel in [name] if name else everywhere:
+        for channel in units.match_names(name, list(readings)) if name else everywhere:
             lower, upper = _sides(written, readings[channel])
             # Of two limits on one side, the nearer is the one that is passed first.
             earlier = limits.get(channel, (np.nan, np.nan))

@@ -2,27 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from kingpost import units
 from kingpost.errors import InputError
 from kingpost.record import Record
 
-LONGEST_HORIZON = 10_000
-_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3}
-_SPELLINGS = {
-    "w": "wk week",
-    "d": "day",
-    "h": "hr hour",
-    "min": "minute",
-    "s": "sec second",
-    "ms": "",
-}
-_UNITS = {
-    word: _SECONDS[unit] for unit, words in _SPELLINGS.items() for word in [unit, *words.split()]
-}
+LONGEST_HORIZON = 50_000
 _ROUND_STEPS = np.concatenate(
     [
         np.outer([1e-4, 1e-3, 1e-2, 0.1], [1, 2, 2.5, 4, 5]).ravel(),
@@ -39,12 +28,18 @@ class Horizons:
     steps: tuple[int, ...]
     seconds: tuple[float, ...]
 
-    def in_steps(self, step: float) -> np.ndarray | None:
-        """All of them in steps of this length, or None if a duration falls between steps."""
+    def fit(self, step: float) -> bool:
+        """Whether every duration is a whole number of steps of this length."""
         exact = np.array(self.seconds) / step
-        if not np.allclose(exact, np.rint(exact).clip(min=1), rtol=0.01, atol=0):
-            return None
-        return np.unique([*self.steps, *np.rint(exact)]).astype(int)
+        return np.allclose(exact, np.rint(exact).clip(min=1), rtol=0.01, atol=0)
+
+    def in_steps(self, step: float) -> np.ndarray:
+        steps = np.unique([*self.steps, *np.rint(np.array(self.seconds) / step)])
+        if steps[-1] > LONGEST_HORIZON:
+            problem = f"The horizon is {steps[-1]:,.0f} steps of {units.spell_duration(step)}"
+            remedy = f"The most is {LONGEST_HORIZON:,}: take longer steps with --every"
+            raise InputError(problem, place="horizon", remedy=remedy)
+        return steps.astype(int)
 
 
 @dataclass(frozen=True)
@@ -65,6 +60,9 @@ class Schedule:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.origins), len(self.horizons)
+
+    def keep(self, chosen: np.ndarray | slice) -> "Schedule":
+        return replace(self, origins=self.origins[chosen])
 
     def targets(self) -> tuple[np.ndarray, np.ndarray]:
         """The time of each forecast [origin, horizon], and the reading then (NaN if none)."""
@@ -92,8 +90,8 @@ def read_horizons(horizon: object) -> Horizons:
         if span := re.fullmatch(r"0*([1-9]\d{0,4})(?:\.0)?(?:(?:-|\.\.)([1-9]\d{0,4}))?", word):
             first, last = sorted((int(span[1]), int(span[2] or span[1])))
             steps += range(first, last + 1)
-        elif length := duration(word):
-            seconds.append(length)
+        elif re.fullmatch(r"[\d.]+ *[^\W\d]+", word):
+            seconds.append(units.duration(word))
         else:
             remedy = "Give whole steps from 1, or durations, as in 1,3,5 or 1-48 or 30min,24h,7d"
             raise InputError(f"'{word}' is not a horizon", place="horizon", remedy=remedy)
@@ -105,28 +103,21 @@ def _spelled(item: object) -> str:
     return f"{pd.Timedelta(item).total_seconds():f}s" if timed else str(item)
 
 
-def duration(text: object) -> float | None:
-    """The seconds in text such as 10min or 24h, or None if it is no duration."""
-    match = re.fullmatch(r"(\d{1,9}\.?\d*) *([a-z]+)", _spelled(text).strip().lower())
-    unit = match and (_UNITS.get(match[2]) or _UNITS.get(match[2].removesuffix("s")))
-    return float(match[1]) * unit if match and unit else None
-
-
-def spell(seconds: float) -> str:
-    """A duration in the largest unit that it fills a whole number of times."""
-    for unit in ("d", "h", "min"):
-        count = seconds / _SECONDS[unit]
-        if count >= 1 and abs(count - round(count)) < 1e-3 or count >= 10 and unit == "d":
-            return f"{count:.4g} {unit}"
-    return f"{seconds:.6g} s"
-
-
 def usual_step(seconds: np.ndarray) -> float:
     """The median interval, or the round duration that uneven intervals scatter about."""
     low, median, high = np.quantile(np.diff(seconds), [0.25, 0.5, 0.75], method="lower")
     near = _ROUND_STEPS[np.argmin(abs(np.log(_ROUND_STEPS / median)))]
     scattered = low * 0.9999 <= near <= high * 1.0001 and abs(near / median - 1) < 0.2
     return float(near if scattered else median)
+
+
+def record_step(record: Record, written: str | float | None) -> float:
+    usual = usual_step(record.seconds)
+    step = usual if written is None else units.duration(written)
+    if step > 2 * usual:
+        problem = f"The rows come every {units.spell_duration(usual)}, far more often than the step"
+        raise InputError(problem, file=record.origin, remedy="Average them with --every instead")
+    return step
 
 
 def own_step(seconds: np.ndarray, step: float) -> float:
@@ -138,30 +129,30 @@ def own_step(seconds: np.ndarray, step: float) -> float:
 
 
 def schedules(
-    record: Record, channels: Sequence[str], horizons: Horizons, step: float, fewest: int
+    record: Record,
+    channels: Sequence[str],
+    horizons: Horizons,
+    step: float,
+    fewest: int,
+    fixed: bool,
 ) -> list[Schedule]:
-    """A schedule for each channel with at least `fewest` readings, starting from that reading."""
-    if horizons.in_steps(step) is None:
+    """A schedule for each channel with at least `fewest` readings, starting from that reading.
+
+    Unless the step is `fixed`, a sparse channel takes its own where the horizons allow that.
+    """
+    if not horizons.fit(step):
+        problem = f"A horizon is not a whole number of steps of {units.spell_duration(step)}"
         remedy = "Give a multiple of the step, or steps as plain numbers, or set --step"
-        problem = f"A horizon is not a whole number of the record's steps of {spell(step)}"
         raise InputError(problem, file=record.origin, remedy=remedy)
     made, times = [], record.seconds
     for channel in channels:
         values = record.frame[channel].to_numpy(float)
         seconds, values = times[np.isfinite(values)], values[np.isfinite(values)]
-        if len(values) < fewest:
-            continue
-        for length in (own_step(seconds, step), step):
-            if (steps := horizons.in_steps(length)) is not None:
-                break
-        assert steps is not None
-        if steps[-1] > LONGEST_HORIZON:
-            problem = f"The horizon is {steps[-1]:,} steps of {spell(length)}"
-            remedy = f"The most is {LONGEST_HORIZON:,}: take longer steps with --every"
-            raise InputError(problem, file=record.origin, remedy=remedy)
-        made.append(
-            Schedule(channel, seconds, values, length, steps, np.arange(fewest - 1, len(values)))
-        )
+        if len(values) >= fewest:
+            own = own_step(seconds, step)
+            own = own if horizons.fit(own) and not fixed else step
+            origins = np.arange(fewest - 1, len(values))
+            made.append(Schedule(channel, seconds, values, own, horizons.in_steps(own), origins))
     return made
 
 

@@ -1,6 +1,7 @@
 """How good forecasts were, and the forecast to beat: no change."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from kingpost.forecasting.kernels import Columns
@@ -57,3 +58,18 @@ def no_change(schedule: Schedule, due: np.ndarray, observed: np.ndarray) -> Colu
         first, enough = np.maximum(last - _RECENT_ERRORS, 0), last >= 10
         variance[enough, column] = (totals[last] - totals[first])[enough] / (last - first)[enough]
     return {"mean": mean, "sd": np.sqrt(variance)}
+
+
+def error_ratio(scores: pd.DataFrame, model: str, rival: str) -> float:
+    """The geometric mean, over channels and horizons, of one model's RMSE over another's."""
+    ours, theirs = (scores["rmse"][scores["model"] == name].to_numpy() for name in (model, rival))
+    compared = (ours > 0) & (theirs > 0)  # A constant channel has no ratio.
+    return np.exp(np.log(ours[compared] / theirs[compared]).mean()) if compared.any() else np.nan
+
+
+def coverage(scores: pd.DataFrame, model: str) -> float:
+    """The share of readings that a model's intervals held, on channels that vary if any do."""
+    own = scores[scores["model"] == model]
+    varying = scores["rmse"][scores["model"] == NO_CHANGE].to_numpy() > 0
+    own = own[varying] if varying.any() else own
+    return (own["coverage"] * own["forecasts"]).sum() / own["forecasts"].sum()

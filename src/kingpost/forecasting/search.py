@@ -17,45 +17,57 @@ _STARTS, _MARGIN, _ROUNDS = 4, 1.5, 40
 
 
 def starts(
-    misfits: np.ndarray, shapes: np.ndarray, ratios: np.ndarray
+    spreads: np.ndarray, count: int, shapes: np.ndarray, ratios: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The problem and the point of each promising valley of a [shape, problem, ratio] grid."""
-    cells = _valleys(misfits)
+    """The problem and the point of each promising valley of a [shape, ratio, problem] grid.
+
+    The grid holds `exp(2 * misfit / count)` times any constant, which spares it the logarithms.
+    """
+    cells = _valleys(spreads, np.exp(2 * _MARGIN / count))
     problems, rank = np.nonzero(cells >= 0)
     shape, ratio = np.divmod(cells[problems, rank], len(ratios))
     return problems, np.vstack([shapes[shape].T, ratios[ratio]])
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _valleys(misfits: np.ndarray) -> np.ndarray:
-    shapes, count, ratios = misfits.shape
-    cells = np.full((count, _STARTS), -1)
-    floor, column, depth = np.empty(shapes), np.empty(shapes, np.int64), np.empty(shapes)
-    for problem in range(count):
-        for shape in range(shapes):
-            row, best, lowest = misfits[shape, problem], 0, np.inf
-            for ratio in range(ratios):
-                if row[ratio] < lowest:
-                    best, lowest = ratio, row[ratio]
-            if 0 < best < ratios - 1:
+def _valleys(spreads: np.ndarray, margin: float) -> np.ndarray:
+    shapes, ratios, count = spreads.shape
+    floor, column = np.full((shapes + 2, count), np.inf), np.zeros((shapes, count), np.int64)
+    for shape in range(shapes):
+        lowest, best = floor[shape + 1], column[shape]
+        # From the top down, and only for a real gain: the far end of a plateau has no slope.
+        for ratio in range(ratios - 1, -1, -1):
+            for k in range(count):
+                lower = spreads[shape, ratio, k] < lowest[k] * (1 - 1e-5)
+                best[k] = ratio if lower else best[k]
+                lowest[k] = spreads[shape, ratio, k] if lower else lowest[k]
+        for k in range(count):
+            if 0 < best[k] < ratios - 1:
                 # A parabola through three cells removes the bumps that the grid puts in a valley.
-                left, right = row[best - 1], row[best + 1]
-                lowest -= (left - right) ** 2 / (8 * (left + right - 2 * lowest) + 1e-12)
-            floor[shape], column[shape] = lowest, best
+                left = spreads[shape, best[k] - 1, k] - lowest[k]
+                right = spreads[shape, best[k] + 1, k] - lowest[k]
+                dip = (left - right) ** 2 / (8 * (left + right) + 1e-4 * lowest[k] + 1e-300)
+                lowest[k] -= min(dip, lowest[k] * (1 - 1 / np.sqrt(margin)))
+    cells, depths, places = (
+        np.full((count, _STARTS), -1),
+        np.empty(shapes),
+        np.empty(shapes, np.int64),
+    )
+    for k in range(count):
+        found, worst = 0, np.inf
         for shape in range(shapes):
-            falls = shape == 0 or floor[shape] < floor[shape - 1]
-            rises = shape == shapes - 1 or floor[shape] <= floor[shape + 1]
-            depth[shape] = floor[shape] if falls and rises else np.inf
-        worst = np.inf
-        for rank in range(_STARTS):
-            best = 0
-            for shape in range(shapes):
-                if depth[shape] < depth[best]:
-                    best = shape
-            if rank and not depth[best] < worst:
-                break
-            worst = min(worst, depth[best] + _MARGIN)
-            cells[problem, rank], depth[best] = best * ratios + column[best], np.inf
+            if floor[shape, k] > floor[shape + 1, k] <= floor[shape + 2, k]:
+                depths[found], places[found] = floor[shape + 1, k], shape
+                found += 1
+        cells[k, 0] = 0
+        for rank in range(min(_STARTS, found)):
+            pick = 0
+            for other in range(found):
+                if depths[other] < depths[pick]:
+                    pick = other
+            if depths[pick] <= worst:
+                cells[k, rank] = places[pick] * ratios + column[places[pick], k]
+            worst, depths[pick] = min(worst, depths[pick] * margin), np.inf
     return cells
 
 

@@ -20,7 +20,7 @@ from kingpost.forecasting.kernels import (
     predictive,
 )
 
-_LANES = 32
+_LANES = 128
 
 
 def forecast(
@@ -71,10 +71,10 @@ def predict(
     family, (lags, pairs) = KERNELS[kernel], _lags(times, even=False)
     rows = np.empty((1 + targets.shape[1], *values.shape))
     rows[0], rows[1:] = values, family.at(abs(targets.T[:, None] - times), points)
-    rows, log_determinant = _whiten(family.at(lags, points), pairs, np.exp(points[-1]), rows)
-    products, explained = (rows * rows[0]).sum(axis=1), (rows[1:] ** 2).sum(axis=1)
+    whitened = _whiten(family.at(lags, points), pairs, np.exp(points[-1:]), rows)
+    (squares,), (products,), (log_determinant,) = whitened
     return predictive(
-        points, products[0], log_determinant, len(values), products[1:].T, explained.T
+        points, squares[0], log_determinant, len(values), products[1:].T, squares[1:].T
     )
 
 
@@ -94,8 +94,8 @@ def _fit_alike(
         )
 
     found = []
-    for first in range(0, values.shape[1], 256):  # few enough for the grid to stay in the cache
-        part = slice(first, first + 256)
+    for first in range(0, values.shape[1], _LANES):  # few enough for a grid to stay in the cache
+        part = slice(first, first + _LANES)
         if nearly_even:
             problems, points = _even_starts(values[:, part], kernel)
         else:
@@ -121,81 +121,91 @@ def _periods(count: int) -> np.ndarray:
 
 
 def _even_starts(values: np.ndarray, kernel: str) -> tuple[np.ndarray, np.ndarray]:
-    shapes, vectors, weights, log_determinants = _even_grid(kernel, len(values))
-    squares = (values.T @ vectors) ** 2 @ weights
-    misfits = misfit(squares, log_determinants, len(values))
-    return search.starts(misfits, shapes, RATIOS)
+    shapes, ratios, vectors, weights = _even_grid(kernel, len(values))
+    projections = (vectors @ values).reshape(len(shapes), *values.shape)
+    spreads = weights @ np.square(projections, out=projections)
+    return search.starts(spreads, len(values), shapes, ratios)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=8)
 def _even_grid(kernel: str, count: int) -> tuple[np.ndarray, ...]:
     """Noise only shifts the eigenvalues, so one decomposition serves every window and ratio."""
     family, numbers = KERNELS[kernel], np.arange(count)
     shapes, lags = family.shapes(_periods(count)), abs(numbers[:, None] - numbers)
+    ratios = RATIOS[:: 1 + family.periodic]
     eigenvalues, vectors = np.linalg.eigh([family.correlation(lags, *np.exp(s)) for s in shapes])
-    shifted = np.maximum(eigenvalues, 0)[:, :, None] + np.exp(RATIOS)
-    return shapes, vectors, 1 / shifted, np.log(shifted).sum(axis=1, keepdims=True)
+    shifted = np.maximum(eigenvalues, 0)[:, None] + np.exp(ratios)[:, None]
+    weights = np.exp(np.log(shifted).mean(axis=2, keepdims=True)) / shifted
+    return shapes, ratios, vectors.swapaxes(1, 2).reshape(-1, count), weights
 
 
 def _uneven_starts(
     lags: np.ndarray, pairs: np.ndarray, values: np.ndarray, family: Kernel
 ) -> tuple[np.ndarray, np.ndarray]:
-    shapes, ratios = family.shapes(_periods(len(values)), slice(None, None, 2)), RATIOS[::2]
+    count, ratios = len(values), RATIOS[::2]
+    shapes = family.shapes(_periods(count)[:: 1 + family.periodic], slice(None, None, 2))
     each = np.exp(ratios)[:, None] * np.ones(values.shape[1])
-    misfits = np.empty((len(shapes), values.shape[1], len(ratios)))
+    spreads = np.empty((len(shapes), *each.shape))
     for number, shape in enumerate(shapes):
         correlations = family.correlation(lags, *np.exp(shape))
-        misfits[number].T[:] = [_misfits(correlations, pairs, ratio, values) for ratio in each]
-    return search.starts(misfits, shapes, ratios)
+        squares, _, log_determinants = _whiten(correlations, pairs, each, values[None])
+        spreads[number] = squares[:, 0] * np.exp(log_determinants / count)
+    return search.starts(spreads, count, shapes, ratios)
 
 
 def _misfits(
     correlations: np.ndarray, pairs: np.ndarray, ratio: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    (whitened,), log_determinant = _whiten(correlations, pairs, ratio, values[None])
-    return misfit(np.einsum("ij,ij->j", whitened, whitened), log_determinant, len(values))
+    squares, _, log_determinants = _whiten(correlations, pairs, ratio[None], values[None])
+    return misfit(squares[0, 0], log_determinants[0], len(values))
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def _whiten(
-    correlations: np.ndarray, pairs: np.ndarray, ratio: np.ndarray, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Solve `rows` [row, reading, window] by each window's Cholesky factor; its log determinant."""
+    correlations: np.ndarray, pairs: np.ndarray, ratios: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Solve `rows` [row, reading, window] by the Cholesky factor at each of `ratios`.
+
+    Returns each solved row's product with itself and with the first [ratio, row, window], and the
+    log determinants. Indices are unsigned, since the test for negative ones would stop the loops
+    over lanes from being vectorised.
+    """
     extra, count, windows = rows.shape
-    whitened, log_determinant = np.empty(rows.shape), np.zeros(windows)
-    factor = np.empty((count + extra, count, _LANES))
-    rest, inverse, product = np.ones(_LANES), np.empty(_LANES), np.ones(_LANES)
-    for first in range(0, windows, _LANES):
-        lanes = min(_LANES, windows - first)
-        start = np.uint64(first)
-        for j in range(count):
-            for i in range(j, count + extra):
-                if i == j:
-                    for lane in range(lanes):
-                        rest[lane] = 1 + ratio[start + np.uint64(lane)]
-                elif i < count:
-                    lag = pairs[i, j]
-                    for lane in range(lanes):
-                        rest[lane] = correlations[lag, start + np.uint64(lane)]
-                else:
-                    for lane in range(lanes):
-                        rest[lane] = rows[i - count, j, start + np.uint64(lane)]
-                for k in range(j):
-                    for lane in range(lanes):
-                        rest[lane] -= factor[i, k, lane] * factor[j, k, lane]
-                if i == j:
-                    for lane in range(lanes):
-                        pivot = max(rest[lane], ratio[start + np.uint64(lane)] / 2)
-                        inverse[lane] = 1 / np.sqrt(pivot)
-                        product[lane] *= pivot
-                else:
+    squares = np.zeros((len(ratios), extra, windows))
+    products, log_determinants = np.zeros(squares.shape), np.zeros(ratios.shape)
+    width = min(_LANES, windows)
+    factor = np.empty((count + extra, count, width))
+    rest, inverse, pivots = np.empty(width), np.empty(width), np.ones(width)
+    for first in range(0, windows, width):
+        start, lanes = np.uint64(first), np.uint64(min(width, windows - first))
+        for r in range(len(ratios)):
+            for j in range(count):
+                for i in range(j, count + extra):
+                    if i == j:
+                        for lane in range(lanes):
+                            rest[lane] = 1 + ratios[r, start + lane]
+                    else:
+                        source = correlations[pairs[i, j]] if i < count else rows[i - count, j]
+                        for lane in range(lanes):
+                            rest[lane] = source[start + lane]
+                    for k in range(j):
+                        for lane in range(lanes):
+                            rest[lane] -= factor[i, k, lane] * factor[j, k, lane]
+                    if i == j:
+                        for lane in range(lanes):
+                            pivot = max(rest[lane], ratios[r, start + lane] / 2)
+                            inverse[lane] = 1 / np.sqrt(pivot)
+                            pivots[lane] *= pivot
+                        continue
                     for lane in range(lanes):
                         factor[i, j, lane] = rest[lane] * inverse[lane]
-                if i >= count:
+                    if i >= count:
+                        for lane in range(lanes):
+                            solved = factor[i, j, lane]
+                            squares[r, i - count, start + lane] += solved * solved
+                            products[r, i - count, start + lane] += solved * factor[count, j, lane]
+                if j % 16 == 15 or j == count - 1:  # before the product can underflow
                     for lane in range(lanes):
-                        whitened[i - count, j, start + np.uint64(lane)] = factor[i, j, lane]
-            if j % 16 == 15 or j == count - 1:  # before the product can underflow
-                for lane in range(lanes):
-                    log_determinant[first + lane] += np.log(product[lane])
-                    product[lane] = 1
-    return whitened, log_determinant
+                        log_determinants[r, start + lane] += np.log(pivots[lane])
+                        pivots[lane] = 1
+    return squares, products, log_determinants

@@ -1,0 +1,1 @@
+"""Filling gaps from both sides and from neighbouring channels."""

@@ -1,0 +1,66 @@
+"""What a run of forecasts is given, and the long table that it fills."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from kingpost.forecasting.kernels import Columns
+from kingpost.forecasting.schedule import Schedule, stamps
+from kingpost.record import Record
+
+BAND = ("mean", "sd", "lower", "upper")
+
+
+@dataclass(frozen=True)
+class Method:
+    model: str
+    kernel: str
+    window: int
+    level: float
+
+
+@dataclass(frozen=True)
+class Job:
+    record: Record
+    step: float
+    schedules: Sequence[Schedule]
+    method: Method
+    temperatures: Sequence[str]
+    drivers: pd.DataFrame  # known in advance, by seconds; usually it has no columns
+    shown: Sequence[str]  # the channels to explain
+    notes: Sequence[str]
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    seed: int = 0
+
+
+class LongTable:
+    """Columns that are filled in place, since millions of rows leave no room for copies."""
+
+    def __init__(self, schedules: Sequence[Schedule]) -> None:
+        self.schedules = schedules
+        self._edges = np.cumsum([0, *(np.prod(plan.shape) for plan in schedules)])
+        self._columns: Columns = {}
+
+    def part(self, number: int, name: str, kind: np.dtype | type = float) -> np.ndarray:
+        """A view [origin, horizon] of one schedule's rows of a column."""
+        if name not in self._columns:
+            self._columns[name] = np.empty(self._edges[-1], kind)
+        rows = self._columns[name][self._edges[number] : self._edges[number + 1]]
+        return rows.reshape(self.schedules[number].shape)
+
+    def put(self, number: int, columns: Columns) -> None:
+        for name, values in columns.items():
+            self.part(number, name, values.dtype)[:] = values
+
+    def finish(self, record: Record) -> pd.DataFrame:
+        if not self._columns:
+            return pd.DataFrame()
+        names = [plan.channel for plan in self.schedules]
+        channels = pd.Categorical(names, list(dict.fromkeys(names)))
+        columns = {"channel": channels.repeat(np.diff(self._edges))}
+        for name in ("origin", "horizon", "time", *BAND):
+            column = self._columns.pop(name)
+            columns[name] = stamps(column, record) if name in ("origin", "time") else column
+        return pd.DataFrame(columns | self._columns, copy=False)
