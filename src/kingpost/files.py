@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import chardet
@@ -31,7 +32,15 @@ def read_text(path: PathLike) -> str:
 
 
 def digest(path: PathLike) -> str:
-    with Path(path).open("rb") as file:
+    """SHA-256. That of a large file is remembered, so it can be taken while the file is read."""
+    status = Path(path).stat()
+    hashed = _digest if status.st_size > 50_000_000 else _digest.__wrapped__
+    return hashed(Path(path).resolve(), status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(256)
+def _digest(path: Path, size: int, modified: int) -> str:
+    with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -78,8 +79,9 @@ def convert(source: Any, *, out: files.PathLike | None = None, **options: Any) -
     if readers.holds_modes(source):
         outputs.publish(out, run, {"modes.csv": (modes := _modes(source, options))}, inputs)
         return modes
-    record = _load(source, options)
-    frame = _as_frame(record)
+    with ThreadPoolExecutor(1) as aside:
+        aside.map(files.digest, inputs)
+        record = _load(source, options)
     stated = {name: record.units.get(name, "") for name in record.channels}
     companion = {
         "format": COMPANION_FORMAT,
@@ -87,11 +89,11 @@ def convert(source: Any, *, out: files.PathLike | None = None, **options: Any) -
         "units": stated,
     }
     contents = {
-        "record.csv": frame.reset_index(),
+        "record.csv": record.frame.reset_index(),
         "record.json": json.dumps(companion, indent=2, ensure_ascii=False) + "\n",
     }
     outputs.publish(out, run, contents, record.sources, notes=record.notes)
-    return frame
+    return _as_frame(record)
 
 
 def _load(source: Any, options: Mapping[str, Any], most: int | None = 8) -> Record:
@@ -121,7 +123,7 @@ def _load(source: Any, options: Mapping[str, Any], most: int | None = 8) -> Reco
     if gauges:
         record = gauging.add_principal_stresses(record, gauges)
     if seconds:
-        note = f"Each row is the mean of the readings in the {units.spell_duration(seconds)} from its time."
+        note = f"Each row is a mean over {units.spell_duration(seconds)}, starting at its time."
         record = replace(record, notes=(*record.notes, note))
     names = [name for pattern in channels for name in _meant(str(pattern), record)]
     return readers.select(record, list(dict.fromkeys(names))) if names else record
@@ -220,7 +222,8 @@ def _modes(source: Any, options: Mapping[str, Any]) -> pd.DataFrame:
         )
     modes = readers.read_modes(source)
     low, high = modes["frequency"].min(), modes["frequency"].max()
-    answer = f"{_count(len(modes), 'mode')} from {low:g} to {high:g} Hz, with shapes at {_count(modes.shape[1] - 3, 'sensor')}."
+    shapes = f"with shapes at {_count(modes.shape[1] - 3, 'sensor')}"
+    answer = f"{_count(len(modes), 'mode')} from {low:g} to {high:g} Hz, {shapes}."
     modes.attrs = {"answer": answer, "units": {"frequency": "Hz"}, "notes": ()}
     return modes
 

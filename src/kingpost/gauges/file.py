@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,7 +27,12 @@ _SYNONYMS = {
     "load related": "load-related",
     "load_related": "load-related",
 }
-_NUMBERS = "gauge_factor batch_factor zero zero_temperature wire_expansion expansion modulus carried angle poisson"
+_NUMBERS = ("gauge_factor", "batch_factor", "zero", "zero_temperature", "wire_expansion")
+_NUMBERS += ("expansion", "modulus", "carried", "angle", "poisson")  # type: ignore[assignment]
+_DESCRIPTIVE = re.compile(
+    "notes?|remarks?|comments?|description|serial.*|model|make|location|position|level|section"
+    "|member|site|cable|id|no.?|installed.*"
+)
 
 
 class Gauge(settings.Settings):
@@ -40,9 +46,9 @@ class Gauge(settings.Settings):
     zero: float | Literal["first"]
     temperature: str | None = None
     temperature_unit: str | None = None
-    zero_temperature: float | None = Field(None, ge=-60, le=150)
+    zero_temperature: float | None = Field(default=None, ge=-60, le=150)
     wire_expansion: float = Field(12.2, ge=0, lt=50)
-    expansion: float | None = Field(None, ge=1, lt=50)
+    expansion: float | None = Field(default=None, ge=1, lt=50)
     output: Literal["stress", "apparent", "actual", "load-related"] = "stress"
     material: Literal["steel", "concrete"] | None = None
     restraint: Literal["restrained", "free"] | None = None
@@ -51,7 +57,7 @@ class Gauge(settings.Settings):
     carried: float | None = None
     rosette: str | None = None
     angle: Literal[0, 45, 90] | None = None
-    poisson: float | None = Field(None, ge=0, lt=0.5)
+    poisson: float | None = Field(default=None, ge=0, lt=0.5)
     note: str = ""
 
     @field_validator("reading", "output", "material", "restraint", "zero", mode="before")
@@ -70,9 +76,11 @@ class Gauge(settings.Settings):
     @field_validator("start", mode="before")
     @classmethod
     def _moment(cls, moment: Any) -> Any:
-        if not isinstance(moment, date | None) and not re.match(r"\d{4}-\d\d-\d\d", str(moment)):
+        if isinstance(moment, date | None):
+            return moment
+        if not re.match(r"\d{4}[-/]\d\d[-/]\d\d", str(moment)):
             raise ValueError("Write the start year first, as in 2024-03-01 10:00")
-        return moment
+        return str(moment).replace("/", "-")
 
     @field_validator("wire_expansion", "expansion", mode="before")
     @classmethod
@@ -99,12 +107,11 @@ class Gauge(settings.Settings):
         )
         if self.rosette and not stress:
             raise ValueError("The gauges of a rosette must have output = 'stress'")
-        if self.gauge_factor == 0 or (stress and not self.megapascals):
-            raise ValueError(
-                "The gauge factor is zero"
-                if self.gauge_factor == 0
-                else f'A modulus of {self.modulus} is not that of {self.material}. Give it with its unit, as in "30 GPa"'
-            )
+        if self.gauge_factor == 0:
+            raise ValueError("The gauge factor is zero. Give the one on the calibration sheet")
+        if stress and not self.megapascals:
+            problem = f"A modulus of {self.modulus} is not that of {self.material}"
+            raise ValueError(f'{problem}. Give it with its unit, as in "30 GPa"')
         return self
 
     @property
@@ -126,7 +133,7 @@ class Gauge(settings.Settings):
         host = (self.expansion or 0) if self.strain == "load-related" else 0
         return 0.0 if self.strain == "apparent" else self.wire_expansion - host
 
-    @property
+    @cached_property
     def megapascals(self) -> float | None:
         """The modulus, if it can be this material's."""
         match = re.fullmatch(r"([\d.]+(?:[eE]\+?\d+)?) *(.*)", str(self.modulus).strip())
@@ -221,7 +228,7 @@ def _from_keys(keys: Mapping[str, Any], file: Path | None) -> Gauges:
     if table is not None:
         sources.append(path := (file.parent if file else Path()) / str(table).replace("\\", "/"))
         entries += _table_rows(path, path)
-    return _checked(entries or [(file, "", {})], defaults, tuple(sources))
+    return _checked(entries or ([(file, "", {})] if defaults else []), defaults, tuple(sources))
 
 
 def _folded(keys: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
@@ -240,10 +247,12 @@ def _table_rows(source: Path | pd.DataFrame, file: Path | None) -> list[Entry]:
     rows: dict[int, dict[str, Any]] = {row: {} for row in table.index}
     for heading in table.columns:
         key, texts = re.sub("[ -]", "_", heading), table[heading]
+        if _DESCRIPTIVE.fullmatch(key) or not any(texts):
+            continue
         values: dict[Any, Any] = texts[texts != ""].to_dict()
         unit = table.attrs["units"].get(heading)
-        if key in _NUMBERS.split():
-            numeric = table[[cells.kind(text) == "number" for text in texts]]
+        if key in _NUMBERS:
+            numeric = table[texts.map(cells.kind) == "number"]
             wanted = {"modulus": "MPa", "zero_temperature": "degC"}.get(key)
             numbers = tables.numbers(numeric, heading, file, unit=wanted).tolist()
             spelled = (

@@ -57,33 +57,32 @@ def convert(
     columns: dict[str, np.ndarray] = {}
     stated, notes, carried = {}, Counter[str](), 0.0
     for at, (gauge, strain, heat) in enumerate(_readings(record, gauges)):
+        carried = (
+            gauge.carried if gauge.carried is not None else carried if gauge.label in columns else 0
+        )
         with _blamed(gauge, gauges):
-            zero = (
-                ends[at, 0, 1]
-                if gauge.zero == "first"
-                else _microstrain(np.array(gauge.zero), gauge, record)
-            )
-            if (
-                check
-                and (np.abs(strain - zero) > _LARGEST_MICROSTRAIN).sum()
-                == (~np.isnan(strain)).sum()
-                > 0
-                or (gauge.zero != "first" and np.isnan(zero))
-            ):
-                problem = (
-                    f"Every reading is over {_LARGEST_MICROSTRAIN:,} µε from the zero, {gauge.zero}"
-                )
-                raise InputError(problem, remedy="Give the zero as the channel itself read it")
-        cold = ends[at, 0, 2] if gauge.zero_temperature is None else gauge.zero_temperature
-        carried = gauge.carried if gauge.carried is not None else carried * (gauge.label in columns)
+            first, cold = gauge.zero == "first", gauge.zero_temperature
+            zero = ends[at, 0, 1] if first else _microstrain(np.array(gauge.zero), gauge, record)
+            cold = ends[at, 0, 2] if cold is None else cold
+            if check and not (first and np.isnan(zero)):
+                _check(gauge, strain[~np.isnan(strain)] - zero, carried)
         strain = _corrected(gauge, strain - zero, heat - cold) + carried
-        carried += np.nan_to_num(_corrected(gauge, ends[at, 1, 1] - zero, ends[at, 1, 2] - cold))
+        carried += float(_corrected(gauge, ends[at, 1, 1] - zero, ends[at, 1, 2] - cold))
         output = strain * ((gauge.megapascals or 0) * 1e-6 if gauge.output == "stress" else 1)
         columns[gauge.label] = np.where(np.isnan(output), columns.get(gauge.label, np.nan), output)
         stated[gauge.label] = "MPa" if gauge.output == "stress" else "µε"
         notes[_formula(gauge, record)] += 1
     told = [f"{count} gauge{'s' * (count > 1)}: {formula}." for formula, count in notes.items()]
     return _with_others(replace(record, notes=(*record.notes, *told[:20])), gauges, columns, stated)
+
+
+def _check(gauge: Gauge, changes: np.ndarray, carried: float) -> None:
+    if len(changes) and not (np.abs(changes) < _LARGEST_MICROSTRAIN).any():
+        problem = f"Every reading is over {_LARGEST_MICROSTRAIN:,} µε from the zero, {gauge.zero}"
+        raise InputError(problem, remedy="Give the zero as the channel itself read it")
+    if len(changes) and np.isnan(carried):
+        problem = f"The record has no reading of the gauge that was replaced on {gauge.start}"
+        raise InputError(problem, remedy="Add those readings, or give the strain as 'carried'")
 
 
 def _corrected(gauge: Gauge, change: np.ndarray, warming: np.ndarray) -> np.ndarray:
@@ -96,6 +95,8 @@ def _formula(gauge: Gauge, record: Record) -> str:
     source = f"from {kind}"
     if kind == "microstrain" and gauge.gauge_factor:
         source += ", where the logger has applied the gauge factor"
+    if gauge.zero == "first":
+        source += ", with the first reading as zero"
     if gauge.output != "stress":
         return f"{gauge.output} strain = {strain}, {source}"
     modulus = (gauge.megapascals or 0) / 1e3
@@ -118,8 +119,10 @@ def _with_others(
             celsius = _celsius(heated[name], record)
             if lost := int(np.isnan(celsius).sum() - np.isnan(values).sum()):
                 notes.append(
-                    f"'{name}': {lost:,} temperatures outside {_COLDEST} to {_HOTTEST} °C are taken as missing."
+                    f"'{name}': {lost:,} outside {_COLDEST} to {_HOTTEST} °C, taken as missing."
                 )
+            if not unit and not heated[name].temperature_unit:
+                notes.append("Temperatures that state no unit are taken to be in °C.")
             changed = units.canonical(unit) != "degC"
             name, values, unit = units.split_unit(name)[0] if changed else name, celsius, "°C"
             name += " (°C)" if changed and name in columns else ""
@@ -137,7 +140,7 @@ def _with_others(
     return Record(
         frame,
         {name: unit for name, unit in stated.items() if unit},
-        tuple(notes),
+        tuple(dict.fromkeys(notes)),
         record.sources + gauges.sources,
     )
 

@@ -7,15 +7,15 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 import pyarrow as arrow
-import pyarrow.compute as compute
 
 from kingpost import units
 from kingpost.errors import InputError
 from kingpost.readers import times
 from kingpost.readers.reading import Reading, Table, listed
-from kingpost.readers.values import as_numbers, blank_codes, is_numeric, is_text
+from kingpost.readers.values import as_numbers, blank_codes, is_text
 from kingpost.tables.cells import tidy
 
+Columns = dict[str, np.ndarray | None]  # None for a column of words
 MOST_CHANNELS = 20_000
 _SENSOR = (
     "sensor|channel|gauge|gage|instrument|device|node|logger|station|point|pier|location|tag|series"
@@ -23,7 +23,8 @@ _SENSOR = (
     "|датчик|测点|传感器|通道|測点"
 )
 _ROLES = {
-    "counter": r"(record|rec|row|line|scan|sample|seq|sequence|serial)?( ?(no|nr|num|number|id|index|count(er)?))?|unnamed \d+|序号",
+    "counter": r"(record|rec|row|line|scan|sample|seq|sequence|serial)?"
+    r"( ?(no|nr|num|number|id|index|counter))?|unnamed \d+|序号",
     "status": r"(.* )?(status|flags?|quality|qc|qa|state|valid|error code|状态)( .*)?",
     "label": rf"({_SENSOR}) ?(id|no|nr|number|name|code|编号|名称)",
     "key": _SENSOR,
@@ -40,15 +41,15 @@ class Varies(Exception):
 @lru_cache(65536)
 def _role(heading: str) -> str:
     name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", units.split_unit(heading)[0])
-    name = re.sub(r"[\W_]+", " ", name).strip().lower()
+    name = re.sub(r"[\W_]+", " ", re.sub("[#№]", " no", name)).strip().lower() or heading
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, name)), "")
 
 
 def frames_of(whole: Table, reading: Reading) -> Iterator[pd.DataFrame]:
     """The readings as frames of channels, in the order of the file's rows."""
     if not len(whole.rows):
-        names = [name for name in whole.columns if _role(name) != "counter"]
-        names.remove(time) if (time := times.time_column(whole, reading)) in names else None
+        time = times.time_column(whole, reading)
+        names = [name for name in whole.columns if name != time and _role(name) != "counter"]
         reading.decide(whole.origin, "there is a header but no rows")
         frame = pd.DataFrame(index=pd.DatetimeIndex([], name="time"), columns=names, dtype=float)
         yield reading.conform(whole.origin, frame, whole.units)
@@ -63,6 +64,7 @@ def _frames(table: Table, reading: Reading) -> Iterator[pd.DataFrame]:
     columns = {
         name: as_numbers(table, name, reading, timed) for name in table.columns if name not in used
     }
+    _forget_filled(columns, reading)
     keys = _keys(table, columns, when, timed, reading)
     unit = next(
         (name for name in columns if keys and _role(name) == "unit" and columns[name] is None), None
@@ -72,27 +74,20 @@ def _frames(table: Table, reading: Reading) -> Iterator[pd.DataFrame]:
     if not used:
         filled = np.flatnonzero(~np.isnan(values).all(axis=0))
         timed &= np.arange(len(when)) <= filled.max(initial=-1)
-    if not timed.all():
-        _set_aside_untimed(table, used, timed, values, reading)
+    elif not timed.all():
+        _set_aside_untimed(table, used[0], timed, values, reading)
     zone = times.stated_zone(table, used)
     if when.dtype.kind == "M":
-        local = reading.options.timezone or zone
-        told = (
-            "the stamps state their zone" if offsets is not None else f"the stamps are in {local}"
-        )
-        bare = offsets is None and not local
         reading.decide(
-            table.origin,
-            "the stamps have no zone and stay as written"
-            if bare
-            else f"{told}; times are given in UTC",
+            table.origin, _zone_note(offsets is not None, reading.options.timezone or zone)
         )
     for label, stated, rows in _groups(table, keys, unit, timed, reading):
         named = [
             f"{table.prefix}.{name}" if table.prefix else name for name in _names(label, names)
         ]
         part = values[:, rows]
-        blank_codes(part, named, reading)
+        if not table.verbatim or reading.options.missing:
+            blank_codes(part, named, reading)
         shift = None if offsets is None else offsets[rows]
         try:
             index = times.as_index(when[rows], shift, zone, f"{table.origin} {named[:1]}", reading)
@@ -106,6 +101,23 @@ def _frames(table: Table, reading: Reading) -> Iterator[pd.DataFrame]:
         yield reading.conform(table.origin, frame, found)
 
 
+def _zone_note(stated: bool, zone: str | None) -> str:
+    if not stated and not zone:
+        return "the stamps have no zone and stay as written"
+    return f"the stamps {'state their zone' if stated else f'are in {zone}'}; times are put in UTC"
+
+
+def _forget_filled(columns: Columns, reading: Reading) -> None:
+    """What `fill` estimated must never come back as a measurement."""
+    for flag in [name for name in columns if name.endswith(" [filled]")]:
+        values, filled = columns.get(name := flag.removesuffix(" [filled]")), columns[flag]
+        if values is not None and filled is not None:
+            columns[name] = np.where(filled > 0, np.nan, values)
+            reading.count("Filled values, set aside as not measured", name, (filled > 0).sum())
+            for part in ("filled", "lower", "upper"):
+                columns.pop(f"{name} [{part}]", None)
+
+
 def _names(label: str, names: list[str]) -> list[str]:
     if not label:
         # The record's own time has this name in every file that is written.
@@ -113,8 +125,8 @@ def _names(label: str, names: list[str]) -> list[str]:
     return [label if len(names) == 1 else f"{label}.{name}" for name in names]
 
 
-def _channels(table: Table, columns: dict[str, np.ndarray | None], reading: Reading) -> list[str]:
-    wanted = set(map(units.bare_name, reading.wanted))
+def _channels(table: Table, columns: Columns, reading: Reading) -> list[str]:
+    wanted = set(map(units.bare_name, columns if table.verbatim else reading.wanted))
     kept, aside = [], {}
     for name, values in columns.items():
         role, unnamed = _role(name), name.startswith("column_")
@@ -150,27 +162,31 @@ def _is_bookkeeping(role: str, values: np.ndarray) -> bool:
 
 
 def _set_aside_untimed(
-    table: Table, used: list[str], timed: np.ndarray, values: np.ndarray, reading: Reading
+    table: Table, name: str, timed: np.ndarray, values: np.ndarray, reading: Reading
 ) -> None:
-    if not used:
-        return
-    column = table.columns[used[0]]
-    valued = ~np.isnan(values).all(axis=0)
-    lost = ~timed & (valued | column.is_valid().to_numpy(zero_copy_only=False))
-    written = lost & column.is_valid().to_numpy(zero_copy_only=False)
+    column, valued = table.columns[name], ~np.isnan(values).all(axis=0)
+    written = ~timed & column.is_valid().to_numpy(zero_copy_only=False)
+    _refuse_new_header(table, name, np.flatnonzero(written & ~valued))
     example = tidy(str(column[int(written.argmax())]))[:40] if written.any() else ""
-    if (written & valued).sum() > max(timed.sum(), 8 * timed.any()) or (
-        valued.any() and not timed.any()
-    ):
-        place = (
-            f"row {table.rows[(written if written.any() else lost).argmax()]}, column '{used[0]}'"
-        )
+    # A few rows of totals under a short table are no reason to doubt its times.
+    if (valued & ~timed).sum() > max(timed.sum(), 8 * timed.any()):
+        place = f"row {table.rows[(written if example else ~timed).argmax()]}, column '{name}'"
+        problem = f"'{example}' is not a time" if example else "The time is empty"
         remedy = "Give its pattern, as in --time-format '%d/%m/%Y %H:%M', or another --time-column"
-        raise InputError(
-            f"'{example}' is not a time", file=table.origin, place=place, remedy=remedy
-        )
+        raise InputError(problem, file=table.origin, place=place, remedy=remedy)
     reading.set_aside(table.origin, f"no valid time (such as '{example}')", table.rows[written])
-    reading.set_aside(table.origin, "the time is empty", table.rows[lost & ~written])
+    reading.set_aside(table.origin, "the time is empty", table.rows[valued & ~timed & ~written])
+
+
+def _refuse_new_header(table: Table, time: str, rows: np.ndarray) -> None:
+    """Files joined end to end repeat their header, which must not have changed."""
+    for row in rows[:1000].tolist():
+        if tidy(str(table.columns[time][row])) == time:
+            for name, column in table.columns.items():
+                if (cell := tidy(str(column[row].as_py() or "")).strip('"')) not in name:
+                    problem = f"The column '{name}' becomes '{cell}' here"
+                    place, remedy = f"row {table.rows[row]}", "Split the file in two"
+                    raise InputError(problem, file=table.origin, place=place, remedy=remedy)
 
 
 def _labels(column: arrow.Array) -> tuple[np.ndarray, list[str]]:
@@ -183,68 +199,55 @@ def _labels(column: arrow.Array) -> tuple[np.ndarray, list[str]]:
 
 
 def _keys(
-    table: Table,
-    columns: dict[str, np.ndarray | None],
-    when: np.ndarray,
-    timed: np.ndarray,
-    reading: Reading,
+    table: Table, columns: Columns, when: np.ndarray, timed: np.ndarray, reading: Reading
 ) -> list[str]:
     """The columns that say which sensor each row of a long table is from."""
     if reading.options.by:
         return [times.find(name, table) for name in reading.options.by]
+    if table.verbatim or not timed.any():
+        return []
     keys: list[str] = []
-    rows = np.flatnonzero(timed)
-    group = np.zeros(len(rows), int)
+    group = np.zeros(timed.sum(), int)
     anonymous = any(_role(name) == "value" for name in columns)
-    for name, values in columns.items():
-        role, column = _role(name), table.columns[name]
-        worded = values is None or (is_text(column) and role in ("key", "label"))
-        if not (
-            is_text(column)
-            if worded
-            else role in ("key", "label", "counter") and is_numeric(column)
-        ):
-            continue
-        if role in ("status", "unit", "remark", "value") or not len(rows) or times.is_time(column):
-            continue
-        if not worded and not _is_bookkeeping("label", values):  # type: ignore[arg-type]
-            continue
-        if compute.count_distinct(column[:50_000]).as_py() > min(
-            MOST_CHANNELS, max(0.9 * len(rows), 50)
-        ):
-            continue
-        codes, labels = _labels(column)
-        finer = pd.factorize(group * len(labels) + codes[rows])[0]
-        named = role == "label" or (role == "key" and values is None)
+    for name in (name for name in columns if _may_label(name, columns[name], table)):
+        codes, labels = _labels(table.columns[name])
+        finer = pd.factorize(group * len(labels) + codes[timed])[0]
+        worded, label = columns[name] is None, labels[codes[timed][0]]
+        named = _role(name) == "label" or (_role(name) == "key" and worded)
         if finer.max() > group.max():
-            is_key = named or _interleaves(
-                when[rows], group, finer, role != "counter" or "id" in name.lower()
-            )
+            is_key = named or _interleaves(when[timed], group, finer, worded)
         else:
-            is_key = named and anonymous and not keys and labels[codes[rows[0]]] != ""
-            if named and not keys and not is_key and name not in reading.keys:
-                label = labels[codes[rows[0]]]
-                if reading.constants.setdefault(name, label) != label:
-                    raise Varies(name)
-        if is_key and name in reading.constants:
-            raise Varies(name)
+            is_key = named and anonymous and not keys and label != ""
+        if named and not keys and name not in reading.keys:
+            # One station's name throughout is left out of its channels' names, until another comes.
+            seen = "" if is_key else label
+            if reading.constants.setdefault(name, seen) != seen:
+                raise Varies(name)
         if is_key or name in reading.keys:
             keys, group = [*keys, name], finer
-    if keys:
-        reading.decide(
-            table.origin,
-            f"the table is long, with a channel for each {' and '.join(map(repr, keys))}",
-        )
     return keys
 
 
-def _interleaves(when: np.ndarray, group: np.ndarray, finer: np.ndarray, eligible: bool) -> bool:
+def _may_label(name: str, values: np.ndarray | None, table: Table) -> bool:
+    role, column = _role(name), table.columns[name]
+    if values is None:
+        fits = (
+            role in ("", "key", "label", "counter")
+            and is_text(column)
+            and not times.is_time(column)
+        )
+    else:
+        numbered = role in ("key", "label") or name.lower() == "id"
+        fits = numbered and _is_bookkeeping("label", values)
+    return fits and len(column[:50_000].unique()) <= min(MOST_CHANNELS, max(0.9 * len(column), 50))
+
+
+def _interleaves(when: np.ndarray, group: np.ndarray, finer: np.ndarray, worded: bool) -> bool:
     """Whether rows of different labels share their times, or take turns."""
-    if not eligible or 2 * (finer.max() + 1) > len(finer):
-        return False
     order = np.lexsort((finer, when, group))
     changes, shared = np.diff(finer[order]) != 0, np.diff(when[order]).astype(float) == 0
-    return bool((changes & shared).mean() > 0.2 or (len(finer) > 20 and changes.mean() > 0.97))
+    take_turns = worded and len(finer) > max(20, 2 * finer.max()) and changes.mean() > 0.97
+    return bool((changes & shared).mean() > 0.2 or take_turns)
 
 
 def _groups(
@@ -254,6 +257,8 @@ def _groups(
     if not keys:
         yield "", "", slice(None) if timed.all() else timed
         return
+    each = " and ".join(map(repr, keys))
+    reading.decide(table.origin, f"the table is long, with a channel for each {each}")
     coded = [_labels(table.columns[name]) for name in (*keys, *filter(None, [unit]))]
     rows = np.flatnonzero(timed)
     groups = pd.DataFrame({at: codes[rows] for at, (codes, _) in enumerate(coded)}).groupby(

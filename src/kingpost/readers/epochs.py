@@ -67,32 +67,31 @@ def _rounded(seconds: np.ndarray, counts: np.ndarray, size: float) -> np.ndarray
     return rounded
 
 
+def likely_forms(count: float) -> dict[str, pd.Timestamp]:
+    """The known epochs from which a count would reach our own times, and the date from each."""
+    dates = {form: pd.Timestamp(count_times(np.array([count]), form)[0][0]) for form in _EPOCHS}
+    return {
+        form: date
+        for form, date in dates.items()
+        if (1991 if form == "campbell" else 1975) <= date.year <= 2070
+    }
+
+
 def evident_form(counts: np.ndarray, heading: str, unit: str) -> str:
     """How a column of numbers counts time, where its heading and size leave no doubt."""
     known = counts[np.isfinite(counts)]
     first = float(known[0]) if len(known) else 0.0
     words = re.findall(r"[^\W\d_]+", heading.lower())
     unit = next((word for word in (unit, *words[::-1]) if units.seconds_per(word)), "")
-    dates = {form: count_times(np.array([first]), form)[0][0] for form in _EPOCHS}
-    years = {form: date.astype("M8[Y]").astype(int) + 1970 for form, date in dates.items()}
-    likely = [
-        form for form in dates if (1991 if form == "campbell" else 1975) <= years[form] <= 2070
-    ]
-    for form in likely:
-        named = form.partition("-")[0] in words or (form[:4] == "unix" and "epoch" in words)
-        # Campbell's count of seconds reaches these values only in the 2030s.
-        if named or (form[:4] == "unix" and 2013 <= years[form] <= 2040):
+    likely, says_date = likely_forms(first), bool({"date", "datum"} & set(words))
+    for form, date in likely.items():
+        # Campbell's count of seconds reaches Unix's of 2013 only in the 2030s.
+        is_unix = form.startswith("unix") and ("epoch" in words or 2013 <= date.year <= 2040)
+        if is_unix or form.partition("-")[0] in words or (form == "excel" and says_date):
             return form
-    years_or_days = "date" in words or "datum" in words
-    if "excel" in likely and years_or_days and not unit:
-        return "excel"
-    if (unit and first < 1e9) or not (likely or years_or_days or abs(first) > 1e8):
+    if (unit and first < 1e9) or not (likely or says_date or abs(first) > 1e8):
         return unit or "s"
-    choices = [
-        f"--time-format '{form}' ({pd.Timestamp(dates[form]):%Y-%m-%d %H:%M})" for form in likely
-    ]
-    choices.append(
-        f"--time-format {unit or 'seconds'}" + ("" if likely else " or 'UNIT since DATE'")
-    )
-    problem = f"The times are numbers such as {first:.15g}, and the file does not say from when they count"
+    choices = [f"--time-format '{form}' ({date:%Y-%m-%d %H:%M})" for form, date in likely.items()]
+    choices = [*(choices or ["--time-format 'UNIT since DATE'"]), f"--time-format {unit or 's'}"]
+    problem = f"The times are numbers such as {first:.15g}, counted from a start that is not stated"
     raise InputError(problem, remedy=f"Give {' or '.join(choices)}")

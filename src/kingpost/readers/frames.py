@@ -11,11 +11,10 @@ import pyarrow as arrow
 
 from kingpost import units
 from kingpost.errors import InputError
+from kingpost.readers.blocks import text_columns, whole
 from kingpost.readers.channels import frames_of
-from kingpost.readers.layout import distinct_names, find_layout
+from kingpost.readers.layout import blank_table, distinct_names, find_layout
 from kingpost.readers.reading import Reading, Table
-from kingpost.readers.stamps import OpenOrder, WrongOrder
-from kingpost.readers.text import blank_table, text_columns
 from kingpost.readers.times import time_column
 from kingpost.tables import cells
 from kingpost.tables.rows import Rows, as_cell, decoding, read_sheets
@@ -24,6 +23,7 @@ from kingpost.tables.rows import Rows, as_cell, decoding, read_sheets
 def chosen(names: list[str], reading: Reading, path: Path, what: str) -> list[str]:
     if reading.options.sheet is None:
         return names
+    reading.applied.add("sheet")
     try:
         return [units.match_name(reading.options.sheet, names, what)]
     except InputError as error:
@@ -45,11 +45,7 @@ def workbook_frames(path: Path, reading: Reading, source: Path) -> Iterator[pd.D
                 else []
             )
         except InputError as error:
-            if (
-                isinstance(error, OpenOrder | WrongOrder)
-                or "--time-format" in str(error.remedy)
-                or "--decimal" in str(error.remedy)
-            ):
+            if not error.problem.startswith(("No readings", "No column")):
                 raise
             faults[origin] = error
             continue
@@ -57,8 +53,8 @@ def workbook_frames(path: Path, reading: Reading, source: Path) -> Iterator[pd.D
         spans += [(name, frame) for frame in frames if len(frame)]
     if faults and not tables:
         raise next(iter(faults.values()))
-    for origin, error in faults.items():
-        reading.decide(origin, f"set aside this sheet: {error.problem}")
+    for origin, fault in faults.items():
+        reading.decide(origin, f"set aside this sheet: {fault.problem}")
     apart = _overlap(spans)
     for name, table in tables.items():
         yield from frames_of(replace(table, prefix=name if apart else ""), reading)
@@ -184,7 +180,7 @@ def typed_table(
     found = {name: stated.get(name) or units.split_unit(name)[1] for name in names}
     plain = {}
     for name, (_, column) in zip(names, columns, strict=True):
-        column = column.combine_chunks() if isinstance(column, arrow.ChunkedArray) else column
+        column = whole(column)
         column = column.dictionary_decode() if arrow.types.is_dictionary(column.type) else column
         if arrow.types.is_duration(column.type):
             column, found[name] = arrow.array(column.to_pandas().dt.total_seconds()), "s"

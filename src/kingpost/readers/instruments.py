@@ -61,7 +61,9 @@ def tdms_tables(path: Path, reading: Reading, source: Path) -> Iterator[Table]:
                 names = listed([name for name, _ in columns], 5)
                 reading.decide(str(path), f"set aside the channels {names}, which have no times")
                 continue
-            yield replace(typed_table(str(path), columns, stated), prefix=group if clashes else "")
+            yield replace(
+                typed_table(str(path), columns, stated), prefix=str(group) if clashes else ""
+            )
 
 
 def _column(values: np.ndarray, zone: str | None = None) -> arrow.Array:

@@ -4,17 +4,24 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import median_high
+
+import numpy as np
+import pyarrow as arrow
 
 from kingpost import units
+from kingpost.errors import InputError
 from kingpost.readers.options import zone
+from kingpost.readers.reading import Reading, Table
 from kingpost.tables import cells
 from kingpost.tables.rows import Rows
 
 _TIME = re.compile(
     r"(?<![^\W\d_])(t$|ts$|tid$|dt$|utc|epoch|unix|posix|elapsed|sec(ond)?s?$|(date.?)?time(.?stamp)?(?![a-z])"
     r"|date(num)?(?![a-z])|datum|zeit|uhrzeit|fecha|hora|heure|temps|tiempo|tempo$|czas|tijd|data$"
-    r"|дата|время)|时间|時間|日期|日時|時刻|时刻|시간|일시|날짜"
+    r"|x_value|дата|время)|时间|時間|日期|日時|時刻|时刻|시간|일시|날짜"
 )
+_TIME_UNIT = re.compile(r"-|TS|RN|Unit?s?:?|(?i:[ymdhs:/. -]{5,}|(utc|gmt)[\d+: -]*|seconds?)")
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,13 @@ class Layout:
     sample: Rows  # some rows of readings
     zone: str | None
     header: list[int]  # the rows that gave the names and units
+    named: int  # how many columns those rows cover
 
 
 @lru_cache(4096)
 def names_time(heading: str) -> bool:
+    if not any(map(str.isalpha, heading)):
+        return False
     name = re.sub("(?<=[a-z])(?=[A-Z])", " ", units.split_unit(heading)[0]).lower()
     return bool(_TIME.search(name)) and (name != "t" or heading == "t" or _has_time_unit(heading))
 
@@ -59,66 +69,52 @@ def find_layout(rows: Rows, spaced: bool = False) -> Layout:
 def _body(rows: Rows) -> tuple[Rows, int, str]:
     """The last rows that look like readings, and the column and kind of cell that marks them."""
     last = [(row, list(map(cells.kind, row))) for row in [row for row in rows if any(row)][-24:]]
-    valued = [(row, kinds) for row, kinds in last if "number" in kinds]
-    widest = max((len(row) for row, _ in valued), default=0)
-    valued = [(row, kinds) for row, kinds in valued if 2 * len(row) > widest] or last
+    valued = [(row, kinds) for row, kinds in last if "number" in kinds] or last
+    usual = median_high(len(row) for row, _ in valued[-3:]) if valued else 0
+    ends_dated = bool(valued) and "stamp" in valued[-1][1]
+    valued = [(row, kinds) for row, kinds in valued if 2 * len(row) > usual]
     for kind in ("stamp", "number"):
-        places = Counter(
-            at for _, kinds in valued for at, found in enumerate(kinds) if found == kind
-        )
+        places = Counter(at for _, kinds in valued for at, own in enumerate(kinds) if own == kind)
         most = max(places.values(), default=0)
-        if most and (kind == "number" or 4 * most > len(valued)):
-            anchor = min(at for at, count in places.items() if count >= 0.7 * most)
+        if most and (kind == "number" or 4 * most > len(valued) or ends_dated):
+            usual_in = sorted(at for at, count in places.items() if 2 * count >= most)
+            timed = (
+                at for at in usual_in[:8] for row in rows[:60] if row[at:] and names_time(row[at])
+            )
+            anchor = next(timed, max(usual_in, key=places.__getitem__))
             sample = [row for row, kinds in valued if kinds[anchor : anchor + 1] == [kind]]
             return sample, anchor, kind
     return [], 0, "stamp"
 
 
 def _header(rows: Rows, data: list[int], sample: Rows) -> int | None:
-    if rows[1:] and rows[0][:1] == ["TOA5"]:
+    """The row of names: one that names the time, above the readings, with most to tell apart."""
+    maker = "".join(rows[0][:1]) if rows else ""
+    if maker == "TOA5" and rows[1:]:
         return 1
-    used = {at for row in sample for at, cell in enumerate(row) if cell}
+    used = len({at for row in sample for at, cell in enumerate(row) if cell})
     ranks = {}
     for at, row in enumerate(rows):
         filled = [cell for cell in row if cell]
-        words = [cell for cell in filled if cells.kind(cell) == "text"]
-        timed = any(map(names_time, words))
-        above = sum(line < at for line in data)
-        if at in data or not filled or 2 * len(filled) < len(used) or (above > 1 and not timed):
+        if at in data or not filled or 2 * len(filled) < used:
             continue
-        if (
-            len(filled) < len(used)
-            and row[0]
-            and (len(filled) < 2 or re.search(":( |$)|=", row[0]))
-        ):
+        if row[0] and len(filled) < used and (len(filled) < 2 or re.search(":( |$)|=", row[0])):
             continue  # A title, or a setting.
-        if rows[0][:1] and rows[0][0].startswith("HBM_CATMAN"):
+        if maker.startswith("HBM_CATMAN"):
             return at
-        named = len(set(filled)) if words else 0
-        ranks[at] = (
-            timed and not _is_units(row),
-            -above,
-            not _is_units(row),
-            named,
-            rows.index(row),
-        )
+        words = [cell for cell in filled if cells.kind(cell) == "text"]
+        names, above = not _is_units(row, 0.6), sum(line < at for line in data)
+        timed = names and any(map(names_time, words))
+        if timed or above < 2:
+            ranks[at] = (timed, -above, names, len(set(filled)) * bool(words), rows.index(row))
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def _is_units(row: list[str]) -> bool:
+def _is_units(row: list[str], share: float) -> bool:
     filled = [cell.strip("[]()") for cell in row if cell]
-    known = sum(cell in ("-", "TS", "RN") or units.is_unit(cell) for cell in filled)
-    patterns = sum(bool(re.search("yy|hh:mm|utc", cell.lower())) for cell in filled)
-    return (
-        2 * (known + patterns) >= len(filled)
-        and known + patterns > 0
-        and not (
-            row[0]
-            and names_time(row[0])
-            and not patterns
-            and row[0] not in ("TS", "sec", "seconds")
-        )
-    )
+    unknown = [cell for cell in filled if not (units.is_unit(cell) or _TIME_UNIT.fullmatch(cell))]
+    enough = len(filled) - len(unknown) >= max(1, share * len(filled))
+    return enough and not any(map(names_time, unknown))
 
 
 def _layout(
@@ -131,28 +127,31 @@ def _layout(
     used = [] if header is None else [header]
     near = [] if header is None else [*range(header + 1, start)[:6], *range(header)[-1:]]
     for at in near:
-        row = rows[at]
-        if not stated and (_is_units(row) or (rows[0][:1] == ["TOA5"] and at == 2)):
-            stated = [cell.strip("[]()").removeprefix("-") for cell in row]
-            used.append(at)
-    for at in (at for at in near if abs(at - used[0]) == 1 and at not in used):
-        if (joined := _joined(names, rows[at], at < used[0], width)) != names:
+        may_join = abs(at - used[0]) == 1 and not _is_units(rows[at], 0.6) and "TS" not in rows[at]
+        if may_join and (joined := _joined(names, rows[at], at < used[0], width)) != names:
             names = joined
+            used.append(at)
+        elif not stated and (_is_units(rows[at], 0.4) or rows[at][:1] == ["TS"]):
+            stated = [cell.strip("[]()").removeprefix("-") for cell in rows[at]]
             used.append(at)
     if spaced and sample:
         names, stated = _spread(names, sample[0]), _spread(stated, sample[0])
+    if len(names) == width - 1 > 0 and not any(map(names_time, names)):
+        # R leaves out the heading of the first column.
+        names = [""] + names if cells.kind(sample[0][0]) == "stamp" else names
+    named = len(names)
     names = distinct_names(names + [""] * (width - len(names)), stated)
     found = {
         name: unit or units.split_unit(name)[1]
         for name, unit in zip(names, stated + [""] * len(names), strict=False)
     }
-    return Layout(start, names, found, sample, _stated_zone(rows[:start]), sorted(used))
+    return Layout(start, names, found, sample, _stated_zone(rows[:start]), sorted(used), named)
 
 
 def _joined(names: list[str], other: list[str], above: bool, width: int) -> list[str]:
     """Names completed from a second header row, where one row alone leaves blanks or repeats."""
-    size = max(len(names), len(other), width)
-    own, second = (row + [""] * (size - len(row)) for row in (names, other))
+    size = max(len(names), min(len(other), width))
+    own, second = ((row + [""] * size)[:size] for row in (names, other))
     filled = [name for name in own if name]
     if len(set(filled)) == len(filled) and all(own[at] or not second[at] for at in range(size)):
         return names
@@ -205,3 +204,16 @@ def _stated_zone(rows: Rows) -> str | None:
         if match and zone(match[1]):
             return match[1]
     return None
+
+
+def blank_table(origin: str, layout: Layout, rows: Rows, reading: Reading) -> Table:
+    """The table without its rows, once what stands above them has been noted."""
+    if not layout.sample and not any(map(names_time, layout.names)):
+        remedy = "Check that this is a logger's file, with a time and readings in each row"
+        raise InputError("No readings were found", file=origin, remedy=remedy)
+    header = " and ".join(f"row {at + 1}" for at in layout.header)
+    reading.decide(origin, f"the header is {header}" if header else "there is no header")
+    above = [at for at in range(layout.start) if any(rows[at]) and at not in layout.header]
+    reading.set_aside(origin, "titles and settings above the readings", np.add(above, 1))
+    columns = dict.fromkeys(layout.names, arrow.array([], arrow.string()))
+    return Table(origin, columns, np.empty(0, int), dict(layout.units), layout.zone)

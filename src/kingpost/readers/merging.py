@@ -15,17 +15,17 @@ Change = Callable[[pd.DataFrame], pd.DataFrame]
 
 def merge(frames: Sequence[pd.DataFrame], reading: Reading, origin: str) -> pd.DataFrame:
     """One row for each time, in order. Equal repeats merge; unequal ones are reported."""
-    names = list(dict.fromkeys(name for frame in frames for name in frame.columns))
+    names = list(dict.fromkeys(name for frame in frames for name in frame.columns.tolist()))
     alike = defaultdict(list)
     for frame in filter(len, frames):
-        alike[tuple(frame.columns)].append(frame)
+        alike[tuple(frame.columns.tolist())].append(frame)
     parts = [pd.concat(group) if len(group) > 1 else group[0] for group in alike.values()]
     if not parts:
         index = frames[0].index[:0] if frames else pd.DatetimeIndex([], name="time")
         return pd.DataFrame(index=index, columns=names, dtype=float)
     ticks = [_ticks(part.index) for part in parts]
     if len(parts) == 1 and (ticks[0][1:] > ticks[0][:-1]).all():
-        return parts[0] if list(parts[0].columns) == names else parts[0].reindex(columns=names)
+        return parts[0] if parts[0].columns.tolist() == names else parts[0].reindex(columns=names)
     times, first, rows = np.unique(np.concatenate(ticks), return_index=True, return_inverse=True)
     refuse_size(len(times) * len(names), origin)
     index = parts[0].index.append([part.index for part in parts[1:]])[first]
@@ -96,8 +96,8 @@ def _report_clashes(index: pd.Index, clashing: np.ndarray, reading: Reading, ori
     ):
         problem = f"{len(times):,} times, from {times[0]} on, have two or more different readings"
         remedy = (
-            "Read different sensors' or tests' files one by one; name a column of sensors with --by;"
-            " give --rate if the stamps are too coarse; or choose with --repeats mean, first or last"
+            "Read different sensors' or tests' files one by one; name a column of sensors with"
+            " --by; give --rate if the stamps are too coarse; or choose with --repeats"
         )
         raise InputError(problem, file=origin, remedy=remedy)
     when = ", ".join(map(str, times[:3])) + (f", ... {times[-1]}" if len(times) > 3 else "")

@@ -1,6 +1,7 @@
 """Modes from a table in the layout of modes.csv, or from UFF dataset 55."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,24 +33,13 @@ def holds_modes(source: Any) -> bool:
         kinds = set(re.findall(rb"(?m)^ {4}-1 *\r?\n {4}(55|58)", path.read_bytes()))
         return kinds == {b"55"}
     with path.open("rb") as file:
-        hinted = kind == "text" and b"mode" in file.read(4096).lower().replace(b"\0", b"")
-    try:
-        small = path.stat().st_size < (100_000 if kind == "workbook" else 5_000_000)
-        if kind == "text" and hinted:
-            with path.open("rb") as file:
-                hinted = bool(
-                    re.search(
-                        rb"(?im)\bmode\b.*\bf(req|\b)|\bfreq.*\bmode\b",
-                        file.read(8192).replace(b"\0", b""),
-                    )
-                )
-        return (
-            small
-            and (hinted or kind == "workbook")
-            and _is_modal(list(tables.read_table(path).columns))
-        )
-    except InputError:
-        return False
+        start = file.read(8192).lower().replace(b"\0", b"")
+    hinted = kind == "text" and re.search(rb"(?<![a-z])mode(?![a-z])", start)
+    size = path.stat().st_size
+    if (hinted and size < 2_000_000) or (kind == "workbook" and size < 100_000):
+        with suppress(InputError):
+            return _is_modal(list(tables.read_table(path).columns))
+    return False
 
 
 def _is_modal(headings: list[str]) -> bool:

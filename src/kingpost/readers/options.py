@@ -1,6 +1,5 @@
 """What a user may say about a file where the file itself cannot."""
 
-import codecs
 import re
 from datetime import timedelta, timezone, tzinfo
 from functools import cache
@@ -13,6 +12,14 @@ from kingpost.errors import nearest
 from kingpost.settings import Settings
 
 Order = Literal["day-first", "month-first", "year-first"]
+_KEYWORDS = {
+    ".": "point",
+    ",": "comma",
+    "dmy": "day-first",
+    "mdy": "month-first",
+    "ymd": "year-first",
+}
+_KEYWORDS |= {f"{part}first": f"{part}-first" for part in ("day", "month", "year")}
 
 
 class ReadOptions(Settings):
@@ -20,7 +27,7 @@ class ReadOptions(Settings):
     dates: Order | None = None
     time_column: str | None = None
     time_format: str | None = None
-    rate: float | None = Field(None, gt=1e-9, lt=1e12)
+    rate: float | None = Field(default=None, gt=1e-9, lt=1e12)
     sheet: str | None = None
     by: tuple[str, ...] = ()
     repeats: Literal["mean", "first", "last"] | None = None
@@ -33,12 +40,9 @@ class ReadOptions(Settings):
     @field_validator("dates", "repeats", "decimal", mode="before")
     @classmethod
     def _keyword(cls, word: Any) -> Any:
-        word = {".": "point", ",": "comma"}.get(word, word) if isinstance(word, str) else word
-        return (
-            re.sub("[ _-]?first", "-first", word.lower()).strip("-")
-            if isinstance(word, str)
-            else word
-        )
+        if not isinstance(word, str):
+            return word
+        return _KEYWORDS.get(re.sub("[ _-]", "", word.lower()), word.lower())
 
     @field_validator("by", "missing", mode="before")
     @classmethod
@@ -73,9 +77,10 @@ class ReadOptions(Settings):
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
-            return name and "\n".encode(name) and codecs.lookup(name).name  # type: ignore[return-value]
+            "\n".encode(name or "utf-8")
         except (LookupError, UnicodeError):
             raise ValueError(f"The encoding '{name}' is not known. Try utf-8 or cp1250") from None
+        return name
 
 
 def zone(name: str) -> tzinfo | None:

@@ -11,8 +11,8 @@ import pyarrow as arrow
 from kingpost import units
 from kingpost.errors import InputError
 from kingpost.readers.options import Order, ReadOptions
-from kingpost.units import bare_name
 from kingpost.tables.cells import Mark
+from kingpost.units import bare_name
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Table:
     time_format: str | None = None
     mark: Mark | None = None
     separator: str = ","
+    verbatim: bool = False  # written by `convert`, so every column after the time is a channel
     prefix: str = ""  # the sheet or group, where channel names alone would clash
 
 
@@ -41,6 +42,7 @@ class Reading:
     constants: dict[str, str] = field(default_factory=dict)
     last_stamps: dict[str, np.ndarray] = field(default_factory=dict)
     kind: tuple[str, str] | None = None  # of the times, and the first file that had it
+    applied: set[str] = field(default_factory=set)  # options that some file had a use for
     decisions: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     aside: dict[tuple[str, str], list[np.ndarray]] = field(
         default_factory=lambda: defaultdict(list)
@@ -71,16 +73,19 @@ class Reading:
         for what, places in self.counts.items():
             parts = listed([f"{place} ({count:,})" for place, count in places.items()], most)
             lines.append(f"{what}: {places.total():,}, in {parts}.")
+        for key in ("timezone", "dates", "time_format", "sheet", "encoding"):
+            if getattr(self.options, key) and key not in self.applied:
+                lines.append(f"--{key.replace('_', '-')} had no bearing on these readings.")
         return tuple(lines)
 
     def conform(self, origin: str, frame: pd.DataFrame, stated: dict[str, str]) -> pd.DataFrame:
         """The frame under the names, and in the units, that earlier files gave its channels."""
         self._check_times(origin, frame.index)
         absent = defaultdict(list)
-        for name in self.units.keys() - set(frame.columns):
+        for name in self.units.keys() - set(names := frame.columns.tolist()):
             absent[bare_name(name)].append(name)
-        own = Counter(map(bare_name, frame.columns)) if absent else Counter()
-        for name in list(frame.columns):
+        own = Counter(map(bare_name, names)) if absent else Counter()
+        for name in names:
             unit = stated.get(name, "")
             twins = absent[bare_name(name)] if absent and name not in self.units else []
             if len(twins) == 1 == own[bare_name(name)] and _alike(unit, self.units[twins[0]]):

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,9 +17,18 @@ from kingpost.readers.channels import frames_of
 from kingpost.readers.reading import Reading
 from kingpost.tables.rows import WORKBOOK_STARTS, decoding
 
-_SUFFIXES = ".csv .tsv .txt .dat .asc .prn .toa5 .lvm .xlsx .xlsm .xlsb .xls .ods .parquet .pq .tdms .uff .unv .mat"
-_STARTS = {"workbook": WORKBOOK_STARTS, "parquet": b"PAR1", "tdms": b"TDSm", "mat": b"MATLAB "}
-Source = Path | pd.DataFrame | pd.Series
+_SUFFIXES = (
+    ".csv .tsv .txt .dat .asc .prn .toa5 .lvm .xlsx .xlsm .xlsb .xls .ods .parquet .pq .tdms .uff"
+    " .unv .mat"
+)
+_RESULTS = "record forecast backtest scores events filled modes response members classes"
+_STARTS: dict[str, Any] = {
+    "workbook": WORKBOOK_STARTS,
+    "parquet": b"PAR1",
+    "tdms": b"TDSm",
+    "mat": b"MATLAB ",
+}
+Source: TypeAlias = Path | pd.DataFrame | pd.Series
 
 
 def is_logger_file(path: Path) -> bool:
@@ -44,15 +53,8 @@ def expand(source: Any, reading: Reading) -> list[Source]:
 def _files(path: Path, reading: Reading) -> list[Path]:
     if path.is_dir():
         inside = [file for file in sorted(path.rglob("*")) if file.is_file()]
-        # Results written into the folder are not more readings.
-        files = [
-            file
-            for file in inside
-            if is_logger_file(file)
-            and not any(part.startswith(".") for part in file.relative_to(path).parts)
-            and (file.name == "record.csv" if (file.parent / "run.json").exists() else True)
-            and (file.parent == path or not (file.parent / "run.json").exists())
-        ]
+        files = [file for file in inside if is_logger_file(file) and not _is_apart(file, path)]
+        files = files or [file for file in inside if file == path / "record.csv"]
         for file in sorted(set(inside) - set(files)):
             reading.decide(str(file), "set aside this file, which by its name is no logger's")
         if not files:
@@ -71,6 +73,12 @@ def _files(path: Path, reading: Reading) -> list[Path]:
         file=path,
         remedy=nearest(path.name, beside) if beside else "Check the path",
     )
+
+
+def _is_apart(file: Path, folder: Path) -> bool:
+    """Whether a file is in a hidden folder, or is a result that Kingpost wrote among the files."""
+    hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+    return hidden or (file.stem in _RESULTS.split() and file.with_name("run.json").exists())
 
 
 def format_of(path: Path) -> str:

@@ -14,8 +14,9 @@ from kingpost.errors import InputError
 from kingpost.readers.options import Order
 
 _MONTHS = (
-    "jan|ene|gen|янв feb|f[ée]v|фев m[aä]r|mrz|mrt|мар a[pbv]r|апр ma[yigj]|mei|ма[йя] jun|juin|giu|июн"
-    " jul|juil|lug|июл aug|ago|ao[uû]|авг se[pt]|сен o[ckut]t|окт nov|ноя d[eéi][czs]|дек"
+    "jan|ene|gen|янв feb|f[ée]v|фев m[aä]r|mrz|mrt|мар a[pbv]r|апр ma[yigj]|mei|ма[йя]"
+    " jun|juin|giu|июн jul|juil|lug|июл aug|ago|ao[uû]|авг se[pt]|сен"
+    " o[ckut]t|окт nov|ноя d[eéi][czs]|дек"
 )
 _MONTH_NAMES = [re.compile(rf"(?<![^\W\d_])(?:{stems})[^\W\d_]*") for stems in _MONTHS.split()]
 _HALVES = re.compile(r"(?<![a-z])(a\.? ?m|上午|午前|오전)|(?<![a-z])(p\.? ?m|下午|午後|오후)")
@@ -96,6 +97,8 @@ def _head(text: str) -> list[float]:
     )
     fields = re.findall(r"[0-9]+", text)
     named = [(at, found) for at, name in enumerate(_MONTH_NAMES, 1) if (found := name.search(text))]
+    if re.match(r"\D*\d+[-/.]\d+[-/.]\d", text):
+        named = []  # The word is a weekday, such as the Spanish "mar".
     if named and len(fields) > 1:
         month = str(max(named, key=lambda pair: pair[1].start())[0])
         year, day = fields[:2] if len(fields[0]) == 4 else fields[1::-1]
@@ -144,17 +147,10 @@ def _days(
     if not readable.any():
         return ways["day-first"], None
     failures = {way: readable & np.isnat(days) for way, days in ways.items()}
-    # A year that changes more often than the day is no year.
-    first, last = (len(np.unique(fields[readable, at])) for at in (0, 2))
-    slow = (
-        ("year-first",)
-        if first > last
-        else ("day-first", "month-first")
-        if last > first + 1
-        else ()
-    )
     fits = [way for way in ways if not failures[way].any()]
-    fits = [way for way in fits if way not in slow] or fits
+    first, last = (len(np.unique(fields[readable, at])) for at in (0, 2))
+    if first > last and len(fits) > 1 and "year-first" in fits:
+        fits.remove("year-first")  # A field that changes more often than the last is no year.
     if order is not None and failures[order].any():
         problem = f"'{example(int(failures[order].argmax()))}' is not a {order} date"
         raise WrongOrder(problem, remedy="Change or leave out --dates")

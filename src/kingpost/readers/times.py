@@ -46,8 +46,17 @@ def time_column(table: Table, reading: Reading) -> str | None:
     split = [parts["year"]] if "year" in parts and parts.keys() & {"day", "yearday"} else []
     named = [name for name in shapes if names_time(name) and name not in ("data", "Data")]
     named = [name for name in named if not re.match("(?i)time.?(zone|step)|dt$", name)]
+    named = [name for name in named if name == "time" or _advances(table.columns[name])]
+    if table.verbatim:
+        return "time"
     found = (dated if clocks else varied or dated) or split or clocks or named
     return found[0] if found else None
+
+
+def _advances(column: arrow.Array) -> bool:
+    """A channel can have a time's name, such as TS for a thermistor, but not a time's habits."""
+    steps = np.diff(column[:500].drop_null().to_numpy()) if is_numeric(column) else np.empty(0)
+    return len(steps) < 8 or min((steps < 0).mean(), (steps > 0).mean()) < 0.25
 
 
 def find(name: str, table: Table) -> str:
@@ -81,7 +90,7 @@ def _parts(table: Table) -> dict[str, str]:
 def sections(table: Table, reading: Reading) -> list[Table]:
     """The table cut before each further time column, where every channel brings its own."""
     first, names = time_column(table, reading), list(table.columns)
-    if first is None or reading.options.time_column:
+    if first is None or reading.options.time_column or table.verbatim:
         return [table]
     stem = re.sub(r"[\W\d_]", "", first).lower()
     starts = [
@@ -123,7 +132,7 @@ def _unnamed_time(table: Table, reading: Reading) -> str:
     remedy = "Name it with --time-column, or give the rows a second with --rate"
     if len(steps) > 1 and (steps > 0).all():
         even = np.ptp(steps) < 0.3 * steps.mean() and steps.mean() != 1
-        if known[0] > 2e4 or (
+        if epochs.likely_forms(known[0]) or (
             even and (name == "column_1" or units.seconds_per(table.units.get(name, "")))
         ):
             return name
@@ -154,14 +163,17 @@ def _times(
         and "%" not in (form or "")
     ):
         form = form or epochs.evident_form(counts, name, table.units.get(name, ""))
+        reading.applied.add("time_format")
         times, utc = epochs.count_times(counts, form)
         return times, np.zeros(len(times)) if utc else None, [name], f", counted in '{form}'"
     if is_numeric(column):
         column = column.cast(arrow.int64(), safe=False)
     texts, used = _with_clock(column.cast(arrow.string()), name, table)
     if "%" in (form or ""):
+        reading.applied.add("time_format")
         return *_by_pattern(texts, str(form)), used, f", as {form}"
     wall, offsets, order = stamps.parse(texts, reading.order)
+    reading.applied |= {"dates"} if order else set()
     hourly = {
         part: parts[part]
         for part in ("hour", "minute", "second", "hhmm")
@@ -286,7 +298,7 @@ def _at_rate(times: np.ndarray, rate: float, table: Table, reading: Reading) -> 
 def as_index(
     times: np.ndarray, offsets: np.ndarray | None, stated: str | None, key: str, reading: Reading
 ) -> pd.Index:
-    """Times as an index, in UTC if their zone is known. `key` names the run of rows they continue."""
+    """Times as an index, in UTC if their zone is known. `key` names the rows they continue."""
     if times.dtype.kind != "M":
         return pd.Index(times, float, name="time")
     times, name = times.astype("M8[us]", copy=False), reading.options.timezone or stated
@@ -299,6 +311,7 @@ def as_index(
             raise InputError(
                 "Only some stamps state their zone", remedy="Give the others' with --timezone"
             )
+        reading.applied.add("timezone")
         before = reading.last_stamps.get(key, times[:0])
         utc[bare] = stamps.to_utc(np.concatenate([before, times[bare]]), place)[len(before) :]
         reading.last_stamps[key] = times[bare][-8000:]

@@ -60,6 +60,7 @@ def numbers(
         raise InputError(f"There is no column '{column}'", file=file, remedy=remedy)
     texts, place = table[column], f"column '{column}'"
     mark = cells.proven_mark(texts.unique()) or table.attrs.get("decimal")
+    mark = mark or cells.decimal_mark(texts.unique(), table.attrs.get("separator", ","))
     values = np.full(len(texts), np.nan)
     try:
         for at, (row, text) in enumerate(zip(texts.index, texts.tolist(), strict=True)):
@@ -127,7 +128,8 @@ def _table(rows: Rows, separator: str, file: Path | None) -> pd.DataFrame:
     table.attrs = {
         "units": {key: pairs[at][1] for at, key in keys.items() if pairs[at][1]},
         "written": {key: pairs[at][0] for at, key in keys.items()},
-        "decimal": cells.decimal_mark((cell for row in body.values() for cell in row), separator),
+        "decimal": cells.proven_mark({cell for row in body.values() for cell in row}),
+        "separator": separator,
     }
     return table
 
@@ -135,7 +137,7 @@ def _table(rows: Rows, separator: str, file: Path | None) -> pd.DataFrame:
 def _header(rows: Rows) -> int:
     """The first of the rows with most headings, above the first full row with a number."""
     widest = max(sum(map(bool, row)) for row in rows)
-    scores = []
+    scores: list[int] = []
     for row in rows:
         kinds = [cells.kind(cell) for cell in row if cell]
         is_data = "number" in kinds and len(kinds) > max(2, widest / 2) - (widest == 2)

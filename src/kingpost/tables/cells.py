@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 from kingpost.errors import InputError
@@ -18,6 +19,8 @@ _MISSING = {word.lower() for word in MISSING} | {"-nan", "+inf", "infinity", "-i
 _GROUPS = r"[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
 _POINT = re.compile(rf"[+-]?(?:(?:\d+|{_GROUPS.format(',')})(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?", re.A)
 _COMMA = re.compile(rf"[+-]?(?:(?:\d+|{_GROUPS.format('[.]')})(?:,\d+)?|,\d+)(?:e[+-]?\d+)?", re.A)
+_SIMPLE = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})", re.A)
+_NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
 _SPACED = re.compile(rf"""[+-]?{_GROUPS.format("[ '’]")}(?:[.,]\d+)?""")
 _STAMP = re.compile(
     r"['#\[]?(?:[^\W\d]{1,9}\.?,? ){0,2}(?:"
@@ -29,6 +32,8 @@ _STAMP = re.compile(
 
 def tidy(cell: str) -> str:
     """The cell without padding, and with its accents in one form."""
+    if cell.isascii():
+        return cell.strip(" \t\r\n\0\x1a")
     return unicodedata.normalize("NFC", cell.replace("\0", "")).strip().strip("\ufeff\u200b\x1a")
 
 
@@ -39,11 +44,15 @@ def unguard(cell: str) -> str:
 
 def readings(cell: str) -> tuple[float | None, float | None]:
     """The cell's value if decimals are marked by a point, and if by a comma."""
+    if _SIMPLE.fullmatch(cell):
+        return float(cell), None
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if accounted := _NEGATIVE.fullmatch(cell):
+        cell = f"-{accounted[1] or accounted[2]}"
     if _SPACED.fullmatch(cell):
         cell = re.sub("[ '’]", "", cell)
-    cell = re.sub(r"(?<=\d)d(?=[+-])", "e", cell.lower())  # Fortran's 1.5D+03
+    cell = cell.lower().replace("d+", "e+").replace("d-", "e-")  # Fortran's 1.5D+03
     return (
         float(cell.replace(",", "")) if _POINT.fullmatch(cell) else None,
         float(cell.replace(".", "").replace(",", ".")) if _COMMA.fullmatch(cell) else None,
@@ -58,11 +67,12 @@ def number(cell: str, mark: Mark | None) -> float | None:
     if mark is None:
         raise InputError(
             f"'{cell}' could be {min(point, comma, key=abs):g} or {max(point, comma, key=abs):.0f}",
-            remedy="Write it with no thousands mark, or give --decimal point or --decimal comma",
+            remedy=f"Drop the thousands mark or write {cell}0, or give --decimal point or comma",
         )
     return point if mark == "point" else comma
 
 
+@lru_cache(16384)
 def kind(cell: str) -> Kind:
     if not cell:
         return "empty"

@@ -20,7 +20,7 @@ def decoding(format_name: str, path: Path) -> Iterator[None]:
     """Libraries fail on a damaged file in every possible way; each becomes the one message."""
     try:
         yield
-    except (InputError, FileNotFoundError, PermissionError, KeyboardInterrupt):
+    except (InputError, FileNotFoundError, PermissionError, KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:  # A panic in Rust is no Exception.
         problem = f"This cannot be read as {format_name} ({str(error)[:120] or repr(error)})"
@@ -29,7 +29,7 @@ def decoding(format_name: str, path: Path) -> Iterator[None]:
 
 
 def split_lines(text: str) -> list[str]:
-    lines = re.split("\r*\n|\r", text.replace("\0", ""))
+    lines = [line.replace("\0", "") for line in re.split("\r\n|\n|\r", text)]
     return lines if lines[-1] else lines[:-1]
 
 
@@ -39,13 +39,16 @@ def split_cells(lines: Sequence[str], separator: str) -> Rows:
         return [[tidy(quoted or word) for quoted, word in _WORDS.findall(line)] for line in lines]
     rows: Rows = []
     while len(rows) < len(lines):
+        if '"' not in (line := lines[len(rows)]):
+            rows.append(list(map(tidy, line.split(separator))) if line else [])
+            continue
         # A quote left open by a cut line must not swallow the rows after it.
-        nearby = (line + "\n" for line in lines[len(rows) : len(rows) + 5])
+        nearby = (text + "\n" for text in lines[len(rows) : len(rows) + 5])
         reader = csv.reader(nearby, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             row, taken = next(reader), reader.line_num
         except csv.Error:
-            row, taken = [cell.strip(' "') for cell in lines[len(rows)].split(separator)], 1
+            row, taken = [cell.strip(' "') for cell in line.split(separator)], 1
         rows += [[tidy(cell.replace("\n", " ")) for cell in row], *[[]] * (taken - 1)]
     return rows
 
@@ -89,7 +92,10 @@ def read_sheets(path: Path) -> dict[str, Rows]:
         book = CalamineWorkbook.from_filelike(file)
         names = [item.name for item in book.sheets_metadata if item.typ == SheetTypeEnum.WorkSheet]
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            for name in names
         }
     return {
         name: [list(map(as_cell, row)) for row in rows] for name, rows in sheets.items() if rows
