@@ -76,3 +76,9 @@ def known():
         "two-storeys": Problem([{"uniform": [0.1, 3]}] * 2, two_storeys, -2.466760),
         **{f"bananas-{size}": bananas(size) for size in (2, 8)},
     }
+
+
+def bananas_gradient(x):
+    along, across = x[:, ::2], x[:, 1::2]
+    pull = (across - along**2 / 2) / 0.2**2
+    return np.stack([along * pull - along, -pull], axis=2).reshape(x.shape)

@@ -71,7 +71,7 @@ def _refuse_lost() -> None:
 
 
 @contextmanager
-def _processes(count: int, lost: Callable[[], None]) -> Iterator[Map]:
+def _processes(count: int, lost: Callable[[], Any]) -> Iterator[Map]:
     """Each process has an executor to itself, so that its death costs only the item in hand."""
     from loky import ProcessPoolExecutor
 
@@ -117,7 +117,7 @@ def _connect(address: str) -> Any:
 
 
 def _cluster_map(
-    client: Any, lost: Callable[[], None], function: Callable[[Any], Any], items: Iterable[Any]
+    client: Any, lost: Callable[[], Any], function: Callable[[Any], Any], items: Iterable[Any]
 ) -> Iterator[Any]:
     from distributed import KilledWorker
 

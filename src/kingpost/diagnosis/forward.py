@@ -16,6 +16,7 @@ from kingpost.diagnosis.study import Study, class_prior
 from kingpost.errors import nearest
 from kingpost.inference import Checkpoint, read_marginal, spell
 from kingpost.parallel import Map
+from kingpost.units import split_unit
 
 _KEYS = {"forward", "parameters", "data", "reading", "damage", "likelihood", "classes"}
 _TRIALS = 20
@@ -27,7 +28,9 @@ def identify_forward(
     """`run` should be isolated, so that a crash of the function ends only a worker."""
     _refuse_unused(study)
     records, function = records_of(study), _function(study)
-    records = [readers.select(record, records[0].channels) for record in records]
+    names = [split_unit(channel)[0] for channel in records[0].channels]
+    names = names if len(set(names)) == len(names) else records[0].channels
+    records = [readers.select(record, names) for record in records]
     columns = tuple(
         {"time": record.seconds - record.seconds[0]}
         | {name: column.to_numpy() for name, column in record.frame.items()}
@@ -91,5 +94,6 @@ def _channels(
     for values in trials:
         if answers := next(run(forward.answers, [values])):
             return tuple(answers)
-    problem = f"The function failed at all {_TRIALS} values tried, first at {spell(forward.names, trials[0])}"
+    first = spell(forward.names, trials[0])
+    problem = f"The function failed or crashed at all {_TRIALS} values tried, first at {first}"
     raise study.error(problem, "forward", "Run it by hand with those values")

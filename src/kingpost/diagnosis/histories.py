@@ -1,15 +1,19 @@
 """The route of Zheng and Yu (2013): our own model's time histories, from rest, against a record."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
+from scipy.special import chdtrc
 
 from kingpost import readers
+from kingpost.diagnosis.findings import listed
 from kingpost.diagnosis.histories_fit import Candidate, fit_classes
-from kingpost.diagnosis.histories_readings import readings_of, records_of
+from kingpost.diagnosis.histories_readings import CHANCE, readings_of, records_of
 from kingpost.diagnosis.measuring import in_si_units
-from kingpost.diagnosis.result import Diagnosis
+from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.errors import InputError
 from kingpost.inference import Checkpoint, read_marginal
@@ -28,6 +32,8 @@ from kingpost.structure import (
 from kingpost.units import convert
 
 MOST_SUSPECTS = 30
+MOST_RIVALS = 300
+_NUDGE = 1e-4
 _SEARCH = "Remove the [likelihood] table, and the study searches by the modes instead"
 
 
@@ -55,6 +61,44 @@ class Response:
         return np.concatenate(parts).T
 
 
+def _outside_suspects(
+    response: Response, measured: np.ndarray, values: np.ndarray, residuals: np.ndarray, run: Map
+) -> str | None:
+    """Whether a member that nobody suspected would explain the residuals (a score test).
+
+    Damage elsewhere hardly shows in the residuals' size, since the suspects take the blame for it.
+    """
+    members, count = response.structure.members, len(values)
+    others = np.setdiff1d(np.arange(len(members)), np.concatenate(response.suspects))
+    sums, seen = np.vecdot(residuals, residuals), np.isfinite(measured)
+    if not len(others) or (sums < 1e-8 * np.nansum(measured**2, axis=1)).all():
+        return None
+    rivals = [each.tolist() for each in np.array_split(others, min(len(others), MOST_RIVALS))]
+    widened = replace(response, suspects=(*response.suspects, *rivals))
+    start, scale = (
+        np.pad(values, (0, len(rivals)), constant_values=1),
+        seen / np.sqrt(sums / seen.sum(axis=1))[:, None],
+    )
+    here, errors = widened(start), (scale * residuals).ravel()
+    nudged = run(widened, start + _NUDGE * np.eye(len(start)))
+    slopes = ((scale * (there - here)).ravel() / _NUDGE for there in nudged)
+    own = np.array(list(islice(slopes, count)))
+    # The ridge stands for the prior: no suspect can move by more than its whole stiffness.
+    covariance, found = np.linalg.inv(own @ own.T + np.eye(count)), []
+    least_shifts = np.maximum(3 * np.sqrt(covariance.diagonal()), SMALLEST_LOSS / 2)
+    for rival, slope in zip(rivals, slopes, strict=True):
+        shared = covariance @ (own @ slope)
+        alone = slope - shared @ own
+        change = np.clip(alone @ errors / (alone @ alone + 1e-300), -1, 1)
+        if change < -SMALLEST_LOSS or (np.abs(shared * change) > least_shifts).any():
+            found.append((change * alone @ (2 * errors - change * alone), rival))
+    gain, rival = max(found, default=(0, []))
+    if chdtrc(1, gain) * len(rivals) > CHANCE:
+        return None
+    who = listed([str(members[at]) for at in rival], "or", most=4)
+    return f"a change outside the suspects, such as in member {who}, would fit clearly better"
+
+
 def identify_histories(
     study: Study, seed: int = 0, run: Map = map, checkpoint: Checkpoint | None = None
 ) -> Diagnosis:
@@ -73,7 +117,7 @@ def identify_histories(
         for name, sensor in keys.sensors.items()
         if sensor.noise
     }
-    candidates = []
+    readings, candidates = readings_of(study, records, units, known), []
     for each in study.classes:
         loads = load_patterns(each.structure, keys.loads.values())
         response = Response(
@@ -88,18 +132,19 @@ def identify_histories(
         mechanisms = solve_modes(each.structure).mechanisms
         notes = [f"Class {each.name} has a mechanism: {name}." for name in mechanisms[:1]]
         priors = dict.fromkeys(suspects, stated)
-        candidates.append(Candidate(each.name, each.prior, priors, response, notes, block=4))
-    readings = readings_of(study, records, units, known)
+        doubt = partial(_outside_suspects, response, readings.values)
+        candidates.append(Candidate(each.name, each.prior, priors, response, notes, 4, doubt))
     return fit_classes(study, candidates, readings, list(suspects), seed, run, checkpoint)
 
 
 def suspects_of(study: Study) -> dict[str, list[int]]:
     """The positions of each suspect's members."""
     damage, names = study.keys.damage, study.structure.members
-    listed = (
-        list(map(str, names)) if damage.members is None and not damage.groups else damage.members
-    )
-    suspects = {str(names[at]): [at] for at in study.member_numbers(listed or [])}
+    if damage.members is None and not damage.groups:
+        singles = list(range(len(names)))
+    else:
+        singles = study.member_numbers(damage.members or [])
+    suspects = {str(names[at]): [at] for at in singles}
     for name, members in damage.groups.items():
         suspects[name] = study.member_numbers(members, f"damage.groups.{name}")
     if not 0 < len(suspects) <= MOST_SUSPECTS:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis.findings import listed, spoken
-from kingpost.diagnosis.histories_readings import Readings, misfit
+from kingpost.diagnosis.histories_readings import Readings
 from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis, summarise
 from kingpost.inference import Posterior, average, ranked, read_marginal, verdict, weigh_classes
 
@@ -25,6 +25,7 @@ class Fitted:
     priors: Mapping[str, Any]
     posterior: Posterior
     variances: pd.DataFrame
+    best_values: np.ndarray
     best_residuals: np.ndarray
     mean_residuals: np.ndarray
 
@@ -47,8 +48,13 @@ class Details:
 
 
 def conclude(
-    fits: Sequence[Fitted], readings: Readings, suspects: Sequence[str], random: np.random.Generator
+    fits: Sequence[Fitted],
+    readings: Readings,
+    suspects: Sequence[str],
+    reason: str | None,
+    random: np.random.Generator,
 ) -> Diagnosis:
+    """`reason` says why the leading class does not fit, if it does not."""
     by_name, posteriors = {fit.name: fit for fit in fits}, [fit.posterior for fit in fits]
     classes = weigh_classes(
         list(by_name),
@@ -62,7 +68,7 @@ def conclude(
     leader, stiffness = by_name[classes["class"].iloc[0]], draws[list(suspects)]
     members, cautions = _members(stiffness, leader), _cautions(leader)
     p_any_damage = float((stiffness < 1 - SMALLEST_LOSS).any(axis=1).mean()) if suspects else np.nan
-    if reason := misfit(readings, leader.best_residuals):
+    if reason:
         even = f"even in the least bad class, {leader.name}, " * (len(fits) > 1)
         sentences = [f"No model fits, so no member can be blamed or cleared: {even}{reason}."]
         members = members.assign(p_damaged=np.nan, status="no model fits")

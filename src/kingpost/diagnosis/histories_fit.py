@@ -11,24 +11,29 @@ import pandas as pd
 
 from kingpost.diagnosis.histories_answer import Fitted, conclude
 from kingpost.diagnosis.histories_call import misfits
-from kingpost.diagnosis.histories_readings import Readings
+from kingpost.diagnosis.histories_readings import Readings, misfit
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.errors import InputError
 from kingpost.files import digest
-from kingpost.inference import Checkpoint, Model, sample_costly, spell
+from kingpost.inference import Checkpoint, Model, mixture, sample_costly, spell
+from kingpost.inference.costly import TOLERATED_FAILURES
 from kingpost.parallel import Map
 from kingpost.progress import track
 
 PREDICTIONS = 8
+LATE_RUNS = 300
 MOST_CRASHES = 100
 MOST_CLASSES_AT_ONCE = 8
+Doubt = Callable[[np.ndarray, np.ndarray, Map], str | None]
+"""From the best values and their residuals, a reason not to believe them."""
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A class: its prior weight, its parameters' priors, and its response [channel, time] to
-    their values. `block` is how many runs are worth a trip to a worker."""
+    their values. `block` is how many runs are worth a trip to a worker. `doubt` is a test of fit
+    that needs to know the model."""
 
     name: str
     weight: float
@@ -36,6 +41,7 @@ class Candidate:
     response: Callable[[np.ndarray], np.ndarray | None]
     notes: Sequence[str] = ()
     block: int = 1
+    doubt: Doubt | None = None
 
 
 @dataclass
@@ -48,7 +54,7 @@ class _Caller:
     tick: Callable[[int], object]
     calls: int = 0
     crashes: int = 0
-    failures: list[np.ndarray] = field(default_factory=list)
+    failures: dict[int, np.ndarray] = field(default_factory=dict)
 
     def __call__(self, summed: bool, values: np.ndarray) -> np.ndarray:
         measured, size = self.readings.values, self.candidate.block
@@ -59,20 +65,20 @@ class _Caller:
             self.tick(len(blocks[number]))
             if answer is not None:
                 found[number * size :][:size] = answer
-            elif (crashes := self.crashes + 1) < MOST_CRASHES:
-                self.crashes = crashes
-            else:
-                raise self.refusal(f"has crashed its process {crashes} times", blocks[number][0])
+            self.crashes += answer is None
+            if self.crashes == MOST_CRASHES:
+                raise self.refusal(f"has crashed at {MOST_CRASHES} points", blocks[number][0])
+        for row in np.flatnonzero(np.isnan(found.reshape(len(values), -1)[:, 0])):
+            self.failures[self.calls + int(row)] = values[row]
         self.calls += len(values)
-        self.failures += list(values[np.isnan(found.reshape(len(values), -1)[:, 0])])
         if len(self.failures) > max(0.9 * self.calls, 500):
-            raise self.refusal("fails nearly everywhere", self.failures[0])
+            raise self.refusal("fails at nearly all values", next(iter(self.failures.values())))
         grouped = found.reshape(len(values), len(self.readings.noise.counts), -1)
         return grouped.sum(axis=2) if summed else grouped
 
     def refusal(self, what: str, values: np.ndarray) -> InputError:
         at = spell(list(self.candidate.priors), values)
-        problem = f"The model of class '{self.candidate.name}' {what}, for one at {at}"
+        problem = f"The model of class '{self.candidate.name}' {what}, such as {at}"
         return InputError(problem, remedy="Mend the model there, or narrow the priors")
 
 
@@ -107,7 +113,12 @@ def fit_classes(
                 fits = list(threads.map(fit, range(len(candidates))))
             finally:
                 threads.shutdown(wait=False, cancel_futures=True)
-    return conclude(fits, readings, suspects, np.random.default_rng(seed))
+    best = int(np.argmax([np.log(each.weight) + each.posterior.log_evidence for each in fits]))
+    leader, doubt = fits[best], candidates[best].doubt
+    reason = misfit(readings, leader.best_residuals)
+    if doubt and not reason:
+        reason = doubt(leader.best_values, leader.best_residuals, run)
+    return conclude(fits, readings, suspects, reason, np.random.default_rng(seed))
 
 
 def _fit(study: Study, caller: _Caller, seed: tuple[int, int]) -> Fitted:
@@ -132,25 +143,26 @@ def _fit(study: Study, caller: _Caller, seed: tuple[int, int]) -> Fitted:
         candidate.priors,
         replace(posterior, calls=caller.calls, notes=(*posterior.notes, *notes)),
         pd.DataFrame(variances, columns=labels),
+        values[best],
         residuals[best],
         np.nanmean(residuals, axis=0),
     )
 
 
 def _failure_notes(caller: _Caller, draws: np.ndarray) -> list[str]:
-    """Failed runs count as impossible, which is harmless only far from the posterior."""
+    """Failed runs are left out, which is harmless only if they are rare within the posterior."""
     if not caller.failures:
         return []
-    failures = np.array(caller.failures)
-    whiten = np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(draws.T)))).T
-    draws, recent = draws[:500] @ whiten, failures[-500:] @ whiten
-    gaps = np.array([np.linalg.norm(draws - failure, axis=1) for failure in recent])
-    spacing = np.median([np.sort(np.linalg.norm(draws - each, axis=1))[10] for each in draws[:50]])
-    # Failures as near to the draws as those are to each other have cut into the posterior.
-    if (amid := np.sort(gaps, axis=1)[:, 3] < spacing).sum() >= 10:
-        raise caller.refusal("fails at values that the data favour", failures[-500:][amid][-1])
-    at = spell(list(caller.candidate.priors), failures[0])
+    # The last runs are the ones that were drawn from the posterior.
+    late = [values for call, values in caller.failures.items() if call >= caller.calls - LATE_RUNS]
+    if late:
+        scale = draws.std(axis=0)
+        density = mixture.fit(draws / scale).log_density
+        amid = density(np.array(late) / scale) > np.quantile(density(draws / scale), 0.002)
+        if amid.sum() > TOLERATED_FAILURES * LATE_RUNS:
+            raise caller.refusal("fails at values that the data favour", late[amid.argmax()])
+    first = spell(list(caller.candidate.priors), next(iter(caller.failures.values())))
     return [
-        f"{len(failures)} of {caller.calls:,} runs of class {caller.candidate.name} failed and "
-        f"count as impossible, the first at {at}."
+        f"{len(caller.failures):,} of {caller.calls:,} runs of class {caller.candidate.name} "
+        f"failed and were left out, the first at {first}."
     ]

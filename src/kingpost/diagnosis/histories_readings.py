@@ -94,9 +94,7 @@ def misfit(readings: Readings, residuals: np.ndarray) -> str | None:
     counts = np.isfinite(readings.values).sum(axis=1)
     for name, share, count in zip(readings.units, sums / power, counts, strict=True):
         if _beyond(share, count / 2, 1.2):
-            return (
-                f"at '{name}' the model is further from the record than no motion at all would be"
-            )
+            return f"at '{name}' the model does worse than no motion at all"
     lengths = np.sqrt(sums)[:, None] + 1e-300
     errors, signal = np.fft.rfft(np.array([residuals, measured - residuals]) / lengths)
     # A wrong model errs at the frequencies and in the shapes at which it responds; noise does not.
@@ -115,5 +113,5 @@ def misfit(readings: Readings, residuals: np.ndarray) -> str | None:
 
 
 def _beyond(ratio: np.ndarray, shape: np.ndarray | float, least: float) -> np.ndarray:
-    """Whether a ratio, by chance a gamma variable of mean 1, is too large for it and for `least`."""
+    """Whether a ratio exceeds `least`, and what a gamma variable of mean 1 would by chance."""
     return (ratio > least) & (gammaincc(shape, shape * ratio) < CHANCE)

@@ -22,6 +22,8 @@ STAGE_TOLERANCE = 0.3
 FINAL_TOLERANCE = 0.05
 """The same at the posterior. It bounds the shift of any mean, in posterior deviations."""
 FINAL_RUNS = 100
+TOLERATED_FAILURES = 0.05
+"""The share of runs within the posterior that may fail, as nonlinear solvers now and then do."""
 MOST_APPROXIMATED = 30
 MOST_KEPT_NUMBERS = 60_000_000
 
@@ -58,8 +60,9 @@ def sample_costly(
     """The posterior, and the variances [draw, group] that go with its draws."""
     if sampler == "tmcmc":
         return _published(description, model, particles, seed)
-    prior, random, seen = read_prior(description), np.random.default_rng(seed), {}
-    exact = model.path(prior, partial(_remembered, model.sums, seen))
+    prior, random = read_prior(description), np.random.default_rng(seed)
+    exact_sums = partial(_remembered, model.sums, {})
+    exact = model.path(prior, exact_sums)
     count = particle_count(prior, particles)
     first = state = tempering.start(Path(prior, lambda x: np.zeros(len(x)), prior), count, random)
     runs, stages, exact_stages = None, [], 0
@@ -73,9 +76,8 @@ def sample_costly(
         if state.exponent == 1:
             break
     finished = _approximate_end(first, state, prior, model, runs, random) if runs else None
-    found, sums = finished or (confirm(exact, first, state, 2 * count, random), None)
-    values = found.samples.to_numpy()
-    variances = model.noise.draw((sums or partial(_remembered, model.sums, seen))(values), random)
+    found, sums = finished or (confirm(exact, first, state, 2 * count, random), exact_sums)
+    variances = model.noise.draw(sums(found.samples.to_numpy()), random)
     return replace(found, stages=tuple(stages), exact_stages=exact_stages), variances
 
 
@@ -130,7 +132,8 @@ def _approximate_end(
         sums = interpolate(runs, prior.values(last.particles.points))
         found = confirm(model.path(prior, sums), first, last, 4 * last.count, random)
         errors, runs = _check(sums, model, runs, found.samples.to_numpy(), FINAL_RUNS, random)
-        if np.isfinite(errors).all() and errors.std() < FINAL_TOLERANCE:
+        ran = np.isfinite(errors)
+        if ran.mean() >= 1 - TOLERATED_FAILURES and (errors := errors[ran]).std() < FINAL_TOLERANCE:
             log_evidence = found.log_evidence + float(log_sum(errors) - np.log(len(errors)))
             error = float(np.hypot(found.error, errors.std() / np.sqrt(len(errors))))
             return replace(found, log_evidence=log_evidence, error=error), sums

@@ -37,7 +37,7 @@ def published_move(
 ) -> Moved:
     """Ching and Chen (2007): each pick moves its particle's chain on by one Metropolis step."""
     covariance = 0.2**2 * np.atleast_2d(np.cov(particles.points.T, aweights=weights, ddof=0))
-    picks = random.multinomial(count, weights)
+    picks = np.bincount(random.choice(len(weights), count, p=weights), minlength=len(weights))
     rows, visited, parents, moves = np.arange(len(picks)), [], [], 0
     for turn in range(picks.max()):
         going = picks[rows] > turn

@@ -89,8 +89,11 @@ def sample(
     count = particle_count(prior, particles)
     first = tempering.start(path, count, random)
     if np.ptp(first.particles.log_ratio) == 0:
-        level, stages = float(first.particles.log_ratio[0]), (stage(prior, first, 1.0),)
-        return Posterior(draws(prior, first, random), level, 0.0, stages, (FLAT,), sum(calls))
+        level, only = (
+            float(first.particles.log_ratio[0]),
+            stage(prior, replace(first, exponent=1.0)),
+        )
+        return Posterior(draws(prior, first, random), level, 0.0, (only,), (FLAT,), sum(calls))
     move = published_move if published else mixture_move
     last, error, stages = _descend(first, path, move, random)
     if published:
@@ -168,9 +171,9 @@ def _trusty(weights: np.ndarray) -> bool:
     return bool(1 / squares.sum() > count / 10 and sharing_variance > min(50, count / 20))
 
 
-def stage(prior: Prior, state: State, exponent: float | None = None) -> Stage:
+def stage(prior: Prior, state: State) -> Stage:
     quantiles = np.quantile(prior.values(state.particles.points), [0.05, 0.5, 0.95], axis=0)
-    return Stage(exponent or state.exponent, quantiles)
+    return Stage(state.exponent, quantiles)
 
 
 def draws(prior: Prior, state: State, random: np.random.Generator) -> pd.DataFrame:

@@ -35,7 +35,8 @@ class Info(NamedTuple):
 
 def start(path: Path, count: int, random: np.random.Generator) -> State:
     """Draws from the base; more than `count` if the likelihood is zero at nearly all of them."""
-    batches, possible = [], 0
+    batches: list[Particles] = []
+    possible = 0
     while possible < min(count / 2, 20 + 5 * len(path.prior.names)) and len(batches) < 200:
         batches.append(path.at(path.base.draw(random, count)))
         possible += np.isfinite(batches[-1].log_ratio).sum()

@@ -150,7 +150,7 @@ def _responses(details: Details) -> list[str | Table | Figure]:
     )
     blocks: list[str | Table | Figure] = []
     for at in dict.fromkeys([(noise / signal).argmin(), (noise / signal).argmax()]):
-        start = max(np.nanargmax(np.abs(measured[at])) - SHOWN_READINGS // 2, 0)
+        start = max(int(np.nanargmax(np.abs(measured[at]))) - SHOWN_READINGS // 2, 0)
         part = slice(start, start + SHOWN_READINGS)
         time, computed = readings.seconds[part], (measured[at] - residuals[at])[part]
         traces = [

@@ -1,0 +1,164 @@
+"""The sampler against known answers."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, stats
+
+import kingpost
+from benchmarks import problems
+from kingpost import InputError
+from kingpost.inference import mixture, moves, ranked, verdict, weigh_classes
+from kingpost.inference.path import Path
+from kingpost.inference.priors import read_prior
+
+KNOWN = problems.known()
+UNIT = {"uniform": [0, 1]}
+
+
+def solve(problem, **options):
+    return kingpost.sample(problem.prior, problem.log_likelihood, vectorized=True, **options)
+
+
+@pytest.mark.parametrize("name", [name for name in KNOWN if name != "bananas-8"])
+def test_the_evidence_is_right_within_its_error(name):
+    found = solve(KNOWN[name])
+    assert abs(found.log_evidence - KNOWN[name].log_evidence) < 4 * found.error < 0.2
+
+
+def test_the_error_covers_the_truth():
+    runs = [solve(KNOWN["two-storeys"], seed=seed, particles=200) for seed in range(30)]
+    scores = np.array([(run.log_evidence + 2.466760) / run.error for run in runs])
+    assert np.mean(np.abs(scores) < 2) >= 0.9
+    assert 0.4 < scores.std() < 1.2
+
+
+def test_modes_get_their_masses():
+    assert (solve(KNOWN["two-modes-6"]).samples["x0"] > 0).mean() == pytest.approx(0.1, abs=0.02)
+    storeys = solve(KNOWN["two-storeys"]).samples
+    means = storeys.groupby(storeys["x0"] > 1.5).mean().to_numpy()
+    assert means == pytest.approx(np.array([[1, 1], [2, 0.5]]), abs=0.02)
+    assert (storeys["x0"] > 1.5).mean() == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize("sampler", ["auto", "tmcmc"])
+def test_a_constant_shifts_the_evidence_and_nothing_else(sampler):
+    problem = KNOWN["two-modes-6"]
+    lowered = problem._replace(log_likelihood=lambda x: problem.log_likelihood(x) - 5000)
+    plain, shifted = solve(problem, sampler=sampler), solve(lowered, sampler=sampler)
+    assert shifted.log_evidence - plain.log_evidence == pytest.approx(-5000, abs=1e-8)
+    np.testing.assert_allclose(shifted.samples, plain.samples, atol=1e-8)
+
+
+def test_a_flat_likelihood_takes_one_stage_and_says_so():
+    found = kingpost.sample({"a": UNIT, "b": {"normal": [3, 2]}}, lambda x: 0.0)
+    assert (found.log_evidence, len(found.stages)) == (0, 1)
+    assert "say nothing" in found.answer
+    assert found.samples["b"].std() == pytest.approx(2, rel=0.1)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.002])
+def test_a_likelihood_that_is_mostly_zero(share):
+    found = kingpost.sample([UNIT] * 2, lambda x: 0.0 if x[0] < share else -np.inf)
+    assert abs(found.log_evidence - np.log(share)) < 4 * found.error < 0.1
+    assert len(found.stages) == 1
+    assert found.samples["x0"].max() < share
+
+
+def test_tmcmc_as_published_solves_an_easy_problem():
+    found = solve(KNOWN["conjugate-2"], sampler="tmcmc")
+    assert found.calls == 1000 * (len(found.stages) + 1)
+    assert found.log_evidence == pytest.approx(-2.837926, abs=0.8)
+    assert found.samples.mean().to_numpy() == pytest.approx(0.99, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("prior", "reference"),
+    [
+        ({"lognormal": [2, 0.5]}, stats.lognorm(0.5, scale=2)),
+        ({"LogUniform": [0.01, 100]}, stats.loguniform(0.01, 100)),
+        (stats.gamma(3), stats.gamma(3)),
+        (stats.Normal(mu=1.0, sigma=2.0), stats.norm(1, 2)),
+        (stats.multivariate_normal([1], [[4]]), stats.norm(1, 2)),
+    ],
+)
+def test_any_prior(prior, reference):
+    truth = integrate.quad(lambda x: reference.pdf(x) * stats.norm.pdf(2, x, 0.3), -2, 6)[0]
+    found = kingpost.sample(prior, lambda x: problems.log_normal(2, x, 0.3), vectorized=True)
+    assert abs(found.log_evidence - np.log(truth)) < 4 * found.error < 0.05
+
+
+@pytest.mark.parametrize(
+    ("prior", "log_likelihood", "options", "words"),
+    [
+        ({"k": UNIT}, lambda x: np.nan if x[0] > 0.5 else 0, {}, r"nan at k = 0\.[5-9]"),
+        ({"k": UNIT}, lambda x: -np.inf, {"particles": 50}, "zero at all"),
+        ([UNIT] * 2, lambda x: x, {}, "one number"),
+        ({"k": {"unifrom": [0, 1]}}, sum, {}, "Did you mean 'uniform'"),
+        ({"k": {"uniform": [1, 0]}}, sum, {}, "lowest, highest"),
+        ({"k": 3}, sum, {}, "not a prior"),
+        ([UNIT] * 501, sum, {}, "up to 500"),
+        (UNIT, sum, {"particle": 100}, "Did you mean 'particles'"),
+    ],
+)
+def test_bad_input_is_named(prior, log_likelihood, options, words):
+    with pytest.raises(InputError, match=words):
+        kingpost.sample(prior, log_likelihood, **options)
+
+
+def test_a_gradient_leaves_the_answer_right():
+    found = solve(problems.bananas(4), gradient=problems.bananas_gradient, particles=400)
+    assert abs(found.log_evidence - problems.bananas(4).log_evidence) < 4 * found.error < 0.3
+    assert found.samples["x0"].std() == pytest.approx(1, abs=0.12)
+
+
+def test_turns_keep_the_target_and_go_further_with_a_gradient():
+    """From exact draws of a narrow normal, about a mixture that fits it badly."""
+    random, prior, rates = np.random.default_rng(0), read_prior([{"normal": [0, 1]}] * 8), {}
+    wrong = mixture.fit(0.1 + random.standard_normal((200, 8)) * np.linspace(0.4, 1, 8))
+
+    def with_gradient(x):
+        return np.column_stack([-1.5 * np.vecdot(x, x), -3 * x])
+
+    for has, function in ((False, lambda x: with_gradient(x)[:, 0]), (True, with_gradient)):
+        path = Path(prior, function, prior, has)
+        particles = path.at(0.5 * random.standard_normal((3000, 8)))
+        for _ in range(10):
+            end, correction = moves._turn(path, 1.0, particles, wrong, 0.3, 3, random)
+            accepted = moves._accept(
+                end.log_density(1) - particles.log_density(1) + correction, random
+            )
+            particles, rates[has] = particles.replaced(accepted, end), accepted.mean()
+        assert particles.points.std(axis=0) == pytest.approx(0.5, abs=0.025)
+        assert particles.points.mean(axis=0) == pytest.approx(0, abs=0.035)
+    assert rates[True] > 2 * rates[False]
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=30).filter(any), st.integers(1, 200))
+def test_resampling_is_within_one_of_proportional(weights, count):
+    weights = np.array(weights)
+    picks = np.bincount(
+        moves.resample(weights, count, np.random.default_rng(0)), minlength=len(weights)
+    )
+    assert np.abs(picks - count * (weights / weights.sum())).max() <= 1 + 1e-9
+
+
+def test_classes_follow_bayes_rule_with_their_priors():
+    classes = weigh_classes(
+        ["a", "b", "c"], [-5000, -5000 + np.log(6), -9000], [0.01] * 3, [2, 1, 1]
+    )
+    assert classes["probability"].to_numpy() == pytest.approx([0.25, 0.75, 0])
+    assert list(ranked(classes)["class"]) == ["b", "a", "c"]
+    assert "only narrowly" in verdict(classes)
+
+
+def test_classes_within_their_error_are_undecided():
+    classes = weigh_classes(["a", "b", "c"], [0, -3, -50], [1, 1, 1])
+    assert list(classes["undecided"]) == [True, True, False]
+    assert "undecided: a and b" in verdict(classes)
+
+
+def test_evidences_from_different_data_are_refused():
+    with pytest.raises(InputError, match="not comparable"):
+        weigh_classes(["a", "b"], [0, 1], [0.1, 0.1], data=["4 sensors", "10 sensors"])
