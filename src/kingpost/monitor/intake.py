@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ from kingpost.record import Record
 _HEAD = 1 << 17
 """Bytes that hold any header. A large file that grew is read as its head and its new lines."""
 _LARGE = 1 << 22
+_LOST_ROWS = re.compile(r"set aside [\d,]+ rows? \(.*\): (?!titles)")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,6 @@ class Arrival:
 
     name: str
     path: Path
-    modified: float
     grown: bool
 
 
@@ -45,7 +46,7 @@ Parse = Callable[[Store, Folder, Arrival], Keep]
 
 def take_folder(store: Store, site: Site, folder: Folder, parse: Parse, now: float) -> int:
     """Take what has changed, and return the number of files that brought something."""
-    _retry_if_settings_changed(store, site, folder)
+    _retry_if_settings_changed(store, folder)
     query = "SELECT * FROM files WHERE folder = ?"
     known = {row["name"]: row for row in store.execute(query, [folder.name])}
     present = dict(_listing(site, folder))
@@ -62,8 +63,8 @@ def take_folder(store: Store, site: Site, folder: Folder, parse: Parse, now: flo
     return count
 
 
-def _retry_if_settings_changed(store: Store, site: Site, folder: Folder) -> None:
-    key, settings = f"settings of {folder.name}", repr((__version__, folder, site.keys.study))
+def _retry_if_settings_changed(store: Store, folder: Folder) -> None:
+    key, settings = f"settings of {folder.name}", repr((__version__, folder))
     if fact(store, key) != settings:
         with transaction(store):
             store.execute("UPDATE files SET size = -1 WHERE problem IS NOT NULL")
@@ -122,8 +123,10 @@ def _take(
                 query = "SELECT 1 FROM files WHERE folder = ? AND digest = ?"
                 repeated = not end or store.execute(query, [folder.name, digest]).fetchone()
                 if not repeated:
-                    _copy(file, copy, entry["taken"] if grown else 0, end)
-            arrival = Arrival(name, copy, status.st_mtime, grown)
+                    # A vibration record is analysed whole, however it arrived.
+                    shorten = grown and parse is parse_readings
+                    _copy(file, copy, entry["taken"] if shorten else 0, end)
+            arrival = Arrival(name, copy, grown)
             keep = Merged if repeated else parse(store, folder, arrival)
             with transaction(store):
                 merged = keep()
@@ -207,7 +210,7 @@ def parse_readings(store: Store, folder: Folder, arrival: Arrival) -> Keep:
         # The old rows of a growing file must not undo corrections that came in other files.
         merged = readings.merge(store, folder.name, frame, replace=not arrival.grown)
         store.execute("DELETE FROM states WHERE until > ?", [merged.first])
-        aside = [note for note in record.notes if ": set aside " in note]
+        aside = [note for note in record.notes if _LOST_ROWS.search(note)]
         return replace(merged, note=" ".join(aside[:3]))
 
     return keep

@@ -35,7 +35,8 @@ CREATE TABLE readings (
     folder TEXT, first REAL, last REAL, rows INTEGER, cells INTEGER, channels TEXT, block BLOB,
     PRIMARY KEY (folder, first));
 CREATE INDEX readings_by_span ON readings (folder, last, first, cells);
-CREATE TABLE modes (name TEXT PRIMARY KEY, time REAL, sensors TEXT, arrays BLOB);
+CREATE TABLE modes (
+    name TEXT PRIMARY KEY, time REAL, settings TEXT, temperatures TEXT, size INTEGER, arrays BLOB);
 CREATE TABLE states (job TEXT, until REAL, settings TEXT, arrays BLOB, PRIMARY KEY (job, until));
 CREATE TABLE events (
     id TEXT PRIMARY KEY, channel TEXT, kind TEXT, start REAL, end REAL, raised REAL, size REAL,

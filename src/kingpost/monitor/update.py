@@ -33,19 +33,24 @@ def update(
     taken = sum(take_folder(store, site, f, parse_readings, started) for f in site.keys.folders)
     if site.keys.vibration:
         # Imported here, so that a site without vibration files does not load the damage search.
-        from kingpost.monitor import vibration
+        from kingpost.monitor import damage, recordings
 
-        taken += vibration.take(store, site, read_clock(store, site, now))
+        study = recordings.read_site_study(site)
+        taken += recordings.take(
+            store, site, study, site.keys.vibration, read_clock(store, site, now)
+        )
     clock = read_clock(store, site, now)
     series = open_series(store, site, clock)
-    roles = series and read_roles(site, series)
     findings, fields = _arrivals(store, site, clock)
-    parts = []
-    if series and roles:
+    parts, thermometers = [], []
+    if series:
+        roles = read_roles(site, series)
         silent = {name for each in findings for name in series.names.get(each.subject, {}).values()}
         parts.append(_channels(store, site, series, roles, silent, seed, workers))
+        thermometers = roles.temperatures
     if site.keys.vibration:
-        parts.append(vibration.assess(store, site, series, roles, clock, seed, workers, scheduler))
+        with pool(workers, scheduler) as run:
+            parts.append(damage.assess(store, site, study, series, thermometers, clock, seed, run))
     for more, tables in parts:
         findings, fields = findings + more, fields | tables
     alarms.reconcile(store, site, findings, clock)
@@ -83,11 +88,15 @@ def _channels(
     events = _table(store, f"SELECT {columns} FROM events ORDER BY start, id", series.clock)
     # A folder that falls silent is one alarm, not one for each of its channels.
     findings = [f for f in detected.findings if f.kind != "stale" or f.subject not in silent]
+    # A sensor that has stopped is forecast to stay put, which says nothing of the structure.
+    blind = {f.subject for f in findings if f.kind in ("stuck", "stale") and f.end is None} | silent
+    limits = outlook.limits.assign(unit=outlook.limits["channel"].map(series.units))
+    limits.loc[limits["channel"].isin(blind), "probability"] = np.nan
     return findings + outlook.findings, {
         "channels": pd.DataFrame(channels),
         "events": events.astype({"size": float, "probability": float}),
         "forecast": outlook.forecast,
-        "limits": outlook.limits.assign(unit=outlook.limits["channel"].map(series.units)),
+        "limits": limits,
         "recent": recent.set_axis(dates(recent.index)),
         "trail": detected.trail.set_axis(dates(detected.trail.index)),
     }

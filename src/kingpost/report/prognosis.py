@@ -9,7 +9,7 @@ from kingpost.report.page import Table
 def percent(probability: float) -> str:
     """Never 0% or 100%, which no model can know."""
     if np.isnan(probability):
-        return "not yet known"
+        return "not known"
     return (
         "under 1%"
         if probability < 0.01

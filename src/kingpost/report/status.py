@@ -145,8 +145,10 @@ def _changes(status: Status, alarms: pd.DataFrame, lone: pd.DataFrame) -> Questi
         answer = "Yes: " + _listed(alarms["subject"] + " (" + alarms["kind"] + ")") + "."
     elif len(lone):
         answer = f"Perhaps: {_listed(lone['subject'])} moved in a way that points to the sensor."
+    elif len(learning) < len(channels):
+        answer = f"No change was found in the readings up to {cell(channels['time'].max())}."
     else:
-        answer = "No change was found in the readings." if len(learning) < len(channels) else ""
+        answer = ""
     if learning:
         answer += f" It is too early to say for {_listed(learning)}: the baseline is being learned."
     answer = f"{answer} {status.modes_answer}".strip() or "There is nothing to judge by yet."
@@ -162,10 +164,13 @@ def _limits(status: Status, alarms: pd.DataFrame) -> Question:
     if len(status.limits):
         limits = status.limits.sort_values("probability", ascending=False, kind="stable")
         until, top = cell(status.forecast["time"].max()), limits.iloc[0]
-        sentences.append(
-            f"The highest chance up to {until} is {percent(top['probability'])},"
-            f" for {top['channel']}."
-        )
+        if top["probability"] < 0.01:
+            sentences.append(f"Up to {until}, the chance is under 1% at each working sensor.")
+        elif pd.notna(top["probability"]):
+            chance = percent(top["probability"])
+            sentences.append(f"Up to {until}, the highest chance is {chance}, at {top['channel']}.")
+        if len(blind := limits["channel"][limits["probability"].isna()]):
+            sentences.append(f"For want of live readings, it is not known at {_listed(blind)}.")
         shown = limits.assign(
             by=limits["by"].where(limits["probability"] >= 0.01),
             probability=limits["probability"].map(percent),
@@ -192,7 +197,7 @@ def _places(
         names = ["Member", "Stiffness left", "From", "To", "Chance of damage"]
         caption = "Stiffness as a share of the baseline's, with a 90% interval."
         tables.append(Table(shown.set_axis(names, axis=1), caption, 15))
-    if len(gauged := changed[changed["kind"] != "modes"]):
+    if len(gauged := changed[~changed["kind"].isin(["modes", "damage"])]):
         sentences.append(f"At the structure near {_listed(gauged['subject'])}.")
     if len(lone):
         sentences.append(f"At {_listed(lone['subject'])}: the sensor, then the structure near it.")

@@ -75,7 +75,7 @@ def _channel(status: Status, row: Any, **parts: pd.DataFrame | None) -> dict[str
         levels = {f"{side} limit": limits[side].iloc[0] for side in ("lower", "upper")}
         chance = percent(limits["probability"].iloc[0])
     trail = {"reading": (status.trail.index, status.trail[row.channel].to_numpy())}
-    columns = ["kind", "start", "end", "size", "probability", "cause", "reason"]
+    columns = ["kind", "start", "end", "size", "probability", "cause"]
     return {
         "alarms": [] if alarms is None else alarms[alarms["state"] == "open"].to_dict("records"),
         "chance": chance,
@@ -112,7 +112,7 @@ def sketch(
         return None
     low, high = np.nanmin(drawn), np.nanmax(drawn)
     # A limit far from the readings would flatten them into a line.
-    near = 3 * (high - low)
+    near = high - low
     levels = {name: at for name, at in (levels or {}).items() if low - near <= at <= high + near}
     low, high = min([low, *levels.values()]), max([high, *levels.values()])
     margin = 0.08 * (high - low) or 0.01 * abs(high) or 1.0

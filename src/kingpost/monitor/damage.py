@@ -1,0 +1,150 @@
+"""What temperature does not explain of the modes, and the search for the damage behind it."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kingpost import __version__
+from kingpost.diagnosis.prognosis import prognose
+from kingpost.diagnosis.search import search_modes
+from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.tracking import Tracking, track
+from kingpost.errors import InputError
+from kingpost.files import digest
+from kingpost.monitor import alarms, recordings
+from kingpost.monitor.alarms import Finding
+from kingpost.monitor.clock import Clock, after
+from kingpost.monitor.recordings import Recordings
+from kingpost.monitor.series import Series
+from kingpost.monitor.site import Site
+from kingpost.monitor.store import Store, fact, set_fact
+from kingpost.parallel import Map
+from kingpost.report.prognosis import percent
+from kingpost.report.status import counted
+
+
+def assess(
+    store: Store,
+    site: Site,
+    study: Study,
+    series: Series | None,
+    thermometers: list[str],
+    clock: Clock,
+    seed: int,
+    run: Map,
+) -> tuple[list[Finding], dict[str, Any]]:
+    """The findings, and their fields of the `Status`."""
+    since = max((time for time, _ in alarms.resets(store, of_modes=True)), default=-np.inf)
+    records = recordings.load(store, study, series, thermometers, (since, clock.latest))
+    waiting = f" Temperatures are missing for the last {counted(records.waiting, 'record')}."
+    waiting *= records.waiting > 1
+    if not records.modes:
+        return [], {"modes_answer": f"There is no vibration record to judge by yet.{waiting}"}
+    set_fact(store, "modes until", after(records.times[-1]))
+    tracking = track(records.modes, records.times, records.temperatures, site.keys.false_alarms)
+    fields: dict[str, Any] = {"modes": _modes_table(records, tracking, clock)}
+    if tracking.onset is None:
+        answer = f"The modes show no change up to {clock.words(records.times[-1])}."
+        answer = "It is too early to say for the modes." if tracking.learning else answer
+        return [], fields | {"modes_answer": answer + waiting}
+    start = float(records.times[tracking.onset])
+    beyond = "beyond temperature" if records.temperatures.size else "(no temperature is measured)"
+    answer = f"The modes have changed {beyond} since {clock.words(start)}."
+    found = _diagnosed(store, study, records, tracking, seed, run)
+    fields |= {"modes_answer": answer + waiting, "damage_answer": found["answer"]}
+    fields |= {name: pd.DataFrame(found[name]) for name in ("members", "stresses")}
+    text = f"{answer} {found['answer'].splitlines()[0]}"
+    change = Finding(
+        f"modes {since}",
+        "modes",
+        "modes",
+        "structure",
+        start,
+        text,
+        None,
+        None,
+        tracking.probability,
+    )
+    members = _damaged(store, fields["members"], start)
+    return [change, *members, *_overstressed(store, site, fields["stresses"], start)], fields
+
+
+def _modes_table(records: Recordings, tracking: Tracking, clock: Clock) -> pd.DataFrame:
+    count = tracking.frequencies.shape[1]
+    columns = {
+        "time": clock.dates(np.repeat(records.times, count)),
+        "mode": np.tile(np.arange(1, count + 1), len(records.times)),
+        "frequency": tracking.frequencies.ravel(),
+        "expected": tracking.expected.ravel(),
+        "sd": tracking.sd.ravel(),
+    }
+    return pd.DataFrame(columns).dropna(subset="frequency")
+
+
+def _diagnosed(
+    store: Store, study: Study, records: Recordings, tracking: Tracking, seed: int, run: Map
+) -> dict[str, Any]:
+    """The search runs again only when its records or its study have changed."""
+    key = json.dumps(
+        [__version__, records.digest, tracking.onset, *map(digest, study.inputs), seed]
+    )
+    if (found := fact(store, "diagnosis", {})).get("key") == key:
+        return found
+    found = {"key": key, "members": {}, "stresses": {}}
+    try:
+        diagnosis = search_modes(study, tracking.baseline, tracking.current, seed, run)
+        found |= {"answer": diagnosis.answer, "members": diagnosis.members.to_dict("list")}
+        if diagnosis.fits:
+            found["stresses"] = prognose(study, diagnosis.stiffness).to_dict("list")
+    except InputError as error:
+        # The change is still news, whatever keeps it from being explained.
+        found["answer"] = f"{found.get('answer', 'The damage search could not run.')}\n{error}"
+    set_fact(store, "diagnosis", found)
+    return found
+
+
+def _damaged(store: Store, members: pd.DataFrame, start: float) -> list[Finding]:
+    """A named member is an alarm of its own, since the name may come days after the change."""
+    standing = alarms.standing(store, "damage")
+    return [
+        Finding(
+            key=f"damage {row.member}",
+            subject=f"member {row.member}",
+            kind="damage",
+            cause="structure",
+            start=start,
+            size=row.stiffness - 1,
+            probability=row.p_damaged,
+            text=f"Member {row.member}: the chance of damage is {percent(row.p_damaged)}, with"
+            f" {row.stiffness:.2f} of its stiffness left ({row.lower:.2f} to {row.upper:.2f}).",
+        )
+        for row in members.itertuples()
+        if row.status != "no model fits"
+        and row.p_damaged >= (0.5 if f"member {row.member}" in standing else 0.9)
+    ]
+
+
+def _overstressed(store: Store, site: Site, stresses: pd.DataFrame, start: float) -> list[Finding]:
+    if stresses.empty:
+        return []
+    standing, risk = alarms.standing(store, "stress"), site.keys.risk
+    worst = stresses.sort_values("p_limit", ascending=False, kind="stable").drop_duplicates(
+        "member"
+    )
+    return [
+        Finding(
+            key=f"stress {row.member}",
+            subject=f"member {row.member}",
+            kind="stress",
+            cause="structure",
+            start=start,
+            size=row.stress,
+            probability=row.p_limit,
+            text=f"Member {row.member}: under the load case '{row.case}', the chance of passing"
+            f" {row.limit:.3g} MPa is {percent(row.p_limit)}.",
+        )
+        for row in worst.itertuples()
+        if row.p_limit >= (risk / 2 if f"member {row.member}" in standing else risk)
+    ]
