@@ -69,7 +69,7 @@ def find_layout(rows: Rows, spaced: bool = False) -> Layout:
 def _body(rows: Rows) -> tuple[Rows, int, str]:
     """The last rows that look like readings, and the column and kind of cell that marks them."""
     last = [(row, list(map(cells.kind, row))) for row in [row for row in rows if any(row)][-24:]]
-    valued = [(row, kinds) for row, kinds in last if "number" in kinds] or last
+    valued = [(row, kinds) for row, kinds in last if {"number", "missing"} & {*kinds}] or last
     usual = median_high(len(row) for row, _ in valued[-3:]) if valued else 0
     ends_dated = bool(valued) and "stamp" in valued[-1][1]
     valued = [(row, kinds) for row, kinds in valued if 2 * len(row) > usual]
