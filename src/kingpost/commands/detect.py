@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost import detection, outputs, units
-from kingpost.commands.forecast import begin, load_all
+from kingpost.commands.analysis import begin, load_all
 from kingpost.detection.state import RESPONSE
 from kingpost.errors import InputError
 from kingpost.files import PathLike

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kingpost.detection.filters import DRIFT, LEVEL, SLOPE, STEP, STEPS, WANDER
+from kingpost.detection.filters import DRIFT, LEVEL, SLOPE, STATES, STEP, STEPS, WANDER
 
 
 def variance(filters: np.ndarray) -> np.ndarray:
@@ -73,6 +73,10 @@ def impose(bank: np.void, filters: np.ndarray, size: float, doubt: float, seen: 
     """Add a step that the other bank found. If `seen`, these filters have felt some of it."""
     filters["mean"][:, STEP] += size
     filters["covariance"][:, STEP, STEP] += doubt**2 / variance(filters)
+    # The jump is certain, but not how much of it is wander that will die away.
+    split = np.zeros(STATES)
+    split[[STEP, WANDER]] = size / 3, -size / 3
+    filters["covariance"] += np.outer(split, split) / variance(filters)[:, None, None]
     if seen:
         filters["covariance"][:, WANDER, WANDER] += size**2 / variance(filters)
     forget_candidates(bank)

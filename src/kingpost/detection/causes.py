@@ -1,6 +1,7 @@
 """Sensor or structure: what the other channels did at the same time, in words."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,6 +41,22 @@ def spell(state: State, column: int, kind: int, values: Sequence[float], ended: 
         0.99 if kind == screening.NOISY else 1 - 0.25 / strength**3,
         *_SPELLS[kind],
     )
+
+
+def judge_spikes(state: State, episodes: Sequence[Episode]) -> Iterator[Episode]:
+    """A spike in one gauge of several is put down to the gauge."""
+    together = defaultdict(list)
+    for episode in episodes:
+        together[episode.kind, episode.raised].append(episode.channel)
+    several = (state.roles == RESPONSE).sum() > 1
+    for episode in episodes:
+        if episode.kind != "spike" or not several:
+            yield episode
+        elif len(names := together["spike", episode.raised]) == 1:
+            yield replace(episode, cause="sensor", reason="No other channel spiked with it.")
+        else:
+            others = _listed([name for name in names if name != episode.channel])
+            yield replace(episode, reason=f"{others} spiked too: a passing load, or the logger.")
 
 
 def judge(state: State, change: Change, banks: np.ndarray, slot: int) -> Change:

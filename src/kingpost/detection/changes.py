@@ -61,7 +61,7 @@ def _candidate(state: State, column: int, slow: bool, time: float) -> tuple[Chan
         reason="",
     )
     live = state.roles[column] != TEMPERATURE
-    change = Change(episode, column, bool(live), score if slow else 3.0, size, anchor)
+    change = Change(episode, column, bool(live), max(score, 4.5) if slow else 4.5, size, anchor)
     return causes.judge(state, change, banks, slot), slot
 
 
@@ -139,8 +139,14 @@ def _undoes(state: State, change: Change) -> list[Change]:
     for first in reversed(range(len(earlier))):
         departure = sum(each.episode.size for each in earlier[first:])
         if abs(departure + change.episode.size) < 0.4 * abs(departure):
-            return earlier[first:]
+            # A doubtful old change must not swallow a new one.
+            likely = all(each.episode.probability > 0.5 for each in earlier[first:])
+            return earlier[first:] if likely or not _late(state, earlier[first], change) else []
     return []
+
+
+def _late(state: State, earlier: Change, change: Change) -> bool:
+    return change.episode.start - earlier.episode.start > 3 * state.day * state.cell
 
 
 def _undo(state: State, log: Log, change: Change) -> None:
@@ -149,8 +155,7 @@ def _undo(state: State, log: Log, change: Change) -> None:
         close(state, log, each, episode.start)
     baseline.fold(state.slow_filters[change.column], STEP)
     left = episode.size + sum(each.episode.size for each in undone)
-    late = episode.start - undone[0].episode.start > 3 * state.day * state.cell
-    if late and abs(left) > 0.1 * abs(episode.size):
+    if _late(state, undone[0], change) and abs(left) > 0.1 * abs(episode.size):
         # Long after and not quite equal, it may be a second event and not a return.
         log[episode.id] = replace(episode, end=episode.raised)
 
@@ -216,8 +221,8 @@ def measure(state: State, log: Log, fed: np.ndarray, time: float) -> None:
             chance = episode.probability
             if drift:
                 baseline.let_bend(bank, state.slow_filters[column])
-            if score > 1.1 * change.score:
-                period = state.cell * state.day
+            period = state.cell * state.day
+            if score > 1.1 * change.score and time - episode.raised > 3 * period:
                 chance = max(chance, tails.probability(bank, tails.SLOW[drift], score, period))
                 change = replace(change, score=score)
             if change.anchor is None and abs(size - episode.size) > 0.03 * abs(episode.size):

@@ -23,13 +23,16 @@ _JUMP = 25.0  # A squared innovation beyond this is put down to wander, and spar
 
 FILTER = np.dtype(
     [(name, "f8") for name in ("noise", "wander", "memory", "walk", "adapting", "bending")]
-    + [(name, "f8") for name in ("squares", "freedom", "count", "logs", "fit")]
+    + [
+        (name, "f8")
+        for name in ("squares", "freedom", "count", "logs", "fit", "handicap", "seasonal")
+    ]
     + [("mean", "f8", STATES), ("covariance", "f8", (STATES, STATES))]
     + [("error", "f8", (CANDIDATES, STATES))]
     + [(name, "f8", CANDIDATES) for name in ("evidence", "information", "squares_before")]
 )
 BANK = np.dtype(
-    [(name, "i8") for name in ("count", "tick", "ticks", "best", "quiet", "childhood")]
+    [(name, "i8") for name in ("count", "tick", "ticks", "best", "quiet", "childhood", "waiting")]
     + [
         (name, "f8")
         for name in ("reading", "surprise", "jitter", "power", "alone", "weather", "recall")
@@ -38,7 +41,7 @@ BANK = np.dtype(
     + [("inputs", "f8", STATES), ("trail", "f8", TRAIL), ("times", "f8", TRAIL)]
     + [(name, "i8", CANDIDATES) for name in ("born", "since", "model")]
     + [(name, "f8", CANDIDATES) for name in ("onset", "z", "size", "weather_before")]
-    + [("neighbours", "i8", NEIGHBOURS), ("shared", "f8", (NEIGHBOURS, 2))]
+    + [("neighbours", "i8", NEIGHBOURS), ("shared", "f8", (NEIGHBOURS, 3))]
     + [(name, "f8", 2) for name in ("threshold", "score", "peak")]
     + [("slot", "i8", 2), ("peaks", "f8", (2, 40))]
 )
@@ -55,7 +58,7 @@ def advance(
     banks: np.ndarray, filters: np.ndarray, feeds: np.ndarray, tick: int, slow: bool
 ) -> bool:
     """Take in each channel's feed, where it has a reading. True if a score passes its threshold."""
-    slots = CANDIDATES if slow else STEPS
+    slots, gain = CANDIDATES if slow else STEPS, np.empty(STATES)
     for column in range(len(banks)):
         bank, feed = banks[column], feeds[column]
         bank.score[0] = bank.score[1] = bank.alarm = 0.0
@@ -66,7 +69,7 @@ def advance(
         _extend_trail(bank, filters[column, bank.best], feed)
         for model in range(filters.shape[1]):
             _predict(filters[column, model], feed, elapsed, slots)
-            surprise = _correct(filters[column, model], feed, elapsed, slots)
+            surprise = _correct(filters[column, model], feed, gain, elapsed, slots)
             if model == bank.best:
                 bank.surprise = min(max(surprise, -3.0), 3.0)
         bank.weather += bank.recall * (bank.surprise**2 - bank.weather)
@@ -151,15 +154,15 @@ def _predict(model: Any, feed: Any, elapsed: int, slots: int) -> None:
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-def _correct(model: Any, feed: Any, elapsed: int, slots: int) -> float:
+def _correct(model: Any, feed: Any, gain: np.ndarray, elapsed: int, slots: int) -> float:
     """Returns the innovation in standard deviations."""
     variance = model.squares / model.freedom
     noise = model.noise + feed.blur / variance
-    gain = np.empty(STATES)
+    states = len(gain)  # Not a constant, or the loops would be unrolled instead of vectorised.
     spread, innovation = noise, feed.reading
-    for state in range(STATES):
+    for state in range(states):
         total = 0.0
-        for other in range(STATES):
+        for other in range(states):
             total += model.covariance[state, other] * feed.inputs[other]
         gain[state] = total
         spread += total * feed.inputs[state]
@@ -171,15 +174,15 @@ def _correct(model: Any, feed: Any, elapsed: int, slots: int) -> float:
     model.covariance[WANDER, WANDER] += jump
     gain[WANDER] += jump
     inverse = 1 / (spread + jump)
-    for state in range(STATES):
+    for state in range(states):
         model.mean[state] += gain[state] * inverse * innovation
-        for other in range(STATES):
+        for other in range(states):
             model.covariance[state, other] -= gain[state] * gain[other] * inverse
     for slot in range(slots):
         seen = 0.0
-        for state in range(STATES):
+        for state in range(states):
             seen += model.error[slot, state] * feed.inputs[state]
-        for state in range(STATES):
+        for state in range(states):
             model.error[slot, state] -= gain[state] * (inverse * seen)
         model.evidence[slot] += seen * innovation / spread
         model.information[slot] += seen * seen / spread
@@ -189,7 +192,7 @@ def _correct(model: Any, feed: Any, elapsed: int, slots: int) -> float:
     own = noise + model.wander + model.walk * elapsed
     model.freedom = kept * model.freedom + min(1.0, 2.5 * own / spread)
     model.count, model.logs = kept * model.count + 1, kept * model.logs + np.log(spread)
-    model.fit = -model.logs - model.count * np.log(model.squares)
+    model.fit = -model.handicap - model.logs - model.count * np.log(model.squares)
     return innovation / np.sqrt(spread * variance)
 
 
@@ -199,26 +202,40 @@ def _weigh(bank: Any, filters: np.ndarray, slots: int, youngest: int) -> None:
     for index in range(len(filters)):
         if filters[index].fit > filters[bank.best].fit:
             bank.best = index
+    young = old = 0.0
     for slot in range(slots):
-        bank.z[slot] = most = 0.0
-        if bank.born[slot] < 8 or bank.count - bank.born[slot] < youngest:
+        bank.z[slot] = 0.0
+        if bank.born[slot] < 8:
             continue
-        for index in range(len(filters)):
-            model = filters[index]
-            behind = filters[bank.best].fit - model.fit
-            if model.information[slot] <= 0 or behind > 40:
-                continue
-            explained = model.evidence[slot] ** 2 / model.information[slot]
-            share = explained / max(model.squares - explained, 0.7 * model.squares_before[slot])
-            if (model.freedom - 1) * share - behind > most:
-                ratio = (model.freedom - 1) * np.log1p(share) - behind
-                if ratio > most:
-                    most, bank.model[slot] = ratio, index
-                    bank.size[slot] = model.evidence[slot] / model.information[slot]
-                    bank.z[slot] = np.sqrt(ratio) if model.evidence[slot] > 0 else -np.sqrt(ratio)
-        bank.z[slot] /= np.sqrt(0.1 + 0.9 * bank.weather_before[slot])
-        if slot < STEPS and abs(bank.z[slot]) > 1.4:
-            bank.z[slot] *= _persistence(bank, bank.born[slot], bank.size[slot])
+        ratio = _likelihood_ratio(bank, filters, slot)
+        if bank.count - bank.born[slot] < youngest:
+            young = max(young, ratio)
+            continue
+        old = max(old, ratio)
+        z = np.sqrt(ratio / (0.1 + 0.9 * bank.weather_before[slot]))
+        if slot < STEPS and z > 1.4:
+            z *= _persistence(bank, bank.born[slot], bank.size[slot])
+        bank.z[slot] = z if bank.size[slot] > 0 else -z
+    # An earlier onset comes of age first, and would give a change the wrong start and size.
+    bank.waiting = young > old
+
+
+@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+def _likelihood_ratio(bank: Any, filters: np.ndarray, slot: int) -> float:
+    most = 0.0
+    for index in range(len(filters)):
+        model = filters[index]
+        behind = filters[bank.best].fit - model.fit
+        if behind > 40 or model.information[slot] <= 0:
+            continue
+        size = model.evidence[slot] / model.information[slot]
+        explained = size * model.evidence[slot]
+        share = explained / max(model.squares - explained, 0.7 * model.squares_before[slot])
+        if (model.freedom - 1) * share - behind > most:
+            ratio = (model.freedom - 1) * np.log1p(share) - behind
+            if ratio > most:
+                most, bank.model[slot], bank.size[slot] = ratio, index, size
+    return most
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -248,9 +265,10 @@ def _score(banks: np.ndarray, column: int, slots: int) -> bool:
             shared = bank.shared[place]
             shared[0] += rate * (bank.surprise * other.surprise - shared[0])
             shared[1] += rate * (other.surprise**2 - shared[1])
+            shared[2] = min(max(shared[0] / np.sqrt(bank.power * shared[1]), -0.95), 0.95)
     for slot in range(slots):
         kind = int(slot >= STEPS)
-        if 2 * abs(bank.z[slot]) > max(FLOOR - 1, bank.score[kind]):
+        if 2 * abs(bank.z[slot]) > max(FLOOR - (bank.peak[kind] > 0), bank.score[kind]):
             score = _against_neighbours(banks, bank, slot)
             if score > bank.score[kind]:
                 bank.score[kind], bank.slot[kind] = score, slot
@@ -266,6 +284,7 @@ def _score(banks: np.ndarray, column: int, slots: int) -> bool:
     gross = abs(bank.size[bank.slot[0]]) > bank.gross
     for_steps = bank.gross_threshold if gross else bank.threshold[0]
     bank.alarm = max(bank.score[0] / for_steps, bank.score[1] / bank.threshold[1])
+    bank.alarm *= not bank.waiting
     return bank.alarm > 1
 
 
@@ -280,10 +299,9 @@ def _against_neighbours(banks: np.ndarray, bank: Any, slot: int) -> float:
     first, second = (0.3, own), (0.3, np.inf)
     for place in range(NEIGHBOURS):
         other = banks[bank.neighbours[place]]
-        if bank.neighbours[place] < 0 or other.tick != bank.tick:
+        link = bank.shared[place, 2]
+        if abs(link) <= 0.3 or other.tick != bank.tick:
             continue
-        link = bank.shared[place, 0] / np.sqrt(bank.power * bank.shared[place, 1])
-        link = min(max(link, -0.95), 0.95)
         for same in range(STEPS) if slot < STEPS else range(STEPS, CANDIDATES):
             if other.onset[same] == bank.onset[slot] and other.born[same] >= 8:
                 pair = abs(link), (own - sign * link * other.z[same]) / np.sqrt(1 - link**2)

@@ -17,7 +17,12 @@ GAUGE = np.dtype(
     [("sources", "i8", SOURCES), ("ready", "?"), ("thermometer", "?")]
     + [(name, "f8", SOURCES + 1) for name in ("centre", "scale")]
     + [(name, "f8", SOURCES) for name in ("source", "seen", "pace")]
-    + [("soaked", "f8", (SOURCES, len(_LAGS))), ("cycles", "f8", 2), ("likeness", "f8", NEIGHBOURS)]
+    + [
+        ("soaked", "f8", (SOURCES, len(_LAGS))),
+        ("cycles", "f8", 2),
+        ("habits", "f8", 2),
+        ("likeness", "f8", NEIGHBOURS),
+    ]
     + [(name, "f8", 24 + 168) for name in ("habit", "visits")]
     + [(name, "f8") for name in ("swing", "time", "read", "reading", "restlessness", "slip")]
     + [(name, "f8") for name in ("day_count", "day_reading", "day_start", "day_slip", "usual")]
@@ -98,8 +103,8 @@ def prior(gauge: np.void, slow: bool, seasonal: bool) -> np.ndarray:
     wide = gauge["swing"] ** 2
     if not slow:
         return np.r_[1, 1e4 * wide, 0, 0, 0, [wide] * 4, 1, 1, [4 * wide] * 7]
-    season = 3e3 * wide if seasonal else 0.3
-    lags = wide * np.array([4, 1, 0.5, 0.1, 0.01, 1, 0.2, 0.01, 0.3])
+    season = 1e3 * wide if gauge["sources"][0] < 0 else 100 * wide if seasonal else 0.3
+    lags = wide * np.array([4, 1, 0.1, 0.01, 0.001, 1, 0.05, 0.003, 0.3])
     return np.r_[1, 1e4 * wide, 0, 0, 0, season, season, 1, 1, lags]
 
 
@@ -199,12 +204,15 @@ def _follow_cycles(gauge: Any, reading: float, time: float, cell: float) -> None
         slot = 0
         for back in range(passed - 1, -1, -1):
             slot = 24 * cycle + int((time - back * cell) % period / 3600)
-            gauge.cycles[cycle] = 0.99 * gauge.cycles[cycle] + gauge.habit[slot]
+            # Less the mean change, or the shape would learn a drift as normal.
+            usual = gauge.habit[slot] - gauge.habits[cycle] * cell / period
+            gauge.cycles[cycle] = 0.99 * gauge.cycles[cycle] + usual
         if np.isfinite(reading) and time - gauge.read < 1.5 * cell:
             most = 5 * gauge.restlessness
             error = min(max(reading - gauge.reading - gauge.habit[slot], -most), most)
             gauge.visits[slot] += 1
             gauge.habit[slot] += error / min(gauge.visits[slot] + 1, 8)
+            gauge.habits[cycle] += error / min(gauge.visits[slot] + 1, 8)
             if cycle:
                 gauge.restlessness += (abs(error) - gauge.restlessness) / 100 + 1e-6
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,28 +14,45 @@ from kingpost.detection.inputs import DAY, GAUGE
 from kingpost.detection.screening import KINDS, SCREEN, SPELL
 from kingpost.errors import InputError, nearest
 
-VERSION = 1
+VERSION = 2
 MOST_COLUMNS = 5000
 RESPONSE, TEMPERATURE, DRIVER = range(3)
 RECENT = 360  # Cells kept, from which a channel's sources and neighbours are chosen.
 
-# Variances of noise, wander and the level's walk; the wander's memory; the regression's freedom.
-_KEYS = ("noise", "wander", "walk", "memory", "adapting", "bending")
-_FAST = [
-    (0.02, 0.0, 1.0, 0.0, 1e-3, 0.0),
-    (1.0, 0.0, 0.15, 0.0, 1e-4, 0.0),
-    (0.3, 1.0, 0.01, 0.8, 1e-5, 0.0),
-    (1.0, 0.0, 0.005, 0.0, 0.0, 0.0),
-    (0.3, 0.0, 1.0, 0.0, 1e-4, 0.02),
-]
-# The regression of a slow model never adapts. Its last half allow a season of their own.
-_SLOW = 2 * [
-    (1.0, 0.1, 0.0, 0.6, 0.0, 0.0),
-    (0.1, 1.0, 0.0, 0.55, 0.0, 0.0),
-    (0.1, 1.0, 0.0, 0.87, 0.0, 0.0),
-    (0.03, 1.0, 0.0, 0.99, 0.0, 0.0),
-    (1.0, 0.15, 0.0, 0.98, 0.0, 0.0),
-]
+
+class Model(NamedTuple):
+    """How the unexplained part of a channel behaves. Variances are for a tick, in a common unit."""
+
+    noise: float
+    wander: float = 0.0
+    memory: float = 0.0  # The share of the wander that is left after a tick.
+    walk: float = 0.0  # Of the level.
+    adapting: float = 0.0  # Of each coefficient of the regression.
+    bending: float = 0.0  # Of the slope.
+    seasonal: float = 0.0  # 1 allows a yearly cycle that temperature does not explain.
+    handicap: float = 0.0  # Twice the log odds against the model, before any reading.
+
+
+_FAST = (
+    Model(0.02, walk=1.0, adapting=1e-3),
+    Model(1.0, walk=0.15, adapting=1e-4),
+    Model(0.3, 1.0, 0.8, walk=0.01, adapting=1e-5),
+    Model(1.0, walk=0.005),
+    Model(0.3, walk=1.0, adapting=1e-4, bending=0.02),
+)
+# The frozen baseline: no level walks and no regression adapts. Long memory and a season of the
+# channel's own can both pass a drift off as normal, so they need strong evidence.
+_SLOW = (
+    Model(1.0, 0.1, 0.6),
+    Model(0.0, 1.0, 0.5),
+    Model(0.0, 1.0, 0.72),
+    Model(0.0, 1.0, 0.87, handicap=3),
+    Model(0.0, 1.0, 0.98, handicap=8),
+    Model(1.0, 0.15, 0.98, handicap=6),
+    Model(1.0, 0.1, 0.6, seasonal=1, handicap=10),
+    Model(0.0, 1.0, 0.72, seasonal=1, handicap=10),
+    Model(0.0, 1.0, 0.94, seasonal=1, handicap=14),
+)
 
 
 @dataclass(frozen=True)
@@ -154,9 +171,9 @@ def is_temperature(name: str, unit: str | None) -> bool:
     return bool(re.search(r"(?<![a-z])temp|therm|温度|°[CF]|℃|^t+(_|\d*$)", name, re.I))
 
 
-def _filters(count: int, models: Sequence[tuple[float, ...]]) -> np.ndarray:
+def _filters(count: int, models: Sequence[Model]) -> np.ndarray:
     filters = np.zeros((count, len(models)), FILTER)
-    for key, values in zip(_KEYS, zip(*models, strict=True), strict=True):
+    for key, values in zip(Model._fields, zip(*models, strict=True), strict=True):
         filters[key] = values
     return filters
 
@@ -172,7 +189,7 @@ def _set_ranges(state: State, limits: Mapping[str, tuple[float | None, float | N
         if not own["lower"] < own["upper"]:
             raise InputError(f"The limits of '{name}' leave no room", remedy="Give the lower first")
     # No structure is this cold on any scale. Heat has no such bound, as the scale may be unstated.
-    screens["coldest"][state.roles == TEMPERATURE] = -80.0
+    screens["coldest"][state.roles == TEMPERATURE] = -70.0
 
 
 def to_arrays(state: State) -> dict[str, np.ndarray]:

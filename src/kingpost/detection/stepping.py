@@ -41,7 +41,7 @@ def advance(
         state.cell,
     )
     spells = [causes.spell(state, column, kind, rest, True) for column, kind, *rest in ended]
-    log = {episode.id: episode for episode in spells}
+    log = {episode.id: episode for episode in causes.judge_spikes(state, spells)}
     feeds = np.zeros(len(state.columns), FEED)
     for mean, number, row in zip(means, numbers.tolist(), rows.tolist(), strict=True):
         departures = _take_cell(state, log, feeds, mean, number, float(seconds[row]))
@@ -153,15 +153,15 @@ def _start_channel(state: State, column: int, times: np.ndarray, recent: np.ndar
         (True, state.slow, state.slow_filters),
     ):
         bank, own = banks[column], bank_filters[column]
-        bank["neighbours"], bank["born"], bank["shared"], bank["power"] = neighbours, -1, (0, 1), 1
+        bank["neighbours"], bank["born"] = neighbours, -1
+        bank["shared"], bank["power"] = (0, 1, 0), 1
         bank["weather"], bank["recall"] = 1.0, 0.0 if slow else 0.01
         bank["childhood"] = 0 if slow else 8 * state.day
         # Thermometers that move together show the weather.
-        bank["alone"] = 0.0 if role == TEMPERATURE else 0.85
+        bank["alone"] = 0.0 if role == TEMPERATURE else 0.9
         own["squares"], own["freedom"] = 0.1 if slow else 0.5, 1.0
-        for number, model in enumerate(own):
-            seasonal = number >= len(own) // 2 or gauge["sources"][0] < 0
-            variances = inputs.prior(gauge, slow, seasonal)
+        for model in own:
+            variances = inputs.prior(gauge, slow, bool(model["seasonal"]))
             variances[WANDER] = model["wander"] / (1 - model["memory"] ** 2)
             model["covariance"] = np.eye(STATES) * variances
 

@@ -30,13 +30,13 @@ class Habit:
     youth: float  # The readings over which caution fades.
 
 
-ABRUPT = Habit(0, 0.5, 0.015, (0.4, 0.45, 0.55, 0.65), 12, (0.3, 0.2, 0.2, 0.3), 0.3, 2000)
+ABRUPT = Habit(0, 0.45, 0.015, (0.4, 0.45, 0.55, 0.65), 12, (0.3, 0.2, 0.2, 0.3), 0.3, 2000)
 # Where weather sets the daily range, chance never makes a step of most of it, so such steps are
 # given more room at no cost. Where noise sets it, this share replaces the one above.
 GROSS = replace(ABRUPT, share=1.0, caution=0.0)
 SLOW = (
-    Habit(0, 0.22, 0.008, (0.35, 0.45, 0.55, 0.65), 12, (0.6, 0.2, 0.12, 0.08), 0.25, 90),
-    Habit(1, 0.33, 0.008, (0.35, 0.45, 0.55, 0.65), 12, (0.6, 0.2, 0.12, 0.08), 0.25, 90),
+    Habit(0, 0.17, 0.008, (0.35, 0.45, 0.55, 0.65), 12, (0.6, 0.2, 0.12, 0.08), 0.25, 90),
+    Habit(1, 0.45, 0.008, (0.35, 0.45, 0.55, 0.65), 12, (0.6, 0.2, 0.12, 0.08), 0.25, 90),
 )
 
 
@@ -82,7 +82,7 @@ def probability(bank: np.void, habit: Habit, score: float, tick: float) -> float
     tail = _fit(banks, habit)
     scores = np.maximum(scores, tail.base[0])
     false = (tail.above(scores) - tail.above(1.01 * scores)) / 0.01
-    real = tick * _ticks_apart(banks) / YEAR * 0.4 * (4 / scores) ** 0.5
+    real = tick * _ticks_apart(banks) / YEAR * 0.25 * (4 / scores) ** 0.5
     return float((real / (real + false))[0])
 
 
