@@ -13,50 +13,45 @@ EDGES = np.sinh(np.linspace(-REACH, REACH, BINS + 1))
 SQUARES = (EDGES[1:] ** 2 + EDGES[1:] * EDGES[:-1] + EDGES[:-1] ** 2) / 3
 # Until errors have been seen they follow Student's t with 4 degrees of freedom (mean size 1).
 PRIOR = np.diff(stdtr(4, EDGES))
-PRIOR_CASES = 30
-FIELDS = dict(slow=(), fast=(), hourly=24, visits=24, counts=BINS)
+PRIOR_CASES = 60
+FIELDS = {"ratio": (), "hourly": 24, "visits": 24, "counts": BINS}
 
 
 @compiled
-def hourly(learner: Any, hour: float, overlap: float) -> float:
-    """The size of errors about this hour of the day, relative to all."""
-    total = weight = 3.0
-    for shift in range(-2, 3):
-        slot, share = (round(hour) + shift) % 24, 0.6 ** (shift * shift)
+def size_up(learner: Any, case: Any, signals: Any, hour: float, unheard: float) -> None:
+    """Correct the bank's own idea of the error's size: by its record, the hour and the unrest."""
+    total = weight = 6.0
+    for shift, share in enumerate((0.15, 0.6, 1.0, 0.6, 0.15)):
+        slot = (round(hour) + shift - 2) % 24
         total += share * learner.hourly[slot]
         weight += share * learner.visits[slot]
-    return total / weight
+    case.hourly = total / weight
+    ratio = learner.ratio ** (learner.count / (learner.count + 2 * learner.overlap))
+    unrest = 1 + (signals.unrest - 1) * 0.25 / learner.overlap**0.3
+    alone = case.natural * case.hourly * unrest
+    size = min(np.hypot(alone * ratio, unheard), alone * max(1.0, ratio))
+    case.size = max(size, signals.floor)
 
 
 @compiled
-def expected_size(learner: Any, natural: float, unrest: float, overlap: float) -> float:
-    """Correct the bank's own idea of the error's size by how that has done, long and lately."""
-    trust = learner.count / (learner.count + 2 * overlap)
-    ratio = 1 + trust * (0.75 * learner.slow + 0.25 * learner.fast - 1)
-    share = 0.4 / overlap**0.3
-    return natural * ratio * (1 - share + share * unrest)
-
-
-@compiled
-def learn(learner: Any, case: Any, error: float, hour: float, overlap: float, pace: float) -> None:
+def learn(learner: Any, case: Any, error: float, hour: float, pace: float) -> None:
     size = min(abs(error), 6 * case.size) / case.natural
+    learner.ratio += gain(learner.count, 500 * pace) * (size / case.hourly - learner.ratio)
+    learner.ratio = max(learner.ratio, 0.01)
     slot, kept = round(hour) % 24, 1 - 1 / (30 * pace)
-    level = size / case.hourly
-    learner.slow += gain(learner.count, 300 * pace) * (level - learner.slow)
-    learner.fast += gain(learner.count, 12 + overlap) * (level - learner.fast)
-    if learner.slow:
-        learner.hourly[slot] = kept * learner.hourly[slot] + min(size / learner.slow, 6.0)
-        learner.visits[slot] = kept * learner.visits[slot] + 1
+    learner.hourly[slot] = kept * learner.hourly[slot] + min(size / learner.ratio, 6.0)
+    learner.visits[slot] = kept * learner.visits[slot] + 1
+    # An error is shared between two bins, so that quantiles move smoothly with it.
     place = (np.arcsinh(error / case.size) / REACH + 1) * BINS / 2 - 0.5
-    kept, place = 1 - 1 / (1000 * pace), max(0.0, min(BINS - 1.0, place))
+    kept, place = 1 - 1 / (2000 * pace), max(0.0, min(BINS - 1.0, place))
     for index in range(BINS):
         learner.counts[index] = kept * learner.counts[index] + max(0.0, 1 - abs(index - place))
 
 
 @compiled
-def shape(learner: Any, overlap: float, probabilities: np.ndarray, out: np.ndarray) -> float:
+def shape(learner: Any, probabilities: np.ndarray, out: np.ndarray) -> float:
     """Fill `out` with the errors' quantiles at rising probabilities; return their deviation."""
-    prior, total, squares = PRIOR_CASES * overlap, 0.0, 0.0
+    prior, total, squares = PRIOR_CASES * learner.overlap, 0.0, 0.0
     for index in range(BINS):
         mass = learner.counts[index] + prior * PRIOR[index]
         total += mass

@@ -4,29 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import kalman, week
-from .numerics import compiled, dot, gain, layout
+from . import kalman, screening, signals, week
+from .numerics import clear, compiled, dot, gain, layout
 from .processes import FIRST_CYCLE, HARMONIC, HOUR, MEMBERS, Bank, Motion
+from .screening import JUDGED_AFTER
 
-SURPRISES, LEVELS, SWELLS = 5, 3, 3
-# What a column tells the second stage about each row.
-SIGNALS = layout(
-    fresh=(),  # 1 if there was a reading and it was believed
-    count=(), origin=(),  # the first reading plus all steps, from which the rest is measured
-    reading=(),
-    now=(), held=(), floor=(), unrest=(), cycles=(), driven=(),
-    surprises=SURPRISES,  # sums of recent surprises, from the shortest memory to the longest
-    departures=LEVELS,  # from recent means
-    swells=SWELLS,  # how much larger than usual the cycle has lately been
-    standard=2,  # this row's surprise and those before it, free of units
-)  # fmt: skip
 COLUMN = layout(
-    count=(), origin=(), last=(), resolution=(), held=(), stepped=(), steps=(), spikes=(),
-    now=(), unrest=(), largest=24, usual=24, visits=24,
-    surprises=SURPRISES, sizes=2, levels=LEVELS, along=SWELLS, power=SWELLS + 1,
+    count=(), origin=(), now=(),
+    age=(), interval=(),  # seconds since the last reading, and usually between readings
+    **screening.FIELDS, **signals.FIELDS,
 )  # fmt: skip
-OUTLIER = 12  # times the mean size of a surprise, which is about 10 standard deviations
-WINDOW = 200
 
 
 class Rows(NamedTuple):
@@ -34,12 +21,12 @@ class Rows(NamedTuple):
 
     hours: np.ndarray  # on the clock of the week's table
     spans: np.ndarray  # since the row before, in seconds
-    kinds: np.ndarray  # which of the distinct spans that is
+    kinds: np.ndarray  # which of the distinct spans that is, in `motion` and `kept`
+    motion: Motion
+    kept: np.ndarray
     terms: np.ndarray  # [row, driver term]
-    step: float
     pace: float  # steps to a unit of time
-    tabled: bool
-    memories: np.ndarray  # in seconds: of surprises, levels and swells
+    share: float  # of an hour that a row stands for in the week's table; 0 without one
 
 
 class Leads(NamedTuple):
@@ -64,164 +51,132 @@ class Memory(NamedTuple):
 
 @compiled
 def follow(
-    memory: Memory, values: np.ndarray, bank: Bank, motion: Motion, rows: Rows, leads: Leads,
-    signals: np.ndarray, outlook: np.ndarray,
+    memory: Memory, values: np.ndarray, bank: Bank, rows: Rows, leads: Leads,
+    told: np.ndarray, outlook: np.ndarray,
 ) -> None:  # fmt: skip
-    """Advance `memory`, filling `signals[row]` and `outlook[row, lead, (mean, size), member]`."""
-    column, table, members = memory.column[0], memory.table[0], memory.members
-    means, products, effects = memory.means, memory.products, memory.effects
-    view, row = leads.views[-1, 0], np.empty(means.shape[1])
+    """Advance `memory`, filling `told[row]` and `outlook[row, lead, (mean, size), member]`."""
+    column, table, first = memory.column[0], memory.table[0], memory.members[0]
+    view = leads.views[-1, 0]
     for t in range(len(values)):
-        seen, hour, terms = np.isfinite(values[t]), rows.hours[t], rows.terms[t]
-        if not column.count:
-            if not seen:
-                continue
-            column.origin = column.last = values[t]
-        else:
-            table.age += rows.spans[t] / HOUR
-        active = MEMBERS if table.ready else HARMONIC
+        value, hour, terms, out = values[t], rows.hours[t], rows.terms[t], told[t]
+        seen, out.reading = np.isfinite(value), np.nan
+        if seen and (not column.count or screening.false_start(column, value)):
+            _begin(memory, bank, value)
+        elif not column.count:
+            continue
+        column.age += rows.spans[t]
+        table.age += rows.spans[t] / HOUR * (first.count > 0)
+        members = memory.members[: HARMONIC if rows.share and not table.ready else MEMBERS]
         usual = week.usual(table, hour, True) if table.ready else 0.0
-        for k in range(active):
-            member, blocks, kind = members[k], bank.blocks[k], rows.kinds[t]
+        for k, member in enumerate(members):
+            kind, means = rows.kinds[t], memory.means[k]
             if member.count:
-                kalman.propagate(
-                    member, means[k], motion.move[kind, k, :blocks], motion.spread[kind, k]
-                )
-            if seen:
-                expected = kalman.expect(means[k], effects[k], view, terms) + usual * bank.weekly[k]
-                member.surprise = values[t] - column.origin - expected
-                member.variance = kalman.variance(member, view) + bank.noise[k]
-        change = kalman.expect(means[0], effects[0], view, terms) - column.now
-        fresh = seen and _believe(column, members, active, values[t], round(hour) % 24)
-        value = values[t] - column.origin
-        if table.ready:
-            surprise = members[0].surprise if fresh else np.nan
-            signals[t].cycles = week.judge(table, hour, surprise, rows.pace)
+                move = rows.motion.move[kind, k, : bank.blocks[k]]
+                kalman.propagate(member, means, move, rows.motion.spread[kind, k])
+            expected = kalman.expect(means, memory.effects[k], view, terms)
+            member.surprise = value - column.origin - expected - usual * bank.weekly[k]
+            member.variance = kalman.variance(member, view) + bank.noise[k]
+        expected = kalman.expect(memory.means[0], memory.effects[0], view, terms)
         if seen:
-            for k in range(active):
-                if members[k].count:
-                    kalman.measure(members[k], _bounded(members[k]), WINDOW * rows.pace)
-        if fresh:
-            for k in range(active):
-                for term in range(len(row) - 1):
-                    row[term] = terms[term]
-                row[-1] = value - usual * bank.weekly[k]
-                kalman.update(members[k], means[k], view, row)
-                if len(row) > 1 and members[k].count:
-                    kalman.regress(members[k], products[k], effects[k], row, rows.pace)
-                members[k].count += 1
+            excused = kalman.unfamiliar(first, memory.means[0], memory.products[0], view, terms)
+            out.fresh = _screen(column, members, value, round(hour) % 24, excused, rows.pace)
+            out.reading = value - column.origin
+        if table.ready:
+            out.cycles = week.judge(table, hour, first.surprise if out.fresh else np.nan, rows.pace)
+        surprise = change = 0.0
+        if out.fresh:
+            if first.count:
+                root = np.sqrt(first.variance)
+                surprise, change = first.surprise / root, (expected - column.now) / root
+            for k, member in enumerate(members):
+                parts = memory.means[k], memory.products[k], memory.effects[k]
+                reading = out.reading - usual * bank.weekly[k]
+                kalman.update(member, *parts, view, terms, reading, rows.pace)
+            if rows.share:
+                week.enter(table, hour, out.reading, memory.members[HARMONIC], rows.share)
             column.count += 1
-            if rows.tabled:
-                error = abs(members[HARMONIC].surprise) / members[HARMONIC].miss
-                week.enter(
-                    table,
-                    hour,
-                    value,
-                    min(error, 5.0) if np.isfinite(error) else error,
-                    min(1.0, rows.step / HOUR),
-                )
-        column.now = (
-            value
-            if fresh
-            else kalman.expect(means[0], effects[0], view, terms)
-            if rows.spans[t]
-            else column.now
-        )
-        _remember(column, members[0], rows, t, fresh, change, signals[t])
-        signals[t].reading, signals[t].count = value, column.count
-        _explain(means[0], effects[0], terms, signals[t])
+            column.interval += gain(column.count, 50) * (column.age - column.interval)
+            column.now, column.age = out.reading, 0
+        elif rows.spans[t]:
+            column.now = expected
+        _tell(memory, bank, terms, out)
+        signals.summarise(column, rows.kept[rows.kinds[t]], surprise, change, out)
         for lead in range(outlook.shape[1]):
             _look(memory, bank, leads, t, lead, hour + leads.hours[lead], outlook[t, lead])
 
 
 @compiled
-def _bounded(member: Any) -> float:
-    limit = OUTLIER * member.scale * np.sqrt(member.variance)
-    return min(abs(member.surprise), limit) if member.count > 12 and limit else abs(member.surprise)
+def _begin(memory: Memory, bank: Bank, value: float) -> None:
+    """Start from this reading. After a false start, forecasts go on as wide as they were."""
+    column, count = memory.column[0], min(memory.column[0].count, 2)
+    clear(memory.column.view(np.float64))
+    clear(memory.table.view(np.float64))
+    column.count, column.origin, column.last = count, value, value
+    column.unrest = column.mood = 1
+    for hour in range(24):
+        column.usual[hour] = 1
+    for k in range(MEMBERS):
+        _reset(memory, bank, k)
 
 
 @compiled
-def _believe(column: Any, members: np.ndarray, active: int, value: float, hour: int) -> bool:
-    """Hold back a wild reading. If the next bears it out, it was a step: move the origin."""
-    if value != column.last and not 0 < column.resolution < abs(value - column.last):
-        column.resolution = abs(value - column.last)
-    column.last, best = value, members[0]
-    for k in range(active):
-        if members[k].count > 12 and members[k].miss < best.miss:
-            best = members[k]
-    surprise, root = best.surprise, np.sqrt(best.variance)
-    # What happens at the same hour every day is soon no longer wild.
-    limit = max(
-        OUTLIER * best.scale * root * max(1.0, column.unrest),
-        3 * column.resolution,
-        2 * column.largest[hour],
-    )
-    wild = best.count > 12 and abs(surprise) > limit
-    column.largest[hour] = max(
-        0.9 * column.largest[hour], limit if wild else abs(surprise) / max(1.0, root)
-    )
-    confirmed = wild and (surprise * column.held > 0 or column.stepped > 0)
-    column.spikes += column.held != 0 and not confirmed
-    column.steps += confirmed and not column.stepped
-    column.held, column.stepped = surprise if wild and not confirmed else 0.0, confirmed
-    if confirmed:
-        column.origin += surprise
-        for k in range(active):
+def _reset(memory: Memory, bank: Bank, k: int) -> None:
+    member = memory.members[k]
+    member.count = 0
+    for array in (memory.means[k].ravel(), memory.products[k], memory.effects[k]):
+        clear(array)
+    for i in range(kalman.STATES):
+        clear(member.covariance[i])
+        member.covariance[i, i] = bank.prior[k, i]
+
+
+@compiled
+def _screen(
+    column: Any, members: np.ndarray, value: float, hour: int, excused: bool, pace: float
+) -> bool:
+    """Judge a reading by the best member, and measure every member's scale by it."""
+    best = members[0]
+    for member in members:
+        if member.count > JUDGED_AFTER and member.miss < best.miss:
+            best = member
+    for member in members:
+        if screening.slipped(column, member, hour) and not column.held and not excused:
+            kalman.loosen(member, min((member.surprise / member.scale) ** 2, 10 * member.variance))
+    believed = screening.believe(column, best, value, hour, excused)
+    window = screening.sense(column, best, hour, pace)
+    step = best.surprise if column.stepped else 0.0
+    column.origin += step
+    for member in members:
+        if member.count and (not step or column.mood > 1.5):
+            kalman.measure(member, screening.bounded(column, member), window)
+        if step:
             # The step's size is known no better than this one reading.
-            members[k].surprise -= surprise
-            members[k].covariance[0, 0] += members[k].variance
-            members[k].variance *= 2
-    return not column.held
+            member.surprise -= step
+            kalman.loosen(member, member.variance)
+    return believed
 
 
 @compiled
-def _remember(
-    column: Any, first: Any, rows: Rows, t: int, fresh: bool, change: float, signals: Any
-) -> None:
-    """Update the running summaries that the second stage regresses on."""
-    span, memories = rows.spans[t], rows.memories
-    surprise = first.surprise / np.sqrt(first.variance) if fresh and column.count > 1 else 0.0
-    for i in range(SURPRISES):
-        column.surprises[i] *= np.exp(-span / memories[i])
-    earlier = column.surprises[2]
-    for i in range(SURPRISES):
-        signals.surprises[i] = column.surprises[i] = column.surprises[i] + surprise
-    for i in range(LEVELS):
-        share = max(-np.expm1(-span / memories[SURPRISES + i]), fresh / column.count)
-        column.levels[i] += share * (column.now - column.levels[i])
-        signals.departures[i] = column.now - column.levels[i]
-    change = change / np.sqrt(first.variance) if fresh else 0.0
-    for i in range(SWELLS, -1, -1):
-        share = -np.expm1(-span / memories[SURPRISES + LEVELS + i])
-        column.power[i] += share * (change**2 - column.power[i])
-        if i < SWELLS:
-            column.along[i] += share * (change * surprise - column.along[i])
-            power = column.power[i] + 0.3 * column.power[SWELLS]
-            signals.swells[i] = max(-1.5, min(1.5, column.along[i] / power)) if power else 0.0
-    if fresh and first.scale:
-        for i, term in enumerate((surprise, earlier)):
-            column.sizes[i] += gain(column.count, WINDOW * rows.pace) * (
-                abs(term) - column.sizes[i]
-            )
-            signals.standard[i] = max(-4.0, min(4.0, term / column.sizes[i])) if term else 0.0
-        hour, size = round(rows.hours[t]) % 24, abs(signals.standard[0])
-        column.visits[hour] += 1
-        column.unrest += (size / (0.7 * column.usual[hour] + 0.3) - column.unrest) / 4
-        column.usual[hour] += (size - column.usual[hour]) * gain(
-            column.visits[hour] + 3, 20 * rows.pace
-        )
-    signals.fresh, signals.origin, signals.now = fresh, column.origin, column.now
-    signals.held, signals.unrest, signals.floor = column.held, column.unrest, column.resolution / 8
-
-
-@compiled
-def _explain(means: np.ndarray, effects: np.ndarray, terms: np.ndarray, signals: Any) -> None:
-    """The shares of cycles and drivers in this row, by the first member."""
-    signals.driven = dot(effects, terms)
+def _tell(memory: Memory, bank: Bank, terms: np.ndarray, out: Any) -> None:
+    column, means, effects = memory.column[0], memory.means[0], memory.effects[0]
+    out.count, out.origin, out.now = column.count, column.origin, column.now
+    out.held, out.unrest, out.floor = column.held, column.unrest, column.resolution / 8
+    out.typical = column.age <= 0.75 * column.interval
+    for k, member in enumerate(memory.members):
+        out.misses[k] = (
+            member if _ready(member, bank.weekly[k]) else memory.members[0]
+        ).miss + out.floor
+    out.driven = dot(effects, terms)
     for i in range(2 * FIRST_CYCLE, kalman.STATES, 2):
-        signals.cycles += means[-1, i]
+        out.cycles += means[-1, i]
         for term in range(len(effects)):
-            signals.cycles -= effects[term] * means[term, i]
+            out.cycles -= effects[term] * means[term, i]
+
+
+@compiled
+def _ready(member: Any, weekly: bool) -> bool:
+    """Members that use the week's table start late; until then the first stands in."""
+    return not weekly or member.count > JUDGED_AFTER
 
 
 @compiled
@@ -229,21 +184,18 @@ def _look(
     memory: Memory, bank: Bank, leads: Leads, t: int, lead: int, hour: float, out: np.ndarray
 ) -> None:
     table, terms = memory.table[0], leads.terms[t, lead]
-    known = True
-    for term in range(memory.effects.shape[1]):
-        known &= np.isfinite(terms[term])
-    usual, rough = (
-        (week.usual(table, hour, True), week.roughness(table, hour)) if table.ready else (0.0, 1.0)
-    )
-    for k in range(MEMBERS):
-        member, view = memory.members[k], leads.views[lead, k, : 2 * bank.blocks[k]]
-        if bank.weekly[k] and member.count < 12:
+    usual, rough = 0.0, 1.0
+    if table.ready:
+        usual, rough = week.usual(table, hour, True), week.roughness(table, hour)
+    for k, member in enumerate(memory.members):
+        if not _ready(member, bank.weekly[k]):
             out[0, k], out[1, k] = out[0, 0], out[1, 0]
             continue
-        out[0, k] = kalman.expect(memory.means[k], memory.effects[k], view, terms)
+        view, effects = leads.views[lead, k, : 2 * bank.blocks[k]], memory.effects[k]
+        out[0, k] = kalman.expect(memory.means[k], effects, view, terms)
         out[1, k] = member.scale * np.sqrt(kalman.variance(member, view) + leads.added[lead, k])
         if bank.weekly[k]:
             out[0, k] += usual
             out[1, k] *= rough
-        if not known:
-            out[1, k] *= kalman.ignorance(memory.products[k], memory.effects[k])
+        if np.isnan(dot(effects, terms)):
+            out[1, k] *= kalman.ignorance(memory.products[k], effects)

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from . import processes
-from .horizons import EACH, FIRST_NEIGHBOUR
+from . import correction, processes
 from .numerics import compiled, gain
-from .processes import DAY, FIRST_CYCLE, WEEK, YEAR
+from .processes import DAY, FIRST_CYCLE, LUNAR_DAY, WEEK, YEAR
 from .state import State
 
 PARTS = ("trend", "cycles", "temperature and drivers", "remainder")
-CYCLES = {DAY: "daily", WEEK: "weekly", YEAR: "yearly"}
+CYCLES = {DAY: "daily", WEEK: "weekly", YEAR: "yearly", LUNAR_DAY: "tidal"}
 CLEAR = 5  # standard deviations by which a harmonic must stand out
 
 
@@ -48,14 +47,14 @@ def cycles(state: State, name: str) -> list[str]:
     """The cycles that stand out in a column, having been seen at least one and a half times."""
     (place,), arrays = state.places([name]), state.arrays
     members = arrays["members"][place]
-    best = int(np.argmin(members["miss"][: processes.HARMONIC]))
-    means = np.append(-arrays["effects"][place, best], 1) @ arrays["means"][place, best]
-    variances = np.diag(members["covariance"][best]) * members["scale"][best] ** 2 * np.pi / 2
     found = {WEEK} if arrays["table"]["trust"][place, 0] else set()
-    for block, (period, _) in enumerate(processes.harmonics(state.step), FIRST_CYCLE):
-        pair = slice(2 * block, 2 * block + 2)
-        if (means[pair] ** 2).sum() > CLEAR**2 * variances[pair].mean():
-            found.add(period)
+    for k in {0, int(np.argmin(members["miss"][: processes.HARMONIC]))}:
+        means = np.append(-arrays["effects"][place, k], 1) @ arrays["means"][place, k]
+        variances = np.diag(members["covariance"][k]) * members["scale"][k] ** 2 * np.pi / 2
+        for block, (period, _) in enumerate(processes.harmonics(state.step), FIRST_CYCLE):
+            pair = slice(2 * block, 2 * block + 2)
+            if (means[pair] ** 2).sum() > CLEAR**2 * variances[pair].mean():
+                found.add(period)
     return [CYCLES[p] for p in sorted(found) if state.time - state.first_time > 1.5 * p]
 
 
@@ -63,13 +62,11 @@ def helpers(state: State, name: str) -> list[str]:
     """The neighbours whose correction is a fair share of the error, at some horizon."""
     index = state.targets.index(name)
     learners, names = state.arrays["learners"][index], []
-    products = np.zeros((len(learners), *2 * [learners["coefficients"].shape[1] + 1]))
-    rows, columns = np.tril_indices(products.shape[1])
-    products[:, rows, columns] = products[:, columns, rows] = learners["products"]
+    products = learners["products"][:, correction.square()]
     # By chance alone, each input explains about one case's worth.
-    chance = 0.02 + 4 * np.minimum(state.horizons, 24) / np.maximum(learners["count"], 1)
+    chance = 0.02 + 4 * learners["overlap"] / np.maximum(learners["count"], 1)
     for slot, column in enumerate(state.arrays["neighbours"][index]):
-        own = slice(FIRST_NEIGHBOUR + EACH * slot, FIRST_NEIGHBOUR + EACH * (slot + 1))
+        own = correction.inputs_of(slot)
         weights = learners["coefficients"][:, own]
         explained = np.einsum("hi,hij,hj->h", weights, products[:, own, own], weights)
         if (explained > chance * products[:, -1, -1]).any():
@@ -86,7 +83,7 @@ def _describe(state: State, name: str) -> str:
     column = state.arrays["column"][state.places([name])[0], 0]
     if column["count"] < 3:
         return "Too few readings to forecast."
-    if not column["resolution"]:
+    if not column["biggest"]:
         return "The reading has never changed."
     found, near = cycles(state, name), helpers(state, name)
     cycle = "cycle" if len(found) == 1 else "cycles"

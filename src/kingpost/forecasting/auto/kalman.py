@@ -17,6 +17,7 @@ MEMBER = layout(
     covariance=(STATES, STATES), count=(),
     surprise=(), variance=(),  # of the reading in hand
     scale=(),  # mean size of standardised surprises
+    run=(),  # of large surprises to one side
     miss=(),  # mean size of surprises
 )  # fmt: skip
 DRIVER_WINDOW = 2000
@@ -61,40 +62,64 @@ def variance(member: Any, view: np.ndarray) -> float:
 
 
 @compiled
-def update(member: Any, means: np.ndarray, view: np.ndarray, row: np.ndarray) -> None:
-    """Condition on `row` (driver terms, then the reading), and leave its surprises there."""
-    for term in range(len(row)):
-        row[term] -= dot(view, means[term])
-    link = np.empty(STATES)
+def loosen(member: Any, variance: float) -> None:
+    """Make the level less certain, so that the reading in hand moves it further."""
+    member.covariance[0, 0] += variance
+    member.variance += variance
+
+
+@compiled
+def measure(member: Any, size: float, window: float) -> None:
+    share = gain(member.count, window)
+    member.scale += share * (size / np.sqrt(member.variance) - member.scale)
+    member.miss += share * (size - member.miss)
+
+
+@compiled
+def update(
+    member: Any, means: np.ndarray, products: np.ndarray, effects: np.ndarray,
+    view: np.ndarray, terms: np.ndarray, reading: float, pace: float,
+) -> None:  # fmt: skip
+    """Condition on a reading and on the driver terms that came with it."""
+    surprises, link = np.empty(len(means)), np.empty(STATES)
+    for row in range(len(means)):
+        surprises[row] = (terms[row] if row < len(terms) else reading) - dot(view, means[row])
     for i in range(STATES):
         link[i] = dot(view, member.covariance[i]) / member.variance
     for i in range(STATES):
-        for term in range(len(row)):
-            means[term, i] += link[i] * row[term]
+        for row in range(len(means)):
+            means[row, i] += link[i] * surprises[row]
         for j in range(STATES):
             member.covariance[i, j] -= link[i] * link[j] * member.variance
+    if len(terms) and member.count:
+        _regress(member, products, effects, surprises, DRIVER_WINDOW * pace)
+    member.count += 1
 
 
 @compiled
-def measure(member: Any, surprise: float, window: float) -> None:
-    share = gain(member.count, window)
-    member.scale += share * (abs(surprise) / np.sqrt(member.variance) - member.scale)
-    member.miss += share * (abs(surprise) - member.miss)
-
-
-@compiled
-def regress(
-    member: Any, products: np.ndarray, effects: np.ndarray, row: np.ndarray, pace: float
+def _regress(
+    member: Any, products: np.ndarray, effects: np.ndarray, surprises: np.ndarray, window: float
 ) -> None:
     """Refit the drivers' effects, giving a large surprise no more than a bounded say."""
     size = abs(member.surprise) / np.sqrt(member.variance)
     weight = 2 * member.scale / size if size > 2 * member.scale > 0 else 1.0
-    window = DRIVER_WINDOW * pace
-    accumulate(products, row, weight / member.variance, 1 - 1 / window)
-    penalties = np.empty(len(effects))
+    accumulate(products, surprises, weight / member.variance, 1 - 1 / window)
+    penalties, cases = np.empty(len(effects)), min(member.count, window)
     for term in range(len(effects)):
-        penalties[term] = 1 / min(member.count, window)
+        penalties[term] = (0.3 + 10 * len(effects) / cases) / cases
     solve(products, penalties, effects)
+
+
+@compiled
+def unfamiliar(
+    member: Any, means: np.ndarray, products: np.ndarray, view: np.ndarray, terms: np.ndarray
+) -> bool:
+    """Whether a driver has just moved too far for its effect to be known from the past."""
+    for term in range(len(terms)):
+        moved = (terms[term] - dot(view, means[term])) ** 2 / member.variance
+        if moved > 0.2 * products[packed(term) + term]:
+            return True
+    return False
 
 
 @compiled

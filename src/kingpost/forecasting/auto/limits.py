@@ -12,8 +12,9 @@ from scipy.special import ndtr
 from . import processes
 from .kalman import STATES
 from .processes import MEMBERS
+from .stages import Known
 from .state import State
-from .stepping import Known, forecast
+from .stepping import forecast
 
 PATHS = 1000  # from each member
 SCORES = np.linspace(-4.5, 4.5, 37)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .horizons import NEIGHBOURS
+from .correction import NEIGHBOURS
 from .numerics import summing
 
 TEMPERATURES = 2  # of the slots, where the record has as many
@@ -11,8 +11,9 @@ LOYALTY = 1.25  # a change of neighbour loses what was learned, so it must be cl
 
 
 @summing
-def relate(links: np.ndarray, own: np.ndarray, everyone: np.ndarray, kept: float) -> None:
+def relate(links: np.ndarray, own: np.ndarray, everyone: np.ndarray, pace: float) -> None:
     """Sum a target's surprises times each column's, at the time and before it."""
+    kept = 1 - 1 / (WINDOW * pace)
     for t in range(len(own)):
         if own[t]:
             for i in range(len(links)):
@@ -20,7 +21,7 @@ def relate(links: np.ndarray, own: np.ndarray, everyone: np.ndarray, kept: float
 
 
 def choose(target: int, links: np.ndarray, warm: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """The target's neighbours by slot, with the best temperature first. `warm` marks those."""
+    """The target's neighbours by slot, changing as few as it can. `warm` marks temperatures."""
     strength = np.abs(links).reshape(-1, 2).sum(1)
     strength[present] *= LOYALTY
     # Before there is evidence, columns that lie close in the file are the best guess.

@@ -21,6 +21,12 @@ def gain(count: float, window: float) -> float:
     return 1 / min(count, window, count / 4 + 12)
 
 
+@compiled
+def clear(array: np.ndarray) -> None:
+    for index in range(len(array)):
+        array[index] = 0
+
+
 @summing
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0

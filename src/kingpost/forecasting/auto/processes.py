@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 HOUR, DAY, WEEK, YEAR = 3600.0, 86400.0, 7 * 86400.0, 365.2425 * 86400
+LUNAR_DAY = 24.8412 * HOUR  # its second harmonic is the main tide
 BLOCKS = 12
 FIRST_CYCLE = 2
 
@@ -21,7 +22,8 @@ class Process:
 
     walk: float
     noise: float
-    slope: float = 0.0  # a slope that lasts about 24 units
+    slope: float = 0.0  # a slope that lasts about `lasting` units
+    lasting: float = 24.0
     swing: float = 0.0  # a slope that lasts about 2 units
     sway: float = 0.0  # a departure that dies away in about 6 units
     drift: float = 0.0  # of each cycle's shape
@@ -29,11 +31,12 @@ class Process:
 
 
 BANK = (
-    Process(walk=1, noise=0.1, drift=0.0005),
-    Process(walk=0.1, noise=0.01, slope=0.1, swing=1, drift=0.03),
-    Process(walk=0.1, noise=0.5, sway=3, drift=0.01),
-    Process(walk=0.001, noise=1, slope=1e-5, drift=1e-5),
-    Process(walk=0.001, noise=1, sway=0.2, weekly=True),
+    Process(walk=1, noise=0.03, drift=0.0005),
+    Process(walk=0.03, noise=0.003, slope=0.03, swing=1, drift=0.001),
+    Process(walk=0.1, noise=0.5, sway=3, drift=0.1),
+    Process(walk=0.0001, noise=1, slope=1e-4, lasting=2000, drift=1e-5),
+    Process(walk=0.003, noise=0.5, sway=5, slope=1e-4, lasting=2000, drift=1e-4),
+    Process(walk=0.0001, noise=1, sway=0.2, weekly=True),
     Process(walk=1, noise=0.1, weekly=True),
 )
 MEMBERS = len(BANK)
@@ -53,7 +56,7 @@ class Bank(NamedTuple):
     prior: np.ndarray
     noise: np.ndarray
     blocks: np.ndarray
-    weekly: np.ndarray
+    weekly: np.ndarray  # none are where there is no table: those members then have no cycles
 
 
 def unit_of(step: float) -> float:
@@ -67,11 +70,11 @@ def has_table(step: float) -> bool:
 
 def harmonics(step: float) -> list[tuple[float, int]]:
     """The period and order of each harmonic that the step resolves."""
-    orders = {DAY: 8, YEAR: 2} if step < DAY / 2 else {DAY: 1, WEEK: 3, YEAR: 4}
+    orders = {DAY: 8, YEAR: 1} if step < DAY / 2 else {DAY: 1, WEEK: 3, YEAR: 4}
+    every = [(period, order + 1) for period, count in orders.items() for order in range(count)]
     return [
         (period, order)
-        for period, count in orders.items()
-        for order in range(1, count + 1)
+        for period, order in [*every, (LUNAR_DAY, 2)]
         if 1.99 * step < period / order and period < 1e4 * unit_of(step)
     ]
 
@@ -82,11 +85,13 @@ def bank(step: float) -> Bank:
     for blocks, process in zip(prior, BANK, strict=True):
         blocks[:FIRST_CYCLE] = (1e6, process.slope), (process.sway, process.swing)
         for block, (period, order) in zip(blocks[FIRST_CYCLE:], cycles, strict=False):
-            block[:] = not process.weekly and max(process.walk, 1) * period / unit / order**3
+            block[:] = (
+                not process.weekly and max(process.walk, 1) * min(period / unit, 400) / order**3
+            )
     # In a process that is nearly free of noise, the noise stays as small beside one step's change.
     noise = [each.noise * (step / unit if each.noise < 0.5 else 1) for each in BANK]
     counts = [FIRST_CYCLE + (not each.weekly) * len(cycles) for each in BANK]
-    weekly = np.array([each.weekly for each in BANK])
+    weekly = np.array([each.weekly and has_table(step) for each in BANK])
     return Bank(prior.reshape(MEMBERS, -1), np.array(noise, float), np.array(counts), weekly)
 
 
@@ -101,7 +106,7 @@ def _motion(step: float, span: float) -> np.ndarray:
     time, cycles = span / unit_of(step), harmonics(step)
     both = np.zeros((2, MEMBERS, BLOCKS, 2, 2))
     for member, process in enumerate(BANK):
-        blocks = [_trend(time, process.walk, process.slope, 24)]
+        blocks = [_trend(time, process.walk, process.slope, process.lasting)]
         blocks.append(
             _sway(time, process.sway, 6) if process.sway else _trend(time, 0, process.swing, 2)
         )

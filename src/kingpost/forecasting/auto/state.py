@@ -10,16 +10,16 @@ import numpy as np
 from kingpost.errors import InputError, nearest
 
 from . import columns as first_stage
+from . import correction, kalman, neighbours, week
 from . import drivers as driving
 from . import horizons as second_stage
-from . import kalman, neighbours, processes, week
 from .numerics import layout
 from .processes import DAY, MEMBERS
 
-VERSION = 1
+VERSION = 2
 MOST_HORIZONS, LONGEST_HORIZON = 400, 100_000
 QUEUED = 24  # forecasts further ahead than this overlap so much that only some are learned from
-SHARES = layout(trend=(), together=second_stage.NEIGHBOURS, power=second_stage.NEIGHBOURS)
+SHARES = layout(trend=(), together=correction.NEIGHBOURS, power=correction.NEIGHBOURS)
 _TEMPERATURE = re.compile(
     r"temp|therm|温度|°\s*[cf]|℃|deg_?[cf]\b|^t[ab]?[\W_]*\d*$|^t_", re.IGNORECASE
 )
@@ -52,15 +52,13 @@ class State:
         return np.isin(np.arange(len(self.columns)), self.places(self.temperatures))
 
 
-def usual_step(seconds: np.ndarray) -> float:
-    """The step of the first rows, so that later ones cannot change an earlier forecast."""
-    spans = np.sort(np.diff(seconds[:25]))
-    return float(spans[(len(spans) - 1) // 2]) if len(spans) else math.nan
+def guess_temperatures(names: Sequence[str]) -> list[str]:
+    return [name for name in names if _TEMPERATURE.search(name)]
 
 
 def ladder(steps: int, also: Sequence[int] = ()) -> tuple[int, ...]:
     """A few horizons from which every step up to `steps` can be interpolated."""
-    rungs = [1, 2, 3, 5, 8, 12, 18, 24, *(48 * 2**power for power in range(12))]
+    rungs = [1, 3, 6, 12, *(24 * 3**power for power in range(8))]
     return tuple(sorted({*(rung for rung in rungs if rung < steps), steps, *also}))
 
 
@@ -73,8 +71,8 @@ def spacing(horizon: int, step: float) -> int:
 
 
 def queue_starts(horizons: Sequence[int], step: float) -> np.ndarray:
-    # Uneven rows may come twice as often as the step says.
-    return np.cumsum([0, *(min(2 * h, h // spacing(h, step) + 6) + 1 for h in horizons)])
+    # Uneven rows may come more often than the step says.
+    return np.cumsum([0, *(h // spacing(h, step) + 3 for h in horizons)])
 
 
 def start(
@@ -94,15 +92,12 @@ def start(
     if targets is None:
         targets = [name for name in columns if name not in drivers]
     if temperatures is None:
-        temperatures = [name for name in columns if _TEMPERATURE.search(name)]
+        temperatures = guess_temperatures(columns)
     _check(columns, [*targets, *temperatures, *drivers], step, horizons)
     names = tuple(columns), tuple(targets), tuple(temperatures), tuple(drivers)
     arrays = _empty(len(columns), len(targets), len(drivers), horizons, step)
     state = State(*names, tuple(map(int, horizons)), float(step), math.nan, math.nan, 0, arrays)
-    diagonal = np.arange(kalman.STATES)
-    arrays["members"]["covariance"][..., diagonal, diagonal] = processes.bank(step).prior
-    arrays["column"]["usual"] = arrays["column"]["unrest"] = 1
-    arrays["learners"]["queued"] = np.nan
+    arrays["learners"]["overlap"] = 1
     warm, nobody = state.warm, np.empty(0, int)
     for index, target in enumerate(state.places(targets)):
         arrays["neighbours"][index] = neighbours.choose(
@@ -137,7 +132,7 @@ def _empty(
         "learners": np.zeros((targets, len(horizons)), second_stage.LEARNER),
         "queue": np.zeros((targets, queue_starts(horizons, step)[-1]), second_stage.CASE),
         "links": np.zeros((targets, 2 * columns)),
-        "neighbours": np.zeros((targets, min(second_stage.NEIGHBOURS, columns - 1)), np.int64),
+        "neighbours": np.zeros((targets, min(correction.NEIGHBOURS, columns - 1)), np.int64),
         "shares": np.zeros((targets, 1), SHARES),
     }
 

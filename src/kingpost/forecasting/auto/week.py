@@ -21,14 +21,15 @@ TABLE = layout(
 
 
 @compiled
-def enter(table: Any, hour: float, value: float, error: float, share: float) -> None:
-    """Take in a reading that stands for `share` of an hour."""
+def enter(table: Any, hour: float, value: float, member: Any, share: float) -> None:
+    """Take in a reading that stands for `share` of an hour, and a member's surprise at it."""
     slot, kept = round(hour) % 168, 1 - share / WEEKS_KEPT
     table.latest[slot], table.filled[slot] = value, 1
     departure = value - _level(table) if table.ready else value
     table.weight[slot] = kept * table.weight[slot] + share
     table.shape[slot] += (departure - table.shape[slot]) * share / table.weight[slot]
-    if np.isfinite(error):
+    if table.ready and member.count > 1 and member.miss:
+        error = min(abs(member.surprise) / member.miss, 5.0)
         table.error[slot] = kept * table.error[slot] + share * error
         table.errors[slot] = kept * table.errors[slot] + share
     if not table.ready and table.age >= 167:
