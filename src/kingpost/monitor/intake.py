@@ -154,6 +154,8 @@ def _explained(error: Exception, copy: Path, name: str) -> str:
         text = str(InputError(error.problem, place=error.place, remedy=error.remedy))
     else:
         text = f"It could not be read ({type(error).__name__}: {error})."
+    # A reader's remedy names options of the command line, which are keys in a site file.
+    text = re.sub(r"(?<= )--([a-z-]+)", lambda option: f"'{option[1].replace('-', '_')}'", text)
     return text.replace(str(copy), name)[:500]
 
 

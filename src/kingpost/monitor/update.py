@@ -83,6 +83,7 @@ def _channels(
         "time": dates(detected.last[watched]),
         "reading": recent.ffill().iloc[-1].to_numpy() if len(recent) else np.nan,
         "learning": np.isin(watched, detected.learning),
+        "input": np.isin(watched, [*roles.temperatures, *roles.drivers]),
     }
     columns = "channel, kind, start, end, size, probability, unit, cause, reason"
     events = _table(store, f"SELECT {columns} FROM events ORDER BY start, id", series.clock)

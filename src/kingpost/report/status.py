@@ -145,7 +145,7 @@ def _changes(status: Status, alarms: pd.DataFrame, lone: pd.DataFrame) -> Questi
         answer = "Yes: " + _listed(alarms["subject"] + " (" + alarms["kind"] + ")") + "."
     elif len(lone):
         answer = f"Perhaps: {_listed(lone['subject'])} moved in a way that points to the sensor."
-    elif len(learning) < len(channels):
+    elif len(channels) and not (channels["learning"] | channels["input"]).all():
         answer = f"No change was found in the readings up to {cell(channels['time'].max())}."
     else:
         answer = ""
