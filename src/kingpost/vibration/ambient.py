@@ -10,29 +10,30 @@ import numpy as np
 from scipy import fft
 from scipy.linalg import solve_triangular
 
-from kingpost.vibration.poles import FEWEST_CYCLES, MOST_DAMPING, Poles, join
+from kingpost.vibration.poles import MOST_DAMPING, TONE, WEAK, Poles, join
 from kingpost.vibration.whittle import Process, maximise, pole_covariance
 
-NARROWING = 4
-CLEAR = 0.8  # the share of a cut band that is clear of the cut's effects
+_NARROWING = 4
+_CLEAR = 0.8  # the share of a cut band that is clear of the cut's effects
 _MOST_UNKNOWNS = 4400  # states times sensors; the information matrix has its square of entries
 _MOST_COVARIANCES = 20_000_000
 _FLOOR = 1e-7  # white noise added to each sensor, as a share of its variance, against rounding
-T = dict(lags=30, extra=3, steps=25)
+_PROMINENT = 1.5
+_NARROW = "a steady tone, or a mode too lightly damped for a record this short"
 
 
 def ambient_poles(
     lines: np.ndarray, seconds: float, useful: float, band: tuple[float, float]
 ) -> Poles:
     """`lines` is the record's FFT [line, sensor]; `useful` is the share left by gaps and tapers."""
-    lowest = max(band[0], FEWEST_CYCLES / seconds)
-    counts = [min(len(lines) - 1, int(band[1] * seconds / CLEAR))]
+    lowest = band[0]
+    counts = [min(len(lines) - 1, int(band[1] * seconds / _CLEAR))]
     while True:
-        count = fft.prev_fast_len(max(counts[-1] // NARROWING, 1), real=True)
-        if useful * count < 100 + 10 * lines.shape[1] or CLEAR * count < lowest * seconds:
+        count = fft.prev_fast_len(max(counts[-1] // _NARROWING, 1), real=True)
+        if useful * count < 100 + 10 * lines.shape[1] or _CLEAR * count < lowest * seconds:
             break
         counts.append(count)
-    floors = [0.7 * CLEAR * count / seconds for count in counts[1:]] + [lowest]
+    floors = [0.7 * _CLEAR * count / seconds for count in counts[1:]] + [lowest]
     passes = [
         _band_poles(lines[: count + 1], count / seconds, useful, floor)
         for count, floor in zip(counts, floors, strict=True)
@@ -62,18 +63,19 @@ def _band_poles(lines: np.ndarray, top: float, useful: float, lowest: float) -> 
     scales = np.sqrt(np.mean(abs(lines) ** 2, axis=0))
     lines, samples = lines / scales, 2 * (len(lines) - 1) * useful
     ahead = _autocovariance(lines)
-    process = maximise(_subspace(ahead, samples), ahead, samples, T["steps"])
-    chosen = light_poles(process, np.pi * lowest / top)
+    process = _subspace(ahead, samples)
+    if not len(peaks(process, np.pi * lowest / top, samples, _PROMINENT**0.5)):
+        return Poles.none(len(scales))
+    process = maximise(process, ahead, samples)
+    chosen = peaks(process, np.pi * lowest / top, samples)
     poles = described(process, chosen, 2 * top, samples)
-    envelopes = np.reshape([_envelope(process, i, lines) for i in chosen], (-1, 2))
-    faults = tuple(
-        "a steady tone, as from a machine" if steady else fault
-        for fault, steady in zip(poles.faults, envelopes[:, 0], strict=True)
-    )
-    widening = np.sqrt(np.maximum(1, useful * envelopes[:, 1:]))
-    factors = (widening * np.tile([1, *scales], 2)).ravel()
-    covariance = poles.covariance * np.outer(factors, factors)
-    return replace(poles, shapes=poles.shapes * scales, covariance=covariance, faults=faults)
+    faults, widening = list(poles.faults), np.ones((len(chosen), 1))
+    for row, index in enumerate(chosen):
+        steady, bursts = _envelope(process, index, lines)
+        faults[row] = TONE if steady else faults[row]
+        widening[row] = np.sqrt(max(1, useful * bursts))
+    poles = poles.scaled(widening * np.r_[1, scales])
+    return replace(poles, shapes=poles.shapes * scales, faults=tuple(faults))
 
 
 def _autocovariance(lines: np.ndarray) -> np.ndarray:
@@ -96,11 +98,8 @@ def _subspace(ahead: np.ndarray, samples: float) -> Process:
     by too few states pushes the modes aside, by several standard deviations.
     """
     sensors = ahead.shape[1]
-    lags = int(
-        np.clip(
-            samples / (15 * sensors), 3, np.clip(600 // sensors, 12, max(T["lags"], 100 // sensors))
-        )
-    )
+    lags = max(30, 100 // sensors) if sensors < 20 else max(12, 600 // sensors)
+    lags = int(np.clip(samples / (15 * sensors), 3, lags))
     both = np.concatenate([ahead[2 * lags : 0 : -1].transpose(0, 2, 1), ahead[: 2 * lags + 1]])
 
     def between(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -115,7 +114,7 @@ def _subspace(ahead: np.ndarray, samples: float) -> Process:
     weighted = solve_triangular(past_root, weighted.T, lower=True)
     squares, axes = np.linalg.eigh(weighted @ weighted.T)
     clear = int(np.sum(squares > 4 * lags * sensors / samples))
-    spare = int(min(max(T["extra"] * sensors, 8), samples / 100))
+    spare = int(min(max(3 * sensors, 8), samples / 100))
     order = max(2, min(clear + spare, max(_MOST_UNKNOWNS // sensors, 100), len(squares) // 2))
     to_state = solve_triangular(past_root.T, axes[:, -order:]).T
     output = between(future[:1], past) @ to_state.T
@@ -125,50 +124,40 @@ def _subspace(ahead: np.ndarray, samples: float) -> Process:
     return Process(transition, output, np.linalg.solve(innovation, cross.T).T, innovation)
 
 
-def light_poles(process: Process, lowest: float) -> np.ndarray:
-    """Indices of the upper poles that could be modes, above `lowest` radians per sample."""
+def peaks(process: Process, lowest: float, samples: float, least: float = _PROMINENT) -> np.ndarray:
+    """Indices of the upper poles that make a peak, above `lowest` radians per sample."""
     logs = np.log(process.modal[0] + 1e-30)
-    return np.flatnonzero(
-        (lowest < logs.imag) & (logs.imag < np.pi) & (-logs.real < MOST_DAMPING * abs(logs))
-    )
+    light = (lowest < logs.imag) & (logs.imag < np.pi) & (-logs.real < MOST_DAMPING * abs(logs))
+    return np.array([i for i in np.flatnonzero(light) if _prominence(process, i, samples) > least])
 
 
 def described(process: Process, chosen: np.ndarray, rate: float, samples: float) -> Poles:
     """The chosen poles of a process, as well as that many samples would fix them."""
+    sensors = len(process.output)
+    if not len(chosen):
+        return Poles.none(sensors)
     logs, shapes = np.log(process.modal[0][chosen]), process.modal[1][:, chosen].T
-    size = 2 + 2 * shapes.shape[1]
-    covariance = pole_covariance(process, chosen, samples) if len(chosen) else np.zeros((0, 0))
+    covariance = pole_covariance(process, chosen, samples)
     # A mode alone and free of noise has its pole fixed to a variance of its decay over the samples.
-    blur = np.sqrt(np.diag(covariance)[size // 2 :: size] * samples / abs(logs.real))
-    prominence = np.array([_prominence(process, i, samples) for i in chosen])
-    faults = tuple(
-        _fault(*figures) for figures in zip(-logs.real * samples, prominence, blur, strict=True)
-    )
-    factors = np.tile([rate, *np.ones(shapes.shape[1])], 2 * len(chosen))
+    blur = np.sqrt(np.diag(covariance)[1 + sensors :: 2 + 2 * sensors] * samples / abs(logs.real))
     signal = np.array([_signal_to_noise(process, i) for i in chosen])
-    return Poles(rate * logs, shapes, covariance * np.outer(factors, factors), signal, faults)
-
-
-def _fault(decays: float, prominence: float, blur: float) -> str:
-    if prominence < 1.5:
-        return "the colour of the load or the noise, not a peak"
-    if decays < 3:
-        return "a steady tone, or a mode too lightly damped for a record this short"
-    return "too weak to tell from the background" if blur > 4.5 else ""
-
-
-def _filtered_density(process: Process, index: int, angles: np.ndarray) -> np.ndarray:
-    """The density of the weighting of sensors that keeps a pole's shape and least else."""
-    shapes = np.tile(process.modal[1][:, index], (len(angles), 1))
-    return 1 / np.sum(abs(process.whiten(shapes, angles)) ** 2, axis=1)
+    faults = np.select([-logs.real * samples < 3, (blur > 4.5) | (signal < 1)], [_NARROW, WEAK], "")
+    # What the spare states miss of the background moves a low peak more than a tall one.
+    lowness = np.array([max(1, 7 / _prominence(process, i, samples)) for i in chosen])
+    widening = 1.05 * lowness[:, None] ** np.r_[0.35, np.full(sensors, 0.15)]
+    poles = Poles(rate * logs, shapes, covariance, signal, tuple(faults.tolist()))
+    return poles.scaled(widening * np.r_[rate, np.ones(sensors)])
 
 
 def _prominence(process: Process, index: int, samples: float) -> float:
-    """A peak's height over its higher shoulder, three half widths away: 10 for a mode alone."""
-    pole = np.log(process.modal[0][index])
+    """A peak's height over its higher shoulder, three half widths away: 10 for a mode alone.
+
+    The spectrum is that of the weighting of sensors that keeps this shape and least else.
+    """
+    pole, shape = np.log(process.modal[0][index]), process.modal[1][:, index]
     angles = pole.imag + max(-pole.real, 1 / samples) * np.array([0, -3, 3])
-    peak, *shoulders = _filtered_density(process, index, angles)
-    return peak / max(shoulders)
+    inverses = np.sum(abs(process.whiten(np.tile(shape, (3, 1)), angles)) ** 2, axis=1)
+    return inverses[1:].min() / inverses[0]
 
 
 def _signal_to_noise(process: Process, index: int) -> float:
@@ -185,7 +174,7 @@ def _envelope(process: Process, index: int, lines: np.ndarray) -> tuple[bool, fl
     """Whether a pole's amplitude is steady, and the variance added by its load coming in bursts."""
     pole, gain = process.modal[0][index], process.modal[2][index]
     step = np.pi / (len(lines) - 1)
-    centre, width = np.angle(pole) / step, max(-np.log(abs(pole)) / step, 2)
+    centre, width = np.angle(pole) / step, np.clip(-np.log(abs(pole)) / step, 2, 200)
     near = np.arange(max(1, int(centre - 10 * width)), min(len(lines), int(centre + 10 * width)))
     drive = process.whiten(lines[near], step * near) @ gain
     power = abs(fft.ifft(drive / (np.exp(1j * step * near) - pole))) ** 2

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import block_diag, solve_discrete_are
 
-from kingpost.vibration import ambient, forced as measured_forces
+from kingpost.vibration import ambient
+from kingpost.vibration import forced as measured_forces
 from kingpost.vibration.modes import IdentifiedModes
 from kingpost.vibration.poles import FEWEST_CYCLES, Poles, real_modes
 from kingpost.vibration.whittle import Process
@@ -58,7 +59,9 @@ def expected_modes(
         process = _process(
             poles[inside], readings[inside], excitation[inside], rate, noise, background
         )
-        found = ambient.described(process, ambient.light_poles(process, 0), rate, rate * seconds)
+        found = ambient.described(
+            process, ambient.peaks(process, 0, rate * seconds), rate, rate * seconds
+        )
     return real_modes(found.between(FEWEST_CYCLES / seconds, rate / 2), orders, scales)
 
 
@@ -78,11 +81,11 @@ def _forced(
     inputs = np.column_stack([np.exp(2j * np.pi * phases), np.ones(len(omega))])
     weights = np.full(len(omega), np.sqrt(rate * count / kept))
     empty = np.zeros((len(omega), len(noise)))
-    lines = measured_forces.Lines(omega, inputs, empty, 0, weights, np.diag(noise))
+    lines = measured_forces.Lines(omega, inputs, empty, 0, seconds, weights, np.diag(noise))
     loads = np.column_stack([excitation, np.zeros(len(poles))]).astype(complex)
     motions = measured_forces.Fit(lines, abs(poles), -poles.real, loads).motions
     exact = motions @ readings / weights[:, None]
-    lines = measured_forces.Lines(omega, inputs, exact, 0, weights, np.diag(noise))
+    lines = measured_forces.Lines(omega, inputs, exact, 0, seconds, weights, np.diag(noise))
     fit = measured_forces.Fit(lines, abs(poles), -poles.real, loads)
     return measured_forces.described(measured_forces.pruned(fit))
 

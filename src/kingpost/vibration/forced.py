@@ -14,10 +14,11 @@ from numpy.polynomial.chebyshev import chebvander
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from kingpost.vibration.poles import Poles, real_form, transformed
+from kingpost.vibration.poles import TONE, WEAK, Poles, real_form, transformed
 
 _MOST_POLES = 120
 _ROUNDS = 16
+_RESOLUTION = 2048  # groups of lines an octave
 _FLOOR = 1e-6  # the least noise, as a share of a sensor's variance
 
 
@@ -32,6 +33,7 @@ class Lines:
     inputs: np.ndarray
     measured: np.ndarray
     order: int
+    seconds: float
     weights: np.ndarray
     root: np.ndarray
 
@@ -48,10 +50,6 @@ class Lines:
         smooth = np.column_stack([chebvander(place, degree), relative[0] / relative])
         columns = smooth[:, :, None] * (self.weights[:, None] * self.inputs)[:, None, :]
         return np.linalg.qr(columns.reshape(len(place), -1))[0]
-
-    @property
-    def seconds(self) -> float:
-        return 2 * np.pi / (self.omega[1] - self.omega[0])
 
     @property
     def chance(self) -> float:
@@ -110,6 +108,10 @@ class Fit:
 
     def select(self, kept: np.ndarray) -> "Fit":
         return Fit(self.lines, self.natural[kept], self.decay[kept], self.loads[kept])
+
+    def joined(self, other: "Fit") -> "Fit":
+        natural, decay = np.r_[self.natural, other.natural], np.r_[self.decay, other.decay]
+        return Fit(self.lines, natural, decay, np.vstack([self.loads, other.loads]))
 
 
 def _across(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -177,19 +179,19 @@ def _refined(fit: Fit, steps: int, enough: float) -> Fit:
 
 
 def _reweighted(fit: Fit) -> Fit:
-    """The fit with the noise taken from its residual: smooth along the lines, full across sensors."""
+    """With the noise taken from the residual: smooth along the lines, full across the sensors."""
     lines, (count, sensors) = fit.lines, fit.residual.shape
-    spare = count / (count - 3 * len(fit.natural) / 2 - lines.background.shape[1])
-    residual = fit.residual @ lines.root.T
-    floor = _FLOOR * np.mean(abs(lines.weights[:, None] * lines.measured) ** 2, axis=0)
-    root = np.linalg.cholesky(spare * (residual.T @ residual.conj()).real / count + np.diag(floor))
-    power = np.mean(abs(residual @ np.linalg.inv(root).T) ** 2, axis=1) / lines.weights**2
+    freedom = count - 3 * len(fit.natural) / 2 - lines.background.shape[1]
+    residual = fit.residual @ lines.root.T * np.sqrt(count / freedom)
+    floor = _FLOOR * np.mean(abs(lines.measured) ** 2, axis=0)
+    covariance = (residual.T @ residual.conj()).real / count
+    root = np.linalg.cholesky(covariance + np.diag(floor * np.mean(lines.weights**2)))
+    white = np.linalg.inv(root)
+    power = np.mean(abs(residual @ white.T) ** 2, axis=1) / lines.weights**2
+    running = np.r_[0, np.cumsum(power + np.mean(white**2 @ floor))]
     reach = np.clip(np.arange(count) // 2, 4, max(12, 150 // sensors))
     low, high = (np.arange(count) - reach).clip(0), (np.arange(count) + reach + 1).clip(0, count)
-    running = np.r_[0, np.cumsum(power)]
-    level = (running[high] - running[low]) / (high - low)
-    level = level.clip(1e-9 * level.max()) / np.mean(power / level.clip(1e-9 * level.max()))
-    weights = level**-0.5 / np.sqrt(np.mean(power / level) * spare).clip(1)
+    weights = np.sqrt((high - low) / (running[high] - running[low]))
     return replace(fit, lines=replace(lines, weights=weights, root=root))
 
 
@@ -231,8 +233,32 @@ def _extended(fit: Fit, trials: tuple[np.ndarray, np.ndarray, sparse.csr_array])
         gains[near | (gains < 0.02 * gains[best])] = 0
     loads = np.zeros((len(chosen), lines.inputs.shape[1]), complex)
     loads[:, :-1] = np.linalg.svd(overlaps[chosen] / energies[chosen, :, None])[0][:, :, 0]
-    natural, decay = np.r_[fit.natural, natural[chosen]], np.r_[fit.decay, decay[chosen]]
-    return Fit(lines, natural, decay, np.vstack([fit.loads, loads]))
+    return fit.joined(Fit(lines, natural[chosen], decay[chosen], loads))
+
+
+def _split(fit: Fit) -> Fit:
+    """The fit with a twin beside each mode whose residual shows that it stands for two."""
+    twins = replace(fit, natural=fit.natural + fit.decay / 2)
+    columns = twins.columns - fit.columns @ (fit.inverse @ (fit.columns.conj().T @ twins.columns))
+    gains = np.sum(abs(columns.conj().T @ fit.residual) ** 2, axis=1) / np.sum(
+        abs(columns) ** 2, axis=0
+    )
+    return fit.joined(twins.select(gains > max(fit.lines.chance, gains.max(initial=0) / 4)))
+
+
+def _merged(fit: Fit) -> Fit:
+    """One mode for two of nearly one frequency, where one does as well or they share a shape."""
+    for natural in fit.natural[np.argsort(fit.gains)]:
+        lesser = abs(fit.natural - natural).argmin()
+        others = np.arange(len(fit.natural)) != lesser
+        near = others & (abs(fit.natural - natural) < np.minimum(fit.decay, fit.decay[lesser]) / 2)
+        if np.any(near & (fit.gains > fit.gains[lesser])):
+            shapes = fit.shapes / np.linalg.norm(fit.shapes, axis=1, keepdims=True)
+            alike = abs(shapes[near].conj() @ shapes[lesser]).max() ** 2 > 0.98
+            single = _refined(fit.select(others), 4, 1)
+            if single.cost < fit.cost + fit.lines.chance * (10 if alike else 1):
+                fit = single
+    return fit
 
 
 def pruned(fit: Fit) -> Fit:
@@ -241,28 +267,45 @@ def pruned(fit: Fit) -> Fit:
     return fit
 
 
+def _condensed(
+    omega: np.ndarray, inputs: np.ndarray, responses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Fewer lines of a long record: of a group too narrow for any response to vary within it,
+    only the combinations that the inputs reach."""
+    count = inputs.shape[1]
+    start, group = 2 * count * _RESOLUTION, 2 * count
+    parts = [(omega[:start], inputs[:start], responses[:start])]
+    while start + group <= len(omega):
+        stop = start + group * min(_RESOLUTION, (len(omega) - start) // group)
+        basis, reached = np.linalg.qr(inputs[start:stop].reshape(-1, group, count))
+        along = basis.conj().mT @ responses[start:stop].reshape(len(basis), group, -1)
+        centres = omega[start:stop].reshape(-1, group).mean(axis=1).repeat(count)
+        parts.append((centres, reached.reshape(-1, count), along.reshape(len(centres), -1)))
+        start, group = stop, 2 * group
+    omega, inputs, responses = map(np.concatenate, zip(*parts, strict=True))
+    return omega, inputs, responses
+
+
 def forced_poles(omega: np.ndarray, responses: np.ndarray, forces: np.ndarray, order: int) -> Poles:
     """Lines [line, channel] of channels of unit variance. `order` is 2 for accelerations."""
     forces = forces / np.sqrt(np.mean(abs(forces) ** 2, axis=0))
     inputs = np.column_stack([forces, np.ones(len(omega))])
-    lines = Lines(omega, inputs, responses, order, np.ones(len(omega)), np.eye(responses.shape[1]))
+    seconds, sensors = 2 * np.pi / (omega[1] - omega[0]), responses.shape[1]
+    omega, inputs, responses = _condensed(omega, inputs, responses)
+    lines = Lines(omega, inputs, responses, order, seconds, np.ones(len(omega)), np.eye(sensors))
     fit = _reweighted(Fit(lines, np.zeros(0), np.zeros(0), np.zeros((0, inputs.shape[1]), complex)))
-    trials, most, stalled = _trial_resonances(lines), 0, 0
+    trials, fruitless, splitting = _trial_resonances(lines), 0, False
     for _ in range(_ROUNDS):
-        before = fit
-        fit = _extended(fit, trials)
-        added = len(fit.natural) - len(before.natural)
-        fit = _refined(fit, 4, lines.chance)
-        gained = before.cost - fit.cost
-        fit = pruned(_reweighted(fit))
-        if DEBUG:
-            print(added, len(fit.natural), round(gained))
-        if gained < lines.chance * max(1, added):
+        grown = _split(fit) if splitting else _extended(fit, trials)
+        grown = _refined(pruned(_refined(grown, 4, lines.chance / 4)), 2, lines.chance / 4)
+        if fit.cost - grown.cost > lines.chance * max(1, len(grown.natural) - len(fit.natural)):
+            fruitless = 0
+        else:
+            fruitless, splitting = fruitless + 1, not splitting
+        fit = _reweighted(grown if grown.cost < fit.cost else fit)
+        if fruitless == 2:
             break
-    return described(_refined(pruned(_refined(fit, 10, 0.2)), 5, 0.2))
-
-
-DEBUG = False
+    return described(_refined(pruned(_merged(_refined(fit, 10, 0.2))), 5, 0.2))
 
 
 def described(fit: Fit) -> Poles:
@@ -284,23 +327,22 @@ def described(fit: Fit) -> Poles:
     direct = np.einsum("rilj,ab->irajlb", direct, np.diag(np.arange(1 + sensors) > 0))
     covariance = (slopes @ _inverse(matrix) @ slopes.T + direct.reshape(count * size, -1)) / 2
     maps = np.zeros((count, size, size))
-    for i, shape in enumerate(fit.shapes):
+    faults = []
+    for i in each:
         local, along = _local_noise(fit, i)
         maps[i] = real_form(block_diag(np.array(along, complex), lines.root @ local))
+        weak = WEAK if fit.gains[i] < 2 * lines.chance * along**2 else ""
+        unforced = abs(fit.loads[i, :-1]).max() < 0.2 and fit.decay[i] < 1e-3 * fit.natural[i]
+        faults.append(TONE if unforced or fit.decay[i] * lines.seconds < 0.3 else weak)
     peaks = np.max(abs(fit.transfers) ** 2, axis=0) * _level(fit) * np.sum(abs(fit.shapes) ** 2, 1)
-    faults = tuple(_fault(fit, i) for i in each)
-    return Poles(poles, fit.shapes @ lines.root.T, transformed(covariance, maps), peaks, faults)
+    return Poles(
+        poles, fit.shapes @ lines.root.T, transformed(covariance, maps), peaks, tuple(faults)
+    )
 
 
 def _level(fit: Fit) -> np.ndarray:
     """The power of each mode's load about its peak."""
     return np.sum(abs(fit.motions) ** 2, axis=0) / np.sum(abs(fit.transfers) ** 2, axis=0)
-
-
-def _fault(fit: Fit, index: int) -> str:
-    if fit.decay[index] * fit.lines.seconds < 0.3:
-        return "a steady tone, as from a machine"
-    return "too weak to tell from the noise" if fit.gains[index] < 2 * fit.lines.chance else ""
 
 
 def _local_noise(fit: Fit, index: int) -> tuple[np.ndarray, float]:
@@ -309,11 +351,10 @@ def _local_noise(fit: Fit, index: int) -> tuple[np.ndarray, float]:
     Unmeasured loads, noise in the force and misfit all show there. Excess that chance explains
     is left out.
     """
-    weights = abs(fit.motions[:, index] * fit.resonances[:, index])
-    weights = weights**2 / np.sum(weights**2) + abs(fit.motions[:, index]) ** 2 / np.sum(
-        abs(fit.motions[:, index]) ** 2
-    )
-    weights /= 2
+    # The lines that fix the shape, and the fewer that fix the pole.
+    by_shape = abs(fit.motions[:, index]) ** 2
+    by_pole = by_shape * abs(fit.resonances[:, index]) ** 2
+    weights = (by_shape / by_shape.sum() + by_pole / by_pole.sum()) / 2
     share = np.sum(weights**2)
     local = ((weights[:, None] * fit.residual).T @ fit.residual.conj()).real / max(
         1 - 2 * share, 0.2

@@ -5,13 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import fft
+from threadpoolctl import threadpool_limits
 
 from kingpost.errors import InputError
 from kingpost.vibration.ambient import ambient_poles
 from kingpost.vibration.forced import forced_poles
 from kingpost.vibration.modes import IdentifiedModes
 from kingpost.vibration.poles import FEWEST_CYCLES, Poles, real_modes
-from kingpost.vibration.signals import check_size, levelled, usable, window
+from kingpost.vibration.signals import (
+    check_size,
+    levelled,
+    noise_levels,
+    spikes,
+    unstuck,
+    usable,
+    window,
+)
 
 Band = tuple[float, float]
 
@@ -32,6 +41,7 @@ def identify_modes(
     responses = np.asarray(responses, float).reshape(len(responses), -1)
     check_size(*responses.shape)
     band = _checked_band(band, rate, len(responses) / rate)
+    responses = unstuck(responses)
     live = usable(responses)
     if not live.any():
         raise InputError("No channel of the record varies", remedy="Check the sensors")
@@ -41,16 +51,38 @@ def identify_modes(
     )
     if loads.size and not usable(loads).all():
         raise InputError("A force channel is constant or empty", remedy="Leave it out")
-    values, stretches = levelled(np.column_stack([responses[:, live], loads]))
-    check_size(sum(stretch.stop - stretch.start for stretch in stretches), live.sum())
-    scales = values.std(axis=0)
+    values, sensors = np.column_stack([responses[:, live], loads]), int(live.sum())
+    wild = spikes(values)
+    # A blow shows in the force, or in several sensors at once; a logger's glitch does not.
+    wild &= (wild.sum(axis=1) == 1)[:, None] & (np.arange(values.shape[1]) < sensors)
+    values, stretches = levelled(np.where(wild, np.nan, values))
     if loads.size:
-        longest = max(stretches, key=lambda stretch: stretch.stop - stretch.start)
-        poles = _forced(values[longest] / scales, live.sum(), rate, int(np.median(powers)), band)
-    else:
-        poles = _ambient(values / scales, stretches, rate, band)
-    modes = real_modes(poles, powers, scales[: live.sum()])
-    return replace(modes, band=band).placed(live)
+        stretches = sorted(stretches, key=lambda stretch: stretch.start - stretch.stop)[:1]
+    used = sum(stretch.stop - stretch.start for stretch in stretches)
+    check_size(used, sensors)
+    scales = values.std(axis=0)
+    with threadpool_limits(1):
+        if loads.size:
+            order = int(np.median(powers))
+            poles = _forced(values[stretches[0]] / scales, sensors, rate, order, band)
+        else:
+            poles = _ambient(values / scales, stretches, rate, band)
+        modes = real_modes(poles, powers, scales[:sensors]).placed(live)
+    noise = np.full(len(live), np.nan)
+    noise[live] = noise_levels(values)[:sensors]
+    return replace(modes, noise=noise, band=band, notes=_notes(live, wild, used / len(values)))
+
+
+def _notes(live: np.ndarray, wild: np.ndarray, used: float) -> tuple[str, ...]:
+    notes = [
+        f"Sensor {place + 1} of {len(live)} is constant or mostly missing, and was left out."
+        for place in np.flatnonzero(~live)
+    ]
+    if wild.any():
+        notes.append(f"Lone spikes were replaced by their neighbours' mean: {wild.sum():,} in all.")
+    if used < 0.995:
+        notes.append(f"Because of gaps, {used:.0%} of the record was used.")
+    return tuple(notes)
 
 
 def _checked_band(band: Band | None, rate: float, seconds: float) -> Band:
@@ -73,7 +105,6 @@ def _ambient(values: np.ndarray, stretches: Sequence[slice], rate: float, band: 
 
 
 def _forced(values: np.ndarray, sensors: int, rate: float, order: int, band: Band) -> Poles:
-    check_size(len(values), sensors)
     hertz = fft.rfftfreq(len(values), 1 / rate)
     # The margin keeps the polynomials' ends away from the modes that are reported.
     inside = (hertz > band[0] / 2) & (hertz < min(1.25 * band[1], hertz[-1]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -52,7 +53,7 @@ class IdentifiedModes:
     def shape_sd(self) -> np.ndarray:
         return np.where(np.isnan(self.shapes), np.nan, self._sd[:, 1:])
 
-    @property
+    @cached_property
     def _sd(self) -> np.ndarray:
         return np.sqrt(np.diag(self.covariance).clip(0)).reshape(self.values.shape)
 

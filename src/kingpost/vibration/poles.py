@@ -1,7 +1,7 @@
 """From a fit's complex poles to real modes: which poles are modes, and how sure each one is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -11,6 +11,8 @@ from kingpost.vibration.modes import Dropped, IdentifiedModes
 
 MOST_DAMPING = 0.2
 FEWEST_CYCLES = 10
+TONE = "a steady tone, as from a machine"
+WEAK = "too weak to tell from the background"
 _MOST_DAMPING_SD = 0.5  # as a share of the damping
 _MOST_SHAPE_SD = 0.3  # the length of a unit shape's error; past it, errors are far from normal
 _MOST_IMAGINARY = 0.6  # the length of a shape's imaginary part over that of its real part
@@ -41,6 +43,11 @@ class Poles:
 
     def between(self, low: float, high: float) -> "Poles":
         return self.select(np.flatnonzero((low < self.frequencies) & (self.frequencies <= high)))
+
+    def scaled(self, factors: np.ndarray) -> "Poles":
+        """With the errors of [pole, 1 + sensor] times these factors."""
+        both = np.tile(factors, 2).ravel()
+        return replace(self, covariance=self.covariance * np.outer(both, both))
 
     def select(self, index: np.ndarray) -> "Poles":
         return Poles(
@@ -104,17 +111,18 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
     faults = [
         fault or _doubt(*mode) for fault, *mode in zip(poles.faults, values, own, strict=True)
     ]
-    spread = _absorb_splits(values, own, faults)
+    spread = _absorb_splits(values, poles.signal_to_noise, faults)
     kept = np.flatnonzero([not fault for fault in faults])
     dropped = tuple(
         Dropped(float(frequency), fault)
         for frequency, fault in zip(poles.frequencies, faults, strict=True)
         if fault
     )
-    misfit = np.zeros((len(kept), size))
-    misfit[:, 0] = spread[kept]
-    misfit[:, 2:] = np.reshape([_complexity(values[i], own[i]) for i in kept], (-1, 1))
-    covariance = blocks(covariance, kept, size) + np.diag(misfit.ravel())
+    covariance = blocks(covariance, kept, size)
+    for row, i in enumerate(kept):
+        misfit = np.r_[spread[i], 0, np.full(2 * sensors, _complexity(values[i], own[i]))]
+        place = slice(row * size, (row + 1) * size)
+        covariance[place, place] += np.diag(misfit) + _second_order(values, own, i)
     values, covariance = _given_real(values[kept], covariance)
     rank = np.argsort(values[:, 0])
     values, covariance = values[rank], blocks(covariance, rank, 2 + sensors)
@@ -166,23 +174,40 @@ def _doubt(values: np.ndarray, covariance: np.ndarray) -> str:
     return ""
 
 
-def _absorb_splits(values: np.ndarray, own: np.ndarray, faults: list[str]) -> np.ndarray:
+def _absorb_splits(values: np.ndarray, heights: np.ndarray, faults: list[str]) -> np.ndarray:
     """Drop the lesser of two overlapping poles of one shape, and return the variance it implies.
 
     A frequency that wanders with amplitude or temperature is fitted as such a pair.
     """
     shapes = values[:, 2 : 1 + values.shape[1] // 2]
-    widths = values[:, 0] * values[:, 1]
-    spread = np.zeros(len(values))
-    ranked = [i for i in np.argsort(own[:, 0, 0] / widths.clip(1e-12) ** 2) if not faults[i]]
-    for place, i in enumerate(ranked):
-        for j in ranked[place + 1 :]:
-            gap = abs(values[i, 0] - values[j, 0])
-            alike = (shapes[i] @ shapes[j]) ** 2 > 0.95
-            if alike and gap < widths[i] + widths[j] and not (faults[i] or faults[j]):
-                faults[j] = f"part of the mode at {values[i, 0]:.4g} Hz"
-                spread[i] += min(gap / 2, widths[i]) ** 2
+    widths, spread = values[:, 0] * values[:, 1], np.zeros(len(values))
+    gaps = abs(values[:, 0, None] - values[:, 0])
+    split = ((shapes @ shapes.T) ** 2 > 0.95) & (gaps < widths[:, None] + widths)
+    np.fill_diagonal(split, False)
+    for i in np.argsort(-heights * abs(widths)):
+        for j in np.flatnonzero(split[i]) if not faults[i] else ():
+            faults[j] = faults[j] or f"part of the mode at {values[i, 0]:.4g} Hz"
+            share = heights[j] * abs(widths[j]) / (heights * abs(widths))[[i, j]].sum()
+            spread[i] += (share * min(gaps[i, j], widths[i])) ** 2
     return spread
+
+
+def _second_order(values: np.ndarray, own: np.ndarray, index: int) -> np.ndarray:
+    """Covariance that a linear analysis misses: a neighbour leaks in with errors of its own."""
+    leaks = np.trace(own[:, 2:, 2:], axis1=1, axis2=2)
+    poles = values[:, 0] * (1 + 1j * values[:, 1])
+    near = abs(poles.real - poles[index].real) < poles.imag + poles[index].imag
+    near[index] = False
+    sensors = values.shape[1] // 2 - 1
+    shape, extra = values[index, 2 : 2 + sensors], np.zeros_like(own[index])
+    across = np.kron(np.eye(2), np.eye(sensors) - np.outer(shape, shape))
+    for j in np.flatnonzero(near):
+        both = leaks[index] / 2 / max(1, leaks[j])
+        extra[2:, 2:] += both * across @ own[j, 2:, 2:] @ across
+        extra[0, 0] += (
+            both * leaks[j] / 2 * min(abs(poles[j] - poles[index]), poles[index].imag) ** 2
+        )
+    return extra
 
 
 def _complexity(values: np.ndarray, covariance: np.ndarray) -> float:

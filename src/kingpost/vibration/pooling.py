@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from kingpost.vibration.modes import IdentifiedModes
 from kingpost.vibration.poles import transformed, unit_shapes
 
-_SHIFT, _UNLIKENESS = 0.06, 0.12  # a change of log frequency, or of 1 - MAC, that costs one unit
+_SHIFT, _UNLIKENESS = 0.02, 0.12  # a change of log frequency, or of 1 - MAC, that costs one unit
 _UNPAIRED = 3.0
 _CONSULTED = 12  # records searched for modes that the fullest one missed
 
@@ -29,6 +29,10 @@ class Paired:
     variances: np.ndarray
     factors: np.ndarray
 
+    def select(self, rows: np.ndarray) -> "Paired":
+        arrays = self.index[rows], self.values[rows], self.variances[rows], self.factors[rows]
+        return Paired([self.records[row] for row in rows], *arrays)
+
     def combined(self, weights: np.ndarray) -> np.ndarray:
         """The covariance of the sum over records of weights times values, from their errors."""
         size = self.values.shape[2]
@@ -47,7 +51,7 @@ class Paired:
         # A mode without a shape is given one for the sake of the arithmetic.
         filled = np.where(known, values[:, 1:], ~known.any(axis=1, keepdims=True))
         shapes, maps = unit_shapes(filled, np.ones(1))
-        maps[:, 0, 0] = frequencies
+        maps[:, 0, 0] = np.nan_to_num(frequencies)
         maps[:, 1:] *= known[:, :, None]
         damping, damping_sd = self._gathered("damping"), self._gathered("damping_sd")
         count = np.sum(self.index >= 0, axis=0)
@@ -59,7 +63,7 @@ class Paired:
             transformed(covariance, maps),
             band=self.records[0].band,
         )
-        return modes.select(np.argsort(frequencies))
+        return modes.select(np.argsort(frequencies)[: np.isfinite(frequencies).sum()])
 
     def _gathered(self, name: str) -> np.ma.MaskedArray:
         rows = zip(self.records, self.index, strict=True)
@@ -94,7 +98,7 @@ def _likeness(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray
     return np.divide((first @ second.T) ** 2, norms, out=np.ones_like(norms), where=norms > 0)
 
 
-def common_modes(records: Sequence[IdentifiedModes]) -> IdentifiedModes:
+def _common_modes(records: Sequence[IdentifiedModes]) -> IdentifiedModes:
     """The fullest record's modes, with those that it missed and others found."""
     spaced = list(records[:: -(-len(records) // _CONSULTED)])
     reference = max(spaced, key=len)
@@ -104,11 +108,11 @@ def common_modes(records: Sequence[IdentifiedModes]) -> IdentifiedModes:
     return reference
 
 
-def paired(records: Sequence[IdentifiedModes], reference: IdentifiedModes | None = None) -> Paired:
-    """The modes found in at least half the records, or those of `reference`."""
-    common = common_modes(records) if reference is None else reference
-    index = np.array([pair(common, record) for record in records]).reshape(len(records), -1)
-    kept = np.flatnonzero((np.mean(index >= 0, axis=0) >= 0.5) | (reference is not None))
+def paired(records: Sequence[IdentifiedModes]) -> Paired:
+    """The records laid against the modes that at least half of them hold."""
+    common = _common_modes(records)
+    index = np.array([pair(common, record) for record in records])
+    kept = np.flatnonzero(np.mean(index >= 0, axis=0) >= 0.5)
     index, shapes = index[:, kept], common.shapes[kept]
     values, variances, factors = np.full((3, *index.shape, 1 + shapes.shape[1]), np.nan)
     for row, record in enumerate(records):
@@ -125,14 +129,16 @@ def paired(records: Sequence[IdentifiedModes], reference: IdentifiedModes | None
     return Paired(records, index, values, variances, np.where(np.isnan(values), 0, factors))
 
 
+def by_part(values: np.ndarray) -> np.ndarray:
+    """Values [..., 1 + sensor] with each shape's replaced by their mean, and 0 for NaN."""
+    means, present = np.nan_to_num(values), np.isfinite(values[..., 1:])
+    means[..., 1:] = means[..., 1:].sum(-1, keepdims=True) / present.sum(-1, keepdims=True).clip(1)
+    return means
+
+
 def precisions(variances: np.ndarray) -> np.ndarray:
     """Weights [record, mode, 1 + sensor], one for a whole shape so that it keeps its direction."""
-    present = np.isfinite(variances)
-    level = np.nan_to_num(variances)
-    level[..., 1:] = level[..., 1:].sum(-1, keepdims=True) / present[..., 1:].sum(
-        -1, keepdims=True
-    ).clip(1)
-    return present / (level + 1e-16)
+    return np.isfinite(variances) / (by_part(variances) + 1e-16)
 
 
 def pooled(records: Sequence[IdentifiedModes]) -> IdentifiedModes:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
+from scipy import fft
 
 from kingpost.errors import InputError
 from kingpost.record import Record
@@ -81,6 +83,16 @@ def _check_clipping(values: np.ndarray, name: str, file: str) -> None:
             )
 
 
+def unstuck(values: np.ndarray) -> np.ndarray:
+    """The values with NaN wherever a sensor holds one reading for long."""
+    values, long = values.copy(), max(200, len(values) // 50)
+    for column in values.T:
+        changes = np.r_[0, np.flatnonzero(column[1:] != column[:-1]) + 1, len(column)]
+        for run in np.flatnonzero(np.diff(changes) > long):
+            column[changes[run] : changes[run + 1]] = np.nan
+    return values
+
+
 def usable(values: np.ndarray) -> np.ndarray:
     """Which channels vary, and are present for most of the time that the best one is."""
     present = np.isfinite(values)
@@ -89,16 +101,53 @@ def usable(values: np.ndarray) -> np.ndarray:
     return (counts > 0.6 * counts.max()) & (moving > 2)
 
 
+def spikes(values: np.ndarray) -> np.ndarray:
+    """Flags on lone wild samples: far outside a channel's usual range, and all their neighbours'."""
+    flags = np.zeros(values.shape, bool)
+    for channel, column in enumerate(values.T):
+        sample = column[np.isfinite(column)][:: 1 + len(column) // 5000]
+        centre = np.median(sample)
+        distance = np.nan_to_num(abs(column - centre))
+        wild = np.flatnonzero(distance > 4 * np.quantile(abs(sample - centre), 0.95))
+        around = distance.take(wild[:, None] + np.r_[-8:-1, 2:9], mode="wrap")
+        flags[wild, channel] = distance[wild] > 4 * around.max(axis=1)
+    return flags
+
+
+def spectra(values: np.ndarray, width: int) -> np.ndarray:
+    """Covariances [group, channel, channel] of groups of lines, were the whole band like each."""
+    lines = fft.rfft(values, axis=0)[1:]
+    groups = lines[: len(lines) // width * width].reshape(-1, width, values.shape[1])
+    return groups.conj().mT @ groups / (len(values) * width)
+
+
+def noise_levels(values: np.ndarray) -> np.ndarray:
+    """Each channel's noise: what the others do not explain, in the quieter parts of the band."""
+    channels = values.shape[1]
+    width = max(4 * channels, 64, len(values) // 400)
+    precisions = np.linalg.inv(spectra(values, width) + np.diag(1e-12 * values.var(axis=0)))
+    unexplained = width / (width - channels + 1) / precisions.diagonal(axis1=1, axis2=2).real
+    return np.sqrt(np.quantile(unexplained, 0.25, axis=0))
+
+
+def principal_spectra(values: np.ndarray, rate: float, resolution: float) -> pd.DataFrame:
+    """By frequency, the three largest eigenvalues of the standardised channels' density (1/Hz)."""
+    values = levelled(values[:, usable(values)])[0]
+    width = int(np.clip(resolution * len(values) / rate, 4, len(values) // 100))
+    levels = np.linalg.eigvalsh(spectra(values / values.std(axis=0), width))[:, :-4:-1]
+    centres = (width * np.arange(len(levels)) + (width + 1) / 2) * rate / len(values)
+    return pd.DataFrame(levels * 2 / rate, index=centres)
+
+
 def levelled(values: np.ndarray) -> tuple[np.ndarray, Sequence[slice]]:
     """Values less their straight trends, with short gaps bridged, and the stretches without gaps."""
     time, missing = np.arange(len(values)), np.zeros(len(values), bool)
     values = np.array(values, order="F")
     for column in values.T:
         present = np.isfinite(column)
-        when, level = time[present] - time[present].mean(), column[present].mean()
-        column -= level + (time - time[present].mean()) * (when @ (column[present] - level)) / (
-            when @ when
-        )
+        centred, level = time - time[present].mean(), column[present].mean()
+        when = centred[present]
+        column -= level + centred * (when @ (column[present] - level)) / (when @ when)
         if not present.all():
             column[~present] = np.interp(time[~present], time[present], column[present])
             for gap in _runs(~present):

@@ -17,6 +17,7 @@ from kingpost.vibration.poles import real_form, transformed
 
 _DECAYS = 20  # a zero's memory is followed for this many time constants
 _CHUNK = 256
+_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -161,39 +162,30 @@ def _conjugate_gradients(
     return solution
 
 
-def maximise(process: Process, ahead: np.ndarray, samples: float, steps: int) -> Process:
+def maximise(start: Process, ahead: np.ndarray, samples: float) -> Process:
     """Damped Fisher scoring. `ahead[lag]` is the mean of y[t + lag] y[t]' over the record."""
 
-    def cost(candidate: Process) -> float:
-        return samples * np.log(np.diag(candidate.root)).sum()
-
-    process, slope = _fitted(
-        process.transition - process.gain @ process.output, process.gain, ahead
-    )
-    next_gain, ridge, quiet = _scoring(process, slope, samples), 0.02, 0
-    for _ in range(steps):
-        gain = next_gain(ridge)
+    def tried(gain: np.ndarray) -> tuple[float, Process, np.ndarray]:
         try:
             trial, slope = _fitted(process.transition - gain @ process.output, gain, ahead)
-            gained = cost(process) - cost(trial)
-        except np.linalg.LinAlgError:
-            gained = 0
-        if DEBUG:
-            print(f"{gained:.0f}@{ridge:.1g}", end=" ")
-        if gained > 0:
-            process, ridge = trial, ridge / 2.5
+            return samples * np.log(np.diag(trial.root)).sum(), trial, slope
+        except np.linalg.LinAlgError:  # rounding, in a step that made two states alike
+            return np.inf, process, np.zeros_like(gain)
+
+    process = start
+    cost, process, slope = tried(start.gain)
+    next_gain, ridge, quiet = _scoring(process, slope, samples), 0.02, 0
+    for _ in range(_STEPS):
+        lower, trial, slope = tried(next_gain(ridge))
+        quiet = 0 if lower < cost - 2 - 0.005 * slope.size else quiet + 1
+        if lower < cost:
+            cost, process, ridge = lower, trial, ridge / 2
             next_gain = _scoring(process, slope, samples)
         else:
-            ridge *= 5
-        quiet = quiet + 1 if gained < 1 + 0.002 * gain.size else 0
+            ridge *= 4
         if quiet == 3:
             break
-    if DEBUG:
-        print(len(process.transition))
     return process
-
-
-DEBUG = False
 
 
 def _output_information(process: Process, samples: float) -> tuple[np.ndarray, np.ndarray]:
@@ -207,7 +199,7 @@ def _output_information(process: Process, samples: float) -> tuple[np.ndarray, n
     sensors, order = outputs.shape
     # Eigenvalues come in conjugate pairs, the upper one first.
     upper, paired = np.flatnonzero(poles.imag >= 0), np.flatnonzero(poles.imag > 0)
-    poles = _inside(poles, 1 / samples)
+    poles, zeros = _inside(poles, 1 / samples), _inside(zeros, 1 / samples)
     units = np.sqrt((1 - abs(poles) ** 2) / np.sum(abs(gains) ** 2, axis=1))
     drive = (gains @ gains.conj().T) * np.outer(units, units)
     states = _stationary(poles, drive)
@@ -227,6 +219,17 @@ def _output_information(process: Process, samples: float) -> tuple[np.ndarray, n
     return matrix.reshape(order * sensors, -1), units
 
 
+def _factor(information: np.ndarray, ridge: float) -> np.ndarray:
+    """A Cholesky factor. Spare states leave directions so flat that rounding can tip them."""
+    while True:
+        raised = information.copy()
+        raised[np.diag_indices_from(raised)] += ridge
+        try:
+            return cholesky(raised.T, lower=True, overwrite_a=True)
+        except np.linalg.LinAlgError:
+            ridge *= 10
+
+
 def pole_covariance(process: Process, chosen: np.ndarray, samples: float) -> np.ndarray:
     """Covariance of [chosen upper pole, real or imaginary part, (log of the pole, shape)]."""
     information, units = _output_information(process, samples)
@@ -236,8 +239,7 @@ def pole_covariance(process: Process, chosen: np.ndarray, samples: float) -> np.
     wanted = (sensors * chosen[:, None] + np.arange(2 * sensors)).ravel()
     rest = np.setdiff1d(np.arange(len(information)), wanted)
     information = information[np.ix_(np.r_[rest, wanted], np.r_[rest, wanted])]
-    information[np.diag_indices_from(information)] += 1 / samples
-    factor = cholesky(information.T, lower=True, overwrite_a=True, check_finite=False)
+    factor = _factor(information, 1 / samples)
     half = solve_triangular(factor[len(rest) :, len(rest) :], np.eye(len(wanted)), lower=True)
     maps = np.zeros((len(chosen), 2 + 2 * sensors, 2 * sensors))
     for row, i in enumerate(chosen):

@@ -1,0 +1,188 @@
+"""Modes followed from record to record: what temperature explains, and whether the rest changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, ndtri, stdtr
+
+from kingpost.diagnosis.thermal import Dependence, learn, tempered
+from kingpost.vibration import IdentifiedModes
+from kingpost.vibration.pooling import Paired, paired, precisions
+
+FEWEST_SOUND, FEWEST_CHANGED = 20, 3  # records
+_MOST_CHANGED = 48
+_REACH = 1.5  # degrees beyond those learned, within which a record can be judged
+_COMMON = 0.03  # the change common to all frequencies that is allowed without a thermometer
+_YEAR = 365.25 * 86400
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """Arrays are [record, mode], in Hz and NaN where unknown.
+
+    `expected` and `sd` describe a sound structure's record at that temperature. `learning` means
+    that the latest records could not be judged. `onset` is the first changed record, if any;
+    `baseline` and `current` are then the modes before and since, at the same temperatures.
+    `probability` is that of a change, were changes as frequent as the false alarms allowed.
+    """
+
+    frequencies: np.ndarray
+    expected: np.ndarray
+    sd: np.ndarray
+    learning: bool
+    onset: int | None = None
+    probability: float = 0.0
+    baseline: IdentifiedModes | None = None
+    current: IdentifiedModes | None = None
+
+
+@dataclass(frozen=True)
+class _Contrast:
+    """The records from `onset` on, against what those before it predict."""
+
+    onset: int
+    sound: Dependence
+    before: tuple[np.ndarray, np.ndarray]
+    after: tuple[np.ndarray, np.ndarray]
+    chance: float
+    direction: np.ndarray
+
+
+def baseline_at(
+    records: Sequence[IdentifiedModes], temperatures: np.ndarray, temperature: float | np.ndarray
+) -> IdentifiedModes:
+    """A sound structure's modes at a temperature, from its records at others.
+
+    The covariance includes extrapolation, and the scatter that temperature leaves unexplained.
+    """
+    laid = paired(records)
+    if not laid.index.size:
+        return records[0].select([])
+    sound = learn(laid, np.reshape(temperatures, (len(records), -1)).astype(float))
+    columns = sound.basis.at(np.reshape(temperature, (1, -1)))
+    return laid.modes(*sound.forecast(columns, np.ones((1, *laid.values.shape[1:]))))
+
+
+def track(
+    records: Sequence[IdentifiedModes],
+    times: np.ndarray,
+    temperatures: np.ndarray,
+    false_alarms: float = 1.0,
+) -> Tracking:
+    """Records in order of `times` (seconds), with `temperatures` [record, thermometer].
+
+    Called after every record, it finds a change in a sound structure at most about `false_alarms`
+    times a year. A change stays found for as long as records from before it are passed.
+    """
+    laid, temperatures = paired(records), _filled(temperatures, len(records))
+    frequencies = np.exp(laid.values[..., 0])
+    rows = np.flatnonzero(np.isfinite(temperatures).all(axis=1) & (laid.index >= 0).any(axis=1))
+    expected, sd = np.full((2, *frequencies.shape), np.nan)
+    if len(rows) < FEWEST_SOUND + FEWEST_CHANGED:
+        return Tracking(frequencies, expected, sd, learning=True)
+    laid, temperatures = laid.select(rows), temperatures[rows]
+    sound = learn(laid, temperatures)
+    onsets = {_likeliest_step(sound), *(len(rows) - FEWEST_CHANGED * 3**k for k in range(3))}
+    tried = {at: _contrast(laid, temperatures, at) for at in sorted(onsets) if at >= FEWEST_SOUND}
+    best = min(filter(None, tried.values()), key=lambda each: each.chance, default=None)
+    allowed = false_alarms * np.median(np.diff(times[-20:])) / _YEAR / len(onsets)
+    change = best if best and best.chance < allowed else None
+    if change:
+        change = _contrast(laid, temperatures, _dated(change, laid, temperatures)) or change
+        sound = change.sound
+    expected[rows], sd[rows] = _predicted(sound, temperatures)
+    if not (best and change):
+        return Tracking(
+            frequencies, expected, sd, learning=not any(tried[at] for at in sorted(tried)[-2:])
+        )
+    modes = laid.modes(*change.before), laid.modes(*change.after)
+    probability = float(allowed / (allowed + best.chance))
+    return Tracking(frequencies, expected, sd, False, int(rows[change.onset]), probability, *modes)
+
+
+def _filled(temperatures: np.ndarray, count: int) -> np.ndarray:
+    """The thermometers that mostly read, each one's gaps filled from the others."""
+    values = np.ma.masked_invalid(np.reshape(temperatures, (count, np.size(temperatures) // count)))
+    values = values[:, values.count(axis=0) > count / 2]
+    if not values.size:
+        return np.zeros((count, 0))
+    usual = values.mean(axis=0)
+    guesses = usual + (values - usual).mean(axis=1, keepdims=True)
+    return np.ma.where(np.ma.getmaskarray(values), guesses, values).filled(np.nan)
+
+
+def _predicted(sound: Dependence, temperatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    columns = sound.basis.at(temperatures)
+    variances = np.einsum("rc,mcd,rd->rm", columns, sound.uncertainty[:, 0], columns, optimize=True)
+    variances += np.outer(sound.basis.beyond(columns), sound.amplitudes[:, 0] ** 2)
+    variances += np.diag(sound.noise + sound.scatter)[:: sound.amplitudes.shape[1]]
+    expected = np.exp(sound.expected(columns)[..., 0])
+    return expected, expected * np.sqrt(variances)
+
+
+def _likeliest_step(fit: Dependence) -> int:
+    """The record at which a step would explain most of the residuals."""
+    sums = np.cumsum((fit.weights * np.nan_to_num(fit.residuals))[::-1], axis=0)[::-1]
+    after = np.cumsum(fit.weights[::-1], axis=0)[::-1]
+    information = after * (1 - after / (after[0] + 1e-300)) + 1e-9 * after[0] + 1e-300
+    gains = np.sum(sums**2 / information, axis=(1, 2))
+    return FEWEST_SOUND + int(gains[FEWEST_SOUND : len(gains) - FEWEST_CHANGED + 1].argmax())
+
+
+def _judgeable(temperatures: np.ndarray, onset: int) -> np.ndarray:
+    """Flags on the records at temperatures like those before the onset."""
+    mean = temperatures.sum(axis=1) / max(temperatures.shape[1], 1)
+    return (mean > mean[:onset].min() - _REACH) & (mean < mean[:onset].max() + _REACH)
+
+
+def _contrast(laid: Paired, temperatures: np.ndarray, onset: int) -> _Contrast | None:
+    rows = onset + np.flatnonzero(_judgeable(temperatures, onset)[onset:])[-_MOST_CHANGED:]
+    if len(rows) < FEWEST_CHANGED:
+        return None
+    sound, later = learn(laid.select(np.arange(onset)), temperatures[:onset]), laid.select(rows)
+    columns = sound.basis.at(temperatures[rows])
+    departures = np.ma.masked_invalid(later.values - sound.expected(columns))
+    # A change must show in most records, so each is weighed by its distance from their median.
+    known = departures.count(axis=0) >= FEWEST_CHANGED
+    odd = (departures - np.ma.median(departures, axis=0)).filled(np.nan) ** 2
+    weights = known * precisions(later.variances + np.diag(sound.scatter).reshape(known.shape))
+    weights = weights * tempered(odd * weights)
+    shares = weights / (weights.sum(axis=0) + 1e-300)
+    mean, covariance = sound.forecast(columns, shares)
+    before = np.where(known, mean, np.nan), covariance
+    after = (
+        before[0] + np.sum(shares * departures.filled(0), axis=0),
+        sound.errors(shares, later.variances),
+    )
+    total = before[1] + after[1]
+    if not temperatures.shape[1]:
+        total[:: known.shape[1], :: known.shape[1]] += _COMMON**2
+    gap, direction, chances = (after[0] - before[0]).ravel(), np.zeros(known.size), [1.0]
+    for part in (part[known.ravel()[part]] for part in sound.parts):
+        if len(part):
+            chance, direction[part] = _surprise(gap[part], total[np.ix_(part, part)], onset)
+            chances.append(2 * chance)
+    return _Contrast(onset, sound, before, after, min(chances), direction)
+
+
+def _surprise(gap: np.ndarray, covariance: np.ndarray, records: int) -> tuple[float, np.ndarray]:
+    """The chance of so large a gap, given a covariance learned from records, and its direction."""
+    levels, axes = np.linalg.eigh(covariance)
+    kept = levels > 1e-9 * levels[-1]
+    scores = gap @ axes[:, kept] / np.sqrt(levels[kept])
+    # Neighbouring records are alike, so they count for less than their number.
+    normal = ndtri(stdtr(records / 4, -abs(scores)).clip(1e-300))
+    return float(chdtrc(kept.sum(), normal @ normal)), axes[:, kept] @ (
+        scores / np.sqrt(levels[kept])
+    )
+
+
+def _dated(change: _Contrast, laid: Paired, temperatures: np.ndarray) -> int:
+    """The record from which on the departures lie nearer to the change than to none."""
+    sound, gap = change.sound, np.nan_to_num(change.after[0] - change.before[0]).ravel()
+    departures = laid.values - sound.expected(sound.basis.at(temperatures))
+    leaning = np.nan_to_num(departures.reshape(len(departures), -1) - gap / 2) @ change.direction
+    votes = np.clip(2 * leaning / (gap @ change.direction), -1, 1)
+    totals = np.cumsum(votes[::-1])[::-1][FEWEST_SOUND : len(votes) - FEWEST_CHANGED + 1]
+    return FEWEST_SOUND + int(totals.argmax())
