@@ -191,7 +191,7 @@ fix 0 1 1 1
 pattern Plain 1 Linear { load 3 1.0 0.0 0.0 }
 rayleigh 0 0 0 [expr 2 * 0.03 / sqrt([lindex [eigen 1] 0])]
 recorder Node -file top.out -node 3 -dof 1 disp
-puts "done"
+pattern UniformExcitation 2 1 -accel "Series -dt 0.01 -filePath quake.txt"
 exit
 """
 PARTS = """proc storey {i} {

@@ -110,6 +110,7 @@ def test_bad_sensors(beam, sensor, words):
         (("sections", "steel"), {"E": 1, "A": 1, "density": 1}, "member '1' needs G"),
         (("sections", "steel", "pipe"), {"diameter": 0.1, "thickness": 3}, "wall does not fit"),
         (("joints",), "welded", "'welded' is not a joint"),
+        (("joints",), True, "is not a joint"),
         (("joint",), 1, "Did you mean 'joints'"),
         (("damping",), {"ratio": 2}, "damping.ratio"),
         (("floors",), [{"level": 9}], "No node lies at level 9"),

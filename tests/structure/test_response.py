@@ -101,6 +101,15 @@ def test_a_few_modes_with_residual_vectors_give_the_whole_response(monkeypatch):
     assert (np.abs(few - whole).max(axis=0) < 1e-5 * np.abs(whole).max(axis=0)).all()
 
 
+@pytest.mark.parametrize("integrator", ["exact", "newmark"])
+def test_batches_make_no_difference(monkeypatch, integrator):
+    force = np.random.default_rng(0).normal(size=300)
+    arguments = read_model(**roof_grid(2)), ["B1-1.z"] * 3, ["T1-1.z"], force, 0.001
+    whole = response(*arguments, orders=[0, 1, 2], integrator=integrator)
+    monkeypatch.setattr("kingpost.structure.response._BATCH_VALUES", 500)
+    assert response(*arguments, orders=[0, 1, 2], integrator=integrator) == pytest.approx(whole)
+
+
 def test_stress_in_a_loaded_cantilever(beam):
     forces = {"N2.x": -2000, "N2": {"z": "0.3 kN"}, "N2.-y": 400}
     keys = beam(2, load_cases={"tip": {"forces": forces}})

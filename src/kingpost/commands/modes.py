@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from kingpost.diagnosis.study import StudyKeys, read_study
+from kingpost.errors import InputError
 from kingpost.files import PathLike
 from kingpost.outputs import Run, publish
 from kingpost.report.model import modes_answer, modes_report
@@ -37,16 +38,18 @@ def modes(
     A .toml file is a model or a study: `count` limits the modes, and model keys such as
     `joints="hinged"` replace the file's. Anything else is a vibration record.
     """
-    if isinstance(source, list | tuple) and len(source) == 1:
-        source = source[0]
-    is_model = isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml"
-    if not (is_model or isinstance(source, Structure)):
+    sources = source if isinstance(source, list | tuple) else [source]
+    models = [s for s in sources if isinstance(s, str | Path) and Path(s).suffix.lower() == ".toml"]
+    if models and len(sources) > 1:
+        raise InputError("A model comes with other files", file=models[0], remedy="Give it alone")
+    source = sources[0] if len(sources) == 1 else source
+    if not (models or isinstance(source, Structure)):
         from kingpost.commands.record_modes import record_modes
 
         shared = {"seed": seed, "workers": workers, "scheduler": scheduler}
         return record_modes(source, out=out, report=report, **shared, **options)
     run = Run("modes", options, seed)
-    overrides = {key: options[key] for key in options if is_model and key in ModelKeys.model_fields}
+    overrides = {key: options[key] for key in options if models and key in ModelKeys.model_fields}
     count = check(ModelOptions, {key: options[key] for key in options.keys() - overrides}).count
     structure, sensors, inputs = _model(source, overrides)
     found = solve_modes(structure, count=count)

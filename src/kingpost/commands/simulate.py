@@ -112,7 +112,7 @@ def simulate(
     for (name, sensor), values in zip(sensors.items(), response.T, strict=True):
         columns[name] = convert(values, sensor.si_unit, sensor.unit)
     table = pd.DataFrame(columns)
-    answer = _answer(table, len(sensors), step, record is None, options)
+    answer = _answer(plan, len(table), step, record is None, options)
     answer = "\n".join([answer, *looseness(structure, found)])
     table.attrs = {"answer": answer, "units": units}
     if out is not None:
@@ -129,6 +129,9 @@ def _structure(plan: Study, model_class: str | None) -> Structure:
         raise plan.error(
             "The study has no sensors", remedy='Add a table [sensors] with a1 = "N3.z"'
         )
+    columns = ["time", *plan.keys.loads, *plan.keys.sensors]
+    for name in {name for name in columns if columns.count(name) > 1}:
+        raise plan.error(f"Two columns would be called '{name}'", remedy="Rename one")
     if model_class is None:
         return read_model(file) if plan.keys.classes else plan.structure
     names = [each.name for each in plan.classes]
@@ -145,13 +148,15 @@ def _load_record(plan: Study) -> Record | None:
     return select(load(source, **plan.keys.reading), list(plan.keys.loads))
 
 
-def _answer(
-    table: pd.DataFrame, sensors: int, step: float, random: bool, options: SimulateOptions
-) -> str:
-    loads = "random loads" if random else "the recorded loads"
-    damage = ", ".join(f"{name} at {share:.0%}" for name, share in options.stiffness.items())
-    return (
-        f"Simulated {len(table) * step:,.4g} s at {1 / step:,.4g} Hz for {sensors} "
-        f"sensor{'s' * (sensors > 1)} under {loads}, with {options.noise:.0%} noise.\n"
-        + (f"Stiffness left: {damage}." if damage else "Every member has its full stiffness.")
-    )
+def _answer(plan: Study, rows: int, step: float, random: bool, options: SimulateOptions) -> str:
+    sensors, loads = len(plan.keys.sensors), "random loads" if random else "the recorded loads"
+    noise = f"{100 * options.noise:.3g}%" if options.noise else "no"
+    damage = ", ".join(f"{name} at {100 * share:.3g}%" for name, share in options.stiffness.items())
+    lines = [
+        f"Simulated {rows * step:,.6g} s at {1 / step:,.6g} Hz for {sensors} "
+        f"sensor{'s' * (sensors > 1)} under {loads}, with {noise} noise.",
+        f"Stiffness left: {damage}." if damage else "Every member has its full stiffness.",
+    ]
+    if random and plan.keys.loads and plan.keys.data and not (options.seconds or options.rate):
+        lines.append(f"The loads are random because there is no record {plan.keys.data[0].file}.")
+    return "\n".join(lines)

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from kingpost.report.charts import chart, labelled, line, thin
+from kingpost.report.charts import chart, labelled, line
 from kingpost.report.page import Section, Table, page
 from kingpost.report.structure import MOST_DRAWN, structure_figure
 from kingpost.structure import Factors, Modes, Sensor, Structure
 
 _MOST_SHAPES = 6
 _MOST_CHANNELS = 12
+_MOST_ROWS = 600
 
 
 def modes_answer(structure: Structure, found: Modes) -> str:
@@ -51,7 +52,7 @@ def modes_report(structure: Structure, modes: Modes, answer: str) -> str:
         table[f"Mass in {'xyz'[axis]} (%)"] = shares.round(1)
     drawn = np.clip(2 * MOST_DRAWN // len(structure.members), 1, _MOST_SHAPES)
     shapes = [
-        structure_figure(structure, motions=shape, caption=f"Mode {number}, {hertz:.4g} Hz.")
+        structure_figure(structure, motions=shape, caption=_shape_caption(number, hertz, shape))
         for number, hertz, shape in zip(
             range(1, drawn + 1), modes.frequencies, modes.shapes.T, strict=False
         )
@@ -69,10 +70,17 @@ def modes_report(structure: Structure, modes: Modes, answer: str) -> str:
     return page("Modes of the model", answer, sections)
 
 
+def _shape_caption(number: int, hertz: float, shape: np.ndarray) -> str:
+    motion = (shape.reshape(-1, 6)[:, :3] ** 2).sum(axis=0)
+    along = f", mostly along {'xyz'[motion.argmax()]}" if motion.max() > 0.6 * motion.sum() else ""
+    return f"Mode {number}, {hertz:.4g} Hz{along}."
+
+
 def response_report(
     structure: Structure, factors: Factors, sensors: Mapping[str, Sensor], table: pd.DataFrame
 ) -> str:
-    changed, units = np.flatnonzero(factors.members != 1), table.attrs["units"]
+    changed = np.flatnonzero(factors.members != 1)
+    units = {name: unit.replace("^2", "²") for name, unit in table.attrs["units"].items()}
     drawing = structure_figure(
         structure,
         factors.members if len(changed) else None,
@@ -92,14 +100,15 @@ def response_report(
         }
     )
     time = "Time" if isinstance(channels.index, pd.DatetimeIndex) else "Time (s)"
-    thinned = {name: thin(channels[name]) for name in channels.columns[:_MOST_CHANNELS]}
+    shown = channels.iloc[:_MOST_ROWS, :_MOST_CHANNELS]
     charts = [
-        chart([line(part.index, part, name, 0)], time, labelled(name, units[name]), height=200)
-        for name, part in thinned.items()
+        chart([line(shown.index, shown[name], name)], time, labelled(name, units[name]), height=200)
+        for name in shown
     ]
+    extent = f"The first {len(shown):,} of {len(channels):,} rows, for {len(charts)} channels."
     sections = [
         Section("The model", [drawing]),
         Section("Channels", [Table(summary, "Every value is simulated; none was measured.")]),
-        Section("Histories" if len(charts) == len(summary) else "The first histories", charts),
+        Section("Histories", charts if shown.size == channels.size else [extent, *charts]),
     ]
     return page("Simulated response", table.attrs["answer"], sections)

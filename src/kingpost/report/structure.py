@@ -43,6 +43,8 @@ def structure_figure(
     lines = _lines(structure, nodes)
     fold = _folding(nodes) if motions is None else _folding(nodes, most=1)
     lines = lines + fold(lines.mean(axis=1))[:, None]
+    if fold(nodes).any():
+        caption = f"{caption} The structure continues from each line to the next.".strip()
     hidden = np.isin(np.arange(len(lines)), list(unseen))
     traces = [_strokes(lines[hidden], GREY, 1.2, "Cannot be seen", "dot")] if hidden.any() else []
     if motions is not None:
@@ -59,7 +61,9 @@ def structure_figure(
     held = (structure.fixed & structure.active)[:, :3].any(axis=1)
     held[structure.ends[np.array(structure.groups) == "support", 0]] = True
     marked = list(dict.fromkeys(map(structure.node_index, sensors)))
-    traces += _marks(structure, placed, np.flatnonzero(held), "Support", "square", INK, False)
+    traces += _marks(
+        structure, placed, np.flatnonzero(held & (motions is None)), "Support", "square", INK, False
+    )
     traces += _marks(structure, placed, marked, "Sensor", "circle", BLUE, True)
     notes = [_label(structure.members[m], lines[m].mean(axis=0), n) for n, m in enumerate(labels)]
     layout = _scene(lines, notes) if view.shape[1] == 3 else _sheet(lines, notes)
@@ -79,7 +83,8 @@ def _oblique(points: np.ndarray, spatial: np.ndarray) -> np.ndarray:
     up = 2 if spatial[2] or not spatial[1] else 1
     across, deep = sorted({0, 1, 2} - {up}, key=lambda axis: -np.ptp(points[:, axis]))
     view = np.zeros((3, 2))
-    view[[across, up, deep]] = [1, 0], [0, 1], [0.42, 0.42 if across < deep else -0.42]
+    # Depth is not drawn at 45°, where it would hide behind the diagonals of square panels.
+    view[[across, up, deep]] = [1, 0], [0, 1], [0.3, 0.42 if across < deep else -0.42]
     return view
 
 
@@ -116,7 +121,7 @@ def _folding(nodes: np.ndarray, most: int = 6) -> Callable[[np.ndarray], np.ndar
 
 def _exaggerated(motions: np.ndarray, points: np.ndarray) -> np.ndarray:
     moves = motions.reshape(-1, 6)[:, :3]
-    return moves * 0.07 * np.ptp(points, axis=0).max() / (np.abs(moves).max() or 1)
+    return moves * 0.05 * np.ptp(points, axis=0).max() / (np.abs(moves).max() or 1)
 
 
 def _trace(places: np.ndarray, **more: Any) -> Trace:

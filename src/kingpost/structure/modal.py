@@ -94,7 +94,7 @@ def _unresolved(structure: Structure) -> InputError:
     return InputError(
         f"Rounding would spoil the modes: '{stiffest}' is too stiff beside the whole structure",
         file=structure.origin,
-        remedy="Replace near-rigid springs or members by ties, or use fewer and longer members",
+        remedy="Write near-rigid links as ties and near-hinges as hinged, or use longer members",
     )
 
 

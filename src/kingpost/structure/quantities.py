@@ -123,6 +123,10 @@ class Sheet:
         return np.array([index[cell] for cell in cells], int)
 
 
+def _is_rows(source: Any) -> bool:
+    return isinstance(source, list) and all(isinstance(row, dict) for row in source)
+
+
 def read_sheet(
     source: Any, title: str, columns: Sequence[str], model: Path | None, scale: Scale
 ) -> Sheet:
@@ -132,7 +136,7 @@ def read_sheet(
         if not file.is_file():
             remedy = "Give its path from the model file's folder"
             raise InputError(f"The file '{file}' does not exist", place=title, remedy=remedy)
-    elif not isinstance(source, list | pd.DataFrame | None):
+    elif not (isinstance(source, pd.DataFrame | None) or _is_rows(source)):
         remedy = "Give a file's name, or a list of inline tables"
         raise InputError("This is not a table", place=title, remedy=remedy)
     if source is None or (isinstance(source, list) and not source):

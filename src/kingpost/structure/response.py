@@ -1,6 +1,7 @@
 """The response in time, from rest, to forces at points and to ground motion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -11,10 +12,22 @@ from kingpost.structure.residual import complete_basis
 from kingpost.structure.sensors import Loads
 
 Integrator = Literal["exact", "newmark"]
-# Modes are taken in batches of about this many values, so that long records need little memory.
-_BATCH_VALUES = 2_000_000
+# Work is done in batches of about this many values, so that long records need little memory.
+_BATCH_VALUES = 200_000
 # A massless freedom is given this circular frequency times the step: far past any record's band.
 _INSTANT = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class _Oscillators:
+    """Uncoupled unit masses. An `instant` one is massless in truth, and starts in equilibrium."""
+
+    squares: np.ndarray
+    rates: np.ndarray
+    instant: np.ndarray
+    inputs: np.ndarray  # [input, mode]
+    outputs: np.ndarray  # [mode, row]
+    orders: np.ndarray  # [row]
 
 
 def respond(
@@ -49,76 +62,75 @@ def respond(
     mass = np.maximum(basis.mass, least)
     squares, instant = basis.stiffness / mass, basis.mass < least
     rates = (damping or structure.damping).rates(squares)
-    inputs, outputs = pushes @ basis.vectors / mass, rows @ basis.vectors
-    integrate = {"exact": _exact, "newmark": _newmark}[integrator]
-    width = max(_BATCH_VALUES // len(forces), 8)
-    for order in set(orders.tolist()):
-        seen = (outputs * (orders == order)[:, None]).T
-        for first in range(0, len(squares), width):
-            some = slice(first, first + width)
-            oscillators = squares[some], rates[some], instant[some]
-            response += integrate(*oscillators, forces, inputs[:, some], seen[some], step, order)
+    inputs, outputs = pushes @ basis.vectors / mass, (rows @ basis.vectors).T
+    oscillators = _Oscillators(squares, rates, instant, inputs, outputs, orders)
+    return response + {"exact": _exact, "newmark": _newmark}[integrator](oscillators, forces, step)
+
+
+def _batches(count: int, each: int) -> Iterator[slice]:
+    size = max(_BATCH_VALUES // each, 8)
+    return (slice(first, first + size) for first in range(0, count, size))
+
+
+def _newmark(modal: _Oscillators, forces: np.ndarray, step: float) -> np.ndarray:
+    from kingpost.structure.newmark import integrate_in_place
+
+    response = np.zeros((len(forces), len(modal.orders)))
+    for order in set(modal.orders.tolist()):
+        for some in _batches(len(modal.squares), len(forces)):
+            history, squares = np.dot(forces, modal.inputs[:, some]), modal.squares[some]
+            start = history[0] / np.where(modal.instant[some], squares, np.inf)
+            integrate_in_place(history, start, squares, modal.rates[some], float(step), order)
+            response += history @ (modal.outputs[some] * (modal.orders == order))
     return response
 
 
-def _newmark(
-    squares: np.ndarray,
-    rates: np.ndarray,
-    instant: np.ndarray,
-    forces: np.ndarray,
-    inputs: np.ndarray,
-    outputs: np.ndarray,
-    step: float,
-    order: int,
-) -> np.ndarray:
-    from kingpost.structure.newmark import integrate_in_place
-
-    history = np.dot(forces, inputs)
-    start = history[0] / np.where(instant, squares, np.inf)
-    integrate_in_place(history, start, squares, rates, float(step), order)
-    return history @ outputs
-
-
-def _exact(
-    squares: np.ndarray,
-    rates: np.ndarray,
-    instant: np.ndarray,
-    forces: np.ndarray,
-    inputs: np.ndarray,
-    outputs: np.ndarray,
-    step: float,
-    order: int,
-) -> np.ndarray:
+def _exact(modal: _Oscillators, forces: np.ndarray, step: float) -> np.ndarray:
     """The steady response to the forces' Fourier series, less the free motion from its start.
 
     Only odd harmonics are used, so that a mechanism never meets a frequency of zero.
     """
     from scipy import fft
 
-    count = len(forces)
-    period = 4 * fft.next_fast_len(count // 2 + 128, real=True)
-    turns = 2j * np.pi * fft.rfftfreq(period, step)[1::2, None]
-    steady = 2 * fft.rfft(forces, period, axis=0)[1::2] @ inputs
-    steady /= squares + turns * (rates + turns)
-    spectrum = np.zeros((period // 2 + 1, outputs.shape[1]), complex)
-    spectrum[1::2] = steady @ outputs * turns**order
-    place, speed = (np.vstack([turns.T**0, turns.T]) @ steady).real * ~instant * 2 / period
-    free = _free_motion(squares, rates, place, speed, step, count, order)
-    return fft.irfft(spectrum, period, axis=0)[:count] - free @ outputs
+    period = 4 * fft.next_fast_len(len(forces) // 2 + 128, real=True)
+    harmonics = 2j * np.pi * fft.rfftfreq(period, step)[1::2, None]
+    amplitudes = np.column_stack([2 * fft.rfft(force, period)[1::2] for force in forces.T])
+    spectrum = np.zeros((period // 2 + 1, len(modal.orders)), complex)
+    start = np.zeros((2, len(modal.squares)))
+    for some in _batches(len(harmonics), len(modal.squares)):
+        turns = harmonics[some]
+        steady = amplitudes[some] @ modal.inputs / (modal.squares + turns * (modal.rates + turns))
+        spectrum[1::2][some] = steady @ modal.outputs * turns**modal.orders
+        start += (np.vstack([turns.T**0, turns.T]) @ steady).real * 2 / period
+    free = _free_response(modal, start * ~modal.instant, step, len(forces))
+    return fft.irfft(spectrum, period, axis=0)[: len(forces)] - free
 
 
-def _free_motion(
-    squares: np.ndarray,
-    rates: np.ndarray,
-    place: np.ndarray,
-    speed: np.ndarray,
-    step: float,
-    count: int,
-    order: int,
-) -> np.ndarray:
-    """[time, mode] for any damping, critical and none included."""
-    for _ in range(order):
-        place, speed = speed, -squares * place - rates * speed
+def _free_response(modal: _Oscillators, start: np.ndarray, step: float, count: int) -> np.ndarray:
+    """[time, row] from each mode's displacement and velocity."""
+    advance, states = _transition(modal.squares, modal.rates, step), start[:, None]
+    # Each pass doubles the stretch of time that is known, until it makes a batch.
+    while states.shape[1] < count and states.size < _BATCH_VALUES:
+        states = np.concatenate([states, _advanced(advance, states)], axis=1)
+        advance = _advanced(advance, advance)
+    one, zero = np.ones_like(modal.squares), np.zeros_like(modal.squares)
+    readings = np.array([[one, zero, -modal.squares], [zero, one, -modal.rates]])
+    outputs = readings[:, modal.orders].mT * modal.outputs
+    response, length = np.zeros((count, len(modal.orders))), states.shape[1]
+    for first in range(0, count, length):
+        response[first : first + length] = (states[:, : count - first] @ outputs).sum(axis=0)
+        if first + length < count:
+            states = _advanced(advance, states)
+            states[np.abs(states) < 1e-100] = 0  # Denormal numbers are slow.
+    return response
+
+
+def _advanced(advance: np.ndarray, states: np.ndarray) -> np.ndarray:
+    return advance[:, 0, None] * states[0] + advance[:, 1, None] * states[1]
+
+
+def _transition(squares: np.ndarray, rates: np.ndarray, step: float) -> np.ndarray:
+    """[2, 2, mode]: one step of free motion for any damping, critical and none included."""
     fast = -rates / 2 - np.sqrt((rates**2 / 4 - squares).astype(complex))
     slow = squares / np.where(fast == 0, 1, fast)
     apart = (fast - slow) * step
@@ -126,12 +138,4 @@ def _free_motion(
     decay = np.exp(slow * step)
     sine = step * decay * np.expm1(apart) / apart
     cosine = decay - slow * sine
-    advance = np.array([[cosine, sine], [-squares * sine, cosine - rates * sine]]).real
-    # Each pass doubles the stretch of time that is known.
-    states = np.array([place, speed])[:, None]
-    while states.shape[1] < count:
-        known = states[:, : count - states.shape[1]]
-        later = advance[:, 0, None] * known[0] + advance[:, 1, None] * known[1]
-        states = np.concatenate([states, later], axis=1)
-        advance = np.einsum("ijm,jkm->ikm", advance, advance)
-    return states[0]
+    return np.array([[cosine, sine], [-squares * sine, cosine - rates * sine]]).real

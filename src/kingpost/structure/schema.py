@@ -15,7 +15,7 @@ def _word(value: Any) -> Any:
 
 
 def _joint(value: Any) -> Any:
-    if isinstance(value, str) and _word(value) not in JOINT_WORDS:
+    if isinstance(value, bool) or (isinstance(value, str) and _word(value) not in JOINT_WORDS):
         raise ValueError(f'\'{value}\' is not a joint. Write "hinged", "rigid" or a stiffness')
     return _word(value)
 

@@ -73,7 +73,8 @@ def _run_tcl(script: Path, session: Session) -> None:
         except BaseException as error:
             raised.append(error)
             raise
-        if name == "pattern" and any(character.isspace() for character in words[-1]):
+        has_body = name == "pattern" and words[0] != "UniformExcitation" and len(words) > 3
+        if has_body and len(words[-1].split()) > 1:
             tcl.eval(words[-1])
         return tuple(result) if isinstance(result, list) else result
 

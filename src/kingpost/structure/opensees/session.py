@@ -11,22 +11,37 @@ from kingpost.structure import read_model, solve_modes
 from kingpost.structure.opensees.domain import Domain, Unsupported
 from kingpost.structure.opensees.translate import Keys, model_keys, simplest, translate
 
+
+def _names(text: str) -> list[str]:
+    return text.split()
+
+
 _BUILDING = {name for name in vars(Domain) if name != "at" and not name.startswith("_")}
-_ANSWERED = "eigen getNodeTags getEleTags nodeCoord eleNodes nodeMass getNDM getNDF version"
+_ANSWERED = _names(
+    "eigen getNodeTags getEleTags nodeCoord nodeBounds eleNodes nodeMass getNDM getNDF version"
+)
 # These make no difference to the structure. Those that a user might expect to carry over are named.
-_NAMED = """pattern load eleLoad timeSeries groundMotion recorder region damping analyze parameter
+_NAMED = _names(
+    """pattern load eleLoad timeSeries groundMotion recorder region damping analyze parameter
     setElementRayleighFactors setElementRayleighDampingFactors responseSpectrumAnalysis"""
-_QUIET = """algorithm analysis constraints integrator numberer system test wipeAnalysis loadConst
+)
+_QUIET = _names(
+    """algorithm analysis constraints integrator numberer system test wipeAnalysis loadConst
     setTime reset initialize reactions record logFile printModel printA printB printGID start stop
     setPrecision setNumThreads domainChange modalProperties defaultUnits database save barrier
-    nDMaterial beamIntegration patch layer fiber frictionModel addToParameter display vup prp vpn
-    viewWindow"""
-_RESULTS = """nodeDisp nodeVel nodeAccel nodeReaction nodeEigenvector nodeResponse nodeUnbalance
-    eleForce eleResponse basicForce basicDeformation sectionForce sectionDeformation getTime
-    getLoadFactor testIter testNorm testNorms numIter systemSize"""
-_REFUSED = """block2D block3D mesh remesh equalDOF_Mixed imposedMotion imposedSupportMotion restore
+    nDMaterial beamIntegration patch layer fiber frictionModel addToParameter getPID
+    display vup prp vpn vrp viewWindow plane port projection fill"""
+)
+_RESULTS = _names(
+    """nodeDisp nodeVel nodeAccel nodeReaction nodeEigenvector nodeResponse nodeUnbalance nodeDOFs
+    eleForce eleResponse eleType basicForce basicDeformation sectionForce sectionDeformation getTime
+    getLoadFactor getFixedNodes getNumElements testIter testNorm testNorms numIter systemSize"""
+)
+_REFUSED = _names(
+    """block2D block3D mesh remesh equalDOF_Mixed imposedMotion imposedSupportMotion restore
     setNodeCoord setParameter updateParameter updateMaterialStage pressureConstraint"""
-COMMANDS = [*_BUILDING, "wipe", *f"{_ANSWERED} {_NAMED} {_QUIET} {_RESULTS} {_REFUSED}".split()]
+)
+COMMANDS = [*_BUILDING, "wipe", *_ANSWERED, *_NAMED, *_QUIET, *_RESULTS, *_REFUSED]
 _MOST_STEPS = 20_000
 
 
@@ -60,14 +75,14 @@ class Session:
         self.counts[name] += 1
         if name == "wipe":
             self.domain = Domain()
-        elif name in _RESULTS.split():
+        elif name in _RESULTS:
             whole = len(words) < 2 + (name == "nodeEigenvector") and name[:3] in ("nod", "ele")
             return [np.nan] * 12 if whole or name == "eleResponse" else np.nan
         elif name == "analyze" and self.counts[name] > _MOST_STEPS:
             raise Finished
-        elif name in _ANSWERED.split():
+        elif name in _ANSWERED:
             return self._answer(name, *map(_value, words))
-        elif name not in _NAMED.split() and name not in _QUIET.split():
+        elif name not in _NAMED and name not in _QUIET:
             self._build(name, words)
         return 0
 
@@ -101,6 +116,9 @@ class Session:
             if len(words) == 1:
                 return values.tolist()
             return float(values[{"X": 1, "Y": 2, "Z": 3}.get(str(words[1]).upper(), words[1]) - 1])
+        if name == "nodeBounds":
+            places = np.array([node.place for node in domain.nodes.values()])
+            return [*places.min(axis=0).tolist(), *places.max(axis=0).tolist()]
         if name == "eleNodes":
             return list(domain.elements[words[0]].ends)
         tags = {"getNodeTags": sorted(domain.nodes), "getEleTags": sorted(domain.elements)}
@@ -124,7 +142,7 @@ class Session:
             notes.append(f"The script builds {self.models} models, and this is the last.")
         if self.counts["remove"]:
             notes.append("The model is as the script leaves it, after its remove commands.")
-        if left := [name for name in _NAMED.split() if self.counts[name]]:
+        if left := [name for name in _NAMED if self.counts[name]]:
             notes.append(
                 f"These commands set no stiffness or mass, and are left out: {', '.join(left)}."
             )
