@@ -95,6 +95,15 @@ def split_unit(heading: str) -> tuple[str, str]:
     return heading, ""
 
 
+def unit_of(heading: str) -> str:
+    """A channel's unit, which may also end its name (`gap_mm`) or come before a remark."""
+    suffix = re.search(
+        r"[_ ](mm|um|ue|mrad|(?i:microstrain|kn|[kmg]pa|hz|ohms?|deg_?[cf]))$", heading
+    )
+    unit = split_unit(heading)[1] or split_unit(re.sub(r" ?\([^()]*\)$", "", heading))[1]
+    return unit or (suffix[1] if suffix else "")
+
+
 @lru_cache(65536)
 def bare_name(heading: str) -> str:
     """A heading without what may differ when it is typed again: unit, case and spacing."""

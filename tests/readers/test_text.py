@@ -36,6 +36,9 @@ SPELLINGS = {
     "blanks, date and clock": "Date Time a b\n" + rows("%m/%d/%Y %I:%M %p {} {}"),
     "no heading over the time": "a,b\n" + rows(),
     "accountants' negatives": "time,a,b\n" + rows().replace("-0.25", "(0.25)"),
+    "date and packed clock": "Date,Time,a,b\n" + rows("%F,%H%M,{},{}"),
+    "time of upload": "created_at,time,a,b\n" + rows("2024-02-01 %H:%M," + PLAIN),
+    "dated footer": "time,a,b\n" + rows() + "Exported 2024-02-01 10:00,3,rows\n",
     "bars": "time | a | b\n" + rows("%F %T | {} | {}"),
     "spaces and quotes": '"time", "a", "b"\n' + rows('"%F %T", "{}", "{}"'),
     "trailing separator": "time,a,b,\n" + rows(PLAIN + ","),
@@ -86,7 +89,7 @@ SPELLINGS |= {stamp: "time,a,b\n" + rows(stamp + ",{},{}") for stamp in STAMPS}
 
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_every_spelling_gives_the_same_record(read, name):
-    frame = read(SPELLINGS[name].replace("%F", "%Y-%m-%d"))
+    frame = read(SPELLINGS[name])
     assert (list(frame.columns), list(frame.index)) == (["a", "b"], TIMES)
     assert frame.to_numpy().tolist() == VALUES
 
@@ -98,6 +101,7 @@ def test_every_spelling_gives_the_same_record(read, name):
         ("时间,应变(με),温度(℃)", "gbk", ["με", "℃"]),
         ("Время,Прогиб [мм],Температура [°C]", "cp1251", ["мм", "°C"]),
         ("time,Weg / mm,Kraft / kN", "utf-16", ["mm", "kN"]),
+        ("time,gap_mm,T_degF", "ascii", ["mm", "degF"]),
         ("time,a [m/s²],b [g]", "utf-8-sig", ["m/s²", "g"]),
     ],
 )
@@ -115,6 +119,7 @@ def test_names_and_units_survive_any_script(read, header, saved_as, units):
         ("time,S1,S1\n,Hz,°C", ["S1 (Hz)", "S1 (°C)"]),
         ("time,a,a", ["a", "a #2"]),
         ("time,101,102", ["101", "102"]),
+        ("time,HR,Min", ["HR", "Min"]),
         ("time,A,C", ["A", "C"]),
         ("time,'=a,'-b", ["=a", "-b"]),
         ("", ["column_2", "column_3"]),

@@ -101,6 +101,18 @@ def test_repeats_merge_or_are_reported(read):
     assert hourly["a"].tolist() == [1, 2, 3] and hourly.index.hour.tolist() == [17, 18, 19]
 
 
+def test_seconds_beside_one_date_are_not_taken_for_a_clock(read):
+    seconds = table([f"2024-01-13,{at / 100}" for at in range(30)], "date,time,a")
+    with pytest.raises(InputError, match="share their times"):
+        read(seconds)
+    assert read(seconds, time_column="time").index[-1] == 0.29
+
+
+def test_channels_at_different_rates_keep_their_own_times(read):
+    frame = read("Time 1 - fast,a,Time 2 - slow,b\n0,1.5,0,7.5\n1,2.5,2,8.5\n2,3.5,,\n")
+    assert frame["b"].dropna().to_dict() == {0: 7.5, 2: 8.5}
+
+
 def test_separate_tests_are_not_averaged_together(read):
     with pytest.raises(InputError, match="one by one"):
         read(table(range(30)), table(range(30)).replace(".5", ".25"))

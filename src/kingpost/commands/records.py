@@ -1,7 +1,6 @@
 """Reading, inspecting and converting records."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -19,7 +18,7 @@ from kingpost.readers import merging
 from kingpost.readers.options import ReadOptions
 from kingpost.readers.reading import Reading
 from kingpost.readers.sources import Source, expand
-from kingpost.readers.text import COMPANION_FORMAT
+from kingpost.readers.text import companion
 from kingpost.record import Record
 
 READING_KEYS = ("channel", "gauges", "every", *ReadOptions.model_fields)
@@ -70,11 +69,9 @@ def convert(source: Any, *, out: files.PathLike | None = None, **options: Any) -
     if out is None:
         return read(source, **options)
     inputs = [item for item in expand(source, Reading(ReadOptions())) if isinstance(item, Path)]
-    if any(path.resolve() == Path(out, "record.csv").resolve() for path in inputs):
+    if (target := Path(out, "record.csv")).resolve() in map(Path.resolve, inputs):
         raise InputError(
-            "This input would be overwritten",
-            file=Path(out, "record.csv"),
-            remedy="Give another --out",
+            "This input would be overwritten", file=target, remedy="Give another --out"
         )
     if readers.holds_modes(source):
         outputs.publish(out, run, {"modes.csv": (modes := _modes(source, options))}, inputs)
@@ -82,16 +79,7 @@ def convert(source: Any, *, out: files.PathLike | None = None, **options: Any) -
     with ThreadPoolExecutor(1) as aside:
         aside.map(files.digest, inputs)
         record = _load(source, options)
-    stated = {name: record.units.get(name, "") for name in record.channels}
-    companion = {
-        "format": COMPANION_FORMAT,
-        "time": "dates" if record.dated else "seconds",
-        "units": stated,
-    }
-    contents = {
-        "record.csv": record.frame.reset_index(),
-        "record.json": json.dumps(companion, indent=2, ensure_ascii=False) + "\n",
-    }
+    contents = {"record.csv": record.frame.reset_index(), "record.json": companion(record)}
     outputs.publish(out, run, contents, record.sources, notes=record.notes)
     return _as_frame(record)
 
@@ -104,21 +92,13 @@ def _load(source: Any, options: Mapping[str, Any], most: int | None = 8) -> Reco
     channels = [channel] if isinstance(channel, str | int) else [] if channel is None else channel
     gauges = None if table is None else gauging.read_gauges(table)
     seconds = None if every is None else units.duration(every)
+    wanted = [*map(str, channels), *(gauge.channel for gauge in (gauges.members if gauges else ()))]
+    reading = Reading(readers.check_options(known), wanted, most)
     if isinstance(source, Record):
         record = _refine(readers.read_record(source, **known), gauges, seconds)
     elif readers.holds_modes(source):
-        remedy = "Give a file of readings over time; modes can be a study's data or baseline"
-        raise InputError(
-            "This is a list of modes, not a record",
-            file=readers.origin_of(expand(source, Reading(ReadOptions()))),
-            remedy=remedy,
-        )
+        raise _not_a_record(source, "Give readings over time; modes can be a study's data")
     else:
-        wanted = [
-            *map(str, channels),
-            *(gauge.channel for gauge in (gauges.members if gauges else ())),
-        ]
-        reading = Reading(readers.check_options(known), wanted, most)
         record = readers.settle(source, reading, partial(_gather, gauges, seconds))
     if gauges:
         record = gauging.add_principal_stresses(record, gauges)
@@ -173,16 +153,14 @@ def _stream(
 ) -> Record:
     def prepared(frame: pd.DataFrame, reading: Reading) -> Record:
         stated = {name: unit for name, unit in reading.units.items() if unit}
-        whole = (
-            frame
-            if len(frame.columns) == len(reading.units)
-            else frame.reindex(columns=list(reading.units))
-        )
+        whole = frame.reindex(columns=list(reading.units))
         return readers.in_units(Record(whole, stated), reading.options.unit)
 
     ends = None
     if gauges and gauges.needs_history:
         for block in readers.blocks(sources, first := reading.again()):
+            if block.shape[1] < len(first.units):
+                raise _Unready
             with _unready():
                 ends = gauging.find_ends(prepared(block, first), gauges, ends)
     latest = Record(pd.DataFrame())
@@ -211,16 +189,15 @@ def _as_frame(record: Record) -> pd.DataFrame:
     return frame
 
 
+def _not_a_record(source: Any, remedy: str) -> InputError:
+    file = readers.origin_of(expand(source, Reading(ReadOptions())))
+    return InputError("This is a list of modes, not a record", file=file, remedy=remedy)
+
+
 def _modes(source: Any, options: Mapping[str, Any]) -> pd.DataFrame:
-    source = source[0] if isinstance(source, Sequence) and not isinstance(source, str) else source
-    for key in (key for key, value in options.items() if value is not None):
-        remedy = f"Leave out --{key.replace('_', '-')}"
-        raise InputError(
-            "This is a list of modes, not a record",
-            file=None if isinstance(source, pd.DataFrame) else source,
-            remedy=remedy,
-        )
-    modes = readers.read_modes(source)
+    if given := [key for key, value in options.items() if value is not None]:
+        raise _not_a_record(source, f"Leave out --{given[0].replace('_', '-')}")
+    modes = readers.read_modes(source[0] if isinstance(source, list | tuple) else source)
     low, high = modes["frequency"].min(), modes["frequency"].max()
     shapes = f"with shapes at {_count(modes.shape[1] - 3, 'sensor')}"
     answer = f"{_count(len(modes), 'mode')} from {low:g} to {high:g} Hz, {shapes}."

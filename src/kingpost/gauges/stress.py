@@ -90,7 +90,8 @@ def _corrected(gauge: Gauge, change: np.ndarray, warming: np.ndarray) -> np.ndar
 
 
 def _formula(gauge: Gauge, record: Record) -> str:
-    strain = "B ΔR" + (f" {gauge.thermal:+.4g} µε/°C × ΔT" if gauge.thermal else "")
+    heat = f" {'+' if gauge.thermal > 0 else '-'} {abs(gauge.thermal):.4g} µε/°C × ΔT"
+    strain = "B ΔR" + (heat if gauge.thermal else "")
     kind = _reading(gauge, record)
     source = f"from {kind}"
     if kind == "microstrain" and gauge.gauge_factor:

@@ -110,7 +110,7 @@ def in_units(record: Record, wanted: Mapping[str, str]) -> Record:
         try:
             for name in units.match_names(pattern, list(frame.columns)):
                 frame[name] = units.convert(frame[name], old := stated.pop(name, None), unit)
-                stem, written = units.split_unit(name)
+                stem, written = units.split_unit(name)[0], units.unit_of(name)
                 new = f"{stem} ({unit})" if written and written != unit else name
                 frame, stated[new] = frame.rename(columns={name: new}), unit
                 notes.append(

@@ -214,6 +214,9 @@ def _keys(
         finer = pd.factorize(group * len(labels) + codes[timed])[0]
         worded, label = columns[name] is None, labels[codes[timed][0]]
         named = _role(name) == "label" or (_role(name) == "key" and worded)
+        named |= (
+            anonymous and worded and name.lower().strip("_") in ("name", "id", "label", "field")
+        )
         if finer.max() > group.max():
             is_key = named or _interleaves(when[timed], group, finer, worded)
         else:

@@ -177,7 +177,7 @@ def typed_table(
     origin: str, columns: list[tuple[str, arrow.Array]], stated: dict[str, str]
 ) -> Table:
     names = distinct_names([cells.tidy(name) for name, _ in columns], [])
-    found = {name: stated.get(name) or units.split_unit(name)[1] for name in names}
+    found = {name: stated.get(name) or units.unit_of(name) for name in names}
     plain = {}
     for name, (_, column) in zip(names, columns, strict=True):
         column = whole(column)

@@ -69,7 +69,13 @@ def find_layout(rows: Rows, spaced: bool = False) -> Layout:
 def _body(rows: Rows) -> tuple[Rows, int, str]:
     """The last rows that look like readings, and the column and kind of cell that marks them."""
     last = [(row, list(map(cells.kind, row))) for row in [row for row in rows if any(row)][-24:]]
-    valued = [(row, kinds) for row, kinds in last if {"number", "missing"} & {*kinds}] or last
+    for at, (row, kinds) in reversed(list(enumerate(last[:-1]))):
+        if len(kinds) > 1 and set(kinds) <= {"text", "empty"} and any(map(names_time, row)):
+            # In a short file, settings above the header could outnumber the readings.
+            last = last[at:] if "number" in last[at + 1][1] else last
+            break
+    valued = [(row, kinds) for row, kinds in last if {"number", "missing"} & {*kinds}]
+    valued = [(row, kinds) for row, kinds in valued if not names_time(row[0])] or last
     usual = median_high(len(row) for row, _ in valued[-3:]) if valued else 0
     ends_dated = bool(valued) and "stamp" in valued[-1][1]
     valued = [(row, kinds) for row, kinds in valued if 2 * len(row) > usual]
@@ -142,7 +148,7 @@ def _layout(
     named = len(names)
     names = distinct_names(names + [""] * (width - len(names)), stated)
     found = {
-        name: unit or units.split_unit(name)[1]
+        name: unit or units.unit_of(name)
         for name, unit in zip(names, stated + [""] * len(names), strict=False)
     }
     return Layout(start, names, found, sample, _stated_zone(rows[:start]), sorted(used), named)
@@ -208,7 +214,11 @@ def _stated_zone(rows: Rows) -> str | None:
 
 def blank_table(origin: str, layout: Layout, rows: Rows, reading: Reading) -> Table:
     """The table without its rows, once what stands above them has been noted."""
-    if not layout.sample and not any(map(names_time, layout.names)):
+    below = rows[max(layout.header, default=0) + 1 : layout.start]
+    unread = sum(bool(re.search(r"\d\d", "".join(row))) for row in below) > 1
+    if not layout.sample and (
+        unread or not any(map(names_time, layout.names)) or "{" in layout.names[0]
+    ):
         remedy = "Check that this is a logger's file, with a time and readings in each row"
         raise InputError("No readings were found", file=origin, remedy=remedy)
     header = " and ".join(f"row {at + 1}" for at in layout.header)

@@ -44,7 +44,7 @@ def merge(frames: Sequence[pd.DataFrame], reading: Reading, origin: str) -> pd.D
             clashes = _settle(values[at], where, column, name, reading)
             clashing[clashes] = True
     if clashing.any():
-        _report_clashes(index, clashing, reading, origin)
+        _report_clashes(index, clashing, int(clashing[rows].sum()), reading, origin)
     return pd.DataFrame(values.T, index, names, copy=False)
 
 
@@ -87,17 +87,15 @@ def _settle(
     return clashes
 
 
-def _report_clashes(index: pd.Index, clashing: np.ndarray, reading: Reading, origin: str) -> None:
+def _report_clashes(
+    index: pd.Index, clashing: np.ndarray, rows: int, reading: Reading, origin: str
+) -> None:
     times, dated = index[clashing], isinstance(index, pd.DatetimeIndex)
-    if (
-        reading.options.repeats is None
-        and len(times) >= 10
-        and (clashing.mean() > 0.6 or not dated)
-    ):
-        problem = f"{len(times):,} times, from {times[0]} on, have two or more different readings"
+    if reading.options.repeats is None and rows >= 20 and (clashing.mean() > 0.6 or not dated):
+        problem = f"{rows:,} rows, from {times[0]} on, share their times but not their readings"
         remedy = (
-            "Read different sensors' or tests' files one by one; name a column of sensors with"
-            " --by; give --rate if the stamps are too coarse; or choose with --repeats"
+            "Read different sensors' or tests' files one by one; or name another --time-column,"
+            " a column of sensors with --by, a --rate for coarse stamps, or a rule with --repeats"
         )
         raise InputError(problem, file=origin, remedy=remedy)
     when = ", ".join(map(str, times[:3])) + (f", ... {times[-1]}" if len(times) > 3 else "")

@@ -43,10 +43,12 @@ def expand(source: Any, reading: Reading) -> list[Source]:
         return [source]
     if isinstance(source, str | os.PathLike):
         return list(_files(Path(source).expanduser(), reading))
-    if not isinstance(source, list | tuple | set | Iterator) or not (items := list(source)):
+    if not isinstance(source, list | tuple | set | Iterator):
         remedy = "Give a path, a list of paths, a folder, or a pandas DataFrame or Series"
-        raise InputError(f"A record cannot be read from {source!r:.40}", remedy=remedy)
-    found = [item for part in items for item in expand(part, reading)]
+        raise InputError(f"A record cannot be read from a {type(source).__name__}", remedy=remedy)
+    found = [item for part in source for item in expand(part, reading)]
+    if not found:
+        raise InputError("No files were given", remedy="Name at least one")
     return list({item if isinstance(item, Path) else id(item): item for item in found}.values())
 
 

@@ -19,6 +19,10 @@ _MONTHS = (
     " o[ckut]t|окт nov|ноя d[eéi][czs]|дек"
 )
 _MONTH_NAMES = [re.compile(rf"(?<![^\W\d_])(?:{stems})[^\W\d_]*") for stems in _MONTHS.split()]
+_DAY_OR_MONTH = re.compile(
+    "mon|tue|wed|thu|fri|sat|sun|die|mit|don|fre|sam|son|lun|mer|jeu|ven|dim|mie|jue|vie|sab|dom|"
+    + _MONTHS.replace(" ", "|")
+)
 _HALVES = re.compile(r"(?<![a-z])(a\.? ?m|上午|午前|오전)|(?<![a-z])(p\.? ?m|下午|午後|오후)")
 _CLOCK = re.compile(
     r"(\d\d?)(?::(\d\d?)(?:[.,:](\d+))?)?\s*(?:[ap]\.? ?m\.?)?\s*"
@@ -105,7 +109,8 @@ def _head(text: str) -> list[float]:
         fields = [year, month, day, *fields[2:]]
     elif re.fullmatch(r"\d{4}-\d\d", text):
         fields.append("1")
-    if not 3 <= len(fields) <= 7 or any(len(field) > 4 for field in fields[:6]):
+    remark = re.match(r"[a-z]{3}", text) and not _DAY_OR_MONTH.match(text)
+    if remark or not 3 <= len(fields) <= 7 or any(len(field) > 4 for field in fields[:6]):
         return [np.nan] * 7
     settled = bool(named) or len(fields[0]) == 4 or "年" in text
     hour, minute, second = (float(field) for field in [*fields[3:6], 0, 0, 0][:3])

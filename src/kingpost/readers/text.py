@@ -21,11 +21,12 @@ from kingpost.readers.layout import Layout, blank_table, find_layout, names_time
 from kingpost.readers.options import ReadOptions
 from kingpost.readers.reading import Reading, Table
 from kingpost.readers.times import CLOCK
+from kingpost.record import Record
 from kingpost.tables import cells
 from kingpost.tables.rows import Rows, decoding, find_separator, split_cells, split_lines
 
 BLOCK_BYTES = 16 << 20
-COMPANION_FORMAT = 1
+_COMPANION_FORMAT = 1
 _HEAD_BYTES = 1 << 20
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "blanks"}
@@ -112,11 +113,23 @@ def _arrange(lines: list[str], separator: str, path: Path) -> tuple[Rows, Layout
     return rows, layout
 
 
+def companion(record: Record) -> str:
+    """What record.csv has no place for, to be kept beside it as record.json."""
+    facts = {
+        "format": _COMPANION_FORMAT,
+        "time": "dates" if record.dated else "seconds",
+        "units": {name: record.units.get(name, "") for name in record.channels},
+    }
+    return json.dumps(facts, indent=2, ensure_ascii=False) + "\n"
+
+
 def _with_companion(table: Table, path: Path) -> Table:
     """The units and the kind of time that `convert` left beside a record that it wrote."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         facts = json.loads(path.with_suffix(".json").read_text("utf-8"))
-        if facts["format"] == COMPANION_FORMAT and ["time", *facts["units"]] == list(table.columns):
+        if facts["format"] == _COMPANION_FORMAT and ["time", *facts["units"]] == list(
+            table.columns
+        ):
             stated = {name: str(unit) for name, unit in facts["units"].items()}
             form = "s" if facts["time"] == "seconds" else None
             return replace(table, units=stated, time_format=form, verbatim=True)

@@ -10,7 +10,7 @@ import pyarrow.compute as compute
 
 from kingpost import units
 from kingpost.errors import InputError
-from kingpost.readers import epochs, stamps
+from kingpost.readers import epochs, parts, stamps
 from kingpost.readers.layout import names_time
 from kingpost.readers.options import zone
 from kingpost.readers.reading import Reading, Table
@@ -18,16 +18,9 @@ from kingpost.readers.values import as_numbers, is_numeric, is_text
 from kingpost.tables import cells
 
 CLOCK = re.compile(r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([AaPp][Mm])?")
-_PARTS = {
-    "year": "year|yr|yyyy|yy|jahr|年",
-    "month": "month|mon|mo|monat|月",
-    "day": "day|dd|dy|tag|日",
-    "yearday": "doy|day.?of.?year|julian.?day|jday",
-    "hour": "hour|hr|hh|stunde|时|時",
-    "minute": "minute|min|mn|分",
-    "second": "second|sec|ss|秒",
-    "hhmm": "hhmm|hour.?minute|time",
-}
+_HANDLING = re.compile("created|upload|receiv|insert|modif|updated|export|server")
+_NOT_TIME = re.compile("time.?(zone|step)|dt$|data$")
+Times = tuple[np.ndarray, np.ndarray | None, list[str]]  # stamps or seconds, offsets, columns used
 
 
 def time_column(table: Table, reading: Reading) -> str | None:
@@ -35,22 +28,21 @@ def time_column(table: Table, reading: Reading) -> str | None:
         numbered = dict(enumerate(table.columns, 1))
         by_number = numbered.get(int(asked)) if re.fullmatch("[0-9]+", asked) else None
         return by_number if by_number and asked not in table.columns else find(asked, table)
-    shapes = {name: _shape(column) for name, column in table.columns.items()}
-    dated = [name for name in shapes if shapes[name] == "date"]
-    # A date of installation or export, the same in every row, is not the time of the reading.
-    varied = [
-        name for name in dated[:8] if compute.count_distinct(table.columns[name][:5000]).as_py() > 1
-    ]
-    clocks = [name for name in shapes if shapes[name] == "clock"]
-    parts = _parts(table)
-    split = [parts["year"]] if "year" in parts and parts.keys() & {"day", "yearday"} else []
-    named = [name for name in shapes if names_time(name) and name not in ("data", "Data")]
-    named = [name for name in named if not re.match("(?i)time.?(zone|step)|dt$", name)]
-    named = [name for name in named if name == "time" or _advances(table.columns[name])]
     if table.verbatim:
         return "time"
-    found = (dated if clocks else varied or dated) or split or clocks or named
-    return found[0] if found else None
+    shapes = {name: _shape(column) for name, column in table.columns.items()}
+    dated = [name for name in shapes if shapes[name] == "date"]
+    dated.sort(key=lambda name: bool(_HANDLING.search(name.lower())))
+    clocks = [name for name in shapes if shapes[name] == "clock"]
+    # A date of installation or export, the same in every row, is not the time of the reading.
+    varied = [name for name in dated[:8] if len(table.columns[name][:5000].unique()) > 1]
+    if dated:
+        return (varied if varied and not clocks else dated)[0]
+    if {"year", "day"} <= (split := parts.find_parts(table, reading)).keys():
+        return split["year"][0]
+    named = [name for name in shapes if names_time(name) and not _NOT_TIME.match(name.lower())]
+    named = [name for name in named if name == "time" or _advances(table.columns[name])]
+    return next(iter(clocks or named), None)
 
 
 def _advances(column: arrow.Array) -> bool:
@@ -81,22 +73,20 @@ def _shape(column: arrow.Array) -> str:
     )
 
 
-def _parts(table: Table) -> dict[str, str]:
-    first = list(table.columns)[:10]
-    pairs = ((part, name) for name in first[::-1] for part in _PARTS)
-    return {part: name for part, name in pairs if re.fullmatch(_PARTS[part], name.lower())}
-
-
 def sections(table: Table, reading: Reading) -> list[Table]:
     """The table cut before each further time column, where every channel brings its own."""
     first, names = time_column(table, reading), list(table.columns)
     if first is None or reading.options.time_column or table.verbatim:
         return [table]
-    stem = re.sub(r"[\W\d_]", "", first).lower()
+    # catman heads its columns of seconds "Time 1 - fast rate", "Time 2 - slow rate" and so on.
+    words = 1 if is_numeric(table.columns[first]) else None
+    stems = {
+        name: re.findall(r"[^\W\d_]+", name.lower())[:words] for name in names if names_time(name)
+    }
     starts = [
         at
         for at, name in enumerate(names)
-        if names_time(name) and re.sub(r"[\W\d_]", "", name).lower() == stem
+        if stems.get(name) == stems.get(first, ()) and _advances(table.columns[name])
     ]
     if len(starts) < 2 or min(np.diff([*starts, len(names)])) < 2:
         return [table]
@@ -106,15 +96,18 @@ def sections(table: Table, reading: Reading) -> list[Table]:
     ]
 
 
-def read_times(table: Table, reading: Reading) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+def read_times(table: Table, reading: Reading) -> Times:
     """Each row's stamp or seconds (NaT or NaN if it has none), its offset, and the columns used."""
     rate, name = reading.options.rate, time_column(table, reading)
     if name is None and rate:
         reading.decide(table.origin, f"the rows are taken at {rate:g} Hz")
-        return np.arange(len(table.rows)) / rate, None, []
+        # In a single column, an occasional empty line is a missing reading and keeps its place.
+        lines = table.rows - table.rows[0]
+        spaced = len(table.columns) == 1 and lines[-1] < 1.5 * len(lines)
+        return (lines if spaced else np.arange(len(lines))) / rate, None, []
     name = name or _unnamed_time(table, reading)
     try:
-        times, offsets, used, how = _times(table, name, reading)
+        (times, offsets, used), how = _times(table, name, reading)
     except InputError as error:
         error.file, error.place = table.origin, error.place or f"column '{name}'"
         raise
@@ -123,65 +116,58 @@ def read_times(table: Table, reading: Reading) -> tuple[np.ndarray, np.ndarray |
 
 
 def _unnamed_time(table: Table, reading: Reading) -> str:
-    name, column = next(iter(table.columns.items()), ("", arrow.array([], arrow.float64())))
+    name = next(iter(table.columns), "")
     counts = as_numbers(table, name, reading) if name else None
     known = np.empty(0) if counts is None else counts[np.isfinite(counts)]
     steps = np.diff(known)
     if name and (reading.options.time_format or table.time_format):
         return name
     remedy = "Name it with --time-column, or give the rows a second with --rate"
-    if len(steps) > 1 and (steps > 0).all():
+    if len(steps) > 1 and (steps > 0).all() and len(table.columns) > 1:
         even = np.ptp(steps) < 0.3 * steps.mean() and steps.mean() != 1
-        if epochs.likely_forms(known[0]) or (
-            even and (name == "column_1" or units.seconds_per(table.units.get(name, "")))
-        ):
+        timelike = units.seconds_per(name) or units.seconds_per(table.units.get(name, ""))
+        if epochs.likely_forms(known[0]) or timelike or (even and name in ("column_1", "T")):
             return name
         remedy = f"If '{name}' is the time, give --time-column '{name}'; else give --rate"
     raise InputError("No column of times was found", file=table.origin, remedy=remedy)
 
 
-def _times(
-    table: Table, name: str, reading: Reading
-) -> tuple[np.ndarray, np.ndarray | None, list[str], str]:
-    column, form = table.columns[name], reading.options.time_format or table.time_format
-    parts, shape = _parts(table), _shape(column)
-    if parts.get("year") == name and shape == "other" and not form:
-        return _from_parts(table, parts, reading)
-    if not is_text(column) and shape == "date":
+def _times(table: Table, name: str, reading: Reading) -> tuple[Times, str]:
+    """The times, and how they were read."""
+    column, form = table.columns[name], reading.options.time_format or table.time_format or ""
+    split = {} if table.verbatim else parts.find_parts(table, reading)
+    shape, patterned = _shape(column), "%" in form
+    if "day" in split and split.get("year", [None])[0] == name and not form:
+        days, used = parts.dates(split)
+        column, shape = arrow.array(days), "date"
+    else:
+        used = [name]
+    if shape == "date" and not is_text(column):
         zoned = getattr(column.type, "tz", None)
         wall = column.cast(arrow.timestamp("us", zoned), safe=False).to_numpy(zero_copy_only=False)
-        if zoned or (wall != wall.astype("M8[D]"))[~np.isnat(wall)].any():
-            return epochs.plausible(wall), np.zeros(len(wall)) if zoned else None, [name], ""
+        if zoned or not parts.is_whole(wall, "D"):
+            return (epochs.plausible(wall), np.zeros(len(wall)) if zoned else None, used), ""
         column = arrow.array(wall.astype("M8[D]")).cast(arrow.string())
-    if shape == "clock" and "%" not in (form or ""):
-        return _clock_seconds(column), None, [name], ", as seconds from the first midnight"
-    counts = as_numbers(table, name, reading) if shape == "other" else None
-    if (
-        counts is not None
-        and len(counts)
-        and (form or not _is_compact(counts))
-        and "%" not in (form or "")
-    ):
+    if shape == "clock" and not patterned:
+        return (_clock_seconds(column), None, used), ", as seconds from the first midnight"
+    counts = as_numbers(table, name, reading) if shape == "other" and not patterned else None
+    if counts is not None and (form or not _is_compact(counts)):
         form = form or epochs.evident_form(counts, name, table.units.get(name, ""))
         reading.applied.add("time_format")
         times, utc = epochs.count_times(counts, form)
-        return times, np.zeros(len(times)) if utc else None, [name], f", counted in '{form}'"
+        return (times, np.zeros(len(times)) if utc else None, used), f", counted in '{form}'"
     if is_numeric(column):
         column = column.cast(arrow.int64(), safe=False)
-    texts, used = _with_clock(column.cast(arrow.string()), name, table)
-    if "%" in (form or ""):
+    if not is_text(column) and not is_numeric(column):
+        raise InputError(f"A {column.type} is not a time", remedy="Give another --time-column")
+    texts, clocks = _with_clock(column.cast(arrow.string()), name, table)
+    if patterned:
         reading.applied.add("time_format")
-        return *_by_pattern(texts, str(form)), used, f", as {form}"
+        return (*_by_pattern(texts, form), used + clocks), f", as {form}"
     wall, offsets, order = stamps.parse(texts, reading.order)
     reading.applied |= {"dates"} if order else set()
-    hourly = {
-        part: parts[part]
-        for part in ("hour", "minute", "second", "hhmm")
-        if parts.get(part, name) not in used
-    }
-    if hourly.keys() & {"hour", "hhmm"} and (wall == wall.astype("M8[D]"))[~np.isnat(wall)].all():
-        wall, used = wall + _time_of_day(table, hourly, reading), used + list(hourly.values())
-    return epochs.plausible(wall), offsets, used, f", {order}" if order else ""
+    wall, finer = parts.refined(wall, split)
+    return (epochs.plausible(wall), offsets, used + clocks + finer), f", {order}" if order else ""
 
 
 def _is_compact(counts: np.ndarray) -> bool:
@@ -201,7 +187,7 @@ def _with_clock(texts: arrow.Array, name: str, table: Table) -> tuple[arrow.Arra
         if other != name and _shape(column) == "clock"
     ]
     if not clocks or any(re.search(r":\d", text.replace("00:00:00", "")) for text in sample):
-        return texts, [name]
+        return texts, []
     names = list(table.columns)
     clock = min(clocks, key=lambda other: abs(names.index(other) - names.index(name) - 0.1))
     halves = [
@@ -213,7 +199,7 @@ def _with_clock(texts: arrow.Array, name: str, table: Table) -> tuple[arrow.Arra
     # Spreadsheets write the date once a day, and some add a midnight to it.
     days = compute.fill_null_forward(compute.replace_substring(texts, " 00:00:00", ""))
     rest = [table.columns[other] for other in (clock, *halves)]
-    return compute.binary_join_element_wise(days, *rest, " "), [name, clock, *halves]
+    return compute.binary_join_element_wise(days, *rest, " "), [clock, *halves]
 
 
 def _by_pattern(texts: arrow.Array, pattern: str) -> tuple[np.ndarray, np.ndarray | None]:
@@ -234,43 +220,6 @@ def _clock_seconds(texts: arrow.Array) -> np.ndarray:
     hour = hour.where(fields[3].isna(), hour % 12 + 12 * (fields[3].str.lower() == "pm"))
     seconds = 3600 * hour + 60 * minute + fields[2].str.replace(",", ".").astype(float).fillna(0)
     return (seconds + 86400 * (seconds.ffill().diff() < -43200).cumsum()).to_numpy()
-
-
-def _part(table: Table, parts: dict[str, str], part: str, reading: Reading) -> np.ndarray:
-    values = as_numbers(table, parts[part], reading) if part in parts else None
-    return (
-        np.zeros(len(table.rows)) if values is None else np.where(abs(values) < 1e4, values, np.nan)
-    )
-
-
-def _time_of_day(table: Table, parts: dict[str, str], reading: Reading) -> np.ndarray:
-    hour, minute, second, packed = (
-        _part(table, parts, part, reading) for part in ("hour", "minute", "second", "hhmm")
-    )
-    if "hhmm" in parts and not (packed > 24).any():  # Hours, or a spreadsheet's share of the day.
-        hour, packed = hour + packed * (1 if (packed > 1).any() else 24), 0 * packed
-    seconds = 3600 * (hour + packed // 100) + 60 * (minute + packed % 100) + second
-    return np.round(seconds * 1e3).astype("m8[ms]")
-
-
-def _from_parts(
-    table: Table, parts: dict[str, str], reading: Reading
-) -> tuple[np.ndarray, None, list[str], str]:
-    year, month, day, yearday = (
-        _part(table, parts, part, reading) for part in ("year", "month", "day", "yearday")
-    )
-    if "month" not in parts:
-        count = yearday if "yearday" in parts else day
-        days = stamps.calendar(year, month + 1, 0 * day + 1) + np.round((count - 1) * 86400).astype(
-            "m8[s]"
-        )
-    else:
-        days = stamps.calendar(year, month, day)
-    clocks = [name for name, column in table.columns.items() if _shape(column) == "clock"][:1]
-    if clocks:
-        clock = np.round(_clock_seconds(table.columns[clocks[0]]) % 86400 * 1e6).astype("m8[us]")
-        return days + clock, None, [*dict.fromkeys([*parts.values(), *clocks])], ""
-    return days + _time_of_day(table, parts, reading), None, list(parts.values())[::-1], ""
 
 
 def _at_rate(times: np.ndarray, rate: float, table: Table, reading: Reading) -> np.ndarray:
