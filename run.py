@@ -39,6 +39,8 @@ def run(*command: str | Path, cwd: Path | None = None) -> None:
 
 
 def main(arguments: list[str]) -> None:
+    # The install leaves compiling to first use, which must then be allowed to keep its result.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     job, rest = arguments[:1], arguments[1:]
     if job == ["test"]:
         install("test")

@@ -16,7 +16,6 @@ from kingpost.examples.bridge import TRUTH, write_bridge
 from kingpost.examples.site import GAUGES, write_site
 from kingpost.files import PathLike
 from kingpost.outputs import Run, publish
-from kingpost.progress import track
 from kingpost.report.demo import demo_page
 
 _CHANNEL = GAUGES[2]
@@ -41,8 +40,8 @@ def demo(
     run, folder = Run("demo", {}, seed), Path(out)
     site, bridge = folder / "site", folder / "bridge"
     fresh = not bridge.exists()
-    for place, write in track([(site, write_site), (bridge, write_bridge)], "Examples"):
-        _write_once(place, write, seed)
+    _write_once(site, write_site, seed)
+    _write_once(bridge, write_bridge, seed)
     common = {"report": report, "seed": seed, "workers": workers, "scheduler": scheduler}
     record = load(site / "logger", gauges=site / "gauges.toml", every="1h")
     ahead = forecast(record, out=folder / "forecast", channel=_CHANNEL, horizon="1-24", **common)
@@ -53,7 +52,7 @@ def demo(
             f"Damage, in a simulated bridge{f' where {TRUTH} of its stiffness' * fresh}:",
             found.answer.partition("\n")[0],
             "Forecast, of a simulated strain gauge:",
-            ahead.answer.partition("\n")[0],
+            ahead.answer,
         ]
     )
     page = demo_page(answer, record, ahead, study, found) if report else None

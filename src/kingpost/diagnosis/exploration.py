@@ -16,7 +16,7 @@ from kingpost.diagnosis.updating import Fit, fit
 
 Chosen = tuple[int, ...]
 Scored = list[tuple[float, Chosen]]
-_MOST_FITS = 80
+_MOST_FITS, _PATIENCE = 80, 12
 _PAIRED_ADDITIONS = 30
 
 
@@ -26,6 +26,9 @@ def explore(comparison: Comparison, sound: Fit) -> Iterator[Fit]:
     yield sound
     while len(fits) < _MOST_FITS:
         ranked = sorted(fits.values(), key=lambda each: -each.score)
+        since_best = list(fits)[::-1].index(ranked[0].chosen)
+        if since_best > _PATIENCE + 3 * len(ranked[0].chosen):
+            return
         rivals = [each for each in ranked[:4] if each.score > ranked[0].score - 6]
         for each in rivals:
             if each.chosen not in neighbours:

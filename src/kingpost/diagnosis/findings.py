@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis.result import SMALLEST_LOSS
-from kingpost.diagnosis.suspects import ADDED_MASS, OTHER_MEMBER, Suspects
+from kingpost.diagnosis.suspects import ADDED_MASS, OTHER_MEMBER, OTHER_SUPPORT, Suspects
+from kingpost.diagnosis.visibility import Visibility
 
 CONFIDENT, WORTH_A_LOOK = 0.9, 0.1
 _LOOKS_ALIKE = 0.7
@@ -29,7 +30,7 @@ def inspection_list(
                 waiting.remove(other)
         if (hit := damaged[:, group].any(axis=1)).mean() >= WORTH_A_LOOK:
             left = np.quantile(draws[np.ix_(hit, group)].min(axis=1), [0.5, 0.05, 0.95])
-            rows.append((tuple(stiffness.columns[group]), hit.mean(), *left))
+            rows.append((tuple(stiffness.columns[sorted(group)]), hit.mean(), *left))
     table = pd.DataFrame(rows, columns=["members", "probability", "stiffness", "lower", "upper"])
     return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
 
@@ -43,38 +44,40 @@ def _compete(first: np.ndarray, second: np.ndarray, likeness: float) -> bool:
 
 
 def members_table(
-    table: pd.DataFrame, inspection: pd.DataFrame, smallest_loss: np.ndarray, unseen: np.ndarray
+    summary: pd.DataFrame, inspection: pd.DataFrame, sight: Visibility, allowed: np.ndarray
 ) -> pd.DataFrame:
     """The summary of the draws, with what each suspect's numbers mean."""
-    table = table.copy()
-    group_of = {name: row for row in inspection.itertuples() for name in row.members}
-    listed = table["member"].isin(group_of)
-    unseen = unseen & ~listed
-    conditions = [table["p_damaged"] >= CONFIDENT, listed, unseen]
-    table["status"] = np.select(conditions, ["damaged", "suspect", "unseen"], "no damage found")
-    table["smallest_loss"] = smallest_loss
-    groups = [group_of.get(name) for name in table["member"]]
-    table["look_alikes"] = [" or ".join(g.members) if g and g.members[1:] else "" for g in groups]
-    table["p_group"] = [
-        g.probability if g else p for g, p in zip(groups, table["p_damaged"], strict=True)
-    ]
-    # For an unseen member a narrow interval would be the prior's doing alone, and read as sound.
-    table.loc[unseen, "lower"] = 1 - np.fmin(smallest_loss[unseen], 1)
-    table.loc[unseen, "sd"] = (table["upper"] - table["lower"])[unseen] / np.sqrt(12)
-    return table
+    reported, groups = sight.suspects.reported, inspection.explode("members").set_index("members")
+    groups["names"] = [" or ".join(g) * (len(g) > 1) for g in inspection["members"] for _ in g]
+    names, chances = summary["member"], summary["p_damaged"]
+    on_list = names.isin(groups.index)
+    conditions = [chances >= CONFIDENT, on_list, sight.unseen[reported]]
+    # Where the data say little, a narrow interval would be the sparse prior's doing alone.
+    lower = summary["lower"].where(on_list, np.minimum(summary["lower"], 1 - allowed[reported]))
+    return summary.assign(
+        lower=lower,
+        sd=summary["sd"].where(
+            on_list, np.maximum(summary["sd"], (summary["upper"] - lower) / 3.29)
+        ),
+        status=np.select(conditions, ["damaged", "suspect", "unseen"], "no damage found"),
+        smallest_loss=sight.smallest_loss[reported],
+        look_alikes=[groups["names"].get(name, "") for name in names],
+        p_group=np.where(on_list, groups["probability"].reindex(names).astype(float), chances),
+    )
 
 
 def rivals_found(suspects: Suspects, losses: np.ndarray) -> list[str]:
     """Sentences on explanations outside the study's suspects."""
     words = {
-        OTHER_MEMBER: "Damage outside the study's suspects has probability {}, most likely in {}.",
-        ADDED_MASS: "Added mass, which is not damage, has probability {}, most likely at {}.",
+        OTHER_MEMBER: "Damage outside the study's suspects has probability {}; the likeliest is {}.",
+        OTHER_SUPPORT: "A softened support has probability {}; the likeliest is {}.",
+        ADDED_MASS: "More mass, which is not damage, has probability {}; the likeliest is {}.",
     }
     sentences = []
     for kind, sentence in words.items():
         which = np.flatnonzero(suspects.kinds == kind)
-        present = losses[:, which] > (SMALLEST_LOSS if kind == OTHER_MEMBER else 0)
-        if (probability := present.any(axis=1).mean()) >= 0.3:
+        present = losses[:, which] > (0 if kind == ADDED_MASS else SMALLEST_LOSS)
+        if (probability := present.any(axis=1).mean()) >= 0.2:
             name = suspects.names[which[present.mean(axis=0).argmax()]]
             sentences.append(sentence.format(spoken(probability), name))
     return sentences

@@ -55,8 +55,11 @@ def _slopes(present: Foresight, candidates: list[Sensor], campaign: Campaign) ->
     model = instrument(present.comparison.model.structure, candidates, campaign.highest)
     reading = model.read(np.zeros(model.size))
     inside = np.flatnonzero(reading.log_frequencies <= np.log(campaign.highest))
-    action = present.comparison.suspects.action
-    slopes = np.stack([model.slopes(reading, mode[None])[0, 1:] @ action for mode in inside], 1)
+    # Suspects act on the structure's settings, which come before the sensors' own.
+    shared = model.places["gains"][0]
+    action = present.comparison.suspects.action[:shared]
+    each = (model.slopes(reading, mode[None])[0, 1:, :shared] @ action for mode in inside)
+    slopes = np.stack(list(each), axis=1)
     return slopes / (_SHAPE_PRECISION * np.sqrt(np.mean(model.reach**2)))
 
 

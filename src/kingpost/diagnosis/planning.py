@@ -13,7 +13,6 @@ from kingpost.diagnosis.measuring import measure_all, require_sensors
 from kingpost.diagnosis.placement import best_additions
 from kingpost.diagnosis.problems import check_limits
 from kingpost.diagnosis.study import Study
-from kingpost.diagnosis.suspects import ADDED_MASS
 from kingpost.diagnosis.visibility import Visibility, visibility
 from kingpost.parallel import Map
 from kingpost.progress import track
@@ -67,9 +66,7 @@ def make_plan(study: Study, keys: PlanKeys, run: Map = map) -> Plan:
 
 def _detectability(sight: Visibility, loss: float) -> tuple[pd.DataFrame, list[list[str]]]:
     suspects, every = sight.suspects, np.arange(len(sight.suspects))
-    masses = suspects.kinds == ADDED_MASS
-    names = np.where(masses, np.char.add("added mass at ", suspects.names), suspects.names)
-    size = suspects.size(every, loss)
+    names, size = np.array(suspects.names), suspects.size(every, loss)
     found = sight.found <= size
     confused = (sight.apart > size[:, None]) & found[:, None]
     status = np.select(
@@ -81,7 +78,10 @@ def _detectability(sight: Visibility, loss: float) -> tuple[pd.DataFrame, list[l
             "smallest_loss": sight.smallest_loss,
             "distinct_loss": sight.distinct_loss,
             "status": status,
-            "look_alikes": [" or ".join(names[row]) for row in confused],
+            "look_alikes": [
+                " or ".join(names[row | (every == at)]) if row.any() else ""
+                for at, row in enumerate(confused)
+            ],
         }
     )
     _, labels = connected_components(confused & confused.T)

@@ -17,7 +17,7 @@ from kingpost.diagnosis.result import Diagnosis, summarise
 from kingpost.diagnosis.study import ModelClass, Study
 from kingpost.diagnosis.suspects import ADDED_MASS
 from kingpost.diagnosis.states import measure_states
-from kingpost.diagnosis.visibility import visibility
+from kingpost.diagnosis.visibility import largest_allowed, visibility
 from kingpost.diagnosis.wiring import miswiring
 from kingpost.inference import verdict, weigh_classes
 from kingpost.parallel import Map
@@ -107,8 +107,8 @@ def _diagnosis(
     members = findings.members_table(
         summarise(stiffness).assign(p_damaged=damaged.mean(axis=0)),
         inspection,
-        sight.smallest_loss[reported],
-        sight.unseen[reported],
+        sight,
+        largest_allowed(leader.best.likelihood, suspects),
     )
     p_any_damage = float(draws.damaged[:, suspects.kinds != ADDED_MASS].any(axis=1).mean())
     if reasons:

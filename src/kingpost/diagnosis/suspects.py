@@ -19,7 +19,7 @@ from kingpost.structure import energy_shares, solve_modes
 
 LARGEST_LOSS = 0.999
 LARGEST_SET = 24
-ADDED_MASS, OTHER_MEMBER = RIVALS = "added mass", "other member"
+ADDED_MASS, OTHER_MEMBER, OTHER_SUPPORT = RIVALS = "added mass", "other member", "other support"
 """These compete with the study's suspects, so that no suspect is blamed for what they did."""
 
 
@@ -40,6 +40,7 @@ KINDS = {
     "joint": Kind(0.5, 2.0, 0.5),
     "support": Kind(1.0, 20.0, 0.8),
     OTHER_MEMBER: Kind(0.1, 0.2, 0.1),
+    OTHER_SUPPORT: Kind(0.04, 20.0, 0.8),
     ADDED_MASS: Kind(0.2, 0.1, 0.0, 10.0),
 }
 
@@ -144,7 +145,10 @@ def list_suspects(study: Study, model: Instrumented) -> Suspects:
     shares = np.ones(model.size)
     if (modes := solve_modes(structure)).every:
         shares[model.places["members"]] = energy_shares(structure, None, modes).sum(axis=0)
-    own = [1.0 if kind == "support" else shares[each].mean() for _, kind, each in entries]
+    own = [
+        1.0 if kind in ("support", OTHER_SUPPORT) else shares[each].mean()
+        for _, kind, each in entries
+    ]
     stated = study.keys.damage.stiffness
     marginal = read_marginal(stated, "damage.stiffness", study.file) if stated else None
     return Suspects(names, np.array(kinds), action, np.clip(own, 0, 1), marginal)
@@ -197,13 +201,11 @@ def _nodes(study: Study, key: str, possible: np.ndarray) -> list[int]:
 
 
 def _rivals(study: Study, model: Instrumented, named: list[_Entry]) -> list[_Entry]:
-    structure, places = study.structure, model.places
-    covered = np.concatenate([entry.settings for entry in named])
-    others = np.setdiff1d(np.arange(len(structure.members)), covered)
-    free_mass = structure.system.full_mass.diagonal().reshape(-1, 6) * ~structure.fixed
-    return [
-        _Entry(structure.members[at], OTHER_MEMBER, places["members"][[at]]) for at in others
-    ] + [
-        _Entry(structure.nodes[node], ADDED_MASS, places["masses"][[node]])
+    drawn, names, places = study.structure, model.structure.members, model.places
+    others = np.setdiff1d(places["members"], np.concatenate([entry.settings for entry in named]))
+    kinds = np.where(np.arange(len(names)) < len(drawn.members), OTHER_MEMBER, OTHER_SUPPORT)
+    free_mass = drawn.system.full_mass.diagonal().reshape(-1, 6) * ~drawn.fixed
+    return [_Entry(names[at], kinds[at], places["members"][[at]]) for at in others] + [
+        _Entry(f"added mass at {drawn.nodes[node]}", ADDED_MASS, places["masses"][[node]])
         for node in np.flatnonzero(free_mass.any(axis=1))
     ]

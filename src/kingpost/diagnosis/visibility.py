@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kingpost.diagnosis.result import SMALLEST_LOSS
+from kingpost.diagnosis.sets import Quadratic
 from kingpost.diagnosis.suspects import Suspects
 
 UNSEEN_FROM = 0.5
@@ -47,6 +48,14 @@ class Visibility:
         return np.where(possible, self.suspects.loss(every, sizes), np.nan)
 
 
+def largest_allowed(likelihood: Quadratic, suspects: Suspects) -> np.ndarray:
+    """Each suspect's 95% bound on its loss from the data alone, with the others as fitted."""
+    every, precision = np.arange(len(suspects)), likelihood.curvature.diagonal() + 1e-12
+    pull = likelihood.slope - likelihood.curvature @ likelihood.centre
+    sizes = (likelihood.centre + pull / precision).clip(0) + 1.645 / np.sqrt(precision)
+    return suspects.loss(every, np.minimum(sizes, suspects.limits(every)[1]))
+
+
 def visibility(curvature: np.ndarray, suspects: Suspects) -> Visibility:
     """From the curvature of the log likelihood in the suspects' sizes."""
     every = np.arange(len(suspects))
@@ -59,4 +68,6 @@ def visibility(curvature: np.ndarray, suspects: Suspects) -> Visibility:
     left = np.sqrt((1 - 2 * imitation * likeness + imitation**2).clip(1e-12))
     apart = _TOLD_APART / (strength[:, None] * left)
     np.fill_diagonal(apart, 0)
+    # A rival this improbable beforehand cannot take a tenth of the blame.
+    apart[:, suspects.traits.odds < 0.1] = 0
     return Visibility(suspects, found, apart, likeness)

@@ -16,7 +16,7 @@ from kingpost.examples.truss import (
 )
 from kingpost.files import write_together
 
-DAMAGE = {"14": 0.75, "60": 0.7}
+DAMAGE = {"4": 0.8, "60": 0.7}
 _POINTS = [f"B{side}{point}.z" for side in "FR" for point in (1, 3, 4, 6, 7, 9)]
 SENSORS = {f"a{number}": point for number, point in enumerate([*_POINTS, "BF3.y", "BF6.y"], 1)}
 TRUTH = " and ".join(f"member {name} keeps {share:.0%}" for name, share in DAMAGE.items())
