@@ -39,6 +39,11 @@ def halt(filters: np.ndarray) -> None:
     filters["bending"] = 0.0
 
 
+def expect_wander(filters: np.ndarray) -> None:
+    """A change that died away was wander, which the models of short memory had been spared."""
+    filters["logs"] += 6 * (filters["memory"] < 0.9)
+
+
 def let_bend(bank: np.void, filters: np.ndarray) -> None:
     """A drift's rate may change in proportion to itself, so that its size follows the readings."""
     slope = filters["mean"][bank["best"], SLOPE]

@@ -16,7 +16,8 @@ Log = dict[str, Episode]
 def declare(state: State, log: Log, slow: bool, time: float) -> None:
     """Act on every score of one bank that is past its threshold, strongest first."""
     banks = state.slow if slow else state.fast
-    ratios = banks["alarm"]
+    # What the fast bank is about to time to the hour is left to it.
+    ratios = banks["alarm"] * ~(slow & (state.fast["stirring"] > 0) & (state.day > 1))
     columns = [int(column) for column in np.argsort(-ratios, kind="stable") if ratios[column] > 1]
     # Every cause is judged before any channel's evidence is cleared.
     found = [_candidate(state, column, slow, time) for column in columns]
@@ -33,7 +34,8 @@ def declare(state: State, log: Log, slow: bool, time: float) -> None:
 def _candidate(state: State, column: int, slow: bool, time: float) -> tuple[Change, int]:
     banks = state.slow if slow else state.fast
     bank = banks[column]
-    kind = int((np.abs(bank["z"][bank["slot"]]) * (bank["score"] > 0)).argmax())
+    # Across a gap a step and a ramp fit alike, and the step claims less.
+    kind = int((np.abs(bank["z"][bank["slot"]]) * (bank["score"] > 0) * [1.05, 1]).argmax())
     slot, score = int(bank["slot"][kind]), float(bank["score"].max())
     start, size, anchor = bank["onset"][slot], bank["size"][slot], None
     habit = tails.SLOW[kind] if slow else tails.ABRUPT
@@ -106,12 +108,11 @@ def _add_step(state: State, log: Log, change: Change, slot: int, slow: bool) -> 
         # One event leaves one peak.
         (state.slow if slow else state.fast)[column]["peak"] = 0.0
     if earlier and same:
-        larger = max(earlier.episode, episode, key=lambda part: abs(part.size))
-        size, chance = (
-            earlier.episode.size + added,
-            max(larger.probability, earlier.episode.probability),
+        size = float(earlier.episode.size + added)
+        chance = max(
+            episode.probability, earlier.episode.probability, _by_size(state, column, size)
         )
-        joined = _revised(earlier, size=float(size), probability=chance)
+        joined = _revised(earlier, size=size, probability=chance)
         _put(state, log, causes.shared(joined, change.companions) if change.companions else joined)
         return
     _retire(state, column, "step")
@@ -119,6 +120,18 @@ def _add_step(state: State, log: Log, change: Change, slot: int, slow: bool) -> 
         _undo(state, log, change)
     else:
         _open(state, log, change)
+
+
+def _by_size(state: State, column: int, size: float) -> float:
+    """The probability of a step that took several cells, judged against the daily wander."""
+    bank = state.slow[column]
+    if bank["count"] < 8:
+        return 0.0
+    usual = np.hypot(
+        baseline.wander(bank, state.slow_filters[column]), 3 * state.fast[column]["jitter"]
+    )
+    score = abs(size) / state.gauges[column]["scale"][SOURCES] / usual
+    return tails.probability(bank, tails.SLOW[0], score, state.cell * state.day)
 
 
 def _tell_both_banks(state: State, change: Change, slot: int, size: float, same: bool) -> None:
@@ -170,7 +183,8 @@ def _add_drift(state: State, log: Log, change: Change, slot: int) -> None:
         added = episode.size / (bank["tick"] - bank["since"][slot])
         fresh = episode.start < drifting.episode.raised
         # Slowing down, turning back or settling on a rate are the same drift; speeding up is news.
-        if fresh or added * drifting.largest < 0 or abs(added) < abs(slope):
+        faster = abs(added) > abs(slope) and change.score > 1.3 * bank["threshold"][1]
+        if fresh or added * drifting.largest < 0 or not faster:
             baseline.adopt(bank, filters, slot, anew=False)
             bank["peak"] = 0.0
             return
@@ -214,6 +228,7 @@ def measure(state: State, log: Log, fed: np.ndarray, time: float) -> None:
             size, spread = mean * scale, spread * scale
             if size / change.largest < 1 / 3 and abs(change.largest - size) > 2 * spread:
                 close(state, log, change, time)
+                baseline.expect_wander(state.slow_filters[column])
                 continue
             # An abrupt step's size was never in doubt; what counts is how it compares with wander.
             wander = baseline.wander(bank, state.slow_filters[column]) * scale

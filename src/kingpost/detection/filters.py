@@ -32,7 +32,10 @@ FILTER = np.dtype(
     + [(name, "f8", CANDIDATES) for name in ("evidence", "information", "squares_before")]
 )
 BANK = np.dtype(
-    [(name, "i8") for name in ("count", "tick", "ticks", "best", "quiet", "childhood", "waiting")]
+    [
+        (name, "i8")
+        for name in ("count", "tick", "ticks", "best", "quiet", "childhood", "waiting", "stirring")
+    ]
     + [
         (name, "f8")
         for name in ("reading", "surprise", "jitter", "power", "alone", "weather", "recall")
@@ -217,7 +220,7 @@ def _weigh(bank: Any, filters: np.ndarray, slots: int, youngest: int) -> None:
             z *= _persistence(bank, bank.born[slot], bank.size[slot])
         bank.z[slot] = z if bank.size[slot] > 0 else -z
     # An earlier onset comes of age first, and would give a change the wrong start and size.
-    bank.waiting = young > old
+    bank.waiting, bank.stirring = 1.15 * young > old, max(young, old) > _JUMP
 
 
 @njit(cache=True, nogil=True, error_model="numpy", inline="always")

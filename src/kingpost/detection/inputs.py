@@ -25,7 +25,10 @@ GAUGE = np.dtype(
     ]
     + [(name, "f8", 24 + 168) for name in ("habit", "visits")]
     + [(name, "f8") for name in ("swing", "time", "read", "reading", "restlessness", "slip")]
-    + [(name, "f8") for name in ("day_count", "day_reading", "day_start", "day_slip", "usual")]
+    + [
+        (name, "f8")
+        for name in ("day_count", "day_reading", "day_start", "day_slip", "day_scatter", "usual")
+    ]
     + [(name, "f8") for name in ("low", "high", "counted", "range", "warmth", "swerve", "storm")]
     + [("day_inputs", "f8", STATES)],
     align=True,
@@ -104,7 +107,7 @@ def prior(gauge: np.void, slow: bool, seasonal: bool) -> np.ndarray:
     if not slow:
         return np.r_[1, 1e4 * wide, 0, 0, 0, [wide] * 4, 1, 1, [4 * wide] * 7]
     season = 1e3 * wide if gauge["sources"][0] < 0 else 100 * wide if seasonal else 0.3
-    lags = wide * np.array([4, 1, 0.1, 0.01, 0.001, 1, 0.05, 0.003, 0.3])
+    lags = wide * np.array([4, 1, 0.5, 0.1, 0.01, 1, 0.2, 0.01, 0.3])
     return np.r_[1, 1e4 * wide, 0, 0, 0, season, season, 1, 1, lags]
 
 
@@ -135,8 +138,8 @@ def prepare(
         if np.isnan(reading):
             continue
         feed.reading, feed.time, feed.slip, feed.gust = reading, time, gauge.slip, 0.0
-        gauge.read, gauge.reading, gauge.day_slip = time, reading, gauge.day_slip + gauge.slip
-        gauge.slip = 0.0
+        gauge.day_scatter += (reading - gauge.reading) ** 2 if gauge.day_count else 0.0
+        gauge.read, gauge.reading, gauge.slip = time, reading, 0.0
         _follow_range(gauge, reading)
         if not gauge.day_count:
             gauge.day_start = time
@@ -173,12 +176,14 @@ def _follow_sources(
                 blur += effect * (away * gauge.pace[place]) ** 2
             elif reading:
                 gauge.slip += 4 * effect * gauge.pace[place] ** 2
+                gauge.day_slip += 4 * effect * gauge.pace[place] ** 2
             continue
         change = value - gauge.source[place]
         leapt = abs(change) > 12 * gauge.pace[place] * np.sqrt(away)
         if leapt or away > 6.5:
             unseen = leapt or gauge.read > gauge.seen[place]
             gauge.slip += effect * change**2 * (1.0 if unseen else 0.1)
+            gauge.day_slip += effect * change**2 * unseen
         if away < 1.5:
             size = min(abs(change), 5 * gauge.pace[place])
             gauge.pace[place] += (size - gauge.pace[place]) / 100 + 1e-6
@@ -235,7 +240,7 @@ def _follow_range(gauge: Any, reading: float) -> None:
 def close_day(
     gauges: np.ndarray, feeds: np.ndarray, wanted: np.ndarray, jitters: np.ndarray
 ) -> None:
-    """Fill the slow feeds with the day's means. A day with few readings counts for less."""
+    """Fill the slow feeds with the day's means. A sparse or noisy day counts for less."""
     for column in range(len(gauges)):
         gauge, feed = gauges[column], feeds[column]
         feed.reading = np.nan
@@ -244,7 +249,10 @@ def close_day(
         gauge.usual = max(gauge.usual + (gauge.day_count - gauge.usual) / 10, gauge.day_count)
         feed.reading, feed.time = gauge.day_reading / gauge.day_count, gauge.day_start
         feed.blur = jitters[column] ** 2 * (gauge.usual / gauge.day_count - 1)
-        feed.slip = gauge.day_slip
+        feed.blur += (
+            max(gauge.day_scatter / gauge.day_count - 2 * gauge.swing**2, 0.0) / gauge.day_count
+        )
+        feed.slip, gauge.day_scatter = gauge.day_slip, 0.0
         for state in range(STATES):
             feed.inputs[state] = gauge.day_inputs[state] / gauge.day_count
             gauge.day_inputs[state] = 0.0

@@ -155,12 +155,13 @@ def _repeat(own: Any, spell: Any, time: float, cell: float) -> None:
     per_cell = max(cell / own.gap, 1.0)
     if own.blocks == 0 or not own.swing and own.count - own.run < 24 * per_cell:
         needed = 36 * per_cell
-    elif own.swing < 4.5 * own.quantum:
-        # A logger that moves by a few counts a day stands still on any dull day.
-        needed = 96 * per_cell
+    elif own.repeats < 0.02 * own.count:
+        needed = 6 * per_cell
     else:
-        needed = (6 if own.repeats < 0.02 * own.count else 24) * per_cell
-    needed = max(needed, 2.5 * own.longest)
+        # A logger that moves by a few counts a day stands still on any dull day.
+        counts = max(own.swing / own.quantum, 1.0)
+        needed = max(400 / counts**2, 12 if own.blocks > 10 else 24) * per_cell
+    needed = max(needed, 2 * own.longest)
     if own.run >= needed or not np.isnan(spell.raised):
         if np.isnan(spell.raised):
             spell.start, spell.raised, spell.size = own.run_start, time, own.value

@@ -41,17 +41,17 @@ _FAST = (
     Model(0.3, walk=1.0, adapting=1e-4, bending=0.02),
 )
 # The frozen baseline: no level walks and no regression adapts. Long memory and a season of the
-# channel's own can both pass a drift off as normal, so they need strong evidence.
+# channel's own can both pass a drift off as normal, so they need more evidence.
 _SLOW = (
     Model(1.0, 0.1, 0.6),
     Model(0.0, 1.0, 0.5),
     Model(0.0, 1.0, 0.72),
-    Model(0.0, 1.0, 0.87, handicap=3),
-    Model(0.0, 1.0, 0.98, handicap=8),
-    Model(1.0, 0.15, 0.98, handicap=6),
+    Model(0.0, 1.0, 0.87, handicap=1),
+    Model(0.0, 1.0, 0.99, handicap=2),
+    Model(1.0, 0.15, 0.98, handicap=3),
     Model(1.0, 0.1, 0.6, seasonal=1, handicap=10),
     Model(0.0, 1.0, 0.72, seasonal=1, handicap=10),
-    Model(0.0, 1.0, 0.94, seasonal=1, handicap=14),
+    Model(0.0, 1.0, 0.96, seasonal=1, handicap=11),
 )
 
 

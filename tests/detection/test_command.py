@@ -1,0 +1,82 @@
+"""`detect` as users call it."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import kingpost
+from benchmarks.detection_records import sound, with_fault
+
+NAME = "=<b>gauge</b>"
+
+
+@pytest.fixture(scope="module")
+def frame():
+    stepped = with_fault(sound(40, 2, 8, freedom=30), "strain_0", "step", 600, 40)
+    return with_fault(stepped, "strain_1", "stuck", 400).rename(columns={"strain_1": NAME})
+
+
+@pytest.fixture
+def record(frame, tmp_path):
+    frame.to_csv(tmp_path / "record.csv")
+    return tmp_path / "record.csv"
+
+
+def test_files_answer_and_report(cli, record, tmp_path, open_page):
+    done = cli("detect", record, "--out", tmp_path / "out", "--limit", "strain_0=-1000:60")
+    assert done.code == 0 and "strain_0 stepped by +" in done.out and "2021-01-26 00:00" in done.out
+    events = pd.read_csv(tmp_path / "out" / "events.csv")
+    assert list(events)[:6] == ["channel", "kind", "start", "end", "size", "probability"]
+    assert set(events.kind) == {"step", "stuck", "limit"} and f"'{NAME}" in set(events.channel)
+    assert json.loads((tmp_path / "out" / "run.json").read_text())["settings"]["false_alarms"] == 1
+    page = open_page(tmp_path / "out" / "report.html")
+    assert NAME in page.inner_text("body") and page.locator(".js-plotly-plot").count() >= 4
+
+
+def test_choosing_a_channel_keeps_the_others_as_evidence(frame):
+    every, one = kingpost.detect(frame), kingpost.detect(frame, channel="strain_0")
+    pd.testing.assert_frame_equal(one, every[every.channel == "strain_0"].reset_index(drop=True))
+
+
+@pytest.mark.parametrize(
+    "reset", ["strain_0=2021-02-01", ["2021-02-01"], {"strain_0": pd.Timestamp("2021-02-01")}]
+)
+def test_a_decision_closes_the_step_on_the_right_clock(frame, reset):
+    events = kingpost.detect(frame.tz_localize("UTC"), reset=reset, channel="strain_0")
+    assert events.end.tolist() == [pd.Timestamp("2021-02-01", tz="UTC")]
+
+
+def test_a_record_without_dates(frame, tmp_path):
+    undated = frame.set_axis(pd.Index(range(0, 3600 * len(frame), 3600), float, name="time"))
+    assert kingpost.detect(undated, out=tmp_path).start.tolist() == [400 * 3600, 600 * 3600]
+
+
+def test_a_short_record_is_not_called_sound(frame, tmp_path):
+    events = kingpost.detect(frame[:50], out=tmp_path)
+    assert events.empty and events.attrs["answer"].startswith("Too few")
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "words"),
+    [
+        ("--false-alarms", "0", "0.001 to 12"),
+        ("--false-alarms", "nan", "false_alarms"),
+        ("--temperature", "temprature", "'temperature'"),
+        ("--reset", "strain_0=soon", "not a time"),
+        ("--reset", "strain_9=2021-02-01", "strain_9"),
+        ("--reset", "1999-01-01", "before the record"),
+        ("--limit", "5:1", "lower limit"),
+        ("--stale", "long", "not a period"),
+    ],
+)
+def test_bad_options(cli, record, tmp_path, option, value, words):
+    done = cli("detect", record, "--out", tmp_path / "out", option, value)
+    assert done.code == 2 and words in done.err and not (tmp_path / "out").exists()
+
+
+def test_the_faulty_thermistor(shared):
+    events = kingpost.detect(shared / "loggers" / "zion-toa5.dat")
+    faults = events[events.channel.str.match("T") & (events.kind != "spike")]
+    assert set(faults.channel) == {"TT_CTRL"} and set(faults.cause) == {"sensor"}
+    assert faults.start.min() == pd.Timestamp("2019-11-07 17:30")
