@@ -41,6 +41,16 @@ def _fold(key: object) -> str:
     return str(key).strip().casefold().replace("-", "_")
 
 
+def as_list(value: Any) -> list[Any]:
+    """For a key that takes one item or several."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def lowered(value: Any) -> Any:
+    """For a key whose value is one of a few words."""
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def read_toml(path: PathLike) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))

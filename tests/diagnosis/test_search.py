@@ -89,10 +89,7 @@ def test_damage_outside_narrowed_suspects_is_not_pinned_on_them(rig):
     found = kingpost.identify(**keys)
     assert len(found.members) == 10
     assert found.members["p_damaged"].max() < 0.2
-    assert (
-        f"outside the study's suspects has probability above 0.99; the likeliest is 11"
-        in found.answer
-    )
+    assert "outside the suspects has probability above 0.99; the likeliest is 11" in found.answer
 
 
 def test_a_group_loses_stiffness_together(rig):

@@ -19,6 +19,8 @@ from kingpost.structure import Factors
 FREQUENCY_ERROR = Spread("model error in frequencies", 0.003)
 SHAPE_ERROR = Spread("model error in shapes", 0.003)
 EXTRA_NOISE = Spread("extra noise", 0.2)
+BLEND = Spread("share of a hidden neighbour", 0.2)
+_USUAL_DAMPING = 0.01
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Comparison:
 
     @cached_property
     def spreads(self) -> list[Spread]:
-        errors = [FREQUENCY_ERROR, SHAPE_ERROR, EXTRA_NOISE]
+        errors = [FREQUENCY_ERROR, SHAPE_ERROR, EXTRA_NOISE, BLEND]
         if self.paired:
             # The fewer numbers of the baseline a model has had to match, the less it is trusted.
             typical = max(1 / len(self.records[0].noise), 0.02)
@@ -143,7 +145,7 @@ class Comparison:
         by_size[-len(slopes[-1]) :] = slopes[-1] @ self.suspects.action
         by_size *= self.suspects.log_remaining(point.sizes)[1]
         target = residuals(matches) + by_unknown @ point.unknowns + by_size @ point.sizes
-        errors = [*self._model_errors(matches), self.noise]
+        errors = [*self._model_errors(matches), self.noise, _blends(matches)]
         if self.paired:
             errors.append(np.diag(self._change_errors(*matches)))
         return Linearised(target, by_unknown, by_size, errors)
@@ -172,6 +174,26 @@ class Comparison:
         variances = np.where(np.arange(used.shape[1]) == 0, 0.0, turned[:, None])
         variances[:, 0] = (shifts + shifts.mean()) / 2
         return np.concatenate([np.zeros(len(before.residuals)), variances[used]])
+
+
+def _blends(matches: list[Match]) -> np.ndarray:
+    """Two modes within one resonance peak may be measured as one, which holds some of each."""
+    blocks = []
+    for match in matches:
+        reading, used = match.reading, match.observed.used
+        hidden = np.setdiff1d(np.arange(len(reading.numbers)), match.partners)
+        widths = np.fmax(match.observed.modes.damping, _USUAL_DAMPING)
+        for partner, maps, rows, width in zip(
+            match.partners, match.maps, used, widths, strict=True
+        ):
+            gaps = reading.log_frequencies[hidden] - reading.log_frequencies[partner]
+            nearness = 1 / (1 + (gaps / width) ** 4)
+            shapes = maps[rows, 1:] @ reading.shapes[hidden].T * nearness
+            block = shapes @ shapes.T
+            strength = np.sum(shapes**2, axis=0).clip(max=1) if rows[1:].any() else nearness
+            block[0, 0] = strength @ gaps**2
+            blocks.append(block)
+    return block_diag(*blocks)
 
 
 def residuals(matches: list[Match]) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 from kingpost.diagnosis.result import SMALLEST_LOSS
 from kingpost.diagnosis.suspects import ADDED_MASS, OTHER_MEMBER, OTHER_SUPPORT, Suspects
 from kingpost.diagnosis.visibility import Visibility
+from kingpost.words import listed, spoken
 
 CONFIDENT, WORTH_A_LOOK = 0.9, 0.1
 _LOOKS_ALIKE = 0.7
@@ -69,7 +70,7 @@ def members_table(
 def rivals_found(suspects: Suspects, losses: np.ndarray) -> list[str]:
     """Sentences on explanations outside the study's suspects."""
     words = {
-        OTHER_MEMBER: "Damage outside the study's suspects has probability {}; the likeliest is {}.",
+        OTHER_MEMBER: "Damage outside the suspects has probability {}; the likeliest is {}.",
         OTHER_SUPPORT: "A softened support has probability {}; the likeliest is {}.",
         ADDED_MASS: "More mass, which is not damage, has probability {}; the likeliest is {}.",
     }
@@ -127,15 +128,3 @@ def blind_spots(members: pd.DataFrame) -> str:
         f"The sensors cannot see {len(unseen)} of the {len(members)} suspects, "
         f"so nothing is known of them: {listed(unseen, 'and')}."
     )
-
-
-def listed(names: Sequence[str], last_word: str, most: int = 8) -> str:
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} others"]
-    return f"{', '.join(names[:-1])} {last_word} {names[-1]}" if names[1:] else names[0]
-
-
-def spoken(probability: float) -> str:
-    if not 0.01 <= probability <= 0.99:
-        return "above 0.99" if probability > 0.5 else "below 0.01"
-    return f"{probability:.2f}"

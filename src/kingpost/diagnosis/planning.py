@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from kingpost.diagnosis.findings import listed
 from kingpost.diagnosis.foresight import PlanKeys, assumed_campaign, from_baseline, from_drawings
 from kingpost.diagnosis.measuring import measure_all, require_sensors
 from kingpost.diagnosis.placement import best_additions
@@ -18,6 +17,7 @@ from kingpost.parallel import Map
 from kingpost.progress import track
 from kingpost.structure import Sensor
 from kingpost.vibration import pooled
+from kingpost.words import listed
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from kingpost.diagnosis.instrumented import instrument
 from kingpost.diagnosis.misfit import misfits, pairs_table
 from kingpost.diagnosis.problems import check_limits, comparison_for, model_classes
 from kingpost.diagnosis.result import Diagnosis, summarise
+from kingpost.diagnosis.states import measure_states
 from kingpost.diagnosis.study import ModelClass, Study
 from kingpost.diagnosis.suspects import ADDED_MASS
-from kingpost.diagnosis.states import measure_states
 from kingpost.diagnosis.visibility import largest_allowed, visibility
 from kingpost.diagnosis.wiring import miswiring
 from kingpost.inference import verdict, weigh_classes

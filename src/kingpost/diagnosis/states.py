@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from kingpost.diagnosis.measuring import differences, measure_all
+from kingpost.diagnosis.measuring import differences, measure_all, name_of
 from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.tracking import baseline_at
 from kingpost.parallel import Map
 from kingpost.vibration import IdentifiedModes, pooled
 
@@ -16,6 +17,8 @@ def measure_states(
     measured = measure_all(study, [*keys.baseline, *keys.data], run)
     before, after = measured[: len(keys.baseline)], measured[len(keys.baseline) :]
     current, notes = pooled([each.modes for each in after]), differences(before, after)
+    sources = zip([*keys.baseline, *keys.data], measured, strict=True)
+    notes += [f"{name_of(file)}: {note}" for file, each in sources for note in each.modes.notes][:5]
     if not before:
         return None, current, notes
     temperatures = [source.temperature for source in (*keys.baseline, *keys.data)]
@@ -24,7 +27,5 @@ def measure_states(
     if None in temperatures:
         remedy = "Give every record a temperature, or none"
         raise study.error("Only some records have a temperature", "baseline", remedy)
-    from kingpost.diagnosis.tracking import baseline_at
-
     known, today = np.split(np.array(temperatures), [len(before)])
     return baseline_at([each.modes for each in before], known, today.mean()), current, notes

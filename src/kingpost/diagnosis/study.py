@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from kingpost.errors import InputError, nearest
 from kingpost.files import PathLike
-from kingpost.settings import Settings, check, read_toml
+from kingpost.settings import Settings, as_list, check, lowered, read_toml
 from kingpost.structure import Sensor, Structure, read_model
 
 Nuisance = Literal[
@@ -18,21 +18,13 @@ Nuisance = Literal[
 ]
 
 
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def _names(value: Any) -> Any:
-    return value if isinstance(value, bool) else [str(name).strip() for name in _listed(value)]
-
-
-def _lowered(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+    return value if isinstance(value, bool) else [str(name).strip() for name in as_list(value)]
 
 
 Names = Annotated[list[str], BeforeValidator(_names)]
 NamesOrAll = Annotated[bool | list[str], BeforeValidator(_names)]
-AnyCase = BeforeValidator(_lowered)
+AnyCase = BeforeValidator(lowered)
 
 
 class Source(Settings):
@@ -47,7 +39,7 @@ class Source(Settings):
         return value if isinstance(value, Mapping) else {"file": value}
 
 
-Sources = Annotated[list[Source], BeforeValidator(_listed)]
+Sources = Annotated[list[Source], BeforeValidator(as_list)]
 
 
 class Damage(Settings):

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.findings import listed, spoken
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.search import Details
 from kingpost.diagnosis.study import Study
@@ -11,6 +10,7 @@ from kingpost.diagnosis.weighting import learned_spreads
 from kingpost.report.charts import chart, points
 from kingpost.report.page import Figure, Section, Table
 from kingpost.report.structure import structure_figure
+from kingpost.words import listed, spoken
 
 _MEANING = (
     "Stiffness lost is not strength lost: a crack can take most of a member's strength and little "
