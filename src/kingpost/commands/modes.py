@@ -46,6 +46,9 @@ def modes(
     if not (models or isinstance(source, Structure)):
         from kingpost.commands.record_modes import record_modes
 
+        if "count" in options:
+            remedy = "Limit a record's modes with --band LOW,HIGH"
+            raise InputError("Only a model's modes can be counted out", remedy=remedy)
         shared = {"seed": seed, "workers": workers, "scheduler": scheduler}
         return record_modes(source, out=out, report=report, **shared, **options)
     run = Run("modes", options, seed)
