@@ -61,6 +61,16 @@ def bananas(size):
     return Problem(prior, log_likelihood, -size / 2 * np.log(12 * 24))
 
 
+def ridges(size):
+    """Pairs of parameters of which only the sum is seen, as with look-alike members."""
+    sums = np.resize([1.3, 0.7, 1.6, 1.5, 0.5, 1.7], size // 2)
+
+    def log_likelihood(x):
+        return log_normal(x[:, ::2] + x[:, 1::2], sums, 0.05).sum(1)
+
+    return Problem([{"uniform": [0, 1]}] * size, log_likelihood, np.log(1 - abs(1 - sums)).sum())
+
+
 def known():
     from scipy import stats
 
@@ -74,6 +84,7 @@ def known():
         "shells-10": Problem([{"uniform": [-6, 6]}] * 10, shells, -14.590491),
         "heavy-tail": Problem([stats.cauchy()], lambda x: log_normal(2, x[:, 0], 0.5), -2.640688),
         "two-storeys": Problem([{"uniform": [0.1, 3]}] * 2, two_storeys, -2.466760),
+        **{f"ridges-{size}": ridges(size) for size in (2, 12)},
         **{f"bananas-{size}": bananas(size) for size in (2, 8)},
     }
 

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from kingpost import readers
 from kingpost.diagnosis.findings import listed
 from kingpost.diagnosis.histories_fit import Candidate, fit_classes
-from kingpost.diagnosis.histories_readings import CHANCE, readings_of, records_of
+from kingpost.diagnosis.histories_readings import CHANCE, QUIETEST, readings_of, records_of
 from kingpost.diagnosis.measuring import in_si_units
 from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis
 from kingpost.diagnosis.study import Study
@@ -25,6 +25,7 @@ from kingpost.structure import (
     Loads,
     Structure,
     load_patterns,
+    modes_below,
     respond,
     sensor_rows,
     solve_modes,
@@ -53,7 +54,8 @@ class Response:
         factors = Factors.ones(self.structure)
         for members, value in zip(self.suspects, values, strict=True):
             factors.members[members] *= value
-        model = self.structure, solve_modes(self.structure, factors), self.rows, self.loads
+        reach = 0.6 / min(step for _, step in self.inputs)  # A little past the Nyquist frequency.
+        model = self.structure, modes_below(self.structure, factors, reach), self.rows, self.loads
         parts = [
             respond(*model, *each, orders=self.orders, integrator=self.integrator, factors=factors)
             for each in self.inputs
@@ -71,7 +73,7 @@ def _outside_suspects(
     members, count = response.structure.members, len(values)
     others = np.setdiff1d(np.arange(len(members)), np.concatenate(response.suspects))
     sums, seen = np.vecdot(residuals, residuals), np.isfinite(measured)
-    if not len(others) or (sums < 1e-8 * np.nansum(measured**2, axis=1)).all():
+    if not len(others) or (sums < QUIETEST * np.nansum(measured**2, axis=1)).all():
         return None
     rivals = [each.tolist() for each in np.array_split(others, min(len(others), MOST_RIVALS))]
     widened = replace(response, suspects=(*response.suspects, *rivals))

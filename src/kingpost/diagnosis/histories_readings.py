@@ -13,6 +13,8 @@ from kingpost.record import Record
 
 MOST_READINGS = 2_000_000
 FEWEST_READINGS = 4
+QUIETEST = 1e-8
+"""The least noise variance, as a share of the signal's. Below it one would be fitting rounding."""
 CHANCE = 1e-6
 """How rarely noise alone may fail a test of fit."""
 
@@ -50,21 +52,21 @@ def readings_of(
     seconds = [record.seconds - record.seconds[0] for record in records]
     starts = np.cumsum([0, *(each[-1] + each[-1] / len(each) for each in seconds)])
     stated = study.keys.likelihood.variance if study.keys.likelihood else None
+    power = np.nanmean(values**2, axis=1)
     if stated is None:
         # From the data's scale alone, so that every class has the same prior.
-        power = np.nanmean(values**2, axis=1)
         fixed = np.array([known.get(name, np.nan) for name in units]) ** 2
-        low, high = (np.where(np.isnan(fixed), share * power, fixed) for share in (1e-12, 100))
+        low, high = (np.where(np.isnan(fixed), share * power, fixed) for share in (QUIETEST, 100))
         noise = Noise(counts, low, high)
     elif known or len(set(units.values()) - {""}) > 1:
         problem = "One variance cannot serve sensors of different units, or with their own 'noise'"
         raise study.error(problem, "likelihood.variance", "Remove it, and each sensor gets its own")
     else:
-        noise = _shared_noise(study, stated, counts.sum(keepdims=True))
+        noise = _shared_noise(study, stated, counts.sum(keepdims=True), QUIETEST * power.mean())
     return Readings(units, np.concatenate(list(map(np.add, seconds, starts))), values, noise)
 
 
-def _shared_noise(study: Study, stated: dict | float, counts: np.ndarray) -> Noise:
+def _shared_noise(study: Study, stated: dict | float, counts: np.ndarray, floor: float) -> Noise:
     family, bounds = "fixed", [stated, stated]
     if isinstance(stated, dict):
         read_marginal(stated, "likelihood.variance", study.file)
@@ -75,7 +77,7 @@ def _shared_noise(study: Study, stated: dict | float, counts: np.ndarray) -> Noi
             "Give a number above zero, or a uniform or loguniform prior that starts at or above it"
         )
         raise study.error(f"The variance cannot be {stated}", "likelihood.variance", remedy)
-    return Noise(counts, low, high, family == "uniform")
+    return Noise(counts, np.maximum(low, np.minimum(floor, high / 10)), high, family == "uniform")
 
 
 def misfit(readings: Readings, residuals: np.ndarray) -> str | None:
@@ -86,7 +88,7 @@ def misfit(readings: Readings, residuals: np.ndarray) -> str | None:
     """
     noise, measured = readings.noise, np.nan_to_num(readings.values)
     sums, power = np.vecdot(residuals, residuals), np.vecdot(measured, measured)
-    if (sums < 1e-8 * power).all():
+    if (sums < QUIETEST * power).all():
         return None  # Noise-free data, whose residuals are rounding.
     pooled = sums.reshape(len(noise.counts), -1).sum(axis=1) / noise.counts / noise.high
     if _beyond(pooled, noise.counts / 2, 1.5).any():

@@ -9,7 +9,7 @@ import numpy as np
 
 from kingpost.inference import tempering
 from kingpost.inference.mixture import log_sum
-from kingpost.inference.moves import mixture_move
+from kingpost.inference.moves import mixture_move, resample
 from kingpost.inference.noise import Noise
 from kingpost.inference.path import Path
 from kingpost.inference.priors import Function, Prior, read_prior
@@ -21,6 +21,7 @@ STAGE_TOLERANCE = 0.3
 """The scatter of the surrogate's error in the tempered log likelihood that a stage accepts."""
 FINAL_TOLERANCE = 0.05
 """The same at the posterior. It bounds the shift of any mean, in posterior deviations."""
+WEIGHING_TOLERANCE = 0.7
 FINAL_RUNS = 100
 TOLERATED_FAILURES = 0.05
 """The share of runs within the posterior that may fail, as nonlinear solvers now and then do."""
@@ -45,7 +46,7 @@ class Model:
 
     def most_runs(self, size: int) -> int:
         """How many runs a surrogate may hold; none if too few would fit in memory."""
-        most = min(max(300, 3 * terms(size)), MOST_KEPT_NUMBERS // int(self.noise.counts.sum()))
+        most = min(max(300, 4 * terms(size)), MOST_KEPT_NUMBERS // int(self.noise.counts.sum()))
         return most if size <= MOST_APPROXIMATED and most > 1.5 * terms(size) else 0
 
 
@@ -75,7 +76,9 @@ def sample_costly(
         stages.append(stage(prior, state := following))
         if state.exponent == 1:
             break
-    finished = _approximate_end(first, state, prior, model, runs, random) if runs else None
+    finished = (
+        _approximate_end(first, state, prior, model, runs, exact_sums, random) if runs else None
+    )
     found, sums = finished or (confirm(exact, first, state, 2 * count, random), exact_sums)
     variances = model.noise.draw(sums(found.samples.to_numpy()), random)
     return replace(found, stages=tuple(stages), exact_stages=exact_stages), variances
@@ -122,22 +125,53 @@ def _approximate_step(
 
 
 def _approximate_end(
-    first: State, last: State, prior: Prior, model: Model, runs: Runs, random: np.random.Generator
+    first: State,
+    last: State,
+    prior: Prior,
+    model: Model,
+    runs: Runs,
+    exact_sums: Function,
+    random: np.random.Generator,
 ) -> tuple[Posterior, Function] | None:
-    """The surrogate's posterior, if fresh runs show it to be the exact one to within tolerance.
+    """The surrogate's posterior, corrected by exact runs; and the sums that go with its draws.
 
-    The mean of exact over approximate likelihood at those runs corrects the evidence.
+    If the surrogate is within tolerance, its draws stand. If it is only near, each draw is run and
+    weighted. If it is not even near, nothing comes back.
     """
-    for _ in range(3 if len(runs.values) > terms(len(prior.names)) else 0):
-        sums = interpolate(runs, prior.values(last.particles.points))
+    if len(runs.values) <= terms(len(prior.names)):
+        return None
+    region = prior.values(last.particles.points)
+    for _ in range(2):
+        sums = interpolate(runs, region)
         found = confirm(model.path(prior, sums), first, last, 4 * last.count, random)
         errors, runs = _check(sums, model, runs, found.samples.to_numpy(), FINAL_RUNS, random)
-        ran = np.isfinite(errors)
-        if ran.mean() >= 1 - TOLERATED_FAILURES and (errors := errors[ran]).std() < FINAL_TOLERANCE:
-            log_evidence = found.log_evidence + float(log_sum(errors) - np.log(len(errors)))
-            error = float(np.hypot(found.error, errors.std() / np.sqrt(len(errors))))
-            return replace(found, log_evidence=log_evidence, error=error), sums
-    return None
+        if _scatter(errors) < FINAL_TOLERANCE:
+            return _corrected(found, errors), sums
+    if _scatter(errors) > WEIGHING_TOLERANCE:
+        return None
+    values = found.samples.to_numpy()[: 2 * last.count]
+    errors = model.log_likelihood(exact_sums(values)) - model.log_likelihood(sums(values))
+    if _scatter(errors) > WEIGHING_TOLERANCE:
+        return None
+    rows = random.permutation(resample(np.exp(errors - errors.max()), len(values), random))
+    samples = found.samples.iloc[rows].reset_index(drop=True)
+    return replace(_corrected(found, errors), samples=samples), exact_sums
+
+
+def _scatter(errors: np.ndarray) -> float:
+    """The coefficient of variation of exact over approximate likelihood, among runs that ended."""
+    ran = errors[np.isfinite(errors)]
+    if len(ran) < (1 - TOLERATED_FAILURES) * len(errors):
+        return np.inf
+    ratios = np.exp(ran - ran.max())
+    return float(max(ratios.std() / ratios.mean(), ran.std()))
+
+
+def _corrected(found: Posterior, errors: np.ndarray) -> Posterior:
+    ran = errors[np.isfinite(errors)]
+    log_evidence = found.log_evidence + float(log_sum(ran) - np.log(len(ran)))
+    error = float(np.hypot(found.error, _scatter(ran) / np.sqrt(len(ran))))
+    return replace(found, log_evidence=log_evidence, error=error)
 
 
 def _check(

@@ -1,12 +1,14 @@
 """Ways to turn weighted particles into equally weighted, spread ones."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kingpost.inference.mixture import Mixture, each_times, fit
 from kingpost.inference.path import Particles, Path, joined
+from kingpost.inference.straightening import straighten
 
 MEMORY = 0.2
 """Moves go on until the particles keep about this correlation with where they began."""
@@ -65,10 +67,17 @@ def mixture_move(
     small modes. Resampling keeps the order, so the halves have no ancestors in common.
     """
     parents = resample(weights, count, random)
-    halves = [particles.take(rows) for rows in np.array_split(parents, 2)]
+    particles = particles.take(parents)
+    straight = straighten(path.prior, particles.points) if path.base is path.prior else None
+    if straight:
+        prior, particles = straight.prior, straight.forth(particles)
+        path = replace(path, prior=prior, base=prior)
+    halves = [particles.take(rows) for rows in np.array_split(np.arange(count), 2)]
     mixtures = [fit(half.points) for half in reversed(halves)]
-    moved = [_mix(path, exponent, *each, random) for each in zip(halves, mixtures, strict=True)]
-    return Moved(joined([half for half, _ in moved]), parents, (moved[0][1] + moved[1][1]) / 2)
+    pairs = zip(halves, mixtures, strict=True)
+    moved, rates = zip(*(_mix(path, exponent, *pair, random) for pair in pairs), strict=True)
+    particles = straight.back(joined(moved)) if straight else joined(moved)
+    return Moved(particles, parents, float(np.mean(rates)))
 
 
 def _mix(

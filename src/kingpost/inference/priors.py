@@ -33,6 +33,7 @@ class Prior:
     gradient: Function
     values: Function = np.asarray
     slopes: Function = np.ones_like
+    standardised: bool = False
 
 
 def read_prior(description: Any, standardised: bool = True) -> Prior:
@@ -89,7 +90,7 @@ def _uniform(low: float, high: float) -> Marginal:
 def _normal(mean: float, deviation: float) -> Marginal:
     return Marginal(
         lambda score: mean + deviation * score,
-        lambda value: _log_normal((value - mean) / deviation) - np.log(deviation),
+        lambda value: log_normal((value - mean) / deviation) - np.log(deviation),
     )
 
 
@@ -130,7 +131,7 @@ def _by_quantiles(below: Function, above: Function, log_density: Function) -> Ma
     return Marginal(value, log_density)
 
 
-def _log_normal(score: np.ndarray) -> np.ndarray:
+def log_normal(score: np.ndarray) -> np.ndarray:
     return -0.5 * (score**2 + np.log(2 * np.pi))
 
 
@@ -147,13 +148,13 @@ def _independent(
         return random.standard_normal((count, len(names)))
 
     def log_density(points: np.ndarray) -> np.ndarray:
-        return (_log_normal if standardised else log_densities)(points).sum(axis=1)
+        return (log_normal if standardised else log_densities)(points).sum(axis=1)
 
     def slopes(points: np.ndarray) -> np.ndarray:
-        return np.exp(_log_normal(points) - log_densities(values(points)))
+        return np.exp(log_normal(points) - log_densities(values(points)))
 
     if standardised:
-        return Prior(names, scores, log_density, np.negative, values, slopes)
+        return Prior(names, scores, log_density, np.negative, values, slopes, True)
     return Prior(names, lambda *how: values(scores(*how)), log_density, np.zeros_like)
 
 

@@ -14,6 +14,7 @@ from kingpost.inference.mixture import blend, fit
 from kingpost.inference.moves import Move, mixture_move, published_move, resample
 from kingpost.inference.path import Path
 from kingpost.inference.priors import Function, Prior, read_prior
+from kingpost.inference.straightening import straighten
 from kingpost.inference.tempering import State
 from kingpost.parallel import Map, by_rows
 from kingpost.progress import track
@@ -144,9 +145,13 @@ def confirm(
     usually does, which is importance sampling: unbiased, with an honest error. Wide components
     guard the tails. If the weights are uneven, the loop closes the gap and the mixture is refitted.
     """
-    broad = fit(first.particles.points)
+    wide, near = first.particles.points, last.particles.points
+    if straight := straighten(path.prior, near):
+        path = replace(path, prior=straight.prior)
+        wide, near = straight.shares(wide), straight.shares(near)
+    broad = fit(wide)
     for attempt in range(3):
-        close = fit(last.particles.points)
+        close = fit(near)
         level = replace(close, shares=np.sqrt(close.shares) / np.sqrt(close.shares).sum())
         base = blend([(0.86, close, 1.0), (0.12, level, 2.0), (0.02, broad, 1.0)])
         path = replace(path, base=base)
@@ -159,6 +164,7 @@ def confirm(
         if attempt < 2:
             earlier = last.log_mass
             *_, (last, info) = tempering.run(state, path, mixture_move, random)
+            near = last.particles.points
     # Poor mixing leaves a bias that families do not show, but the change between rounds does.
     error = float(np.hypot(info.error, last.log_mass - earlier))
     return Posterior(draws(path.prior, last, random), last.log_mass, error, notes=(ROUGH,))
