@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import kalman, screening, signals, week
-from .numerics import clear, compiled, dot, gain, layout
+from .numerics import clear, compiled, dot, gain, kernel, layout
 from .processes import FIRST_CYCLE, HARMONIC, HOUR, MEMBERS, Bank, Motion
 from .screening import JUDGED_AFTER
 
@@ -49,7 +49,7 @@ class Memory(NamedTuple):
     effects: np.ndarray
 
 
-@compiled
+@kernel
 def follow(
     memory: Memory, values: np.ndarray, bank: Bank, rows: Rows, leads: Leads,
     told: np.ndarray, outlook: np.ndarray,

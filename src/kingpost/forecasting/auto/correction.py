@@ -123,4 +123,4 @@ def forget(learners: np.ndarray, queue: np.ndarray, slot: int) -> None:
 def square() -> np.ndarray:
     """The place in `products` of each pair of inputs, with the outcome last."""
     rows, columns = np.indices((INPUTS + 1, INPUTS + 1))
-    return packed.py_func(np.maximum(rows, columns)) + np.minimum(rows, columns)
+    return packed(np.maximum(rows, columns)) + np.minimum(rows, columns)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .numerics import compiled, layout
+from .numerics import compiled, kernel, layout
 
 TERMS = 5
 DELAYS = (4.0, 30.0)  # in units of time
 DRIVER = layout(seen=(), first=(), last=(), low=(), high=(), delayed=len(DELAYS))
 
 
-@compiled
+@kernel
 def expand(
     memory: np.ndarray, seconds: np.ndarray, spans: np.ndarray, values: np.ndarray,
     known_seconds: np.ndarray, known: np.ndarray, steps: np.ndarray, step: float, unit: float,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import correction, processes
-from .numerics import compiled, gain
+from .numerics import gain, kernel
 from .processes import DAY, FIRST_CYCLE, LUNAR_DAY, WEEK, YEAR
 from .state import State
 
@@ -12,7 +12,7 @@ CYCLES = {DAY: "daily", WEEK: "weekly", YEAR: "yearly", LUNAR_DAY: "tidal"}
 CLEAR = 5  # standard deviations by which a harmonic must stand out
 
 
-@compiled
+@kernel
 def split(
     memory: np.ndarray, own: np.ndarray, others: np.ndarray, warm: np.ndarray, pace: float
 ) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import calibration, correction
-from .numerics import compiled, gain, layout
+from .numerics import compiled, gain, kernel, layout
 from .processes import HOUR, MEMBERS
 from .screening import SETTLED_AFTER
 
@@ -40,7 +40,7 @@ class Plan(NamedTuple):
     middle: int
 
 
-@compiled
+@kernel
 def respond(
     learners: np.ndarray, queue: np.ndarray, plan: Plan, seconds: np.ndarray, hours: np.ndarray,
     own: np.ndarray, others: np.ndarray, outlook: np.ndarray, out: np.ndarray,

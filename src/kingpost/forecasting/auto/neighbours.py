@@ -3,14 +3,14 @@
 import numpy as np
 
 from .correction import NEIGHBOURS
-from .numerics import summing
+from .numerics import kernel
 
 TEMPERATURES = 2  # of the slots, where the record has as many
 WINDOW = 2000
 LOYALTY = 1.25  # a change of neighbour loses what was learned, so it must be clearly better
 
 
-@summing
+@kernel
 def relate(links: np.ndarray, own: np.ndarray, everyone: np.ndarray, pace: float) -> None:
     """Sum a target's surprises times each column's, at the time and before it."""
     kept = 1 - 1 / (WINDOW * pace)

@@ -4,10 +4,15 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
-compiled: Any = njit(cache=True, nogil=True, error_model="numpy")
+# A kernel is called from Python. Numba's cache watches only the kernel's own file: after
+# changing what a kernel calls, delete this folder's __pycache__.
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+# What kernels call needs no way in from Python, which would double the time to compile.
+compiled: Any = register_jitable(error_model="numpy")
 # Sums may be regrouped for speed: each is still done the same way every time.
-summing: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+summing: Any = register_jitable(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 def layout(**shapes: Any) -> np.dtype:

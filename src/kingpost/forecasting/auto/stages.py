@@ -47,7 +47,7 @@ def ask(
         probabilities=rising,
         middle=int(np.searchsorted(rising, 0.5)),
     )
-    seconds, values = (np.asarray(part, float) for part in known or ([], []))
+    seconds, values = (np.asarray(part, float) for part in known or np.empty((2, 0)))
     by_driver = values.reshape(len(seconds), len(state.drivers)).T
     futures = [(seconds[np.isfinite(own)], own[np.isfinite(own)]) for own in by_driver]
     return Question(steps, processes.bank(step), processes.views(step, steps), plan, futures)
@@ -116,8 +116,8 @@ def _driver_terms(
             *question.futures[index], rising, state.step, unit_of(state.step),
             now[index], ahead[index],
         )  # fmt: skip
-    ahead = np.moveaxis(ahead[:, :, back], 0, 2).reshape(len(seconds), len(back), -1)
-    return np.moveaxis(now, 0, 1).reshape(len(seconds), -1).copy(), ahead.copy()
+    later = np.moveaxis(ahead[:, :, back], 0, 2).reshape(len(seconds), len(back), -1)
+    return np.moveaxis(now, 0, 1).reshape(len(seconds), -1).copy(), later.copy()
 
 
 def _follow_all(

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -149,7 +150,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> State:
     if "version" not in arrays or arrays["version"] != VERSION:
         raise InputError("The saved forecast state is of another version", remedy=remedy)
     try:
-        header = {name: tuple(arrays[name].tolist()) for name in _NAMES}
+        header: dict[str, Any] = {name: tuple(arrays[name].tolist()) for name in _NAMES}
         numbers = {name: arrays[name].item() for name in _NUMBERS}
         counts = (len(header[name]) for name in ("columns", "targets", "drivers"))
         body = {

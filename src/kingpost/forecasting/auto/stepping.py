@@ -109,7 +109,7 @@ def _review(state: State) -> None:
     for index, target in enumerate(state.places(state.targets)):
         present = arrays["neighbours"][index]
         chosen = neighbours.choose(target, arrays["links"][index], warm, present)
-        for slot in np.flatnonzero(chosen != present):
+        for slot in np.flatnonzero(chosen != present).tolist():
             correction.forget(arrays["learners"][index], arrays["queue"][index], slot)
             for name in ("together", "power"):
                 arrays["shares"][name][index, 0, slot] = 0
