@@ -101,9 +101,7 @@ def _run(folder, options):
     study |= {"loads": {"force": SHAKER}} if options.input == "shaker" else {}
     (folder / "study.toml").write_text(tomli_w.dumps(study))
     site = folder / "site.toml"
-    site.write_text(
-        'name = "Simulated truss"\nfolders = "logger"\nvibration = "vibration"\nstudy = "study.toml"\n'
-    )
+    site.write_text('folders = "logger"\nvibration = "vibration"\nstudy = "study.toml"\n')
     for name in ("logger", "vibration"):
         (folder / name).mkdir()
     (heat + random.normal(0, 0.2, heat.shape)).round(2).to_csv(folder / "logger" / "heat.csv")

@@ -18,8 +18,9 @@ from kingpost.monitor.site import Site, read_site
 from kingpost.monitor.store import opened
 from kingpost.monitor.update import alarm_table, update
 from kingpost.outputs import Run, publish
-from kingpost.report.status import Status, counted
+from kingpost.report.status import Status
 from kingpost.report.status_pages import pages
+from kingpost.words import counted
 
 _TABLES = ("alarms", "events", "forecast", "modes", "members", "stresses")
 _log = logging.getLogger("kingpost")

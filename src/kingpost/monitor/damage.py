@@ -21,8 +21,7 @@ from kingpost.monitor.series import Series
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, set_fact
 from kingpost.parallel import Map
-from kingpost.report.prognosis import percent
-from kingpost.report.status import counted
+from kingpost.words import counted, spoken
 
 
 def assess(
@@ -50,7 +49,11 @@ def assess(
         answer = "It is too early to say for the modes." if tracking.learning else answer
         return [], fields | {"modes_answer": answer + waiting}
     start = float(records.times[tracking.onset])
-    beyond = "beyond temperature" if records.temperatures.size else "(no temperature is measured)"
+    beyond = (
+        "beyond temperature"
+        if np.isfinite(records.temperatures).any()
+        else "(no temperature is measured)"
+    )
     answer = f"The modes have changed {beyond} since {clock.words(start)}."
     found = _diagnosed(store, study, records, tracking, seed, run)
     fields |= {"modes_answer": answer + waiting, "damage_answer": found["answer"]}
@@ -117,7 +120,7 @@ def _damaged(store: Store, members: pd.DataFrame, start: float) -> list[Finding]
             start=start,
             size=row.stiffness - 1,
             probability=row.p_damaged,
-            text=f"Member {row.member}: the chance of damage is {percent(row.p_damaged)}, with"
+            text=f"Member {row.member}: the probability of damage is {spoken(row.p_damaged)}, with"
             f" {row.stiffness:.2f} of its stiffness left ({row.lower:.2f} to {row.upper:.2f}).",
         )
         for row in members.itertuples()
@@ -142,8 +145,8 @@ def _overstressed(store: Store, site: Site, stresses: pd.DataFrame, start: float
             start=start,
             size=row.stress,
             probability=row.p_limit,
-            text=f"Member {row.member}: under the load case '{row.case}', the chance of passing"
-            f" {row.limit:.3g} MPa is {percent(row.p_limit)}.",
+            text=f"Member {row.member}: under the load case '{row.case}', the probability of passing"
+            f" {row.limit:.3g} MPa is {spoken(row.p_limit)}.",
         )
         for row in worst.itertuples()
         if row.p_limit >= (risk / 2 if f"member {row.member}" in standing else risk)

@@ -14,6 +14,7 @@ from kingpost.monitor.site import DAY, Site
 from kingpost.monitor.store import Store, transaction
 from kingpost.parallel import Map
 from kingpost.progress import track
+from kingpost.words import spoken
 
 _LEARNING_STEPS = 3000
 """How far back a new forecast starts. It forgets what is much older anyway."""
@@ -108,8 +109,8 @@ def _findings(
             cause="structure",
             start=standing.get(channel, series.stop),
             probability=chance,
-            text=f"{channel}: a {min(chance, 0.99):.0%} chance of being past its limit"
-            f" by {series.clock.words(end)}.",
+            text=f"{channel}: the probability of passing its limit by {series.clock.words(end)}"
+            f" is {spoken(chance)}.",
         )
         for channel, chance in zip(limits["channel"], limits["probability"], strict=True)
         # An alarm holds down to half the risk, so that a chance near it does not raise one hourly.

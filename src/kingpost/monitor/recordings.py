@@ -19,7 +19,7 @@ from kingpost.monitor.clock import Clock, agree_on_zone
 from kingpost.monitor.intake import Arrival, Keep, take_folder
 from kingpost.monitor.readings import Merged
 from kingpost.monitor.series import Series, rows
-from kingpost.monitor.site import HOUR, Folder, Site
+from kingpost.monitor.site import DAY, HOUR, Folder, Site
 from kingpost.monitor.store import Store, fact, pack, put, set_fact, transaction, unpack
 from kingpost.vibration import IdentifiedModes
 
@@ -108,7 +108,7 @@ def _moment(study: Study, clock: Clock, arrival: Arrival) -> pd.Timestamp:
 def load(
     store: Store, study: Study, series: Series | None, names: list[str], span: tuple[float, float]
 ) -> Recordings:
-    """The records within `span` that have a reading of the thermometers `names`."""
+    """The records within `span`, with the readings of the thermometers `names`."""
     query = """SELECT name, time, temperatures FROM modes
         WHERE settings = ? AND time >= ? AND time < ? ORDER BY time, name"""
     found = store.execute(query, [_settings(study), *span]).fetchall()
@@ -118,17 +118,17 @@ def load(
     heat = np.empty((len(found), 0))
     if series and names and found:
         with transaction(store):
-            heat = _working(np.array([_temperatures(store, series, names, row) for row in found]))
-    usable = np.flatnonzero(np.isfinite(heat).all(axis=1))
-    times, modes = np.array([found[at]["time"] for at in usable]), []
-    hashed = hashlib.sha256(times.tobytes() + heat[usable].tobytes())
-    for at in usable:
+            heat = np.array([_temperatures(store, series, names, row) for row in found])
+    times, modes = np.array([row["time"] for row in found]), []
+    hashed = hashlib.sha256(times.tobytes() + heat.tobytes())
+    for row in found:
         query = "SELECT arrays, size FROM modes WHERE name = ?"
-        blob, size = store.execute(query, [found[at]["name"]]).fetchone()
+        blob, size = store.execute(query, [row["name"]]).fetchone()
         modes.append(IdentifiedModes(**unpack(arrow.decompress(blob, size, "zstd"))))  # type: ignore[arg-type]
         hashed.update(modes[-1].values.tobytes())
-    waiting = len(found) - 1 - max(usable, default=-1)
-    return Recordings(modes, times, heat[usable], int(waiting), hashed.hexdigest())
+    warm = np.flatnonzero(np.isfinite(heat).any(axis=1))
+    waiting = len(found) - 1 - int(max(warm, default=-1)) if names else 0
+    return Recordings(modes, times, heat, waiting, hashed.hexdigest())
 
 
 def _temperatures(store: Store, series: Series, names: list[str], row: Row) -> list[float]:
@@ -147,14 +147,9 @@ def _temperatures(store: Store, series: Series, names: list[str], row: Row) -> l
             np.interp(row["time"], centres[known], column[known], **ends) if any(known) else np.nan
         )
         values.append(float(found))
-    if np.isfinite(values).all():
+    # A thermometer that has died must not have every record looked up again each hour.
+    settled = row["time"] < series.stop - 7 * DAY and np.isfinite(values).any()
+    if settled or np.isfinite(values).all():
         statement = "UPDATE modes SET temperatures = ? WHERE name = ?"
         store.execute(statement, [json.dumps({key: values}), row["name"]])
     return values
-
-
-def _working(heat: np.ndarray) -> np.ndarray:
-    """Without the thermometers that have died or came late, so that they cost no records."""
-    known = np.isfinite(heat)
-    shares = np.minimum(known.mean(axis=0), known[-10:].mean(axis=0))
-    return heat[:, shares >= 0.8 * shares.max()]

@@ -13,14 +13,10 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from kingpost.errors import InputError
 from kingpost.files import PathLike
 from kingpost.readers.options import ReadOptions
-from kingpost.settings import Settings, check, read_toml
+from kingpost.settings import Settings, as_list, check, read_toml
 from kingpost.units import duration
 
 HOUR, DAY = 3600.0, 86400.0
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _seconds(value: Any) -> float:
@@ -30,7 +26,7 @@ def _seconds(value: Any) -> float:
 
 
 Duration = Annotated[float, BeforeValidator(_seconds)]
-Names = Annotated[list[str], BeforeValidator(_listed)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
 class Folder(ReadOptions):
@@ -122,7 +118,7 @@ def _secret(written: SecretStr | None, variable: str | None) -> str:
 class SiteKeys(ReadOptions):
     name: str = ""
     out: Path | None = None
-    folders: Annotated[list[Folder], BeforeValidator(_listed), Field(max_length=200)] = []
+    folders: Annotated[list[Folder], BeforeValidator(as_list), Field(max_length=200)] = []
     gauges: Path | None = None
     every: Duration | None = None
     channels: Names | None = None

@@ -16,7 +16,8 @@ from kingpost.monitor.series import Roles, Series, open_series, read_roles, slic
 from kingpost.monitor.site import HOUR, Folder, Site
 from kingpost.monitor.store import Store
 from kingpost.parallel import pool
-from kingpost.report.status import Status, counted
+from kingpost.report.status import Status
+from kingpost.words import counted
 
 _SILENCE = 36 * HOUR
 """Long enough for a logger that delivers once a day."""

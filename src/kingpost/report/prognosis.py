@@ -1,22 +1,9 @@
 """Stresses after damage, in words and as a table."""
 
-import numpy as np
 import pandas as pd
 
 from kingpost.report.page import Table
-
-
-def percent(probability: float) -> str:
-    """Never 0% or 100%, which no model can know."""
-    if np.isnan(probability):
-        return "not known"
-    return (
-        "under 1%"
-        if probability < 0.01
-        else "over 99%"
-        if probability > 0.99
-        else f"{probability:.0%}"
-    )
+from kingpost.words import spoken
 
 
 def stress_summary(stresses: pd.DataFrame) -> tuple[str, Table]:
@@ -32,11 +19,11 @@ def stress_summary(stresses: pd.DataFrame) -> tuple[str, Table]:
         sentence += "; the model states no limit."
     else:
         sentence += (
-            f", and its chance of passing {top['limit']:.3g} MPa is {percent(top['p_limit'])}."
+            f", and its probability of passing {top['limit']:.3g} MPa is {spoken(top['p_limit'])}."
         )
     shown = ranked[["member", "case", "stress", "lower", "upper", "limit"]].assign(
-        chance=ranked["p_limit"].map(percent, na_action="ignore")
+        chance=ranked["p_limit"].map(spoken, na_action="ignore")
     )
-    names = ["Member", "Load case", "Stress (MPa)", "From", "To", "Limit (MPa)", "Chance"]
+    names = ["Member", "Load case", "Stress (MPa)", "From", "To", "Limit (MPa)", "Probability"]
     caption = "Stresses with 90% intervals, taking lost stiffness as lost section."
     return sentence, Table(shown.set_axis(names, axis=1), caption, 10)

@@ -1,6 +1,5 @@
 """A site's status: five questions, each answered in a sentence and then in detail."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from kingpost.report.page import Table, cell
-from kingpost.report.prognosis import percent, stress_summary
+from kingpost.report.prognosis import stress_summary
+from kingpost.words import counted, listed, spoken
 
 
 def _table() -> pd.DataFrame:
@@ -89,14 +89,8 @@ class Status:
         return "\n".join([self.headline, *(f"{q.title} {q.answer}" for q in self.questions)])
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _listed(names: Iterable[str], most: int = 6) -> str:
-    names = list(dict.fromkeys(names))
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+def _listed(names: pd.Series) -> str:
+    return listed(names.unique(), most=6)
 
 
 def _arrival(status: Status, alarms: pd.DataFrame) -> Question:
@@ -140,7 +134,7 @@ def _sensors(status: Status, alarms: pd.DataFrame) -> Question:
 
 def _changes(status: Status, alarms: pd.DataFrame, lone: pd.DataFrame) -> Question:
     channels = status.channels
-    learning = list(channels["channel"][channels["learning"]]) if len(channels) else []
+    learning = channels["channel"][channels["learning"]] if len(channels) else pd.Series()
     if len(alarms):
         answer = "Yes: " + _listed(alarms["subject"] + " (" + alarms["kind"] + ")") + "."
     elif len(lone):
@@ -149,7 +143,7 @@ def _changes(status: Status, alarms: pd.DataFrame, lone: pd.DataFrame) -> Questi
         answer = f"No change was found in the readings up to {cell(channels['time'].max())}."
     else:
         answer = ""
-    if learning:
+    if len(learning):
         answer += f" It is too early to say for {_listed(learning)}: the baseline is being learned."
     answer = f"{answer} {status.modes_answer}".strip() or "There is nothing to judge by yet."
     tables = (_recent_events(status, of_sensors=False),)
@@ -165,17 +159,21 @@ def _limits(status: Status, alarms: pd.DataFrame) -> Question:
         limits = status.limits.sort_values("probability", ascending=False, kind="stable")
         until, top = cell(status.forecast["time"].max()), limits.iloc[0]
         if top["probability"] < 0.01:
-            sentences.append(f"Up to {until}, the chance is under 1% at each working sensor.")
+            sentences.append(
+                f"Up to {until}, the probability is below 0.01 at each working sensor."
+            )
         elif pd.notna(top["probability"]):
-            chance = percent(top["probability"])
-            sentences.append(f"Up to {until}, the highest chance is {chance}, at {top['channel']}.")
+            chance = spoken(top["probability"])
+            sentences.append(
+                f"Up to {until}, the highest probability is {chance}, at {top['channel']}."
+            )
         if len(blind := limits["channel"][limits["probability"].isna()]):
             sentences.append(f"For want of live readings, it is not known at {_listed(blind)}.")
         shown = limits.assign(
             by=limits["by"].where(limits["probability"] >= 0.01),
-            probability=limits["probability"].map(percent),
+            probability=limits["probability"].map(spoken, na_action="ignore"),
         )
-        names = ["Channel", "Lower limit", "Upper limit", "Chance", "If so, about", "Unit"]
+        names = ["Channel", "Lower limit", "Upper limit", "Probability", "If so, about", "Unit"]
         tables.append(Table(shown.set_axis(names, axis=1), limit=15))
     if len(status.stresses):
         sentence, table = stress_summary(status.stresses)
@@ -192,9 +190,9 @@ def _places(
         members = status.members.sort_values("p_damaged", ascending=False, kind="stable")
         members = members[members["p_damaged"] >= 0.05]
         shown = members[["member", "stiffness", "lower", "upper"]].assign(
-            chance=members["p_damaged"].map(percent)
+            chance=members["p_damaged"].map(spoken)
         )
-        names = ["Member", "Stiffness left", "From", "To", "Chance of damage"]
+        names = ["Member", "Stiffness left", "From", "To", "Probability of damage"]
         caption = "Stiffness as a share of the baseline's, with a 90% interval."
         tables.append(Table(shown.set_axis(names, axis=1), caption, 15))
     if len(gauged := changed[~changed["kind"].isin(["modes", "damage"])]):

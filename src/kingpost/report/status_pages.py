@@ -11,8 +11,8 @@ import pandas as pd
 
 from kingpost.report.charts import labelled
 from kingpost.report.page import Table, render
-from kingpost.report.prognosis import percent
 from kingpost.report.status import Status
+from kingpost.words import spoken
 
 _MOST_MODES = 8
 
@@ -73,7 +73,7 @@ def _channel(status: Status, row: Any, **parts: pd.DataFrame | None) -> dict[str
         band = forecast["time"], forecast["lower"].to_numpy(), forecast["upper"].to_numpy()
     if limits is not None:
         levels = {f"{side} limit": limits[side].iloc[0] for side in ("lower", "upper")}
-        chance = percent(limits["probability"].iloc[0])
+        chance = "".join(map(spoken, limits["probability"].dropna()))
     trail = {"reading": (status.trail.index, status.trail[row.channel].to_numpy())}
     columns = ["kind", "start", "end", "size", "probability", "cause"]
     return {

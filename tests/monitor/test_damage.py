@@ -1,0 +1,40 @@
+"""From vibration files to a named member and its stress."""
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+import kingpost
+from benchmarks import year
+from kingpost.examples import truss
+
+
+def test_a_chord_is_named_only_after_its_loss_and_a_reset_starts_anew(yard, open_page, monkeypatch):
+    random, drawn = np.random.default_rng(1), truss.write_model(yard.folder, truss.LABORATORY)
+    (real, factors), heat = year.heated(drawn, random), year.weather(random, 11)
+    (yard.folder / "study.toml").write_text(
+        tomli_w.dumps({"model": "model.toml", "sensors": year.SENSORS})
+    )
+    # The vibration folder may lie inside the logger's.
+    yard.describe('vibration = "logger/modes"\nstudy = "study.toml"').send("heat.csv", heat)
+    moments = heat.index[1:250:7]
+    for number, moment in enumerate(moments):
+        state = truss.weakened(real, factors(*heat.loc[moment]), {"13": 0.8} if number > 31 else {})
+        yard.send(f"modes/{moment:%Y%m%d_%H%M}.csv", year.table_of_modes(real, state, random))
+    yard.send("modes/undated.csv", year.table_of_modes(real, state, random))
+
+    before = yard.watch(moments[31])
+    assert before.alarms.empty and before.members.empty
+    assert before.remarks.query("file != ''")["file"].tolist() == ["undated.csv"]
+    after = yard.watch(heat.index[-1], report=True)
+    assert sorted(after.open_alarms["subject"]) == ["member 13", "modes"]
+    assert abs(after.members.set_index("member")["stiffness"]["13"] - 0.8) < 0.05
+    stress = pd.read_csv(yard.out / "stresses.csv", index_col="member").loc[13]
+    assert stress["lower"] < stress["stress"] < stress["upper"] < 0
+    assert "member 13" in open_page(yard.out / "report.html").locator(".reply").nth(4).inner_text()
+
+    monkeypatch.setattr("kingpost.monitor.damage.search_modes", None)
+    assert yard.watch(heat.index[-1]).damage_answer == after.damage_answer
+    kingpost.ack(yard.file, "all", why="chord replaced", reset=True)
+    anew = yard.watch(heat.index[-1])
+    assert anew.open_alarms.empty and not (yard.out / "members.csv").exists()
