@@ -183,9 +183,8 @@ def _blends(matches: list[Match]) -> np.ndarray:
         reading, used = match.reading, match.observed.used
         hidden = np.setdiff1d(np.arange(len(reading.numbers)), match.partners)
         widths = np.fmax(match.observed.modes.damping, _USUAL_DAMPING)
-        for partner, maps, rows, width in zip(
-            match.partners, match.maps, used, widths, strict=True
-        ):
+        for mode, partner in enumerate(match.partners):
+            maps, rows, width = match.maps[mode], used[mode], widths[mode]
             gaps = reading.log_frequencies[hidden] - reading.log_frequencies[partner]
             nearness = 1 / (1 + (gaps / width) ** 4)
             shapes = maps[rows, 1:] @ reading.shapes[hidden].T * nearness

@@ -1,0 +1,54 @@
+"""The tutorials' commands do what they say."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch, cli):
+    def run(tutorial, example=None):
+        if example:
+            shutil.copytree(ROOT / "examples" / example, tmp_path, dirs_exist_ok=True)
+        monkeypatch.chdir(tmp_path)
+        text = (ROOT / "docs" / tutorial).read_text(encoding="utf-8")
+        for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "python":
+                exec(arguments[1])
+            else:
+                assert cli(*arguments).code == int(line.partition("# exit code ")[2] or 0), line
+
+    return run
+
+
+def test_a_folder_of_files_leads_to_three_alarms(follow):
+    follow("tutorial-alarm.md")
+    alarms = pd.read_csv("bridge/site-status/alarms.csv", index_col="subject").sort_index()
+    assert alarms["kind"].to_dict() == {"Chord_N": "step", "Chord_S": "step", "Diagonal_S": "stuck"}
+    assert alarms["cause"].tolist() == ["structure", "structure", "sensor"]
+    assert alarms["size"][:2].tolist() == pytest.approx([6, -4], abs=0.5)
+    assert set(alarms["why"]) == {"inspection ordered"}
+
+
+def test_an_opensees_model_leads_to_an_inspection_list(follow):
+    follow("tutorial-inspection.md", "footbridge")
+    members = pd.read_csv("result/members.csv", index_col="member")
+    damaged = members["stiffness"][members["p_damaged"] >= 0.9]
+    assert damaged.to_dict() == pytest.approx({3: 0.8, 20: 0.7}, abs=0.03)
+
+
+def test_a_road_bridge_gets_a_sensor_plan(follow):
+    follow("tutorial-plan.md", "road-bridge")
+    assert pd.read_csv("modes/modes.csv")["frequency"][:2].round(2).tolist() == [1.58, 2.12]
+    first, longer = (pd.read_csv(f"{name}/detectability.csv") for name in ("plan", "longer"))
+    found = (first["smallest_loss"] <= 0.3).groupby(pd.read_csv("members.csv")["group"]).mean()
+    assert found[["bottom_chord", "top_chord", "diagonal"]].min() > 0.5 > found["floor_beam"]
+    assert longer["smallest_loss"].median() < first["smallest_loss"].median()
+    assert pd.read_csv("plan/sensors.csv")["direction"].isin(["x", "y"]).sum() >= 3
