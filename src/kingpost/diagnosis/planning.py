@@ -85,7 +85,7 @@ def _detectability(sight: Visibility, loss: float) -> tuple[pd.DataFrame, list[l
         }
     )
     _, labels = connected_components(confused & confused.T)
-    shared = np.flatnonzero(np.bincount(labels) > 1)
+    shared = np.intersect1d(np.flatnonzero(np.bincount(labels) > 1), labels[suspects.reported])
     return table.iloc[suspects.reported], [names[labels == label].tolist() for label in shared]
 
 
