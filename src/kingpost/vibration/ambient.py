@@ -4,7 +4,9 @@ The band is worked from the top down, each pass keeping the lowest lines of the 
 so that slow modes in a fast record are seen over enough cycles.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy import fft
@@ -63,12 +65,26 @@ def _band_poles(lines: np.ndarray, top: float, useful: float, lowest: float) -> 
     scales = np.sqrt(np.mean(abs(lines) ** 2, axis=0))
     lines, samples = lines / scales, 2 * (len(lines) - 1) * useful
     ahead = _autocovariance(lines)
-    process = _subspace(ahead, samples)
-    if not len(peaks(process, np.pi * lowest / top, samples, _PROMINENT**0.5)):
+    start, angle = _subspace(ahead, samples), np.pi * lowest / top
+    if not len(peaks(start(1.0), angle, samples, _PROMINENT**0.5)):
         return Poles.none(len(scales))
-    process = maximise(process, ahead, samples)
-    chosen = peaks(process, np.pi * lowest / top, samples)
-    poles = described(process, chosen, 2 * top, samples)
+    fits = []
+    # Spare states sometimes share one peak between them, so that none of them is fixed.
+    for spare in (1.0, 0.5, 0.2):
+        process = maximise(start(spare), ahead, samples)
+        chosen = peaks(process, angle, samples)
+        poles = described(process, chosen, 2 * top, samples)
+        fits.append(
+            (
+                _lost(poles, np.isin(chosen, peaks(process, angle, samples, 5))),
+                process,
+                chosen,
+                poles,
+            )
+        )
+        if not fits[-1][0]:
+            break
+    _, process, chosen, poles = min(fits, key=lambda fit: fit[0])
     faults, widening = list(poles.faults), np.ones((len(chosen), 1))
     for row, index in enumerate(chosen):
         steady, bursts = _envelope(process, index, lines)
@@ -76,6 +92,15 @@ def _band_poles(lines: np.ndarray, top: float, useful: float, lowest: float) -> 
         widening[row] = np.sqrt(max(1, useful * bursts))
     poles = poles.scaled(widening * np.r_[1, scales])
     return replace(poles, shapes=poles.shapes * scales, faults=tuple(faults))
+
+
+def _lost(poles: Poles, tall: np.ndarray) -> int:
+    """How many poles of tall peaks are too ill fixed to keep, with none kept in their place."""
+    weak = np.array([fault == WEAK for fault in poles.faults], bool)
+    near = (
+        abs(poles.values.imag[:, None] - poles.values.imag[~weak]) < -2 * poles.values.real[~weak]
+    )
+    return int(np.sum(tall & weak & ~near.any(axis=1)))
 
 
 def _autocovariance(lines: np.ndarray) -> np.ndarray:
@@ -91,8 +116,8 @@ def _autocovariance(lines: np.ndarray) -> np.ndarray:
     return ahead
 
 
-def _subspace(ahead: np.ndarray, samples: float) -> Process:
-    """Canonical variate analysis.
+def _subspace(ahead: np.ndarray, samples: float) -> Callable[[float], Process]:
+    """Canonical variate analysis, as a function of the share of the spare states to take.
 
     It takes the states that stand above chance and three more a sensor: a background described
     by too few states pushes the modes aside, by several standard deviations.
@@ -115,13 +140,18 @@ def _subspace(ahead: np.ndarray, samples: float) -> Process:
     squares, axes = np.linalg.eigh(weighted @ weighted.T)
     clear = int(np.sum(squares > 4 * lags * sensors / samples))
     spare = int(min(max(3 * sensors, 8), samples / 100))
-    order = max(2, min(clear + spare, max(_MOST_UNKNOWNS // sensors, 100), len(squares) // 2))
-    to_state = solve_triangular(past_root.T, axes[:, -order:]).T
-    output = between(future[:1], past) @ to_state.T
-    transition = to_state @ between(past + 1, past) @ to_state.T
-    innovation = ahead[0] - output @ output.T
-    cross = to_state @ between(past + 1, future[:1]) - transition @ output.T
-    return Process(transition, output, np.linalg.solve(innovation, cross.T).T, innovation)
+    most = min(max(_MOST_UNKNOWNS // sensors, 100), len(squares) // 2)
+
+    def process(share: float) -> Process:
+        order = max(2, min(clear + int(share * spare), most))
+        to_state = solve_triangular(past_root.T, axes[:, -order:]).T
+        output = between(future[:1], past) @ to_state.T
+        transition = to_state @ between(past + 1, past) @ to_state.T
+        innovation = ahead[0] - output @ output.T
+        cross = to_state @ between(past + 1, future[:1]) - transition @ output.T
+        return Process(transition, output, np.linalg.solve(innovation, cross.T).T, innovation)
+
+    return cache(process)
 
 
 def peaks(process: Process, lowest: float, samples: float, least: float = _PROMINENT) -> np.ndarray:

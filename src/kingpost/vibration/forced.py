@@ -331,7 +331,7 @@ def described(fit: Fit) -> Poles:
     for i in each:
         local, along = _local_noise(fit, i)
         maps[i] = real_form(block_diag(np.array(along, complex), lines.root @ local))
-        weak = WEAK if fit.gains[i] < 2 * lines.chance * along**2 else ""
+        weak = WEAK if fit.gains[i] < lines.chance * max(2, along**2) else ""
         unforced = abs(fit.loads[i, :-1]).max() < 0.2 and fit.decay[i] < 1e-3 * fit.natural[i]
         faults.append(TONE if unforced or fit.decay[i] * lines.seconds < 0.3 else weak)
     peaks = np.max(abs(fit.transfers) ** 2, axis=0) * _level(fit) * np.sum(abs(fit.shapes) ** 2, 1)

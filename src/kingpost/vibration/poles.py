@@ -111,7 +111,8 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
     faults = [
         fault or _doubt(*mode) for fault, *mode in zip(poles.faults, values, own, strict=True)
     ]
-    spread = _absorb_splits(values, poles.signal_to_noise, faults)
+    shifts = _absorb_splits(values, poles.signal_to_noise, faults)
+    values[:, 0] += shifts
     kept = np.flatnonzero([not fault for fault in faults])
     dropped = tuple(
         Dropped(float(frequency), fault)
@@ -119,10 +120,11 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
         if fault
     )
     covariance = blocks(covariance, kept, size)
+    clear = np.array([not fault for fault in poles.faults], bool)
     for row, i in enumerate(kept):
-        misfit = np.r_[spread[i], 0, np.full(2 * sensors, _complexity(values[i], own[i]))]
+        misfit = np.r_[shifts[i] ** 2, 0, np.full(2 * sensors, _complexity(values[i], own[i]))]
         place = slice(row * size, (row + 1) * size)
-        covariance[place, place] += np.diag(misfit) + _second_order(values, own, i)
+        covariance[place, place] += np.diag(misfit) + _second_order(values, own, i, clear)
     values, covariance = _given_real(values[kept], covariance)
     rank = np.argsort(values[:, 0])
     values, covariance = values[rank], blocks(covariance, rank, 2 + sensors)
@@ -175,28 +177,30 @@ def _doubt(values: np.ndarray, covariance: np.ndarray) -> str:
 
 
 def _absorb_splits(values: np.ndarray, heights: np.ndarray, faults: list[str]) -> np.ndarray:
-    """Drop the lesser of two overlapping poles of one shape, and return the variance it implies.
+    """Drop the lesser of two overlapping poles of one shape, and return its pull on the greater.
 
     A frequency that wanders with amplitude or temperature is fitted as such a pair.
     """
     shapes = values[:, 2 : 1 + values.shape[1] // 2]
-    widths, spread = values[:, 0] * values[:, 1], np.zeros(len(values))
-    gaps = abs(values[:, 0, None] - values[:, 0])
-    split = ((shapes @ shapes.T) ** 2 > 0.95) & (gaps < widths[:, None] + widths)
-    np.fill_diagonal(split, False)
-    for i in np.argsort(-heights * abs(widths)):
-        for j in np.flatnonzero(split[i]) if not faults[i] else ():
+    widths, shifts = abs(values[:, 0] * values[:, 1]), np.zeros(len(values))
+    gaps, areas = values[:, 0] - values[:, 0, None], heights * widths
+    overlaps, likeness = abs(gaps) / (widths[:, None] + widths), (shapes @ shapes.T) ** 2
+    slight = (heights < 10) & (overlaps < 1.5) | (widths < widths[:, None] / 4) & (overlaps < 3)
+    split = (likeness > 0.95) & (overlaps < 1) | (likeness > 0.9) & slight
+    for i in np.argsort(-areas):
+        for j in np.flatnonzero(split[i] & (areas < areas[i])) if not faults[i] else ():
             faults[j] = faults[j] or f"part of the mode at {values[i, 0]:.4g} Hz"
-            share = heights[j] * abs(widths[j]) / (heights * abs(widths))[[i, j]].sum()
-            spread[i] += (share * min(gaps[i, j], widths[i])) ** 2
-    return spread
+            shifts[i] += np.clip(
+                gaps[i, j] * areas[j] / (areas[i] + areas[j]), -widths[i], widths[i]
+            )
+    return shifts
 
 
-def _second_order(values: np.ndarray, own: np.ndarray, index: int) -> np.ndarray:
+def _second_order(values: np.ndarray, own: np.ndarray, index: int, clear: np.ndarray) -> np.ndarray:
     """Covariance that a linear analysis misses: a neighbour leaks in with errors of its own."""
     leaks = np.trace(own[:, 2:, 2:], axis1=1, axis2=2)
     poles = values[:, 0] * (1 + 1j * values[:, 1])
-    near = abs(poles.real - poles[index].real) < poles.imag + poles[index].imag
+    near = clear & (abs(poles.real - poles[index].real) < poles.imag + poles[index].imag)
     near[index] = False
     sensors = values.shape[1] // 2 - 1
     shape, extra = values[index, 2 : 2 + sensors], np.zeros_like(own[index])
