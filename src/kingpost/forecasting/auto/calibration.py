@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtr, stdtr
 
 from .numerics import compiled, gain
 
@@ -11,8 +11,9 @@ from .numerics import compiled, gain
 BINS, REACH = 64, 4.5
 EDGES = np.sinh(np.linspace(-REACH, REACH, BINS + 1))
 SQUARES = (EDGES[1:] ** 2 + EDGES[1:] * EDGES[:-1] + EDGES[:-1] ** 2) / 3
-# Until errors have been seen they follow Student's t with 4 degrees of freedom (mean size 1).
-PRIOR = np.diff(stdtr(4, EDGES))
+# Until errors have been seen they follow Student's t with 4 degrees of freedom, or the normal
+# as far as the column's surprises do. Both have a mean size of 1.
+HEAVY, LIGHT = np.diff(stdtr(4, EDGES)), np.diff(ndtr(EDGES * np.sqrt(2 / np.pi)))
 PRIOR_CASES = 60
 FIELDS = {"ratio": (), "hourly": 24, "visits": 24, "counts": BINS}
 
@@ -49,19 +50,21 @@ def learn(learner: Any, case: Any, error: float, hour: float, pace: float) -> No
 
 
 @compiled
-def shape(learner: Any, probabilities: np.ndarray, out: np.ndarray) -> float:
+def shape(learner: Any, tails: float, probabilities: np.ndarray, out: np.ndarray) -> float:
     """Fill `out` with the errors' quantiles at rising probabilities; return their deviation."""
     prior, total, squares = PRIOR_CASES * learner.overlap, 0.0, 0.0
+    masses = np.empty(BINS)
     for index in range(BINS):
-        mass = learner.counts[index] + prior * PRIOR[index]
-        total += mass
-        squares += mass * SQUARES[index]
-    index, below, mass = 0, 0.0, learner.counts[0] + prior * PRIOR[0]
+        assumed = tails * HEAVY[index] + (1 - tails) * LIGHT[index]
+        masses[index] = learner.counts[index] + prior * assumed
+        total += masses[index]
+        squares += masses[index] * SQUARES[index]
+    index, below = 0, 0.0
     for which in range(len(probabilities)):
         wanted = probabilities[which] * total
-        while below + mass < wanted and index < BINS - 1:
-            below += mass
+        while below + masses[index] < wanted and index < BINS - 1:
+            below += masses[index]
             index += 1
-            mass = learner.counts[index] + prior * PRIOR[index]
-        out[which] = EDGES[index] + (EDGES[index + 1] - EDGES[index]) * (wanted - below) / mass
+        share = (wanted - below) / masses[index]
+        out[which] = EDGES[index] + share * (EDGES[index + 1] - EDGES[index])
     return np.sqrt(squares / total)

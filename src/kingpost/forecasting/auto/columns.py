@@ -161,6 +161,7 @@ def _tell(memory: Memory, bank: Bank, terms: np.ndarray, out: Any) -> None:
     column, means, effects = memory.column[0], memory.means[0], memory.effects[0]
     out.count, out.origin, out.now = column.count, column.origin, column.now
     out.held, out.unrest, out.floor = column.held, column.unrest, column.resolution / 8
+    out.tails = screening.tails(column)
     out.typical = column.age <= 0.75 * column.interval
     for k, member in enumerate(memory.members):
         out.misses[k] = (

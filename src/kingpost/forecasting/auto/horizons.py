@@ -96,7 +96,7 @@ def _weigh(learner: Any, outlook: np.ndarray, signals: Any, case: Any) -> None:
 
 @compiled
 def _report(learner: Any, case: Any, signals: Any, plan: Plan, out: np.ndarray) -> None:
-    deviation = calibration.shape(learner, plan.probabilities, out[1:])
+    deviation = calibration.shape(learner, signals.tails, plan.probabilities, out[1:])
     # While a wild reading is held back, it may yet prove to be a step.
     median, size = out[1 + plan.middle], np.hypot(case.size, signals.held / 4)
     centre = signals.origin + (case.base + case.correction + median * case.size)

@@ -14,6 +14,7 @@ FIELDS = {
     "held": (), "held_at": (), "stepped": (), "spikes": (), "steps": (),
     "biggest": (), "calm": (),  # the greatest early change, and far smaller ones since
     "unrest": (), "mood": (),  # recent surprises over the usual ones: a few, and a few dozen
+    "moments": 2,  # mean and mean square of the relative size of surprises
     "largest": 24, "usual": 24, "visits": 24,  # of surprises, by hour of the day
 }  # fmt: skip
 
@@ -83,7 +84,19 @@ def sense(column: Any, best: Any, hour: int, pace: float) -> float:
         relative = min(size / (0.7 * column.usual[hour] + 0.3), 5.0)
         column.unrest += (relative - column.unrest) / 4
         column.mood += (relative - column.mood) / 24
+        for i in range(2):
+            share = gain(best.count - 3, 2000 * pace)
+            column.moments[i] += share * (relative ** (i + 1) - column.moments[i])
         column.visits[hour] += 1
         share = gain(column.visits[hour] + 5, 20 * pace)
         column.usual[hour] += share * (min(size, 4.0) - column.usual[hour])
     return 4 + WINDOW * pace / (1 + pace * (np.log(column.mood) / 0.5) ** 6)
+
+
+@compiled
+def tails(column: Any) -> float:
+    """How far surprises are from normal towards heavy-tailed, taken as 1 until it is known."""
+    if not column.moments[0]:
+        return 1.0
+    excess = column.moments[1] / column.moments[0] ** 2 - np.pi / 2
+    return min(1.0, max(0.0, excess / 0.25) + 100 / (100 + column.count))

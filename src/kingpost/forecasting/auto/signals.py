@@ -13,7 +13,7 @@ SIGNALS = layout(
     typical=(),  # whether the last reading is as recent as is usual for this column
     origin=(),  # the first reading plus all steps, from which the rest is measured
     now=(), reading=(),  # the value as believed or estimated, and as read
-    held=(), floor=(), unrest=(), misses=MEMBERS, cycles=(), driven=(),
+    held=(), floor=(), unrest=(), tails=(), misses=MEMBERS, cycles=(), driven=(),
     surprises=SURPRISES,  # sums of recent surprises, from the shortest memory to the longest
     departures=LEVELS,  # from recent means
     swells=SWELLS,  # how much larger than usual the cycle has lately been

@@ -17,7 +17,7 @@ from . import horizons as second_stage
 from .numerics import layout
 from .processes import DAY, MEMBERS
 
-VERSION = 2
+VERSION = 3
 MOST_HORIZONS, LONGEST_HORIZON = 400, 100_000
 QUEUED = 24  # forecasts further ahead than this overlap so much that only some are learned from
 SHARES = layout(trend=(), together=correction.NEIGHBOURS, power=correction.NEIGHBOURS)
