@@ -185,14 +185,12 @@ def convert(values: Values, source: str | None, target: str | None) -> Values:
 
 
 def _parse(unit: str) -> Any:
-    import pint
-
     name = canonical(unit)
     try:
         # Pint evaluates arithmetic, so it sees only products of powers of names.
         if name == "%" or _EXPRESSION.fullmatch(name):
             return _registry().Unit(name)
-    except (pint.PintError, ValueError, TypeError):
+    except Exception:  # Pint's parser fails in many ways, down to bare assertions.
         pass
     remedy = "Write it as in mm, kN, MPa, m/s^2, g, microstrain or degC"
     raise InputError(f"The unit '{unit}' is not known", remedy=remedy)

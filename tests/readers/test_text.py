@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from kingpost import InputError
+from kingpost.tables import cells
 
 TIMES = list(pd.date_range("2024-01-13 23:00", periods=3, freq="h"))
 VALUES = [[1234.5, -0.25], [1235.5, 0.5], [1236.5, 0.75]]
@@ -207,8 +208,16 @@ def test_columns_that_change_midway_are_refused(read, header):
 def test_blanks_within_names_do_not_shift_them(read):
     frame = read("Time (s)   Acc 1   Acc 2\n0.0  1.5  2.5\n0.1  1.5  2.5\n")
     assert frame.iloc[0].to_dict() == {"Acc 1": 1.5, "Acc 2": 2.5}
-    with pytest.raises(InputError, match="3 cells"):
-        read("Time Acc 1 Acc 2\n0.0 1.5 2.5\n0.1 1.5 2.5\n")
+    frame = read("Time Acc 1 Acc 2\n0.0 1.5 2.5\n0.1 1.5 2.5\n0.2 1.5 2.5\n")
+    assert list(frame.columns) == ["column_2", "column_3"]
+
+
+def test_columns_of_stamps_are_not_parsed_as_numbers_cell_by_cell(read, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(cells, "number", lambda *cell: parsed.append(cell))
+    stamps = pd.date_range("2024-01-01", periods=500, freq="h")
+    frame = read("time,uploaded,a\n" + "".join(f"{stamp},{stamp},1.5\n" for stamp in stamps))
+    assert frame.shape == (500, 1) and parsed == []
 
 
 def test_filled_values_do_not_come_back_as_readings(read):

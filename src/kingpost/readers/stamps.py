@@ -100,9 +100,10 @@ def _head(text: str) -> list[float]:
         r"^(\d{4})(\d\d)(\d\d)(?:[t _-]?(\d\d)(\d\d)?(\d\d)?)?$", r"\1 \2 \3 \4 \5 \6", text
     )
     fields = re.findall(r"[0-9]+", text)
-    named = [(at, found) for at, name in enumerate(_MONTH_NAMES, 1) if (found := name.search(text))]
-    if re.match(r"\D*\d+[-/.]\d+[-/.]\d", text):
-        named = []  # The word is a weekday, such as the Spanish "mar".
+    # A word before a date in figures is a weekday, though the Spanish "mar" looks like a month.
+    worded = re.search(r"[^\W\d_]{3}", text) and not re.match(r"\D*\d+[-/.]\d+[-/.]\d", text)
+    months = enumerate(_MONTH_NAMES if worded else (), 1)
+    named = [(at, found) for at, name in months if (found := name.search(text))]
     if named and len(fields) > 1:
         month = str(max(named, key=lambda pair: pair[1].start())[0])
         year, day = fields[:2] if len(fields[0]) == 4 else fields[1::-1]

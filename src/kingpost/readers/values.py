@@ -38,7 +38,7 @@ def as_numbers(
     column = table.columns[name]
     if is_numeric(column):
         return column.to_numpy(zero_copy_only=False).astype(float, copy=False)
-    if not is_text(column):
+    if not is_text(column) or _is_words(column):
         return None
     stated = reading.options.decimal
     if (stated or table.mark) == "point":
@@ -60,6 +60,14 @@ def as_numbers(
         what = f"'{word[:24]}'" if len(words) < 6 else "other words"
         reading.count(f"Cells with {what} for a number, taken as missing", name, uses[at])
     return values[rows]
+
+
+def _is_words(column: arrow.Array) -> bool:
+    """Whether a spread of cells shows stamps or words alone, so that the rest need no parsing."""
+    filled = column.drop_null()
+    sample = [cells.tidy(text).strip('"') for text in filled[:: len(filled) // 100 + 1].to_pylist()]
+    words = (cells.kind(text) == "text" and not _WITH_UNIT.fullmatch(text) for text in sample)
+    return len(filled) > 100 and (all(words) or all(cells.kind(text) == "stamp" for text in sample))
 
 
 def _distinct_numbers(
