@@ -46,9 +46,11 @@ def shake(truth, random, noise=0.1, orders=2):
     return responses, np.fft.irfft(forces, axis=0)[:count] if truth.forced else None
 
 
-def shear_frame(random, floors=(0, 1, 2, 3, 4), forced=False, rate=100.0, seconds=400.0):
+def shear_frame(
+    random, floors=(0, 1, 2, 3, 4), forced=False, rate=100.0, seconds=400.0, stiffness=1.0
+):
     """Five storeys with modes from 1.7 to 12 Hz, pushed at every floor or shaken at the top."""
-    storeys = 3500 * random.lognormal(0, 0.1, 5)
+    storeys = 3500 * random.lognormal(0, 0.1, 5) * stiffness
     drifts = np.eye(5) - np.eye(5, k=-1)
     squares, shapes = eigh(drifts.T @ np.diag(storeys) @ drifts, 2.4 * np.eye(5))
     loads = shapes[-1:] if forced else shapes * random.uniform(0.5, 2, (5, 1))
@@ -58,7 +60,7 @@ def shear_frame(random, floors=(0, 1, 2, 3, 4), forced=False, rate=100.0, second
 
 
 def building(random, forced=False):
-    """Four eccentric storeys that sway both ways and twist, with two sensors a way on each floor."""
+    """Four eccentric storeys that sway both ways and twist, with four sensors a floor."""
     drifts = np.eye(4) - np.eye(4, k=-1)
     sides = np.array([[1, 0, 1.25], [1, 0, -1.25], [0, 1, 1.25], [0, 1, -1.25]])
     rows = np.kron(drifts, sides)

@@ -17,7 +17,8 @@ _SLOPE = 2e-3  # prior deviation per degree: ten times that of steel's frequenci
 _AMPLITUDES = np.geomspace(1e-4, 0.03, 6)
 _THERMOMETERS = 3  # combinations of them that are used
 _LEAST_SCATTER = 0.25  # of one record's variance: no number of records removes the method's bias
-_ODD = 3.0  # standard deviations
+_ODD, _WILD = 3.0, 4.0  # standard deviations, past which a value loses weight or is cut back
+_MEDIAN_SQUARE = 0.455  # of a standard normal
 _CONSULTED = 40  # records whose covariances give the usual one
 
 
@@ -73,6 +74,7 @@ class Dependence:
     laid: Paired
     basis: Basis
     columns: np.ndarray
+    variances: np.ndarray  # of noise and scatter together
     weights: np.ndarray
     amplitudes: np.ndarray
     coefficients: np.ndarray
@@ -104,10 +106,8 @@ class Dependence:
     @cached_property
     def scatter(self) -> np.ndarray:
         """The covariance of what temperature and the records' own errors leave unexplained."""
-        spread = np.sqrt(
-            1 / np.where(self.weights > 0, self.weights, 1) * (1 - self.leverages).clip(0.02)
-        )
-        limited = np.nan_to_num(self.residuals).clip(-2 * _ODD * spread, 2 * _ODD * spread)
+        bound = _WILD * np.sqrt(self.variances * (1 - self.leverages).clip(0.02))
+        limited = np.nan_to_num(self.residuals).clip(-bound, bound)
         freedom = np.sum((self.weights > 0) - self.leverages, axis=0).clip(0).ravel()
         limited, scatter = limited.reshape(len(limited), -1), np.zeros_like(self.noise)
         for part in self.parts:
@@ -175,7 +175,7 @@ def _excess(residuals: np.ndarray, freedom: np.ndarray, noise: np.ndarray) -> np
 
 
 def tempered(squares: np.ndarray) -> np.ndarray:
-    """Factors on the weights of values with these squared standard scores, one for a whole shape."""
+    """Factors on the weights of values with these squared standard scores, one a shape."""
     return 1 / np.maximum(1, by_part(squares) / _ODD**2) ** 2
 
 
@@ -184,22 +184,19 @@ def learn(laid: Paired, temperatures: np.ndarray) -> Dependence:
     columns, own = basis.at(temperatures), precisions(laid.variances)
     present, noise = own > 0, 1 / np.where(own > 0, own, 1)
     products, size = _products(columns), columns.shape[1]
-    weights, amplitudes = own, np.full(values.shape[1:], _AMPLITUDES[3])
+    variances, weights, amplitudes = noise, own, np.full(values.shape[1:], _AMPLITUDES[3])
     for turn in range(4):
         grams = np.tensordot(weights, products, (0, 0)).reshape(*amplitudes.shape, size, size)
         moments = np.tensordot(weights * values, columns, (0, 0))
         if turn == 2:
             amplitudes = _amplitudes(basis, grams, moments)
         uncertainty = np.linalg.inv(grams + np.eye(size) / basis.priors(amplitudes)[..., None])
-        fit = Dependence(
-            laid, basis, columns, weights, amplitudes, _times(uncertainty, moments), uncertainty
-        )
+        solution = _times(uncertainty, moments), uncertainty
+        fit = Dependence(laid, basis, columns, variances, weights, amplitudes, *solution)
         squares = fit.residuals**2 / (1 - fit.leverages).clip(0.02)
         # Medians, so that a few odd records are not taken for scatter.
-        usual = (
-            np.ma.median(np.ma.masked_invalid(squares - 0.455 * noise), axis=0).filled(0) / 0.455
-        )
-        variances = noise + by_part(usual).clip(0)
+        excess = np.ma.masked_invalid(squares / _MEDIAN_SQUARE - noise)
+        variances = noise + by_part(np.ma.median(excess, axis=0).filled(0)).clip(0)
         weights = present * tempered(squares / variances) / variances
     return fit
 

@@ -10,22 +10,23 @@ from kingpost.report.charts import chart, line, points, thin
 from kingpost.report.page import Figure, Section, Table, page
 from kingpost.vibration import IdentifiedModes
 from kingpost.vibration.signals import principal_spectra
+from kingpost.words import counted, listed
 
 _NAMED, _DRAWN, _PER_CHART = 12, 24, 3
 
 
 def modes_answer(modes: IdentifiedModes, sensors: Sequence[str], forces: Sequence[str]) -> str:
-    drive = f"the response to {', '.join(forces)}" if forces else "the response alone"
+    drive = f"the response to {listed(forces)}" if forces else "the response alone"
     if not len(modes):
         return f"No mode stands above the noise in {drive}. A longer record may show some."
-    listed = ", ".join(f"{frequency:.4g}" for frequency in modes.frequencies[:_NAMED])
+    named = ", ".join(f"{frequency:.4g}" for frequency in modes.frequencies[:_NAMED])
     more = f", and more up to {modes.frequencies[-1]:.4g} Hz" if len(modes) > _NAMED else ""
-    count = "1 mode was" if len(modes) == 1 else f"{len(modes)} modes were"
+    count = counted(len(modes), "mode was", "modes were")
     dead = [
         name for name, unknown in zip(sensors, np.isnan(modes.shapes[0]), strict=True) if unknown
     ]
-    left = f" Left out as constant or mostly missing: {', '.join(dead)}." if dead else ""
-    return f"{count} identified from {drive}, at {listed} Hz{more}.{left}"
+    left = f" Left out as constant or mostly missing: {listed(dead)}." if dead else ""
+    return f"{count} identified from {drive}, at {named} Hz{more}.{left}"
 
 
 def modes_report(

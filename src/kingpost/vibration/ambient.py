@@ -158,7 +158,9 @@ def peaks(process: Process, lowest: float, samples: float, least: float = _PROMI
     """Indices of the upper poles that make a peak, above `lowest` radians per sample."""
     logs = np.log(process.modal[0] + 1e-30)
     light = (lowest < logs.imag) & (logs.imag < np.pi) & (-logs.real < MOST_DAMPING * abs(logs))
-    return np.array([i for i in np.flatnonzero(light) if _prominence(process, i, samples) > least])
+    return np.array(
+        [i for i in np.flatnonzero(light).tolist() if _prominence(process, i, samples) > least]
+    )
 
 
 def described(process: Process, chosen: np.ndarray, rate: float, samples: float) -> Poles:

@@ -12,6 +12,7 @@ from kingpost.vibration.poles import FEWEST_CYCLES, Poles, real_modes
 from kingpost.vibration.whittle import Process
 
 _PASSBAND = 0.4  # of the rate: where a logger's filter starts to cut
+_EFFICIENCY = 0.8  # of an output-only fit, which has to learn the background too
 _MOST_LINES = 20_000
 
 
@@ -59,9 +60,8 @@ def expected_modes(
         process = _process(
             poles[inside], readings[inside], excitation[inside], rate, noise, background
         )
-        found = ambient.described(
-            process, ambient.peaks(process, 0, rate * seconds), rate, rate * seconds
-        )
+        samples = _EFFICIENCY * rate * seconds
+        found = ambient.described(process, ambient.peaks(process, 0, samples), rate, samples)
     return real_modes(found.between(FEWEST_CYCLES / seconds, rate / 2), orders, scales)
 
 

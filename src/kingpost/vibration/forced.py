@@ -328,7 +328,7 @@ def described(fit: Fit) -> Poles:
     covariance = (slopes @ _inverse(matrix) @ slopes.T + direct.reshape(count * size, -1)) / 2
     maps = np.zeros((count, size, size))
     faults = []
-    for i in each:
+    for i in range(count):
         local, along = _local_noise(fit, i)
         maps[i] = real_form(block_diag(np.array(along, complex), lines.root @ local))
         weak = WEAK if fit.gains[i] < lines.chance * max(2, along**2) else ""

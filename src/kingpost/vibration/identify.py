@@ -92,7 +92,7 @@ def _checked_band(band: Band | None, rate: float, seconds: float) -> Band:
         raise InputError(
             f"The band holds too little of this record, which spans {FEWEST_CYCLES / seconds:.3g} "
             f"to {rate / 2:.4g} Hz",
-            remedy=f"Give a low and then a high frequency in Hz, the high one above {100 / seconds:.3g}",
+            remedy=f"Give a low frequency, then a high one above {100 / seconds:.3g} Hz",
         )
     return float(low), float(high)
 

@@ -88,7 +88,7 @@ def transformed(covariance: np.ndarray, maps: np.ndarray) -> np.ndarray:
 
 
 def unit_shapes(shapes: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Shapes times `scales`, of unit norm, and the derivatives of (frequency, shape) in doing so."""
+    """Shapes times `scales`, of unit norm, and that step's derivatives of (frequency, shape)."""
     count, sensors = shapes.shape
     scales = np.broadcast_to(scales, shapes.shape)
     norms = np.linalg.norm(shapes * scales, axis=1, keepdims=True)
@@ -121,7 +121,7 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
     )
     covariance = blocks(covariance, kept, size)
     clear = np.array([not fault for fault in poles.faults], bool)
-    for row, i in enumerate(kept):
+    for row, i in enumerate(kept.tolist()):
         misfit = np.r_[shifts[i] ** 2, 0, np.full(2 * sensors, _complexity(values[i], own[i]))]
         place = slice(row * size, (row + 1) * size)
         covariance[place, place] += np.diag(misfit) + _second_order(values, own, i, clear)
@@ -187,6 +187,7 @@ def _absorb_splits(values: np.ndarray, heights: np.ndarray, faults: list[str]) -
     overlaps, likeness = abs(gaps) / (widths[:, None] + widths), (shapes @ shapes.T) ** 2
     slight = (heights < 10) & (overlaps < 1.5) | (widths < widths[:, None] / 4) & (overlaps < 3)
     split = (likeness > 0.95) & (overlaps < 1) | (likeness > 0.9) & slight
+    split &= np.array([fault != WEAK for fault in faults], bool)
     for i in np.argsort(-areas):
         for j in np.flatnonzero(split[i] & (areas < areas[i])) if not faults[i] else ():
             faults[j] = faults[j] or f"part of the mode at {values[i, 0]:.4g} Hz"

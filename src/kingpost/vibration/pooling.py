@@ -73,7 +73,7 @@ class Paired:
 
 
 def pair(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
-    """The record's index of each reference mode, or -1. A shift common to all modes costs nothing."""
+    """The record's index of each reference mode, or -1. A shift common to all is free."""
     index = np.full(len(reference), -1)
     if not (len(reference) and len(record)):
         return index

@@ -18,7 +18,7 @@ _BRIDGED = 2  # gaps of up to this many samples are interpolated
 def check_record(record: Record) -> tuple[np.ndarray, float]:
     """A record's values [time, channel] on an even grid, NaN where missing, and its rate in Hz."""
     values, file = record.frame.to_numpy(float), record.origin
-    check_size(*values.shape, file=file)
+    check_size(len(values), values.shape[1], file)
     places, step = _grid(record.seconds - record.seconds[0], file)
     if places[-1] > 4 * len(values):
         raise InputError(
@@ -59,7 +59,8 @@ def _grid(seconds: np.ndarray, file: str) -> tuple[np.ndarray, float]:
         if abs(seconds - start - step * places).max() < 0.45 * step:
             return places.astype(int), float(step)
     raise InputError(
-        f"The samples are not evenly spaced: steps run from {steps.min():.4g} to {steps.max():.4g} s",
+        f"The samples are not evenly spaced: their steps run from {steps.min():.4g} to "
+        f"{steps.max():.4g} s",
         file=file,
         remedy="Give a record taken at one rate. If only its time stamps are rough, remove them "
         "and state the rate",
@@ -77,7 +78,8 @@ def _check_clipping(values: np.ndarray, name: str, file: str) -> None:
         counts = np.unique(signed, return_counts=True)[1]
         if len(counts) > 8 and piled > 5 * counts[-4:-1].mean():
             raise InputError(
-                f"The channel '{name}' is clipped: {piled:,} readings stand at {sign * signed.max():g}",
+                f"The channel '{name}' is clipped: {piled:,} of its readings stand at "
+                f"{sign * signed.max():g}",
                 file=file,
                 remedy="Leave it out, or record again with a wider range",
             )
@@ -102,7 +104,7 @@ def usable(values: np.ndarray) -> np.ndarray:
 
 
 def spikes(values: np.ndarray) -> np.ndarray:
-    """Flags on lone wild samples: far outside a channel's usual range, and all their neighbours'."""
+    """Flags on lone wild samples: far outside a channel's usual range and their neighbours'."""
     flags = np.zeros(values.shape, bool)
     for channel, column in enumerate(values.T):
         sample = column[np.isfinite(column)][:: 1 + len(column) // 5000]
@@ -140,7 +142,7 @@ def principal_spectra(values: np.ndarray, rate: float, resolution: float) -> pd.
 
 
 def levelled(values: np.ndarray) -> tuple[np.ndarray, Sequence[slice]]:
-    """Values less their straight trends, with short gaps bridged, and the stretches without gaps."""
+    """Values less their straight trends, short gaps bridged, and the stretches without gaps."""
     time, missing = np.arange(len(values)), np.zeros(len(values), bool)
     values = np.array(values, order="F")
     for column in values.T:

@@ -46,7 +46,7 @@ class Process:
         return zeros, np.linalg.solve(self.root, self.output @ vectors), np.linalg.inv(vectors)
 
     def whiten(self, lines: np.ndarray, angles: np.ndarray) -> np.ndarray:
-        """Lines [line, sensor] of y, at these radians per sample, as those of e of unit variance."""
+        """Lines [line, sensor] of y, at these radians a sample, as those of standardised e."""
         zeros, outputs, back = self.predictor
         states = (lines @ (back @ self.gain).T) / (np.exp(1j * angles)[:, None] - zeros)
         return lines @ np.linalg.inv(self.root).T - states @ outputs.T
@@ -69,7 +69,7 @@ def _stationary(roots: np.ndarray, drive: np.ndarray) -> np.ndarray:
 
 
 def _series(ahead: np.ndarray, zeros: np.ndarray) -> np.ndarray:
-    """The sums of ahead[lag + 1] * zero ** lag, and their derivatives: [2, zero, sensor, sensor]."""
+    """Sums of ahead[lag + 1] * zero ** lag, and their derivatives: [2, zero, sensor, sensor]."""
     flat = ahead[1:].reshape(len(ahead) - 1, -1)
     sums = np.zeros((2, len(zeros), flat.shape[1]), complex)
     logs = np.log(zeros + 1e-30)
