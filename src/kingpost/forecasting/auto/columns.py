@@ -168,10 +168,12 @@ def _tell(memory: Memory, bank: Bank, terms: np.ndarray, out: Any) -> None:
             member if _ready(member, bank.weekly[k]) else memory.members[0]
         ).miss + out.floor
     out.driven = dot(effects, terms)
-    for i in range(2 * FIRST_CYCLE, kalman.STATES, 2):
-        out.cycles += means[-1, i]
+    for block, period in enumerate(bank.periods, FIRST_CYCLE):
+        # A cycle that has not yet come round cannot be told from the trend.
+        share = max(0.0, min(1.0, memory.table[0].age * HOUR / period - 0.5))
+        out.cycles += share * means[-1, 2 * block]
         for term in range(len(effects)):
-            out.cycles -= effects[term] * means[term, i]
+            out.cycles -= share * effects[term] * means[term, 2 * block]
 
 
 @compiled

@@ -11,12 +11,12 @@ from scipy.special import ndtr
 
 from . import processes
 from .kalman import STATES
-from .processes import MEMBERS
 from .stages import Known
 from .state import State
 from .stepping import forecast
 
 PATHS = 1000  # from each member
+REMOTE = 0.005  # paths are too few to see a smaller chance, so its upper bound is given
 SCORES = np.linspace(-4.5, 4.5, 37)
 
 
@@ -34,53 +34,55 @@ def passing(
     A limit is one number or one for each target, with NaN for none.
     """
     quantiles = forecast(state, steps, probabilities=ndtr(SCORES), known=known).quantiles
-    lows, highs = (np.broadcast_to(np.array(x, float), len(state.targets)) for x in (lower, upper))
-    chances = np.where(np.isnan(quantiles[..., 0]), np.nan, 0.0)
-    places, (views, added) = (
-        state.places(state.targets),
-        processes.views(state.step, np.arange(1, steps + 1)),
-    )
-    scores = {
-        index: (
-            -_scores(-lows[index], -quantiles[index, :, ::-1]),
-            _scores(highs[index], quantiles[index]),
-        )
-        for index in np.flatnonzero(~np.isnan(np.fmin(lows, highs) + chances[:, 0]))
-    }
-    near = {i: pair for i, pair in scores.items() if np.isfinite(pair).any()}
-    weights, generator = _weights(state), np.random.default_rng(seed)
-    for member in range(MEMBERS if near else 0):
-        starts, view = generator.standard_normal((STATES, PATHS)), views[:-1, member]
-        wander = _wander(state.step, steps, member, generator)
-        for index, (low, high) in near.items():
-            covariance = state.arrays["members"]["covariance"][places[index], member]
-            sizes, directions = np.linalg.eigh(covariance)
-            root = view @ (directions * np.sqrt(sizes.clip(0))) @ directions.T
-            paths = (root @ starts + wander) / np.sqrt((root**2).sum(1) + added[:-1, member])[
-                :, None
-            ]
-            beyond = (paths < low[:, None]) | (paths > high[:, None])
-            chances[index] += weights[index, member] * np.logical_or.accumulate(beyond).mean(1)
-    for index, (low, high) in scores.items():
-        # Paths are too few to see a small chance, which is at least that of the worst step.
-        chances[index] = np.fmax(chances[index], np.maximum.accumulate(ndtr(low) + ndtr(-high)))
-    return chances.clip(0, 1)
+    low, high = -_scores(-np.array(lower, float), -quantiles[..., ::-1]), _scores(upper, quantiles)
+    each = np.where(np.isnan(quantiles[..., 0]), np.nan, ndtr(low) + ndtr(-high))
+    least, most = np.maximum.accumulate(each, 1), each.cumsum(1).clip(max=1)
+    near = np.flatnonzero(most[:, -1] > REMOTE)
+    chances = most.copy()
+    chances[near] = _simulated(state, near, low, high, seed)
+    return np.minimum(np.maximum(chances, least), most)
 
 
-def _scores(limit: float, quantiles: np.ndarray) -> np.ndarray:
-    """The normal score of an upper limit at each step; infinite beyond the forecast's reach."""
-    if np.isnan(limit):
-        return np.full(len(quantiles), np.inf)
-    scores = [np.interp(limit, row, SCORES, left=-np.inf) for row in quantiles]
-    return np.where(limit >= quantiles[:, -1], np.inf, scores)
+def _scores(limits: ArrayLike | None, quantiles: np.ndarray) -> np.ndarray:
+    """The normal score of upper limits at each step; infinite beyond the forecast's reach."""
+    limits = np.array(limits, float).reshape(-1, 1, 1)
+    count = (quantiles <= limits).sum(-1, keepdims=True)
+    inside = (count > 0) & (count < len(SCORES))
+    index = count.clip(1, len(SCORES) - 1)
+    below, above = (np.take_along_axis(quantiles, index - back, -1) for back in (1, 0))
+    share = (limits - below) / np.where(inside, above - below, 1)
+    scores = np.interp(index - 1 + share, np.arange(len(SCORES)), SCORES)
+    return np.where(inside, scores, np.where(limits < below, -np.inf, np.inf))[..., 0]
 
 
-def _weights(state: State) -> np.ndarray:
+def _simulated(
+    state: State, targets: np.ndarray, low: np.ndarray, high: np.ndarray, seed: int
+) -> np.ndarray:
+    """The share of joint paths that have left the scores `low` to `high` by each step."""
+    members = state.arrays["members"][np.array(state.places(state.targets))[targets]]
+    weights, steps = _weights(members), low.shape[1]
+    views, added = processes.views(state.step, np.arange(1, steps + 1))
+    chances = np.zeros((len(targets), steps))
+    for member in np.flatnonzero(weights.any(0)).tolist():
+        generator = np.random.default_rng([seed, member])
+        starts = generator.standard_normal((STATES, PATHS), np.float32)
+        wander = _wander(state.step, steps, member, generator).astype(np.float32)
+        for index in np.flatnonzero(weights[:, member]):
+            sizes, directions = np.linalg.eigh(members["covariance"][index, member])
+            root = views[:-1, member] @ (directions * np.sqrt(sizes.clip(0))) @ directions.T
+            paths = root.astype(np.float32) @ starts + wander
+            sd = np.sqrt((root**2).sum(1) + added[:-1, member])
+            bottom, top = ((side[targets[index]] * sd).astype("f")[:, None] for side in (low, high))
+            passed = np.logical_or.accumulate((paths < bottom) | (paths > top))
+            chances[index] += weights[index, member] * passed.mean(1)
+    return chances
+
+
+def _weights(members: np.ndarray) -> np.ndarray:
     """Each target's weights on the members, by their errors one reading ahead."""
-    members = state.arrays["members"][state.places(state.targets)]
-    misses = np.where(members["count"] > 0, members["miss"], np.inf) + np.finfo(float).tiny
-    misses[:, 0] = members["miss"][:, 0] + np.finfo(float).tiny
+    misses = np.where(members["count"] > 0, members["miss"] + np.finfo(float).tiny, np.inf)
     weights = (misses.min(1, keepdims=True) / misses) ** 20
+    weights[weights < 0.02] = 0
     return weights / weights.sum(1, keepdims=True)
 
 

@@ -56,6 +56,7 @@ class Bank(NamedTuple):
     prior: np.ndarray
     noise: np.ndarray
     blocks: np.ndarray
+    periods: np.ndarray  # of the harmonics, which all members share
     weekly: np.ndarray  # none are where there is no table: those members then have no cycles
 
 
@@ -92,7 +93,8 @@ def bank(step: float) -> Bank:
     noise = [each.noise * (step / unit if each.noise < 0.5 else 1) for each in BANK]
     counts = [FIRST_CYCLE + (not each.weekly) * len(cycles) for each in BANK]
     weekly = np.array([each.weekly and has_table(step) for each in BANK])
-    return Bank(prior.reshape(MEMBERS, -1), np.array(noise, float), np.array(counts), weekly)
+    periods = np.array([period for period, _ in cycles], float)
+    return Bank(prior.reshape(MEMBERS, -1), np.array(noise), np.array(counts), periods, weekly)
 
 
 def motion(step: float, spans: np.ndarray) -> Motion:
