@@ -113,13 +113,8 @@ def _drift(
     comparison: Comparison, parent: Fit, losses: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
     """Scatter beside the baseline, or the model. A damaged suspect's loss already allows for it."""
-    places = comparison.unknowns_of(
-        "uneven change" if comparison.paired else "scatter of stiffness"
-    )
-    members = abs(comparison.suspects.action)
-    averaging = ((members / members.sum(axis=0)).T @ comparison.actions[-1][:, places]).tocsr()
-    mean = averaging @ parent.point.unknowns[places]
-    sd = np.sqrt(averaging.power(2) @ parent.unknowns_sd[places] ** 2)
+    mean = comparison.scatter @ parent.point.unknowns
+    sd = np.sqrt(comparison.scatter.power(2) @ parent.unknowns_sd**2)
     return np.exp(mean + sd * random.standard_normal(losses.shape) * (losses == 0))
 
 

@@ -13,7 +13,7 @@ from kingpost.vibration import IdentifiedModes
 
 # Fits start from large errors and shrink them, so that early steps stay where slopes hold.
 _LOOSE = {"model error in frequencies": 0.02, "model error in shapes": 0.05}
-_LOOSE_CHANGE = {"uneven change": 0.03, "model error in changes": 0.3, "extra noise": 3.0}
+LOOSE_CHANGE = {"uneven change": 0.03, "model error in changes": 0.3, "extra noise": 3.0}
 _OTHER_STARTS = (("joint stiffness", -1.5), ("joint stiffness", 1.5), ("support stiffness", -2.0))
 
 
@@ -37,7 +37,7 @@ def calibrate(comparison: Comparison, records: list[IdentifiedModes]) -> Calibra
     both = comparison.with_records(*map(observe, records))
     unknowns = np.zeros(len(both.owners))
     unknowns[: len(alone.owners)] = best.fit.point.unknowns
-    spreads = learned_spreads(best.comparison, best.fit.ratios) | _LOOSE_CHANGE
+    spreads = learned_spreads(best.comparison, best.fit.ratios) | LOOSE_CHANGE
     found = _settle(both, records, replace(best.fit.point, unknowns=unknowns), spreads)
     return replace(found, fit=replace(found.fit, solves=found.fit.solves + best.fit.solves))
 

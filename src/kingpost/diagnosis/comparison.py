@@ -106,6 +106,14 @@ class Comparison:
         return [(later * shared).tocsc(), later][-len(self.records) :]
 
     @cached_property
+    def scatter(self) -> sparse.csr_array:
+        """[suspect, unknown]: each suspect's log stiffness, as far as scatter moves it."""
+        places = self.unknowns_of("uneven change" if self.paired else "scatter of stiffness")
+        members = abs(self.suspects.action)
+        action = self.actions[-1] * np.isin(np.arange(len(self.owners)), places)
+        return ((members / members.sum(axis=0)).T @ action).tocsr()
+
+    @cached_property
     def noise(self) -> np.ndarray:
         return block_diag(*(record.noise for record in self.records))
 

@@ -9,10 +9,12 @@ from itertools import combinations
 
 import numpy as np
 
-from kingpost.diagnosis.comparison import Comparison
+from kingpost.diagnosis.calibration import LOOSE_CHANGE
+from kingpost.diagnosis.comparison import Comparison, Point
 from kingpost.diagnosis.sets import scores
 from kingpost.diagnosis.suspects import LARGEST_SET, Suspects
 from kingpost.diagnosis.updating import Fit, fit
+from kingpost.diagnosis.weighting import start_ratios
 
 Chosen = tuple[int, ...]
 Scored = list[tuple[float, Chosen]]
@@ -24,6 +26,9 @@ def explore(comparison: Comparison, sound: Fit) -> Iterator[Fit]:
     """Every exact fit, from that with nothing damaged."""
     fits, neighbours = {sound.chosen: sound}, {}
     yield sound
+    for chosen, point in _wholesale(comparison, sound):
+        fits[chosen] = fit(comparison, chosen, point, start_ratios(comparison, LOOSE_CHANGE))
+        yield fits[chosen]
     while len(fits) < _MOST_FITS:
         ranked = sorted(fits.values(), key=lambda each: -each.score)
         since_best = list(fits)[::-1].index(ranked[0].chosen)
@@ -45,6 +50,22 @@ def explore(comparison: Comparison, sound: Fit) -> Iterator[Fit]:
         hopeless = ranked[0].height - 10 - 15 * max(len(ranked[0].chosen) - len(chosen), 0)
         fits[chosen] = fit(comparison, chosen, parent.point, parent.ratios, hopeless)
         yield fits[chosen]
+
+
+def _wholesale(comparison: Comparison, sound: Fit) -> list[tuple[Chosen, Point]]:
+    """Starts for the loss of many members at once, which no single addition would improve on.
+
+    The fit with nothing damaged has had to take such a loss for scatter, and so shows where it is.
+    """
+    suspects, scatter, starts = comparison.suspects, comparison.scatter, {}
+    every, drift = np.arange(len(suspects)), scatter @ sound.point.unknowns
+    unknowns = np.where(scatter.sum(axis=0) > 0, 0.0, sound.point.unknowns)
+    sizes = np.clip(suspects.size(every, -np.expm1(drift)), *suspects.limits(every))
+    for share in 0.25, 0.5:
+        weak = drift < min(share * drift.min(), -0.1)
+        if 2 < weak.sum() <= LARGEST_SET:
+            starts[tuple(every[weak].tolist())] = Point(unknowns, sizes * weak)
+    return list(starts.items())
 
 
 def _promising(neighbours: list[Scored], best: Fit, leading: bool) -> Iterator[Chosen]:

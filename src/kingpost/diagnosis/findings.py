@@ -86,9 +86,12 @@ def rivals_found(suspects: Suspects, losses: np.ndarray) -> list[str]:
 
 def headline(inspection: pd.DataFrame, p_any_damage: float) -> str:
     chance = f"the probability of damage is {spoken(p_any_damage)}"
-    places = [_place(row) for row in inspection.head(6).itertuples() if row.probability >= 0.5]
-    if places:
-        more = " The inspection list has more." * bool(len(inspection) > len(places))
+    likely = inspection[inspection["probability"] >= 0.5]
+    if len(likely) > 4:
+        names = listed([" or ".join(group) for group in likely["members"]], most=20)
+        return f"Inspect {len(likely)} places: {names}. In all, {chance}."
+    if places := [_place(row) for row in likely.itertuples()]:
+        more = " The inspection list adds less likely places." * bool(len(inspection) > len(places))
         return f"Inspect {'; '.join(places)}.{more} In all, {chance}."
     if p_any_damage >= 0.5:
         return f"Something is damaged more likely than not: {chance}. {likeliest(inspection)}"

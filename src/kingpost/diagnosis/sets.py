@@ -7,6 +7,8 @@ from scipy.special import log_ndtr, logsumexp, ndtri_exp
 
 from kingpost.diagnosis.suspects import Suspects
 
+Limits = tuple[np.ndarray, np.ndarray]
+
 
 @dataclass(frozen=True)
 class Quadratic:
@@ -31,15 +33,14 @@ def weigh(
     A set's mean weight is its prior probability times its evidence. The draws come from the
     Gaussian, cut to the sizes allowed one suspect at a time (Geweke, Hajivassiliou and Keane).
     """
-    count = sets.shape[1]
+    limits = suspects.limits(sets)
     slope, curvature = likelihood.restricted(sets)
     # A broad Gaussian keeps the draws of a barely seen suspect in range; the weights undo it.
     centre = likelihood.centre[sets] + suspects.traits.typical_size[sets]
     spread = np.abs(centre) + 1.5 * suspects.traits.typical_size[sets]
-    covariance = np.linalg.inv(curvature + np.eye(count) / spread[:, None] ** 2)
-    mean = np.einsum("sij,sj->si", covariance, slope + centre / spread**2)
-    root = np.linalg.cholesky(covariance)
-    normals, log_inside = _cut_normals(mean, root, suspects.limits(sets), uniforms)
+    precision = curvature + _diagonal(spread**-2)
+    mean, root = _leaning_inside(precision, slope + centre / spread**2, limits)
+    normals, log_inside = _cut_normals(mean, root, limits, uniforms)
     sizes = mean[:, None] + normals @ root.transpose(0, 2, 1)
     log_likelihood = np.sum(sizes * (slope[:, None] - sizes @ curvature / 2), axis=2)
     log_scale = np.log(np.sqrt(2 * np.pi) * np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
@@ -48,18 +49,59 @@ def weigh(
     return sizes, likelihood.constant + log_likelihood + log_prior - log_drawn
 
 
+def _diagonal(values: np.ndarray) -> np.ndarray:
+    return values[..., None] * np.eye(values.shape[-1])
+
+
+def _leaning_inside(
+    precision: np.ndarray, shift: np.ndarray, limits: Limits
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and root of a Gaussian that sits where this one, cut to the limits, has its mass.
+
+    Expectation propagation finds it. Without that, look-alikes that are all at a limit, such as a
+    storey's missing braces, would get hardly a useful draw.
+    """
+    added, pushed, mean = np.zeros((3, *shift.shape))
+    for _ in range(12 if shift.shape[1] > 1 else 1):
+        covariance = np.linalg.inv(precision + _diagonal(added))
+        mean = np.einsum("sij,sj->si", covariance, shift + pushed)
+        variance = np.diagonal(covariance, axis1=1, axis2=2)
+        alone = (1 / variance - added).clip(1e-9 / variance)
+        centre = (mean / variance - pushed) / alone
+        moved, narrowed = _cut_moments(*((limit - centre) * np.sqrt(alone) for limit in limits))
+        wanted = alone / narrowed
+        added += 0.6 * (wanted - alone - added)
+        pushed += 0.6 * ((centre + moved / np.sqrt(alone)) * wanted - centre * alone - pushed)
+    # One suspect is drawn exactly as it is. A cut Gaussian has longer tails than its moments tell.
+    added *= shift.shape[1] > 1
+    return mean, np.linalg.cholesky(np.linalg.inv(precision + _diagonal(added / 3)))
+
+
+def _tails(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The sign that moves an interval to the lower tail, where the normal keeps its digits; and
+    there, the log probabilities below it and within it."""
+    flip = np.where(low + high > 0, -1.0, 1.0)
+    below, above = log_ndtr(np.sort([flip * low, flip * high], axis=0))
+    return flip, below, above + np.log(-np.expm1(np.minimum(below - above, -1e-300)))
+
+
+def _cut_moments(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of a standard normal between two limits."""
+    log_mass = _tails(low, high)[2] + np.log(2 * np.pi) / 2
+    at_low, at_high = (np.exp(np.minimum(-(end**2) / 2 - log_mass, 30)) for end in (low, high))
+    mean = at_low - at_high
+    return mean.clip(low, high), (1 + low * at_low - high * at_high - mean**2).clip(1e-5, 1)
+
+
 def _cut_normals(
-    mean: np.ndarray, root: np.ndarray, limits: tuple[np.ndarray, np.ndarray], uniforms: np.ndarray
+    mean: np.ndarray, root: np.ndarray, limits: Limits, uniforms: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     normals = np.zeros((len(mean), len(uniforms), mean.shape[1]))
     log_inside = np.zeros(normals.shape[:2])
     for at in range(mean.shape[1]):
         centre = mean[:, None, at] + np.einsum("sdj,sj->sd", normals, root[:, at])
         low, high = ((limit[:, None, at] - centre) / root[:, None, at, at] for limit in limits)
-        # The normal distribution keeps its digits in the lower tail only.
-        flip = np.where(low + high > 0, -1.0, 1.0)
-        below, above = log_ndtr(np.sort([flip * low, flip * high], axis=0))
-        log_mass = above + np.log(-np.expm1(np.minimum(below - above, -1e-300)))
+        flip, below, log_mass = _tails(low, high)
         normals[..., at] = flip * ndtri_exp(np.logaddexp(below, log_mass + np.log(uniforms[:, at])))
         log_inside += log_mass
     return normals, log_inside
