@@ -34,7 +34,7 @@ def peers(record, name):
         record[name].notna(),
     )
     with warnings.catch_warnings(action="ignore"):
-        imputed = IterativeImputer(keep_empty_features=True).fit_transform(record)
+        imputed = IterativeImputer().fit_transform(record.to_numpy(copy=True))
     return {
         "linear interpolation": record[name].interpolate(),
         "ridge": RidgeCV().fit(others[seen], record[name][seen]).predict(others),

@@ -266,6 +266,7 @@ def test_workers_do_not_change_the_results(model):
         ("forecast --driver temperature", "--future"),
         ("forecast --step 1d", "--every"),
         ("backtest --model window --window 400", "smaller --window"),
+        ("backtest --kernel periodic --window 101", "up to 100 readings"),
         ("backtest --refit horizon", "--model window"),
         ("backtest --start soon", "'soon' is not a time"),
         ("backtest --start 2030-01-01", "earlier --start"),

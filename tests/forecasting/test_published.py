@@ -1,6 +1,7 @@
 """The window and full models against plain dense algebra and scikit-learn."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -119,3 +120,12 @@ def test_constant_readings_give_that_constant(kernel, level):
     for found in (window.forecast(*data, 10), full.forecast(*data)):
         assert found["mean"] == pytest.approx(level, rel=1e-6)
         assert (found["sd"] <= 1e-4 * level + 1e-20).all()
+
+
+def test_the_full_model_finds_the_narrow_valley_of_a_cycle(shared):
+    readings = pd.read_csv(shared / "records" / "sedyatmo.csv")["strain_b"].dropna()[:251]
+    times = readings.index.to_numpy(float)
+    data = times, readings.to_numpy(), np.array([250]), times[None, -1:] + 1, SE
+    points = np.mgrid[1:9:0.2, -22:-5:1.0].reshape(2, -1).T
+    best = max(full.predict(*data, point)["log_likelihood"].item() for point in points)
+    assert full.forecast(*data)["log_likelihood"].item() > best - 0.01

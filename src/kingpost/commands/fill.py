@@ -69,7 +69,7 @@ def _with_absent_rows(record: Record, step: float, longest: float | None) -> Rec
 
 
 def _table(record: Record, fillings: Mapping[str, filling.Filling]) -> pd.DataFrame:
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, made in fillings.items():
         values, flag = record.frame[name].to_numpy(copy=True), np.zeros(len(record.frame), np.int8)
         lower, upper = np.full((2, len(values)), np.nan)

@@ -1,11 +1,11 @@
 """`forecast` and `backtest`: what a channel will read next, and how good such forecasts were."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from kingpost import outputs, parallel, units
 from kingpost.commands.analysis import CommonKeys, begin, load_all
@@ -22,8 +22,8 @@ from kingpost.record import Record
 from kingpost.report.forecast import backtest_page, forecast_page
 from kingpost.report.forecast_words import backtest_answer, forecast_answer, listed
 
-MOST_ROWS, MOST_FULL_READINGS = 100_000_000, 50_000
-_CHARTED, _SCORED_ORIGINS, _SCORED_HORIZONS, _SWEPT_ORIGINS = 6, 2000, 24, 480
+MOST_ROWS, MOST_FULL_READINGS, LONGEST_PERIODIC_WINDOW = 100_000_000, 50_000, 100
+_CHARTED, _SCORED_ORIGINS, _SCORED_HORIZONS, _SWEPT_ORIGINS = 6, 2000, 24, 1000
 _ALIASES = {"se": "squared-exponential", "rbf": "squared-exponential", "matern": "matern32"}
 
 
@@ -47,6 +47,13 @@ class _Keys(CommonKeys):
         if (name := _ALIASES.get(written.lower(), written.lower())) not in KERNELS:
             raise ValueError(f"There is no kernel '{written}'. {nearest(name, KERNELS)}")
         return name
+
+    @model_validator(mode="after")
+    def _bound_periodic_window(self) -> Self:
+        if self.kernel == "periodic" and self.window > LONGEST_PERIODIC_WINDOW:
+            most = LONGEST_PERIODIC_WINDOW
+            raise ValueError(f"A periodic window takes up to {most} readings. Try --model full")
+        return self
 
 
 class _ForecastKeys(_Keys):
@@ -139,14 +146,17 @@ def _prepare(record: Record, channels: list[str], keys: _Keys, future: Record | 
     planned, temperatures = [plan.channel for plan in plans], _temperatures(record)
     short = listed([name for name in wanted if name not in planned])
     notes = [f"Left out, with fewer than {fewest} readings: {short}."] if short else []
-    shown = sorted(planned, key=temperatures.__contains__)[:_CHARTED]
+    dull = {
+        plan.channel: (np.ptp(plan.values) == 0, plan.channel in temperatures) for plan in plans
+    }
+    shown = sorted(planned, key=dull.__getitem__)[:_CHARTED]
     method = Method(keys.model, keys.kernel, keys.window, keys.level)
     return Job(record, step, plans, method, temperatures, drivers, shown, notes)
 
 
 def _temperatures(record: Record) -> list[str]:
     """Channels that are temperatures by their unit or, with none, by their name."""
-    guessed = auto.start(record.channels, 3600, [1], targets=record.channels[:1]).temperatures
+    guessed = auto.guess_temperatures(record.channels)
     stated = {name: units.canonical(unit) for name, unit in record.units.items() if unit}
     warm = ("degC", "degF", "kelvin")
     return [
@@ -195,10 +205,11 @@ def _check_size(job: Job, keys: _BacktestKeys) -> None:
 
 
 def _sample(job: Job) -> list[Schedule]:
-    """Few enough origins that the report's sweep of thirty windows takes about a second."""
+    """Few enough origins that the report's sweep of thirty windows takes a second or two."""
     plans = [plan for plan in job.schedules if plan.channel in job.shown[:2]]
     # A stride with no factor in common with 24 visits every hour of the day.
-    stride = sum(len(plan.origins) for plan in plans) // _SWEPT_ORIGINS // 6 * 6 + 5
+    stride = (1 + sum(len(plan.origins) for plan in plans) // _SWEPT_ORIGINS) | 1
+    stride += 2 * (stride % 3 == 0)
     return [plan.keep(slice(None, None, stride)) for plan in plans]
 
 

@@ -50,7 +50,7 @@ def follow(
                 past.part(numbers[target], name)[own] = column[rows[own] - first, target][:, picked]
         if ahead and (ending := ends == end).any():
             curves = _band(auto.forecast(state, asked[-1], **given)) | _chances(job, state, ending)
-            for target in np.flatnonzero(ending):
+            for target in np.flatnonzero(ending).tolist():
                 own = slice(stride - 1, None, stride)
                 ahead.put(numbers[target], {name: curves[name][target, own] for name in curves})
     findings, times = auto.describe(state), job.record.frame.index[: edges[-1]]

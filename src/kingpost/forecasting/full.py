@@ -6,6 +6,7 @@ for the same point share the pass.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,15 @@ from numba import njit
 from scipy.special import ive
 
 from kingpost.forecasting import search, window
-from kingpost.forecasting.kernels import KERNELS, RATIOS, Columns, gather, misfit, predictive
+from kingpost.forecasting.kernels import (
+    KERNELS,
+    RATIOS,
+    Columns,
+    Kernel,
+    gather,
+    misfit,
+    predictive,
+)
 from kingpost.progress import track
 
 # For each link from one time to the next: what a reading takes from the state [link, state], what
@@ -40,8 +49,8 @@ def forecast(
                 continue
             points = _fit(times, values, origins[rows], kernel, int(_SHORT * 1.5**stage))
             for point, sharing in _distinct(points):
-                own = rows[sharing]
-                yield own, predict(times, values, origins[own], targets[own], kernel, point)
+                for own in np.array_split(rows[sharing], 1 + len(sharing) // 256):
+                    yield own, predict(times, values, origins[own], targets[own], kernel, point)
 
     return gather(batches(), len(origins))
 
@@ -76,7 +85,7 @@ def _fit(
     times: np.ndarray, values: np.ndarray, origins: np.ndarray, kernel: str, common: int
 ) -> np.ndarray:
     """The most likely point of each origin. All of them have at least `common` readings."""
-    family = KERNELS[kernel]
+    family = replace(KERNELS[kernel], lengths=_lengths(KERNELS[kernel]))
 
     def misfits(chain: Chain, ratio: float, ends: np.ndarray) -> np.ndarray:
         squares, variances, _, _ = _filter(*chain, values, np.exp(ratio), ends[:0])
@@ -91,13 +100,23 @@ def _fit(
                 found[alike[sharing]] = misfits(chain, ratio, ends[alike[sharing]])
         return found.reshape(len(points), -1)
 
-    shapes = family.shapes(_cycles(times[:common], values[:common]), slice(1, None, 2))
+    shapes, ratios = (
+        family.shapes(_cycles(times[:common], values[:common])),
+        RATIOS[:: 1 + family.periodic],
+    )
     chains = (_chain(times[: origins.max() + 1], kernel, shape) for shape in shapes)
-    grid = np.array([[misfits(chain, ratio, origins) for ratio in RATIOS[::2]] for chain in chains])
+    grid = np.array([[misfits(chain, ratio, origins) for ratio in ratios] for chain in chains])
     # The grid is coarse beside a long record's valleys, so they are ranked as a short one's.
     spreads = np.exp(2 * (grid - grid.min(axis=(0, 1))) / (origins + 1))
-    problems, points = search.starts(spreads, _SHORT, shapes, RATIOS[::2])
+    problems, points = search.starts(spreads, _SHORT, shapes, ratios)
     return search.minimise(objective, problems, points, family.bounds, 3e-3, lattice=True)
+
+
+def _lengths(family: Kernel) -> np.ndarray:
+    if family.periodic:  # A shorter length would need more than 30 harmonics.
+        return np.array([-1, 0, 1.5, 3, 5, 8, 12])
+    # A long record has a narrow valley for each cycle that the process can just follow.
+    return np.union1d(family.lengths, np.arange(0, 5, 1 / 8))
 
 
 def _distinct(points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

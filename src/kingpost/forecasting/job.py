@@ -10,7 +10,7 @@ from kingpost.forecasting.kernels import Columns
 from kingpost.forecasting.schedule import Schedule, stamps
 from kingpost.record import Record
 
-BAND = ("mean", "sd", "lower", "upper")
+BAND, _TIMES = ("mean", "sd", "lower", "upper"), ("origin", "time")
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Job:
 class LongTable:
     """Columns that are filled in place, since millions of rows leave no room for copies."""
 
-    def __init__(self, schedules: Sequence[Schedule]) -> None:
-        self.schedules = schedules
+    def __init__(self, schedules: Sequence[Schedule], record: Record) -> None:
+        self.schedules, self._record = schedules, record
         self._edges = np.cumsum([0, *(np.prod(plan.shape) for plan in schedules)])
         self._columns: Columns = {}
 
@@ -52,15 +52,18 @@ class LongTable:
 
     def put(self, number: int, columns: Columns) -> None:
         for name, values in columns.items():
+            if name in _TIMES:
+                values = stamps(values.ravel(), self._record).values.reshape(values.shape)
             self.part(number, name, values.dtype)[:] = values
 
-    def finish(self, record: Record) -> pd.DataFrame:
+    def finish(self) -> pd.DataFrame:
         if not self._columns:
             return pd.DataFrame()
         names = [plan.channel for plan in self.schedules]
         channels = pd.Categorical(names, list(dict.fromkeys(names)))
         columns = {"channel": channels.repeat(np.diff(self._edges))}
         for name in ("origin", "horizon", "time", *BAND):
-            column = self._columns.pop(name)
-            columns[name] = stamps(column, record) if name in ("origin", "time") else column
+            columns[name] = self._columns.pop(name)
+            if name in _TIMES and (zone := getattr(self._record.frame.index, "tz", None)):
+                columns[name] = pd.DatetimeIndex(columns[name], tz="UTC").tz_convert(zone)
         return pd.DataFrame(columns | self._columns, copy=False)

@@ -105,10 +105,13 @@ def _spelled(item: object) -> str:
 
 def usual_step(seconds: np.ndarray) -> float:
     """The median interval, or the round duration that uneven intervals scatter about."""
-    low, median, high = np.quantile(np.diff(seconds), [0.25, 0.5, 0.75], method="lower")
+    intervals = np.diff(seconds)
+    low, median, high = np.quantile(intervals, [0.25, 0.5, 0.75], method="lower")
     near = _ROUND_STEPS[np.argmin(abs(np.log(_ROUND_STEPS / median)))]
     scattered = low * 0.9999 <= near <= high * 1.0001 and abs(near / median - 1) < 0.2
-    return float(near if scattered else median)
+    # Stamps are rounded to microseconds, which an average undoes at rates such as 30 Hz.
+    rounding = intervals[abs(intervals - median) < 2e-6] - median
+    return float(near if scattered else median + rounding.mean())
 
 
 def record_step(record: Record, written: str | float | None) -> float:

@@ -87,7 +87,7 @@ def minimise(
     points, stencil = points.copy(), _stencil(size)
     misfits = objective(problems, points[None])[0]
     spacing, radius = np.full((size, count), 1 / 16), np.full(count, 16.0)
-    around = np.empty((len(stencil), count))
+    around, leading = np.empty((len(stencil), count)), np.full(problems.max() + 1, np.inf)
     live = moved = np.arange(count)
     for _ in range(_ROUNDS):
         while moved.size:
@@ -108,6 +108,9 @@ def minimise(
         left = 9 * (gained - promised) ** 2 / (promised + 1e-300)
         inside = reach < 0.99 * radius[live]
         done = (promised < tolerance) | (inside & (promised < 0.3) & (left < tolerance))
+        # Nor is a start worth following when it lags another by far more than it still gains.
+        np.minimum.at(leading, problems[live], misfits[live])
+        done |= misfits[live] - leading[problems[live]] > 0.1 + 20 * promised
         grown = np.maximum(radius[live], 2 * reach)
         radius[live] = np.where(gained > 0.25 * promised, grown, reach / 3)
         live, moved = live[~done], live[better & ~done]

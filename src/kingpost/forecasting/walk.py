@@ -35,9 +35,11 @@ class Walk:
 
 def walk(job: Job, map_: Map, look_ahead: bool = False) -> Walk:
     """Forecast from every scheduled origin, and score that beside the simpler forecasts."""
-    past, ahead = LongTable(job.schedules), LongTable([_onward(plan) for plan in job.schedules])
+    past = LongTable(job.schedules, job.record)
+    ahead = LongTable([_onward(plan) for plan in job.schedules], job.record)
     seconds: dict[str, float] = defaultdict(float)
-    explanations, given, scores = {}, [Columns() for _ in job.schedules], []
+    explanations: dict[str, Explanation] = {}
+    given, scores = [Columns() for _ in job.schedules], []
     if job.method.model == "auto":
         started = time.perf_counter()
         for step in sorted({plan.step for plan in job.schedules}):
@@ -53,8 +55,7 @@ def walk(job: Job, map_: Map, look_ahead: bool = False) -> Walk:
         scores += rows
         for model in spent:
             seconds[model] += spent[model]
-    tables = past.finish(job.record), ahead.finish(job.record), _score_table(scores)
-    return Walk(*tables, dict(seconds), explanations)
+    return Walk(past.finish(), ahead.finish(), _score_table(scores), dict(seconds), explanations)
 
 
 def sweep(method: Method, schedules: Sequence[Schedule], map_: Map) -> pd.DataFrame:

@@ -40,7 +40,7 @@ def forecast(
     def batches() -> Iterator[tuple[np.ndarray, Columns]]:
         for count in np.unique(counts):
             chosen = np.flatnonzero(counts == count)
-            most = max(_LANES, 1_000_000 // (count * (count + targets.shape[1])))
+            most = max(8, 1_000_000 // (count * (count + targets.shape[1])))
             for batch in np.array_split(chosen, -(-len(chosen) // most)):
                 rows = origins[batch] + np.arange(1 - count, 1)[:, None]
                 windows = times[rows], values[rows]
@@ -116,7 +116,7 @@ def _lags(times: np.ndarray, even: bool) -> tuple[np.ndarray, np.ndarray]:
 
 def _periods(count: int) -> np.ndarray:
     """Cycles that fall a quarter of a turn apart over the window, and some far longer ones."""
-    frequencies = np.linspace(0.5, 0, min(2 * count, 60), endpoint=False)
+    frequencies = np.linspace(0.5, 0, 2 * count, endpoint=False)
     return 1 / np.append(frequencies, frequencies[-1] / [2, 5, 20])
 
 
@@ -127,7 +127,7 @@ def _even_starts(values: np.ndarray, kernel: str) -> tuple[np.ndarray, np.ndarra
     return search.starts(spreads, len(values), shapes, ratios)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _even_grid(kernel: str, count: int) -> tuple[np.ndarray, ...]:
     """Noise only shifts the eigenvalues, so one decomposition serves every window and ratio."""
     family, numbers = KERNELS[kernel], np.arange(count)

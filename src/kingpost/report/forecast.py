@@ -84,10 +84,13 @@ def _ahead(job: Job, name: str, curve: pd.DataFrame) -> Figure:
 
 
 def _forecast_table(job: Job, table: pd.DataFrame) -> Table:
+    channels = table.groupby("channel", observed=True)
+    # Of many horizons, the longest and a few evenly spaced ones.
+    some = channels.cumcount(ascending=False) % (1 + (channels.size().max() - 1) // 6) == 0
     rows = [
         [row.channel, job.record.units.get(row.channel), when(row.time)]
         + rounded(row.upper - row.lower, row.mean, row.lower, row.upper)
-        for row in table.head(60).itertuples()
+        for row in table[some].head(48).itertuples()
     ]
     frame = pd.DataFrame(rows, columns=["Channel", "Unit", "Time", "Forecast", "Lower", "Upper"])
     caption = f"{percent(job.method.level)} intervals for the reading, noise included."

@@ -23,9 +23,10 @@ def score_sections(job: Job, scores: pd.DataFrame, title: str) -> list[Section]:
         shares = [100 * coverage(rows, model) for rows in groups.values()]
         errors.append(line(steps, ratios, model, style, mode=mode))
         held.append(line(steps, shares, model, style, mode=mode))
-    level, alike = percent(job.method.level), scores["step_seconds"].eq(job.step).all()
+    level, lengths = percent(job.method.level), scores["step_seconds"].unique()
     held.append(line([steps[0], steps[-1]], [100 * job.method.level] * 2, "promised", 5))
-    across = f"Horizon (steps of {spell_duration(job.step) if alike else 'each channel'})"
+    length = spell_duration(lengths[0]) if len(lengths) == 1 else "each channel"
+    across = f"Horizon (steps of {length})"
     whole = {"xaxis": {"dtick": 1} if steps[-1] < 12 else {}}
     lower = 'RMSE over that of "no change", as a geometric mean over channels. Lower is better.'
     promise = f"A {level} interval should hold {level} of readings."
