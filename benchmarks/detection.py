@@ -22,7 +22,7 @@ def main(arguments):
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--effort", type=int, default=1, help="multiplies the number of trials")
     parser.add_argument("--seed", type=int, default=1000)
-    parser.add_argument("--years", type=float, default=0.5, help="of hours in the speed test")
+    parser.add_argument("--years", type=float, default=1.0, help="of hours in the speed test")
     options = parser.parse_args(arguments)
     for name in options.only or parts:
         if name in ("measured", "faults") and not SHARED.is_dir():

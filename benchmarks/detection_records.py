@@ -15,6 +15,7 @@ SITES = {
     "stormy": {"storms": 0.4},
     "own season": {"season": 10.0, "curve": 0.02},
     "no temperature": {"thermometer": False},
+    "wander alone": {"gain": 0.0, "wander": 10.0},
     "gaps": {"missing": 0.2},
 }
 
@@ -24,6 +25,7 @@ def sound(
     channels=3,
     seed=0,
     *,
+    gain=1.0,
     memory=72,
     wander=2.0,
     freedom=3,
@@ -56,7 +58,7 @@ def sound(
     for number in range(channels):
         kept = np.exp(-1 / random.uniform(0.5, 5))
         inner = air[0] + lfilter([1 - kept], [1, -kept], air - air[0])
-        thermal = random.uniform(2, 4) * inner + curve * inner**2
+        thermal = gain * random.uniform(2, 4) * inner + curve * inner**2
         own = wander * red(memory, (common + heavy(1))[:, 0] / np.sqrt(2))
         noise = heavy(1)[:, 0] * np.exp(storms * storm)
         columns[f"strain_{number}"] = thermal + own + noise + season * np.cos(year + number)

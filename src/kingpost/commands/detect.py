@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost import detection, outputs, units
-from kingpost.commands.analysis import begin, load_all
+from kingpost.commands.analysis import CommonKeys, begin, load_all
 from kingpost.detection.state import RESPONSE
 from kingpost.errors import InputError
 from kingpost.files import PathLike
@@ -17,22 +17,17 @@ from kingpost.forecasting.schedule import moment
 from kingpost.progress import track
 from kingpost.record import Record
 from kingpost.report.events import events_answer, events_page
-from kingpost.settings import Settings
 
 _BLOCK = 2000
 
 
-class _Keys(Settings):
+class _Keys(CommonKeys):
     false_alarms: float = 1.0
     limit: Any = None
     temperature: str | list[str] | None = None
     driver: str | list[str] | None = None
     stale: Any = None
     reset: str | list[str] | Mapping[str, Any] | None = None
-    report: bool = True
-    seed: int = 0
-    workers: int | None = None
-    scheduler: str | None = None
 
 
 def detect(source: Any, *, out: PathLike | None = None, **options: Any) -> pd.DataFrame:

@@ -261,6 +261,7 @@ def close(state: State, log: Log, change: Change, time: float) -> None:
 
 
 def _open(state: State, log: Log, change: Change) -> None:
+    state.gauges["alarms"][change.column] += change.episode.probability < 0.99
     for own in state.changes.values():
         if own and causes.together(state, change, own[-1]):
             change = causes.shared(change, [own[-1].episode.channel])

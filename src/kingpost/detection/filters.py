@@ -40,7 +40,7 @@ BANK = np.dtype(
         (name, "f8")
         for name in ("reading", "surprise", "jitter", "power", "alone", "weather", "recall")
     ]
-    + [(name, "f8") for name in ("gross", "gross_threshold", "alarm")]
+    + [(name, "f8") for name in ("gross", "gross_threshold", "smallest", "alarm")]
     + [("inputs", "f8", STATES), ("trail", "f8", TRAIL), ("times", "f8", TRAIL)]
     + [(name, "i8", CANDIDATES) for name in ("born", "since", "model")]
     + [(name, "f8", CANDIDATES) for name in ("onset", "z", "size", "weather_before")]
@@ -211,6 +211,9 @@ def _weigh(bank: Any, filters: np.ndarray, slots: int, youngest: int) -> None:
         if bank.born[slot] < 8:
             continue
         ratio = _likelihood_ratio(bank, filters, slot)
+        reach = 1 if slot < STEPS else bank.tick - bank.since[slot]
+        if abs(bank.size[slot]) * reach < bank.smallest:
+            continue
         if bank.count - bank.born[slot] < youngest:
             young = max(young, ratio)
             continue
@@ -220,7 +223,11 @@ def _weigh(bank: Any, filters: np.ndarray, slots: int, youngest: int) -> None:
             z *= _persistence(bank, bank.born[slot], bank.size[slot])
         bank.z[slot] = z if bank.size[slot] > 0 else -z
     # An earlier onset comes of age first, and would give a change the wrong start and size.
-    bank.waiting, bank.stirring = 1.15 * young > old, max(young, old) > _JUMP
+    # A slow bank waits on a near tie too, as an old ramp can mimic a step across a gap.
+    bank.waiting, bank.stirring = (
+        (1.15 if slots > STEPS else 1) * young > old,
+        max(young, old) > _JUMP,
+    )
 
 
 @njit(cache=True, nogil=True, error_model="numpy", inline="always")

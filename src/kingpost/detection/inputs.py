@@ -29,7 +29,20 @@ GAUGE = np.dtype(
         (name, "f8")
         for name in ("day_count", "day_reading", "day_start", "day_slip", "day_scatter", "usual")
     ]
-    + [(name, "f8") for name in ("low", "high", "counted", "range", "warmth", "swerve", "storm")]
+    + [
+        (name, "f8")
+        for name in (
+            "low",
+            "high",
+            "alarms",
+            "counted",
+            "range",
+            "quantum",
+            "warmth",
+            "swerve",
+            "storm",
+        )
+    ]
     + [("day_inputs", "f8", STATES)],
     align=True,
 )
@@ -139,6 +152,8 @@ def prepare(
             continue
         feed.reading, feed.time, feed.slip, feed.gust = reading, time, gauge.slip, 0.0
         gauge.day_scatter += (reading - gauge.reading) ** 2 if gauge.day_count else 0.0
+        if reading != gauge.reading and gauge.read > -np.inf:
+            gauge.quantum = min(gauge.quantum or np.inf, abs(reading - gauge.reading))
         gauge.read, gauge.reading, gauge.slip = time, reading, 0.0
         _follow_range(gauge, reading)
         if not gauge.day_count:

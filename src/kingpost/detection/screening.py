@@ -102,7 +102,7 @@ def _check_reading(
     if own.count:
         gap = time - own.time
         own.gap = gap if own.count == 1 else own.gap * min(max(gap / own.gap, 0.97), 1.3)
-        frozen = own.run > _usual_run(own)
+        frozen = own.run > max(_usual_run(own), 3)
         if value == own.value:
             _repeat(own, spells[STUCK], time, cell)
             if own.run > _usual_run(own):
@@ -159,8 +159,8 @@ def _repeat(own: Any, spell: Any, time: float, cell: float) -> None:
         needed = 6 * per_cell
     else:
         # A logger that moves by a few counts a day stands still on any dull day.
-        counts = max(own.swing / own.quantum, 1.0)
-        needed = max(400 / counts**2, 12 if own.blocks > 10 else 24) * per_cell
+        counts = max(own.swing / own.quantum, 0.7)
+        needed = max(700 / counts**2, 12 if own.blocks > 10 else 24) * per_cell
     needed = max(needed, 2 * own.longest)
     if own.run >= needed or not np.isnan(spell.raised):
         if np.isnan(spell.raised):
@@ -172,7 +172,7 @@ def _repeat(own: Any, spell: Any, time: float, cell: float) -> None:
 def _end_run(own: Any, change: float, frozen: bool) -> None:
     own.quantum = min(own.quantum, abs(change)) if own.quantum else abs(change)
     # A coarse logger leaves a long run by one count; a stuck one catches up in a leap.
-    if not frozen or abs(change) < 1.5 * own.quantum or own.run < 3:
+    if not frozen or abs(change) < 1.5 * own.quantum:
         own.longest = max(own.longest, min(own.run, 2 * own.longest + 24))
         own.repeats += own.run
     own.run = 0.0
@@ -199,10 +199,10 @@ def _check_spike(own: Any, spell: Any, time: float, value: float, cell: float) -
     if change * own.jump < 0 and abs(offset) < 0.5 * abs(own.peak) < abs(change):
         size = own.peak - offset / 2
         height = min(abs(own.peak), abs(own.peak - offset))
-        needed = max(6 * movement, min(1.8 * own.swing, max(2 * own.spikes[0], 10 * movement)))
+        needed = max(6 * movement, min(1.5 * own.swing, max(2 * own.spikes[0], 10 * movement)))
         _settle(own, False)
         _rank(own.spikes, min(height, needed))
-        if height > needed and own.evidence < 8 and own.blocks:
+        if height > needed and own.evidence < 14 and own.blocks:
             spell.start, spell.last, spell.raised = own.jump_time, own.time, time
             spell.size, spell.strength = size, height / needed
             return 1

@@ -1,7 +1,6 @@
 """All that detection remembers, whose size does not grow with the record."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple
@@ -13,8 +12,10 @@ from kingpost.detection.filters import BANK, FILTER
 from kingpost.detection.inputs import DAY, GAUGE
 from kingpost.detection.screening import KINDS, SCREEN, SPELL
 from kingpost.errors import InputError, nearest
+from kingpost.forecasting.auto import guess_temperatures
+from kingpost.units import canonical
 
-VERSION = 2
+VERSION = 4
 MOST_COLUMNS = 5000
 RESPONSE, TEMPERATURE, DRIVER = range(3)
 RECENT = 360  # Cells kept, from which a channel's sources and neighbours are chosen.
@@ -155,7 +156,7 @@ def start(
         changes={},
     )
     if temperatures is None:
-        temperatures = [name for name in columns if is_temperature(name, (units or {}).get(name))]
+        temperatures = _temperatures(state)
     state.roles[[state.column(name) for name in temperatures]] = TEMPERATURE
     state.roles[[state.column(name) for name in drivers]] = DRIVER
     state.reported[[state.column(name) for name in channels or ()]] = True
@@ -165,10 +166,14 @@ def start(
     return state
 
 
-def is_temperature(name: str, unit: str | None) -> bool:
-    if unit:
-        return bool(re.fullmatch(r"(°|º|deg\w*) ?[CF]|[CK℃℉]|celsius|kelvin", unit, re.I))
-    return bool(re.search(r"(?<![a-z])temp|therm|温度|°[CF]|℃|^t+(_|\d*$)", name, re.I))
+def _temperatures(state: State) -> list[str]:
+    """By their unit or, with none, by their name."""
+    named = guess_temperatures(state.columns)
+    return [
+        name
+        for name, unit in zip(state.columns, state.units, strict=True)
+        if (canonical(unit) in ("degC", "degF", "kelvin") if unit else name in named)
+    ]
 
 
 def _filters(count: int, models: Sequence[Model]) -> np.ndarray:

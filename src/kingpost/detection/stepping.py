@@ -169,10 +169,14 @@ def _start_channel(state: State, column: int, times: np.ndarray, recent: np.ndar
 def _set_thresholds(state: State) -> None:
     fast, slow, thermometers = state.fast, state.slow, state.roles == TEMPERATURE
     rate = state.false_alarms * state.cell / YEAR
+    # Where the tails mislead, the count of doubtful alarms so far pulls the rate back.
+    rate *= np.clip((rate * fast["ticks"] + 0.7) / (state.gauges["alarms"] + 0.7), 0.25, 3)
     fast["threshold"][:, 0] = tails.threshold(fast, tails.ABRUPT, rate)
     fast["threshold"][:, 1] = fast["threshold"][thermometers, 0] = slow["gross"] = np.inf
     fast["gross_threshold"] = tails.threshold(fast, tails.GROSS, rate)
     fast["gross"] = np.where(thermometers, 0.9, 0.6) * state.gauges["range"]
+    # One count of a coarse logger is no step.
+    fast["smallest"] = slow["smallest"] = 1.5 * state.gauges["quantum"]
     for habit in tails.SLOW:
         slow["threshold"][:, habit.kind] = tails.threshold(slow, habit, rate * state.day)
     # Until a whole week has been seen, a first Monday would pass for a step.

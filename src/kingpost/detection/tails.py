@@ -67,7 +67,7 @@ class Tail:
         return score
 
 
-def threshold(banks: np.ndarray, habit: Habit, rate: float) -> np.ndarray:
+def threshold(banks: np.ndarray, habit: Habit, rate: np.ndarray) -> np.ndarray:
     """Each channel's threshold, where all searches together may raise `rate` alarms a tick."""
     caution = 1 + habit.caution * np.exp(-banks["count"] / habit.youth)
     return caution * _fit(banks, habit).threshold(habit.share * rate * _ticks_apart(banks))
@@ -76,13 +76,14 @@ def threshold(banks: np.ndarray, habit: Habit, rate: float) -> np.ndarray:
 def probability(bank: np.void, habit: Habit, score: float, tick: float) -> float:
     """The share of real changes among findings of this score; `tick` is in seconds.
 
-    Real changes are taken to come once a channel-year, with scores spread widely above the floor.
+    Real changes are taken to come once a channel-year (or in 8,766 ticks, if they are shorter
+    than an hour), with scores spread widely above the floor.
     """
     banks, scores = np.array([bank]), np.array([max(score, 1.1 * FLOOR)])
     tail = _fit(banks, habit)
     scores = np.maximum(scores, tail.base[0])
     false = (tail.above(scores) - tail.above(1.01 * scores)) / 0.01
-    real = tick * _ticks_apart(banks) / YEAR * 0.25 * (4 / scores) ** 0.5
+    real = max(tick, 3600) * _ticks_apart(banks) / YEAR * 0.12 * (4 / scores) ** 0.5
     return float((real / (real + false))[0])
 
 

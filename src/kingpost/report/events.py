@@ -14,6 +14,8 @@ from kingpost.report.page import Figure, Section, Table, cell, page
 
 _CHARTED = 8
 _FAULTS = ("stuck", "noisy", "stale", "spike")
+_MARKS = {"step": "square", "drift": "triangle-up", "limit": "star"}
+_MARKS |= {"stuck": "diamond-open", "noisy": "cross", "stale": "circle-open", "spike": "x"}
 
 
 def events_answer(events: pd.DataFrame, state: detection.State) -> str:
@@ -21,14 +23,14 @@ def events_answer(events: pd.DataFrame, state: detection.State) -> str:
     young, searched = detection.learning(state), _searched(state)
     sentences = []
     if len(changes):
-        first = changes.iloc[0]
-        still = changes.end.isna().sum()
-        sentences.append(
-            f"{_counted(len(changes), 'step or drift', 'steps or drifts')}, {still or 'none'} still "
-            f"open. {'The clearest: ' if len(changes) > 1 else ''}{first.channel} "
+        first, still = next(changes.itertuples()), changes.end.isna().sum() or "none"
+        sentences += [
+            f"{_counted(len(changes), 'step or drift', 'steps or drifts')}, {still} still open.",
+            f"{'The clearest: ' if len(changes) > 1 else ''}{first.channel} "
             f"{'stepped' if first.kind == 'step' else 'drifted'} by {_size(first)} from "
-            f"{cell(first.start)} (probability {_chance(first.probability)}; cause: {first.cause})."
-        )
+            f"{cell(first.start)} (probability {_chance(first.probability)}; "
+            f"cause: {first.cause}).",
+        ]
     elif searched:
         sentences.append(f"No step or drift in {_counted(searched, 'channel')}.")
     if young:
@@ -68,7 +70,7 @@ def events_page(
         sections.append(
             Section(name, _channel(name, own, state, record, departures[name].dropna()))
         )
-    notes = [*record.notes[:20], _METHOD]
+    notes = [_METHOD, *record.notes[:20]]
     if len(shown) > _CHARTED:
         notes.append(
             f"{_CHARTED} of {len(shown)} channels are drawn; choose others with --channel."
@@ -77,7 +79,7 @@ def events_page(
 
 
 _METHOD = (
-    "A probability is that of a real change rather than the channel's usual wander, judged from its "
+    "A probability is that of a real change and not the channel's usual wander, judged from its "
     "own history and supposing one real change a channel-year. An episode stays open until the "
     "channel returns to its baseline or the baseline is reset."
 )
@@ -107,12 +109,12 @@ def _channel(
     # A channel read less often than the rows come would be drawn as nothing but gaps.
     thinned = thinned if len(present) > len(readings) / 2 else charts.thin(present)
     traces = [charts.line(thinned.index, thinned, "readings")]
-    for style, kind in enumerate(("step", "drift", "limit", *_FAULTS)):
+    for style, kind in enumerate(_MARKS):
         starts = events.start[events.kind == kind].head(200)
         if len(starts) and len(present):
             marked = present.iloc[present.index.get_indexer(starts, "nearest")]
-            mark = charts.points(marked.index, marked, kind, style % 5 + 1)
-            traces.append(mark | {"marker": mark["marker"] | {"size": 11}})
+            mark = charts.points(marked.index, marked, kind, 2 if style < 3 else 1)
+            traces.append(mark | {"marker": mark["marker"] | {"size": 11, "symbol": _MARKS[kind]}})
     changes = events[events.kind.isin(detection.STRUCTURAL)]
     told = [
         f"{row.kind.capitalize()} of {_size(row)} from {cell(row.start)}. {row.reason}"
@@ -138,10 +140,11 @@ def _departures(
 ) -> Figure:
     column = state.column(name)
     sources = [state.columns[source] for source in state.gauges[column]["sources"] if source >= 0]
-    caption = f"Mean departure from the baseline, after allowing for {', '.join([*sources, 'the season'])}."
-    trace = charts.line(departures.index, departures, "departure", 1)
+    allowed = ", ".join([*sources, "the season"])
+    caption = f"Mean departure from the baseline, after allowing for {allowed}."
+    trace = charts.line(departures.index, departures, "departure")
     up = charts.labelled("Departure", state.units[column])
-    return charts.chart([trace], across, up, caption, height=200, xaxis={"range": span})
+    return charts.chart([trace], across, up, caption, height=260, xaxis={"range": span})
 
 
 def _searched(state: detection.State) -> int:
@@ -154,7 +157,7 @@ def _ranked(changes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _size(episode: Any) -> str:
-    size = episode["size"] if isinstance(episode, pd.Series) else episode.size
+    size = episode.size
     sign = "" if episode.kind in ("stuck", "noisy", "stale") or size < 0 else "+"
     shown = cell(size if episode.kind == "stuck" else float(f"{size:.3g}"))
     return f"{'at ' if episode.kind == 'stuck' else sign}{shown} {episode.unit}".strip()
