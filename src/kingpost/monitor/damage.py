@@ -96,6 +96,7 @@ def _diagnosed(
     if (found := fact(store, "diagnosis", {})).get("key") == key:
         return found
     found = {"key": key, "members": {}, "stresses": {}}
+    assert tracking.current is not None
     try:
         diagnosis = search_modes(study, tracking.baseline, tracking.current, seed, run)
         found |= {"answer": diagnosis.answer, "members": diagnosis.members.to_dict("list")}
@@ -145,7 +146,7 @@ def _overstressed(store: Store, site: Site, stresses: pd.DataFrame, start: float
             start=start,
             size=row.stress,
             probability=row.p_limit,
-            text=f"Member {row.member}: under the load case '{row.case}', the probability of passing"
+            text=f"Member {row.member}: under the load '{row.case}', the probability of passing"
             f" {row.limit:.3g} MPa is {spoken(row.p_limit)}.",
         )
         for row in worst.itertuples()

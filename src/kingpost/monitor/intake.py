@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from sqlite3 import DatabaseError, Row
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -111,7 +111,9 @@ def _take(
     parse: Parse,
     now: float,
 ) -> bool:
-    entry = dict(row or {"folder": folder.name, "name": name, "taken": 0, "added": 0, "revised": 0})
+    entry: dict[str, Any] = dict(
+        row or {"folder": folder.name, "name": name, "taken": 0, "added": 0, "revised": 0}
+    )
     entry |= {"size": status.st_size, "modified": status.st_mtime_ns, "seen": now, "problem": None}
     with tempfile.TemporaryDirectory(prefix="kingpost-") as scratch:
         copy = Path(scratch) / Path(name).name

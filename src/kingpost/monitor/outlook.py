@@ -19,8 +19,6 @@ from kingpost.words import spoken
 _LEARNING_STEPS = 3000
 """How far back a new forecast starts. It forgets what is much older anyway."""
 _MOST_STEPS, _USUAL_STEPS = 2000, 168
-_RUNGS = 1, 3, 8, 24, 72, 168, 500
-"""The horizons learned; those between are interpolated. Each adds to the state saved hourly."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ def _advanced(store: Store, series: Series, roles: Roles, steps: int, map_: Map)
         state = auto.start(
             series.channels,
             series.step,
-            [*(rung for rung in _RUNGS if rung < steps), steps],
+            auto.ladder(steps),
             targets=targets,
             temperatures=roles.temperatures,
             drivers=roles.drivers,

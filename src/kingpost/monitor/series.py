@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from kingpost import gauges
-from kingpost.detection.state import is_temperature
 from kingpost.errors import InputError
+from kingpost.forecasting.auto import guess_temperatures
 from kingpost.forecasting.schedule import usual_step
 from kingpost.gauges import Gauges
 from kingpost.monitor import readings, replay
@@ -18,7 +18,7 @@ from kingpost.monitor.clock import Clock, after
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
 from kingpost.record import Record
-from kingpost.units import match_names
+from kingpost.units import canonical, match_names
 
 _MOST_CHANNELS = 2000
 
@@ -68,7 +68,7 @@ def open_series(store: Store, site: Site, clock: Clock) -> Series | None:
     every, step = site.keys.every, max(site.keys.every or 0, min(steps))
     # With one reading a period, 17:59 is the reading of 18:00.
     lead = every // 10 if every and min(steps) > 0.75 * every else 0.0
-    table = site.keys.gauges and gauges.read_gauges(site.keys.gauges)
+    table = gauges.read_gauges(site.keys.gauges) if site.keys.gauges else None
     settings = repr((names, table and table.members, every, step, lead))
     series = Series(names, units, clock, step, every, lead, settings, gauges=table)
     start = series.floor(min(times[0] for times in early if len(times)))
@@ -178,7 +178,11 @@ def read_roles(site: Site, series: Series) -> Roles:
         problem = "A driver is an input, and is not forecast"
         raise site.error(problem, "drivers", "Give it no limit, and watch some other channel")
     if keys.temperatures is None:
-        temperatures = [name for name, unit in series.units.items() if is_temperature(name, unit)]
+        guessed, warm = guess_temperatures(series.channels), ("degC", "degF", "kelvin")
+        stated = series.units.items()
+        temperatures = [
+            n for n, unit in stated if (canonical(unit) in warm if unit else n in guessed)
+        ]
     else:
         temperatures = list(dict.fromkeys(named("temperatures")))
     return Roles(
