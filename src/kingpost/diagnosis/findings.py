@@ -24,9 +24,8 @@ def inspection_list(
     while waiting:
         group = [waiting.pop(0)]
         for other in list(waiting):
-            if _compete(
-                damaged[:, group].any(axis=1), damaged[:, other], likeness[group[0], other]
-            ):
+            blamed = damaged[:, group].sum(axis=1) > 0
+            if _compete(blamed, damaged[:, other], likeness[group[0], other]):
                 group.append(other)
                 waiting.remove(other)
         if (hit := damaged[:, group].any(axis=1)).mean() >= WORTH_A_LOOK:

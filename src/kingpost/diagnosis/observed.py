@@ -53,7 +53,7 @@ def observe(modes: IdentifiedModes) -> Observed:
         sensors = np.flatnonzero(np.isfinite(shape))
         if len(sensors) > 1:
             plane[1 : len(sensors), 1 + sensors] = null_space(shape[None, sensors]).T
-    used = planes.any(axis=2)
+    used = np.count_nonzero(planes, axis=2) > 0
     to_logs = planes.copy()
     to_logs[:, 0, 0] = 1 / modes.frequencies
     rows = block_diag(*to_logs)[used.ravel()]

@@ -24,7 +24,7 @@ def best_additions(
 ) -> Iterator[tuple[Sensor, Visibility]]:
     """Each next sensor and what all then see. A rough score picks a few to try in full."""
     candidates = _candidates(study)
-    slopes = _slopes(present, candidates, campaign) if candidates else np.zeros(0)
+    slopes = list(_slopes(present, candidates, campaign)) if candidates else []
     while candidates:
         rough = [_merit(_with_roughly(present, each), loss) for each in slopes]
         shortlist = _shortlist(candidates, np.array(rough))
@@ -32,7 +32,8 @@ def best_additions(
         tried = list(run(partial(from_drawings, campaign=campaign), studies))
         sights = [visibility(each.curvature, each.comparison.suspects) for each in tried]
         best = int(np.argmax([_merit(sight, loss) for sight in sights]))
-        study, present, slopes = studies[best], tried[best], np.delete(slopes, shortlist[best], 0)
+        study, present = studies[best], tried[best]
+        del slopes[shortlist[best]]
         yield candidates.pop(shortlist[best]), sights[best]
 
 
@@ -56,9 +57,9 @@ def _slopes(present: Foresight, candidates: list[Sensor], campaign: Campaign) ->
     reading = model.read(np.zeros(model.size))
     inside = np.flatnonzero(reading.log_frequencies <= np.log(campaign.highest))
     # Suspects act on the structure's settings, which come before the sensors' own.
-    shared = model.places["gains"][0]
+    shared = int(model.places["gains"][0])
     action = present.comparison.suspects.action[:shared]
-    each = (model.slopes(reading, mode[None])[0, 1:, :shared] @ action for mode in inside)
+    each = (model.slopes(reading, mode)[0, 1:, :shared] @ action for mode in inside[:, None])
     slopes = np.stack(list(each), axis=1)
     return slopes / (_SHAPE_PRECISION * np.sqrt(np.mean(model.reach**2)))
 

@@ -73,7 +73,7 @@ class StudyKeys(Settings):
     likelihood: Likelihood | None = None
     classes: dict[str, dict[str, Any]] = {}
     sampler: Annotated[Literal["auto", "tmcmc"], AnyCase] = "auto"
-    particles: int | None = Field(None, ge=50, le=1_000_000)
+    particles: int | None = Field(default=None, ge=50, le=1_000_000)
     forward: Any = None
     parameters: dict[str, Any] = {}
 

@@ -7,7 +7,7 @@ linearised model holds far past small losses.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -29,10 +29,10 @@ class Kind(NamedTuple):
     `severe` is the prior's share for losses near the whole; the rest falls off with `steepness`.
     """
 
-    odds: float
-    typical_size: float
-    severe: float
-    steepness: float = 3.0
+    odds: Any
+    typical_size: Any
+    severe: Any
+    steepness: Any = 3.0
 
 
 KINDS = {
@@ -205,7 +205,7 @@ def _rivals(study: Study, model: Instrumented, named: list[_Entry]) -> list[_Ent
     others = np.setdiff1d(places["members"], np.concatenate([entry.settings for entry in named]))
     kinds = np.where(np.arange(len(names)) < len(drawn.members), OTHER_MEMBER, OTHER_SUPPORT)
     free_mass = drawn.system.full_mass.diagonal().reshape(-1, 6) * ~drawn.fixed
-    return [_Entry(names[at], kinds[at], places["members"][[at]]) for at in others] + [
+    return [_Entry(names[at], str(kinds[at]), places["members"][[at]]) for at in others] + [
         _Entry(f"added mass at {drawn.nodes[node]}", ADDED_MASS, places["masses"][[node]])
         for node in np.flatnonzero(free_mass.any(axis=1))
     ]

@@ -42,7 +42,7 @@ def miswiring(
 def _slips(shapes: np.ndarray, sensors: Sequence[str]) -> Iterator[tuple[np.ndarray, float, str]]:
     """The shapes with each slip undone, its gain (none for a swap), and the slip in words."""
     columns = np.arange(len(sensors))
-    for first, second in combinations(columns, 2):
+    for first, second in combinations(range(len(sensors)), 2):
         order = columns.copy()
         order[[first, second]] = second, first
         yield shapes[:, order], 0.0, f"'{sensors[first]}' and '{sensors[second]}' seem exchanged"
