@@ -155,3 +155,21 @@ def test_stamps_with_and_without_a_zone_are_not_mixed(yard, sound):
     yard.send("b.csv", sound[24:48].tz_localize("+08:00"))
     assert "timezone" in yard.watch(NOW).remarks["remark"].item()
     assert len(yard.stored()) == 24
+
+
+def test_a_zero_from_the_first_reading_follows_a_late_earlier_file(yard):
+    keys = 'channel = "s"\nzero = "first"\nreading = "microstrain"\noutput = "apparent"'
+    (yard.folder / "gauges.toml").write_text(f"[[gauge]]\n{keys}\n")
+    times = pd.date_range("2024-03-02 18:00", periods=6, freq="h", name="time")
+    record = pd.DataFrame({"s": [100.0, 103, 110, 111, 115, 112]}, times)
+    yard.describe('gauges = "gauges.toml"').send("b.csv", record[2:5])
+    yard.watch(NOW)
+    yard.send("c.csv", record[5:])
+    assert yard.watch(NOW).recent["s"].tolist() == [0, 1, 5, 2]
+    yard.send("a.csv", record[:2])
+    assert yard.watch(NOW).recent["s"].tolist() == [0, 3, 10, 11, 15, 12]
+
+
+def test_a_stamp_just_before_the_hour_is_that_hours_reading(yard):
+    yard.send("a.csv", "time,x\n2024-03-02 17:00,1\n2024-03-02 17:59,2\n2024-03-02 19:00,3\n")
+    assert yard.watch(NOW, every="1h").recent["x"].tolist() == [1, 2, 3]

@@ -179,10 +179,10 @@ def _chunks(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
 
 def _digest(file: BinaryIO, end: int, taken: int, earlier: str | None) -> tuple[str, bool]:
     """The hash of the first `end` bytes, and whether they only add lines to those taken."""
-    hashed, middle = hashlib.sha256(), min(taken, end)
+    hashed, middle, chunk = hashlib.sha256(), min(taken, end), b""
     for chunk in _chunks(file, 0, middle):
         hashed.update(chunk)
-    grown = hashed.hexdigest() == earlier and _finished(file, middle) == middle
+    grown = hashed.hexdigest() == earlier and chunk.endswith((b"\n", b"\r"))
     for chunk in _chunks(file, middle, end):
         hashed.update(chunk)
     return hashed.hexdigest(), grown

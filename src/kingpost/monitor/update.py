@@ -14,7 +14,7 @@ from kingpost.monitor.intake import parse_readings, take_folder
 from kingpost.monitor.outlook import look_ahead
 from kingpost.monitor.series import Roles, Series, open_series, read_roles, slices
 from kingpost.monitor.site import HOUR, Folder, Site
-from kingpost.monitor.store import Store
+from kingpost.monitor.store import Store, fact
 from kingpost.parallel import pool
 from kingpost.report.status import Status
 from kingpost.words import counted
@@ -30,8 +30,9 @@ Part = tuple[list[Finding], dict[str, Any]]
 def update(
     store: Store, site: Site, now: Any, seed: int, workers: int | None, scheduler: str | None
 ) -> Status:
-    started = read_clock(store, site, now).now
-    taken = sum(take_folder(store, site, f, parse_readings, started) for f in site.keys.folders)
+    clock = read_clock(store, site, now)
+    _refuse_going_back(store, site, clock)
+    taken = sum(take_folder(store, site, f, parse_readings, clock.now) for f in site.keys.folders)
     if site.keys.vibration:
         # Imported here, so that a site without vibration files does not load the damage search.
         from kingpost.monitor import damage, recordings
@@ -61,6 +62,14 @@ def update(
     return Status(
         site.name, site.out, now, taken, _undelivered(store), alarm_table(store, clock), **fields
     )
+
+
+def _refuse_going_back(store: Store, site: Site, clock: Clock) -> None:
+    """An update in the past would clear every later alarm, and then raise it again."""
+    until = max(fact(store, f"{job} until", -np.inf) for job in ("detection", "modes"))
+    if clock.latest < until - (site.keys.every or 0):
+        problem = f"It is {clock.words(clock.now)}, but the store has reached {clock.words(until)}"
+        raise site.error(problem, remedy="Check the clock, or replay into another --out")
 
 
 def _channels(
