@@ -71,6 +71,21 @@ def ridges(size):
     return Problem([{"uniform": [0, 1]}] * size, log_likelihood, np.log(1 - abs(1 - sums)).sum())
 
 
+def skewed(size):
+    """Lopsided in every parameter, which a mixture follows poorly in many dimensions."""
+    grid = np.linspace(-8, 8, 16_001)[:, None]
+
+    def log_likelihood(x):
+        return (10 * x - np.exp(5 * x)).sum(1)
+
+    one = np.log(np.exp(log_likelihood(grid) + log_normal(grid[:, 0], 0, 1)).sum() * 1e-3)
+    return Problem([{"normal": [0, 1]}] * size, log_likelihood, size * one)
+
+
+def skewed_gradient(x):
+    return 10 - 5 * np.exp(5 * x)
+
+
 def known():
     from scipy import stats
 
@@ -87,9 +102,3 @@ def known():
         **{f"ridges-{size}": ridges(size) for size in (2, 12)},
         **{f"bananas-{size}": bananas(size) for size in (2, 8)},
     }
-
-
-def bananas_gradient(x):
-    along, across = x[:, ::2], x[:, 1::2]
-    pull = (across - along**2 / 2) / 0.2**2
-    return np.stack([along * pull - along, -pull], axis=2).reshape(x.shape)

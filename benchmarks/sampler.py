@@ -39,12 +39,12 @@ def known_answers(seeds):
     print(f"Error in the log evidence over {seeds} seeds (target: 90% covered at two errors)")
     print(f"{'':14}{'Kingpost':>31} |{'TMCMC as published':>32}\n{'':14}{heading} | {heading}")
     for name, problem in problems.known().items():
-        count = max(seeds // 5, 1) if name == "bananas-8" else seeds
+        count = max(seeds // 10, 1) if name == "bananas-8" else seeds
         published = summary(problem, min(count, 10), sampler="tmcmc")
-        print(f"{name:14}{summary(problem, count)} | {published}", flush=True)
-    count = max(seeds // 5, 1)
-    with_gradient = summary(problems.bananas(8), count, gradient=problems.bananas_gradient)
-    print(f"{'with gradient':14}{with_gradient}   (bananas-8: {count} seeds)")
+        few = f"   ({count} seeds)" * (count < seeds)
+        print(f"{name:14}{summary(problem, count)} | {published}{few}", flush=True)
+    for label, gradient in (("skewed-40", False), ("with gradient", problems.skewed_gradient)):
+        print(f"{label:14}{summary(problems.skewed(40), 1, gradient=gradient)}   (one seed)")
 
 
 def show(who, gap, calls, seconds):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -13,3 +13,8 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
     # A log file keeps every redraw, so it gets few of them.
     interval = 0.2 if sys.stderr is not None and sys.stderr.isatty() else 10
     return tqdm(items, description, total, leave=False, delay=3, mininterval=interval, unit="")
+
+
+def counter(description: str) -> Any:
+    """The same for work that is no one loop: a context manager with `update(count)`."""
+    return track(iter(()), description)

@@ -107,7 +107,7 @@ def test_a_function_in_python_on_any_number_of_workers_and_resumed(tmp_path, mon
 def test_the_nonlinear_example(tmp_path, open_page):
     pytest.importorskip("openseespy.opensees")
     example = Path(__file__).parents[2] / "examples" / "nonlinear" / "study.toml"
-    found = kingpost.identify(example, out=tmp_path, particles=300)
+    found = kingpost.identify(example, out=tmp_path, particles=200)
     assert found.classes["class"][0] == "yielding"
     assert list(found.members["status"]) == ["sound", "damaged", "sound"]
     assert (abs(found.members["stiffness"] - [1, 0.8, 1]) < 4 * found.members["sd"]).all()

@@ -66,6 +66,13 @@ def test_no_model_fits(folder, keys, words):
     assert found.members["p_damaged"].isna().all()
 
 
+def test_a_record_without_noise_gives_the_truth_in_few_runs(folder):
+    found = identify(folder, data=folder / "opensees-noise-free.csv")
+    assert found.members["stiffness"].to_numpy() == pytest.approx([0.85, 0.85, 0.85, 1], abs=1e-4)
+    assert found.fits
+    assert found.likelihood_calls < 1000
+
+
 def test_equal_classes_are_undecided_and_unseen_members_are_not_blamed(folder):
     found = identify(
         folder,

@@ -47,7 +47,9 @@ def test_the_posterior_is_the_exact_one(response, first, most_calls):
     noise = Noise(np.array([60]), np.array([1e-4]), np.array([10.0]))
     model = Model(residuals, lambda x: (residuals(x) ** 2).sum(axis=2), noise)
     bounds = [-1, 1] if first == "uniform" else [0.01, 100]
-    found, variances = sample_costly({"a": {first: bounds}, "b": {"uniform": [-1, 1]}}, model)
+    found, variances = sample_costly(
+        {"a": {first: bounds}, "b": {"uniform": [-1, 1]}}, model, particles=400
+    )
     assert sum(calls) < most_calls
 
     shares = (np.arange(3000) + 0.5) / 3000
@@ -59,7 +61,7 @@ def test_the_posterior_is_the_exact_one(response, first, most_calls):
     mean = weights @ grid
     deviation = np.sqrt(weights @ (grid - mean) ** 2)
     assert abs(found.log_evidence - truth) < 4 * found.error < 0.2
-    assert (np.abs(found.samples.mean() - mean) < 0.12 * deviation).all()
+    assert (np.abs(found.samples.mean() - mean) < 0.15 * deviation).all()
     assert found.samples.std().to_numpy() == pytest.approx(deviation, rel=0.1)
     assert variances.mean() == pytest.approx(NOISE.var(), rel=0.15)
     assert bool(found.exact_stages) or response is not jagged

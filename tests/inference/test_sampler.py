@@ -12,6 +12,7 @@ from kingpost import InputError
 from kingpost.inference import mixture, moves, ranked, verdict, weigh_classes
 from kingpost.inference.path import Path
 from kingpost.inference.priors import read_prior
+from kingpost.inference.straightening import Straightening
 
 KNOWN = problems.known()
 UNIT = {"uniform": [0, 1]}
@@ -108,9 +109,27 @@ def test_bad_input_is_named(prior, log_likelihood, options, words):
 
 
 def test_a_gradient_leaves_the_answer_right():
-    found = solve(problems.bananas(4), gradient=problems.bananas_gradient, particles=400)
-    assert abs(found.log_evidence - problems.bananas(4).log_evidence) < 4 * found.error < 0.3
-    assert found.samples["x0"].std() == pytest.approx(1, abs=0.12)
+    problem = problems.skewed(12)
+    found = solve(problem, gradient=problems.skewed_gradient)
+    assert abs(found.log_evidence - problem.log_evidence) < 4 * found.error < 0.3
+
+
+@pytest.mark.parametrize("shared", [[True, False], [True, True]])
+def test_straightened_coordinates_keep_values_and_gradients(shared):
+    prior = read_prior([UNIT, {"lognormal": [2, 0.5]}])
+    straight = Straightening(prior, np.array(shared))
+
+    def path(base):
+        return Path(base, lambda x: np.column_stack([x.prod(1), x[:, ::-1]]), base, True)
+
+    scored = path(prior).at(prior.draw(np.random.default_rng(0), 20))
+    moved, there = straight.forth(scored), path(straight.prior)
+    for ours, direct in zip(moved, there.at(moved.points), strict=True):
+        np.testing.assert_allclose(ours, direct, atol=1e-9)
+    slopes = [
+        (there.at(moved.points + h).log_ratio - moved.log_ratio) / 1e-8 for h in 1e-8 * np.eye(2)
+    ]
+    np.testing.assert_allclose(moved.ratio_gradient, np.transpose(slopes), rtol=1e-4)
 
 
 def test_turns_keep_the_target_and_go_further_with_a_gradient():

@@ -1,6 +1,7 @@
 """`identify`: which members are damaged, and which model class the data favour."""
 
 from functools import partial
+from math import isnan
 from typing import Any
 
 from kingpost import parallel
@@ -53,9 +54,7 @@ def identify(
                 likelihood_calls=found.likelihood_calls,
                 calls_from_checkpoint=store.replayed,
                 fits=found.fits,
-                p_any_damage=None
-                if found.p_any_damage != found.p_any_damage
-                else found.p_any_damage,
+                p_any_damage=None if isnan(found.p_any_damage) else found.p_any_damage,
                 answer=found.answer,
             )
     return found

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from kingpost.files import digest
 from kingpost.inference import Checkpoint, Model, mixture, sample_costly, spell
 from kingpost.inference.costly import TOLERATED_FAILURES
 from kingpost.parallel import Map
-from kingpost.progress import track
+from kingpost.progress import counter
 
 PREDICTIONS = 8
 LATE_RUNS = 300
@@ -103,7 +103,7 @@ def fit_classes(
         }
         return _fit(study, _Caller(candidate, readings, maps, bar.update), (seed, number))
 
-    with cast(Any, track(cast(Any, None), "Model runs")) as bar:
+    with counter("Model runs") as bar:
         if run is map:
             fits = list(map(fit, range(len(candidates))))
         else:

@@ -165,8 +165,9 @@ def confirm(
             earlier = last.log_mass
             *_, (last, info) = tempering.run(state, path, mixture_move, random)
             near = last.particles.points
-    # Poor mixing leaves a bias that families do not show, but the change between rounds does.
-    error = float(np.hypot(info.error, last.log_mass - earlier))
+    # Poor mixing leaves a bias that families do not show. The change between rounds shows part of
+    # it, and on curved ridges with known evidence the rest is about twice the families' error.
+    error = float(np.hypot(2 * info.error, last.log_mass - earlier))
     return Posterior(draws(path.prior, last, random), last.log_mass, error, notes=(ROUGH,))
 
 

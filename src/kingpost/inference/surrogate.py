@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from math import comb
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
+from kingpost.inference.mixture import fit
 from kingpost.inference.priors import Function
 
 
@@ -37,7 +39,7 @@ def interpolate(runs: Runs, region: np.ndarray) -> Function:
     the runs, so their inner products stand in for the readings, however many those are.
     """
     placed = _placing(region)
-    distances = np.linalg.norm(placed(runs.values), axis=1)
+    distances = cdist(placed(runs.values), placed(region[:: len(region) // 200 + 1])).min(axis=1)
     # Runs from far broader stages would only spoil the conditioning.
     enough = np.sort(distances)[: 2 * terms(region.shape[1])][-1]
     near = distances <= max(enough, 12)
@@ -45,8 +47,7 @@ def interpolate(runs: Runs, region: np.ndarray) -> Function:
     rows, columns = np.triu_indices(region.shape[1])
 
     def features(points: np.ndarray) -> np.ndarray:
-        squares = np.vecdot(points, points)[:, None] + np.vecdot(centres, centres)
-        squares = np.abs(squares - 2 * points @ centres.T)
+        squares = cdist(points, centres, "sqeuclidean")
         quadratic = np.ones(len(points)), points, points[:, rows] * points[:, columns]
         return np.column_stack([np.sqrt(squares) * squares * squares, *quadratic])
 
@@ -67,7 +68,10 @@ def interpolate(runs: Runs, region: np.ndarray) -> Function:
 
 
 def _placing(region: np.ndarray) -> Function:
-    """Coordinates in which the region is round, with a radius of about 1."""
+    """Coordinates in which the region's modes are round, with a radius of about 1.
+
+    Their shape, unlike the gaps between them, shows how fast the residuals change each way.
+    """
     low, middle, high = np.quantile(region, [0.05, 0.5, 0.95], axis=0)
     spans_decades = (
         (region.min(axis=0) > 0) & (high - middle > 2 * (middle - low)) & (high > 4 * low)
@@ -78,6 +82,7 @@ def _placing(region: np.ndarray) -> Function:
 
     region = straightened(region)
     centre, deviations = region.mean(axis=0), region.std(axis=0) + 1e-300
-    _, spreads, axes = np.linalg.svd((region - centre) / deviations, full_matrices=False)
-    scaling = axes.T / (spreads + 1e-9) / deviations[:, None] * np.sqrt(len(region) / len(centre))
+    modes = fit((region - centre) / deviations)
+    within = np.tensordot(modes.shares, modes.roots @ modes.roots.mT, 1) * len(centre)
+    scaling = np.linalg.inv(np.linalg.cholesky(within)).T / deviations[:, None]
     return lambda values: (straightened(values) - centre) @ scaling
