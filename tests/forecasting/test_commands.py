@@ -170,7 +170,11 @@ def test_hopeless_channels_do_not_sink_the_others(model):
     assert np.isfinite(table[BAND]).all(axis=None)
     assert table.loc["stuck", "mean"] == pytest.approx(3.5)
     assert table.loc["temperature", "origin"] == record.index[59]
-    for words in ("check the sensor: stuck", "readings: empty, once", "record's end: temperature"):
+    for words in (
+        "check the sensor: stuck",
+        "readings: empty and once",
+        "record's end: temperature",
+    ):
         assert words in found.answer
 
 

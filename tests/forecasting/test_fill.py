@@ -107,7 +107,7 @@ def test_what_cannot_be_filled_stays_empty_and_is_named():
     filled = kingpost.fill(cut(record, [50], 4), longest="1d")
     assert np.flatnonzero(filled["north"].isna()).tolist() == np.r_[:5, 200:260].tolist()
     assert filled["stuck"].eq(2).all()
-    assert "Still empty in places: north, empty" in filled.attrs["answer"]
+    assert "Still empty in places: north and empty" in filled.attrs["answer"]
 
 
 def test_a_stray_stamp_years_away_is_not_bridged():

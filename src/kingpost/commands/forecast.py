@@ -20,7 +20,8 @@ from kingpost.forecasting.schedule import Schedule
 from kingpost.forecasting.walk import SWEPT, Walk, sweep, walk
 from kingpost.record import Record
 from kingpost.report.forecast import backtest_page, forecast_page
-from kingpost.report.forecast_words import backtest_answer, forecast_answer, listed
+from kingpost.report.forecast_words import backtest_answer, forecast_answer
+from kingpost.words import listed
 
 MOST_ROWS, MOST_FULL_READINGS, LONGEST_PERIODIC_WINDOW = 100_000_000, 50_000, 100
 _CHARTED, _SCORED_ORIGINS, _SCORED_HORIZONS, _SWEPT_ORIGINS = 6, 2000, 24, 1000

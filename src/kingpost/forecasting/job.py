@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost.forecasting.kernels import Columns
-from kingpost.forecasting.schedule import Schedule, stamps
+from kingpost.forecasting.schedule import Schedule, ticks, zoned
 from kingpost.record import Record
 
 BAND, _TIMES = ("mean", "sd", "lower", "upper"), ("origin", "time")
@@ -53,7 +53,7 @@ class LongTable:
     def put(self, number: int, columns: Columns) -> None:
         for name, values in columns.items():
             if name in _TIMES:
-                values = stamps(values.ravel(), self._record).values.reshape(values.shape)
+                values = ticks(values, self._record)
             self.part(number, name, values.dtype)[:] = values
 
     def finish(self) -> pd.DataFrame:
@@ -64,6 +64,6 @@ class LongTable:
         columns = {"channel": channels.repeat(np.diff(self._edges))}
         for name in ("origin", "horizon", "time", *BAND):
             columns[name] = self._columns.pop(name)
-            if name in _TIMES and (zone := getattr(self._record.frame.index, "tz", None)):
-                columns[name] = pd.DatetimeIndex(columns[name], tz="UTC").tz_convert(zone)
+            if name in _TIMES:
+                columns[name] = zoned(columns[name], self._record)
         return pd.DataFrame(columns | self._columns, copy=False)

@@ -161,11 +161,18 @@ def schedules(
 
 def stamps(seconds: np.ndarray, record: Record) -> pd.Index:
     """Times in the record's own form: dates, in its zone if it has one, or seconds."""
-    if not record.dated:
-        return pd.Index(seconds.round(9), copy=False)
-    dates = pd.DatetimeIndex(np.rint(seconds * 1e6).astype(np.int64).view("M8[us]"), copy=False)
-    zone = record.frame.index.tz
-    return dates.tz_localize("UTC").tz_convert(zone) if zone else dates
+    return zoned(ticks(seconds, record), record)
+
+
+def ticks(seconds: np.ndarray, record: Record) -> np.ndarray:
+    return (
+        np.rint(seconds * 1e6).astype(np.int64).view("M8[us]") if record.dated else seconds.round(9)
+    )
+
+
+def zoned(times: np.ndarray, record: Record) -> pd.Index:
+    index, zone = pd.Index(times, copy=False), getattr(record.frame.index, "tz", None)
+    return index.tz_localize("UTC").tz_convert(zone) if zone else index
 
 
 def moment(written: object, record: Record) -> float:

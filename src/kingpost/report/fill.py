@@ -9,9 +9,10 @@ from kingpost.forecasting.gaps.filling import FEWEST_READINGS, Filling, runs
 from kingpost.record import Record
 from kingpost.report.charts import band, line, thin
 from kingpost.report.forecast import over_time, record_section
-from kingpost.report.forecast_words import counted, listed, percent, when
+from kingpost.report.forecast_words import percent, when
 from kingpost.report.page import Figure, Section, Table, page
 from kingpost.units import spell_duration
+from kingpost.words import counted, listed
 
 _CHARTS = 6
 _METHOD = (
@@ -80,7 +81,7 @@ def _summary(record: Record, name: str, made: Filling) -> dict[str, object]:
         if len(end)
         else None,
         "±": np.median(made.half) if len(end) else np.nan,
-        "Helped by": listed(made.neighbours, 2) or None,
+        "Helped by": listed(made.neighbours, most=3) or None,
     }
 
 

@@ -12,9 +12,10 @@ from kingpost.forecasting.walk import Walk
 from kingpost.record import Record
 from kingpost.report.charts import BLUE, INK, Trace, band, chart, labelled, line, points, thin
 from kingpost.report.forecast_scores import score_sections, sweep_sections
-from kingpost.report.forecast_words import counted, listed, odds, percent, rounded, when
+from kingpost.report.forecast_words import odds, percent, rounded, when
 from kingpost.report.page import Figure, Section, Table, page
 from kingpost.units import spell_duration
+from kingpost.words import counted, listed
 
 _PUBLISHED = (
     "is Wan and Ni's zero-mean Gaussian process in time, with a {kernel} kernel and noise. Its "

@@ -6,9 +6,10 @@ import pandas as pd
 from kingpost.forecasting.job import Job
 from kingpost.forecasting.scores import NO_CHANGE, coverage, error_ratio
 from kingpost.report.charts import chart, line
-from kingpost.report.forecast_words import counted, listed, percent
+from kingpost.report.forecast_words import percent
 from kingpost.report.page import Figure, Section, Table
 from kingpost.units import spell_duration
+from kingpost.words import counted, listed
 
 _PUBLISHED_WINDOW, _MOST_LINES = 10, 6
 

@@ -1,7 +1,5 @@
 """A forecast or a backtest in a few sentences."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -9,6 +7,7 @@ from kingpost.forecasting.job import Job, Method
 from kingpost.forecasting.scores import NO_CHANGE, coverage, error_ratio
 from kingpost.forecasting.walk import Walk
 from kingpost.units import spell_duration
+from kingpost.words import counted, listed
 
 _RIVALS = {NO_CHANGE: '"no change"', "window": "the published window model"}
 
@@ -135,11 +134,3 @@ def when(time: pd.Timestamp | float) -> str:
 
 def percent(level: float) -> str:
     return f"{100 * level:g}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 6) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
