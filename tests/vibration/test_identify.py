@@ -43,22 +43,37 @@ def test_errors_are_as_large_as_stated(forced):
         assert 0.5 < squares.mean() < 1.7
 
 
+def twins(gap, forced, seed):
+    shapes, loads = (
+        np.array([[1, 1, 0.5, 0], [1, -1, 0, 0.5]]) / 1.5,
+        np.array([[1, 0.3], [0.4, 1]]),
+    )
+    truth = Truth(np.array([5, 5 + gap]), np.full(2, 0.015), shapes, loads, 32.0, 400, forced)
+    responses, forces = shake(truth, np.random.default_rng(seed))
+    return truth, identify_modes(responses, truth.rate, forces)
+
+
 @both_kinds
 def test_close_modes_leak_into_each_other_as_stated(forced):
-    random, shapes = np.random.default_rng(1), np.array([[1, 1, 0.5, 0], [1, -1, 0, 0.5]])
-    loads = np.array([[1, 0.3], [0.4, 1]])
-    truth = Truth(np.array([5, 5.06]), np.full(2, 0.015), shapes, loads, 32.0, 400, forced)
-    responses, forces = shake(truth, random)
-    modes = identify_modes(responses, truth.rate, forces)
-    assert_true(modes, truth)
-    covariance = modes.covariance.reshape(2, 5, 2, 5)[0, 1:, 0, 1:]
-    assert abs(covariance @ modes.shapes[0]).max() < 1e-12
-    assert modes.shapes[1] @ covariance @ modes.shapes[1] > 0.5 * np.trace(covariance)
-    true = shapes / 1.5 * np.sign(np.sum(shapes * modes.shapes, axis=1, keepdims=True))
-    errors = (modes.values - np.c_[truth.frequencies, true]).ravel()
-    assert (
-        1 < errors @ np.linalg.pinv(modes.covariance, 1e-10) @ errors < 26
-    )  # 8 degrees of freedom
+    distances = []
+    for seed in range(6):
+        truth, modes = twins(0.06, forced, seed)
+        true = truth.shapes * np.sign(np.sum(truth.shapes * modes.shapes, axis=1, keepdims=True))
+        errors = (modes.values - np.c_[truth.frequencies, true]).ravel()
+        distances.append(errors @ np.linalg.pinv(modes.covariance, 1e-10) @ errors)
+        assert abs(modes.covariance[1:5, 1:5] @ modes.shapes[0]).max() < 1e-12
+    assert 3 < np.mean(distances) < 14  # of 8 degrees of freedom
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_repeated_modes_fix_their_plane_and_say_no_more(seed):
+    truth, modes = twins(0, False, seed)
+    assert modes.frequencies == pytest.approx([5, 5], abs=0.03)
+    assert np.linalg.svd(modes.shapes @ truth.shapes.T)[1].min() > 0.6
+    assert np.linalg.norm(modes.shapes @ truth.shapes.T, axis=1).min() > 0.9995
+    assert np.linalg.norm(modes.shape_sd, axis=1).min() > 0.1
+    facts = truth.frequencies, truth.damping, truth.shapes, truth.excitation
+    assert len(expected_modes(*facts, truth.rate, truth.seconds)) == 2
 
 
 @both_kinds

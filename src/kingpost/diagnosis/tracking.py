@@ -75,7 +75,7 @@ def track(
     Called after every record, it finds a change in a sound structure at most about `false_alarms`
     times a year. A change stays found for as long as records from before it are passed.
     """
-    laid, temperatures = paired(records), _filled(temperatures, len(records))
+    laid, temperatures = paired(records, changed=True), _filled(temperatures, len(records))
     frequencies = np.exp(laid.values[..., 0])
     rows = np.flatnonzero(np.isfinite(temperatures).all(axis=1) & (laid.index >= 0).any(axis=1))
     expected, sd = np.full((2, *frequencies.shape), np.nan)
@@ -93,9 +93,11 @@ def track(
         sound = change.sound
     expected[rows], sd[rows] = _predicted(sound, temperatures)
     if not (best and change):
-        return Tracking(
-            frequencies, expected, sd, learning=not any(tried[at] for at in sorted(tried)[-2:])
+        latest = (
+            any(tried[at] for at in sorted(tried)[-2:])
+            and rows[-1] >= len(records) - FEWEST_CHANGED
         )
+        return Tracking(frequencies, expected, sd, learning=not latest)
     modes = laid.modes(*change.before), laid.modes(*change.after)
     probability = float(allowed / (allowed + best.chance))
     return Tracking(frequencies, expected, sd, False, int(rows[change.onset]), probability, *modes)

@@ -25,7 +25,7 @@ def modes_answer(modes: IdentifiedModes, sensors: Sequence[str], forces: Sequenc
     dead = [
         name for name, unknown in zip(sensors, np.isnan(modes.shapes[0]), strict=True) if unknown
     ]
-    left = f" Left out as constant or mostly missing: {listed(dead)}." if dead else ""
+    left = f" Left out as not vibrating or mostly missing: {listed(dead)}." if dead else ""
     return f"{count} identified from {drive}, at {named} Hz{more}.{left}"
 
 

@@ -19,8 +19,8 @@ _NARROWING = 4
 _CLEAR = 0.8  # the share of a cut band that is clear of the cut's effects
 _MOST_UNKNOWNS = 4400  # states times sensors; the information matrix has its square of entries
 _MOST_COVARIANCES = 20_000_000
-_FLOOR = 1e-7  # white noise added to each sensor, as a share of its variance, against rounding
-_PROMINENT = 1.5
+_FLOOR = 1e-6  # white noise added to each sensor, as a share of its variance, against rounding
+_PROMINENT, _TALL = 1.5, 5.0
 _NARROW = "a steady tone, or a mode too lightly damped for a record this short"
 
 
@@ -51,12 +51,7 @@ def ambient_poles(
 
 def _widest_gap(passes: list[Poles], low: float, high: float) -> float:
     """Where one pass hands over to the next: far from any mode, so that none is counted twice."""
-    found = [
-        f
-        for part in passes
-        for f, fault in zip(part.frequencies, part.faults, strict=True)
-        if not fault
-    ]
+    found = np.concatenate([part.frequencies[part.clear] for part in passes])
     trials = np.linspace(high, low, 50)
     return trials[abs(trials[:, None] - found).min(axis=1, initial=np.inf).argmax()]
 
@@ -74,33 +69,32 @@ def _band_poles(lines: np.ndarray, top: float, useful: float, lowest: float) -> 
         process = maximise(start(spare), ahead, samples)
         chosen = peaks(process, angle, samples)
         poles = described(process, chosen, 2 * top, samples)
-        fits.append(
-            (
-                _lost(poles, np.isin(chosen, peaks(process, angle, samples, 5))),
-                process,
-                chosen,
-                poles,
-            )
-        )
-        if not fits[-1][0]:
+        lost = _lost(poles, np.isin(chosen, peaks(process, angle, samples, _TALL)))
+        fits.append((lost, _in_time(poles, [_envelope(process, i, lines) for i in chosen], useful)))
+        if not lost:
             break
-    _, process, chosen, poles = min(fits, key=lambda fit: fit[0])
-    faults, widening = list(poles.faults), np.ones((len(chosen), 1))
-    for row, index in enumerate(chosen):
-        steady, bursts = _envelope(process, index, lines)
-        faults[row] = TONE if steady else faults[row]
-        widening[row] = np.sqrt(max(1, useful * bursts))
-    poles = poles.scaled(widening * np.r_[1, scales])
-    return replace(poles, shapes=poles.shapes * scales, faults=tuple(faults))
+    poles = min(fits, key=lambda fit: fit[0])[1]
+    return replace(
+        poles.scaled(np.tile([1, *scales], (len(poles.values), 1))), shapes=poles.shapes * scales
+    )
 
 
 def _lost(poles: Poles, tall: np.ndarray) -> int:
     """How many poles of tall peaks are too ill fixed to keep, with none kept in their place."""
     weak = np.array([fault == WEAK for fault in poles.faults], bool)
-    near = (
-        abs(poles.values.imag[:, None] - poles.values.imag[~weak]) < -2 * poles.values.real[~weak]
-    )
+    kept = poles.values[~weak]
+    near = abs(poles.values.imag[:, None] - kept.imag) < -2 * kept.real
     return int(np.sum(tall & weak & ~near.any(axis=1)))
+
+
+def _in_time(poles: Poles, envelopes: list[tuple[bool, float]], useful: float) -> Poles:
+    """With tones marked, and errors widened for bursts beyond those that gaps account for."""
+    steady, bursts = np.reshape(envelopes, (-1, 2)).T
+    faults = tuple(
+        TONE if tone else fault for tone, fault in zip(steady, poles.faults, strict=True)
+    )
+    widening = np.outer(np.sqrt(np.maximum(1, useful * bursts)), np.ones(1 + poles.shapes.shape[1]))
+    return replace(poles.scaled(widening), faults=faults)
 
 
 def _autocovariance(lines: np.ndarray) -> np.ndarray:

@@ -1,12 +1,12 @@
 """The modes that a record yet to be taken would give, from the likelihoods' Fisher information."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import block_diag, solve_discrete_are
 
-from kingpost.vibration import ambient
-from kingpost.vibration import forced as measured_forces
+from kingpost.vibration import ambient, response
 from kingpost.vibration.modes import IdentifiedModes
 from kingpost.vibration.poles import FEWEST_CYCLES, Poles, real_modes
 from kingpost.vibration.whittle import Process
@@ -34,7 +34,8 @@ def expected_modes(
     sensor's root mean square response. Modes above the band, if given, count as background.
     """
     orders = np.broadcast_to(2 if orders is None else orders, shapes.shape[1])
-    natural = 2 * np.pi * np.asarray(frequencies, float)
+    # A symmetric model's repeated frequencies are parted, as any real structure's are.
+    natural = 2 * np.pi * np.asarray(frequencies) * (1 + 1e-8 * np.arange(len(frequencies)))
     damping = np.broadcast_to(damping, natural.shape).clip(1e-4, 0.9)
     poles = natural * (-damping + 1j * np.sqrt(1 - damping**2))
     inside = (seconds * natural > 2 * np.pi) & (natural < 2 * np.pi * _PASSBAND * rate)
@@ -52,17 +53,24 @@ def expected_modes(
     elif forced:
         found = _forced(poles[inside], readings[inside], excitation[inside], rate, seconds, noise)
     else:
-        above = natural >= 2 * np.pi * _PASSBAND * rate
-        usual = np.median(natural[inside])
-        tails = shapes[above] / scales * usual**orders / natural[above, None] ** 2
-        background = tails.T @ excitation[above] * np.sqrt(rate) * (-1.0) ** (orders[:, None] // 2)
-        background += (shapes[inside] / scales * (orders == 2)).T @ excitation[inside] * rate**0.5
-        process = _process(
-            poles[inside], readings[inside], excitation[inside], rate, noise, background
-        )
+        direct = _at_once(natural, shapes / scales, excitation, orders, inside)
+        process = _process(poles[inside], readings[inside], excitation[inside], rate, noise, direct)
         samples = _EFFICIENCY * rate * seconds
         found = ambient.described(process, ambient.peaks(process, 0, samples), rate, samples)
     return real_modes(found.between(FEWEST_CYCLES / seconds, rate / 2), orders, scales)
+
+
+def _at_once(
+    natural: np.ndarray,
+    shapes: np.ndarray,
+    excitation: np.ndarray,
+    orders: np.ndarray,
+    inside: np.ndarray,
+) -> np.ndarray:
+    """The response [sensor, load] with no resonance: inertia, and the give of the stiffer modes."""
+    above, usual = natural > natural[inside].max(), np.median(natural[inside])
+    tails = shapes[above] * (-1.0) ** (orders // 2) * usual**orders / natural[above, None] ** 2
+    return tails.T @ excitation[above] + (shapes[inside] * (orders == 2)).T @ excitation[inside]
 
 
 def _forced(
@@ -81,13 +89,12 @@ def _forced(
     inputs = np.column_stack([np.exp(2j * np.pi * phases), np.ones(len(omega))])
     weights = np.full(len(omega), np.sqrt(rate * count / kept))
     empty = np.zeros((len(omega), len(noise)))
-    lines = measured_forces.Lines(omega, inputs, empty, 0, seconds, weights, np.diag(noise))
+    lines = response.Lines(omega, inputs, empty, 0, seconds, weights, np.diag(noise))
     loads = np.column_stack([excitation, np.zeros(len(poles))]).astype(complex)
-    motions = measured_forces.Fit(lines, abs(poles), -poles.real, loads).motions
+    motions = response.Fit(lines, abs(poles), -poles.real, loads).motions
     exact = motions @ readings / weights[:, None]
-    lines = measured_forces.Lines(omega, inputs, exact, 0, seconds, weights, np.diag(noise))
-    fit = measured_forces.Fit(lines, abs(poles), -poles.real, loads)
-    return measured_forces.described(measured_forces.pruned(fit))
+    fit = response.Fit(replace(lines, measured=exact), abs(poles), -poles.real, loads)
+    return response.described(response.pruned(fit))
 
 
 def _process(
@@ -96,7 +103,7 @@ def _process(
     excitation: np.ndarray,
     rate: float,
     noise: np.ndarray,
-    background: np.ndarray,
+    at_once: np.ndarray,
 ) -> Process:
     """The modes as a sampled process in innovations form, each mode's state of unit size."""
     roots = np.exp(poles / rate)
@@ -106,7 +113,7 @@ def _process(
     output = (residues * (roots * sizes)[:, None]).T.copy().conj().view(float)
     drive = np.zeros((2 * len(poles), excitation.shape[1]))
     drive[::2] = excitation / sizes[:, None]
-    direct = (residues / 2).real.T @ excitation + background
+    direct = (residues / 2).real.T @ excitation + at_once * np.sqrt(rate)
     measurement = direct @ direct.T + np.diag(noise**2)
     cross = drive @ direct.T
     states = solve_discrete_are(transition.T, output.T, drive @ drive.T, measurement, s=cross)

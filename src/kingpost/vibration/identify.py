@@ -41,28 +41,16 @@ def identify_modes(
     responses = np.asarray(responses, float).reshape(len(responses), -1)
     check_size(*responses.shape)
     band = _checked_band(band, rate, len(responses) / rate)
-    responses = unstuck(responses)
-    live = usable(responses)
-    if not live.any():
-        raise InputError("No channel of the record varies", remedy="Check the sensors")
-    powers = np.broadcast_to(2 if orders is None else orders, live.shape)[live]
-    loads = (
-        np.zeros((len(responses), 0)) if forces is None else np.reshape(forces, (len(forces), -1))
-    )
-    if loads.size and not usable(loads).all():
-        raise InputError("A force channel is constant or empty", remedy="Leave it out")
-    values, sensors = np.column_stack([responses[:, live], loads]), int(live.sum())
-    wild = spikes(values)
-    # A blow shows in the force, or in several sensors at once; a logger's glitch does not.
-    wild &= (wild.sum(axis=1) == 1)[:, None] & (np.arange(values.shape[1]) < sensors)
+    live, values, wild = _screened(responses, forces)
+    powers, sensors = np.broadcast_to(2 if orders is None else orders, live.shape)[live], live.sum()
     values, stretches = levelled(np.where(wild, np.nan, values))
-    if loads.size:
+    if values.shape[1] > sensors:
         stretches = sorted(stretches, key=lambda stretch: stretch.start - stretch.stop)[:1]
     used = sum(stretch.stop - stretch.start for stretch in stretches)
     check_size(used, sensors)
     scales = values.std(axis=0)
     with threadpool_limits(1):
-        if loads.size:
+        if values.shape[1] > sensors:
             order = int(np.median(powers))
             poles = _forced(values[stretches[0]] / scales, sensors, rate, order, band)
         else:
@@ -73,9 +61,27 @@ def identify_modes(
     return replace(modes, noise=noise, band=band, notes=_notes(live, wild, used / len(values)))
 
 
+def _screened(
+    responses: np.ndarray, forces: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Flags on the sensors that work, their values with any forces', and flags on the glitches."""
+    responses = unstuck(np.where(np.isfinite(responses), responses, np.nan))
+    live = usable(responses)
+    if not live.any():
+        raise InputError("No channel of the record vibrates", remedy="Check the sensors")
+    loads = responses[:, :0] if forces is None else np.reshape(forces, (len(forces), -1))
+    if loads.size and not usable(loads).all():
+        raise InputError("A force channel is constant, empty or only rises", remedy="Leave it out")
+    values = np.column_stack([responses[:, live], loads])
+    wild = spikes(values)
+    # A blow shows in the force, or in several sensors at once; a logger's glitch does not.
+    wild &= (wild.sum(axis=1) == 1)[:, None] & (np.arange(values.shape[1]) < live.sum())
+    return live, values, wild
+
+
 def _notes(live: np.ndarray, wild: np.ndarray, used: float) -> tuple[str, ...]:
     notes = [
-        f"Sensor {place + 1} of {len(live)} is constant or mostly missing, and was left out."
+        f"Sensor {place + 1} of {len(live)} was left out as not vibrating or mostly missing."
         for place in np.flatnonzero(~live)
     ]
     if wild.any():

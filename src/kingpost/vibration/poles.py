@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -13,6 +14,9 @@ MOST_DAMPING = 0.2
 FEWEST_CYCLES = 10
 TONE = "a steady tone, as from a machine"
 WEAK = "too weak to tell from the background"
+_LOOSE = "too weak, or too close to another mode, to fix its shape"
+_COMPLEX = "the sensors do not move in phase, as they do in a mode"
+_TURN = 0.7  # the deviation of a repeated mode's shape towards its twin's
 _MOST_DAMPING_SD = 0.5  # as a share of the damping
 _MOST_SHAPE_SD = 0.3  # the length of a unit shape's error; past it, errors are far from normal
 _MOST_IMAGINARY = 0.6  # the length of a shape's imaginary part over that of its real part
@@ -40,6 +44,10 @@ class Poles:
     @property
     def frequencies(self) -> np.ndarray:
         return abs(self.values) / (2 * np.pi)
+
+    @property
+    def clear(self) -> np.ndarray:
+        return np.array([not fault for fault in self.faults], bool)
 
     def between(self, low: float, high: float) -> "Poles":
         return self.select(np.flatnonzero((low < self.frequencies) & (self.frequencies <= high)))
@@ -102,12 +110,9 @@ def unit_shapes(shapes: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.
 
 def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> IdentifiedModes:
     """The poles that are modes, given that modes are real. `scales` restores the sensors' units."""
-    poles = poles.select(np.argsort(poles.frequencies))
-    count, sensors = poles.shapes.shape
-    size = 2 + 2 * sensors
-    values, maps = _nearly_real(poles, orders)
-    covariance = transformed(poles.covariance, maps)
-    own = covariance.reshape(count, size, count, size)[np.arange(count), :, np.arange(count)]
+    poles, turns = _with_repeats(poles.select(np.argsort(poles.frequencies)), orders)
+    sensors, size = len(orders), 2 + 2 * len(orders)
+    values, covariance, own = _nearly_real(poles, orders)
     faults = [
         fault or _doubt(*mode) for fault, *mode in zip(poles.faults, values, own, strict=True)
     ]
@@ -119,12 +124,12 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
         for frequency, fault in zip(poles.frequencies, faults, strict=True)
         if fault
     )
+    covariance += _nearly_real(replace(poles, covariance=turns), orders)[1] if turns.any() else 0
     covariance = blocks(covariance, kept, size)
-    clear = np.array([not fault for fault in poles.faults], bool)
     for row, i in enumerate(kept.tolist()):
         misfit = np.r_[shifts[i] ** 2, 0, np.full(2 * sensors, _complexity(values[i], own[i]))]
         place = slice(row * size, (row + 1) * size)
-        covariance[place, place] += np.diag(misfit) + _second_order(values, own, i, clear)
+        covariance[place, place] += np.diag(misfit) + _second_order(values, own, i, poles.clear)
     values, covariance = _given_real(values[kept], covariance)
     rank = np.argsort(values[:, 0])
     values, covariance = values[rank], blocks(covariance, rank, 2 + sensors)
@@ -142,8 +147,47 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
     )
 
 
-def _nearly_real(poles: Poles, orders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of (frequency, damping, real shape, imaginary shape), and their derivatives."""
+def _with_repeats(poles: Poles, orders: np.ndarray) -> tuple[Poles, np.ndarray]:
+    """Two modes of one frequency, as a round tower has, fix only the plane of their shapes.
+
+    Such a pair becomes two real shapes in that plane, each free to turn towards the other. That
+    freedom is the second result, a covariance that is no reason to doubt them.
+    """
+    values, _, own = _nearly_real(poles, orders)
+    loose = [_doubt(*mode) in (_LOOSE, _COMPLEX) for mode in zip(values, own, strict=True)]
+    clear, size, done = np.flatnonzero(poles.clear), 1 + len(orders), -1
+    turns = np.zeros_like(poles.covariance)
+    for pair in map(list, pairwise(clear)):
+        roots, phases = poles.values[pair], 1j**orders
+        shapes = poles.shapes[pair].T / phases[:, None]
+        unit = shapes / np.linalg.norm(shapes, axis=0)
+        axes, spans, _ = np.linalg.svd(np.c_[unit.real, unit.imag], full_matrices=False)
+        planar = len(spans) > 1 and spans[1] > max(0.3, 3 * spans[2:].sum())
+        close = abs(roots[0] - roots[1]) < -roots.real.mean()
+        if not (planar and close and (loose[pair[0]] or loose[pair[1]]) and pair[0] > done):
+            continue
+        mixing, plane, done = np.linalg.inv(axes[:, :2].T @ shapes), axes[:, :2], pair[1]
+        across = phases[:, None] * (np.eye(len(orders)) - plane @ plane.T) / phases
+        change = np.block(
+            [[real_form(block_diag(0.5, m * across)) for m in row] for row in mixing.T]
+        )
+        rows, covariance = (
+            np.ravel(2 * size * np.c_[pair] + np.arange(2 * size)),
+            poles.covariance.copy(),
+        )
+        covariance[rows] = change @ covariance[rows]
+        covariance[:, rows] = covariance[:, rows] @ change.T
+        for row, other in zip(rows.reshape(2, -1), plane.T[::-1] * phases, strict=True):
+            free = real_form(block_diag(abs(roots[0] - roots[1]) / 2, _TURN * other[:, None]))
+            turns[np.ix_(row, row)] = free @ free.T
+        mixed = poles.shapes.copy()
+        mixed[pair] = (shapes @ mixing).T * phases
+        poles = replace(poles, shapes=mixed, covariance=covariance)
+    return poles, turns
+
+
+def _nearly_real(poles: Poles, orders: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows of (frequency, damping, real shape, imaginary shape), their covariance, each's own."""
     count, sensors = poles.shapes.shape
     values = np.zeros((count, 2 + 2 * sensors))
     maps = np.zeros((count, 2 + 2 * sensors, 2 + 2 * sensors))
@@ -159,7 +203,8 @@ def _nearly_real(poles: Poles, orders: np.ndarray) -> tuple[np.ndarray, np.ndarr
         slopes = np.column_stack([np.zeros(sensors), np.diag(turn)])
         # A shape's complex scale is arbitrary: hold its product with the real part fixed.
         maps[i, 2:] = real_form(slopes - np.outer(shape, shape.real @ slopes))
-    return values, maps
+    covariance, each = transformed(poles.covariance, maps), np.arange(count)
+    return values, covariance, covariance.reshape(2 * values.shape)[each, :, each]
 
 
 def _doubt(values: np.ndarray, covariance: np.ndarray) -> str:
@@ -170,9 +215,9 @@ def _doubt(values: np.ndarray, covariance: np.ndarray) -> str:
     if values[1] * _MOST_DAMPING_SD < np.sqrt(variances[1]):
         return "too weak or too narrow for this record to fix its damping"
     if variances[2 : 2 + sensors].sum() > _MOST_SHAPE_SD**2:
-        return "too weak, or too close to another mode, to fix its shape"
+        return _LOOSE
     if np.linalg.norm(values[2 + sensors :]) > _MOST_IMAGINARY:
-        return "the sensors do not move in phase, as they do in a mode"
+        return _COMPLEX
     return ""
 
 

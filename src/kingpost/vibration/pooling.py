@@ -10,6 +10,7 @@ from kingpost.vibration.modes import IdentifiedModes
 from kingpost.vibration.poles import transformed, unit_shapes
 
 _SHIFT, _UNLIKENESS = 0.02, 0.12  # a change of log frequency, or of 1 - MAC, that costs one unit
+_LARGE_SHIFT = 0.2
 _UNPAIRED = 3.0
 _CONSULTED = 12  # records searched for modes that the fullest one missed
 
@@ -72,20 +73,32 @@ class Paired:
         )
 
 
-def pair(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
-    """The record's index of each reference mode, or -1. A shift common to all is free."""
+def pair(reference: IdentifiedModes, record: IdentifiedModes, changed: bool = False) -> np.ndarray:
+    """The record's index of each reference mode, or -1. A shift common to all is free.
+
+    If the structure may have `changed`, modes left over are paired across much larger shifts.
+    """
     index = np.full(len(reference), -1)
     if not (len(reference) and len(record)):
         return index
     shifts = np.log(record.frequencies / reference.frequencies[:, None])
-    unlike, common = (1 - _likeness(reference, record)) / _UNLIKENESS, 0.0
-    for _ in range(2):
-        costs = np.minimum(abs(shifts - common) / _SHIFT + unlike, _UNPAIRED)
-        rows, columns = linear_sum_assignment(costs)
-        good = costs[rows, columns] < _UNPAIRED
-        common = np.median(shifts[rows, columns][good]) if good.sum() > 2 else 0.0
-    index[rows[good]] = columns[good]
+    unlike = (1 - _likeness(reference, record)) / _UNLIKENESS
+    rows, columns = _assigned(abs(shifts) / _SHIFT + unlike)
+    if len(rows) > 2:
+        rows, columns = _assigned(abs(shifts - np.median(shifts[rows, columns])) / _SHIFT + unlike)
+    index[rows] = columns
+    if changed:
+        costs = abs(shifts) / _LARGE_SHIFT + unlike / 2
+        costs[rows], costs[:, columns] = _UNPAIRED, _UNPAIRED
+        rows, columns = _assigned(costs)
+        index[rows] = columns
     return index
+
+
+def _assigned(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = linear_sum_assignment(np.minimum(costs, _UNPAIRED))
+    good = costs[rows, columns] < _UNPAIRED
+    return rows[good], columns[good]
 
 
 def _likeness(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
@@ -98,20 +111,22 @@ def _likeness(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray
     return np.divide((first @ second.T) ** 2, norms, out=np.ones_like(norms), where=norms > 0)
 
 
-def _common_modes(records: Sequence[IdentifiedModes]) -> IdentifiedModes:
+def _common_modes(records: Sequence[IdentifiedModes], changed: bool) -> IdentifiedModes:
     """The fullest record's modes, with those that it missed and others found."""
     spaced = list(records[:: -(-len(records) // _CONSULTED)])
     reference = max(spaced, key=len)
     for record in spaced:
-        missed = record.select(np.setdiff1d(np.arange(len(record)), pair(reference, record)))
+        missed = record.select(
+            np.setdiff1d(np.arange(len(record)), pair(reference, record, changed))
+        )
         reference = reference.joined(missed)
     return reference
 
 
-def paired(records: Sequence[IdentifiedModes]) -> Paired:
+def paired(records: Sequence[IdentifiedModes], changed: bool = False) -> Paired:
     """The records laid against the modes that at least half of them hold."""
-    common = _common_modes(records)
-    index = np.array([pair(common, record) for record in records])
+    common = _common_modes(records, changed)
+    index = np.array([pair(common, record, changed) for record in records])
     kept = np.flatnonzero(np.mean(index >= 0, axis=0) >= 0.5)
     index, shapes = index[:, kept], common.shapes[kept]
     values, variances, factors = np.full((3, *index.shape, 1 + shapes.shape[1]), np.nan)

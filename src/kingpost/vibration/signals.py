@@ -44,7 +44,7 @@ def check_size(samples: int, channels: int, file: str | None = None) -> None:
         )
     if samples < needed:
         raise InputError(
-            f"The record is too short to give modes: it has {samples} usable samples",
+            f"The record is too short to give modes: it has {samples} samples clear of gaps",
             file=file,
             remedy=f"Give at least {needed}, and some hundreds of cycles of the lowest mode",
         )
@@ -96,11 +96,9 @@ def unstuck(values: np.ndarray) -> np.ndarray:
 
 
 def usable(values: np.ndarray) -> np.ndarray:
-    """Which channels vary, and are present for most of the time that the best one is."""
-    present = np.isfinite(values)
-    counts = present.sum(axis=0)
-    moving = (present[1:] & present[:-1] & (values[1:] != values[:-1])).sum(axis=0)
-    return (counts > 0.6 * counts.max()) & (moving > 2)
+    """Which channels both rise and fall, and are present for most of the time that the best is."""
+    counts, steps = np.isfinite(values).sum(axis=0), np.diff(values, axis=0)
+    return (counts > 0.6 * counts.max()) & (steps > 0).any(axis=0) & (steps < 0).any(axis=0)
 
 
 def spikes(values: np.ndarray) -> np.ndarray:
