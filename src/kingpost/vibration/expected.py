@@ -8,7 +8,8 @@ from scipy.linalg import block_diag, solve_discrete_are
 
 from kingpost.vibration import ambient, response
 from kingpost.vibration.modes import IdentifiedModes
-from kingpost.vibration.poles import FEWEST_CYCLES, Poles, real_modes
+from kingpost.vibration.poles import FEWEST_CYCLES, Poles
+from kingpost.vibration.screening import real_modes
 from kingpost.vibration.whittle import Process
 
 _PASSBAND = 0.4  # of the rate: where a logger's filter starts to cut

@@ -11,7 +11,8 @@ from kingpost.errors import InputError
 from kingpost.vibration.ambient import ambient_poles
 from kingpost.vibration.forced import forced_poles
 from kingpost.vibration.modes import IdentifiedModes
-from kingpost.vibration.poles import FEWEST_CYCLES, Poles, real_modes
+from kingpost.vibration.poles import FEWEST_CYCLES, Poles
+from kingpost.vibration.screening import real_modes
 from kingpost.vibration.signals import (
     check_size,
     levelled,

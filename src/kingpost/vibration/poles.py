@@ -1,25 +1,15 @@
-"""From a fit's complex poles to real modes: which poles are modes, and how sure each one is."""
+"""Complex poles and shapes as a fit gives them, and the algebra of their covariance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import chdtri
-
-from kingpost.vibration.modes import Dropped, IdentifiedModes
 
 MOST_DAMPING = 0.2
 FEWEST_CYCLES = 10
 TONE = "a steady tone, as from a machine"
 WEAK = "too weak to tell from the background"
-_LOOSE = "too weak, or too close to another mode, to fix its shape"
-_COMPLEX = "the sensors do not move in phase, as they do in a mode"
-_TURN = 0.7  # the deviation of a repeated mode's shape towards its twin's
-_MOST_DAMPING_SD = 0.5  # as a share of the damping
-_MOST_SHAPE_SD = 0.3  # the length of a unit shape's error; past it, errors are far from normal
-_MOST_IMAGINARY = 0.6  # the length of a shape's imaginary part over that of its real part
 
 
 @dataclass(frozen=True)
@@ -78,9 +68,12 @@ def join(parts: Sequence[Poles]) -> Poles:
     )
 
 
+def rows_of(index: Sequence[int] | np.ndarray, size: int) -> np.ndarray:
+    return (size * np.asarray(index, int)[:, None] + np.arange(size)).ravel()
+
+
 def blocks(covariance: np.ndarray, index: np.ndarray, size: int) -> np.ndarray:
-    rows = (size * np.asarray(index, int)[:, None] + np.arange(size)).ravel()
-    return covariance[np.ix_(rows, rows)]
+    return covariance[np.ix_(*2 * [rows_of(index, size)])]
 
 
 def real_form(matrix: np.ndarray) -> np.ndarray:
@@ -106,186 +99,3 @@ def unit_shapes(shapes: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.
     across = np.eye(sensors) - unit[:, :, None] * unit[:, None, :]
     maps[:, 1:, 1:] = across * (scales / norms)[:, None, :]
     return unit, maps
-
-
-def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> IdentifiedModes:
-    """The poles that are modes, given that modes are real. `scales` restores the sensors' units."""
-    poles, turns = _with_repeats(poles.select(np.argsort(poles.frequencies)), orders)
-    sensors, size = len(orders), 2 + 2 * len(orders)
-    values, covariance, own = _nearly_real(poles, orders)
-    faults = [
-        fault or _doubt(*mode) for fault, *mode in zip(poles.faults, values, own, strict=True)
-    ]
-    shifts = _absorb_splits(values, poles.signal_to_noise, faults)
-    values[:, 0] += shifts
-    kept = np.flatnonzero([not fault for fault in faults])
-    dropped = tuple(
-        Dropped(float(frequency), fault)
-        for frequency, fault in zip(poles.frequencies, faults, strict=True)
-        if fault
-    )
-    covariance += _nearly_real(replace(poles, covariance=turns), orders)[1] if turns.any() else 0
-    covariance = blocks(covariance, kept, size)
-    for row, i in enumerate(kept.tolist()):
-        misfit = np.r_[shifts[i] ** 2, 0, np.full(2 * sensors, _complexity(values[i], own[i]))]
-        place = slice(row * size, (row + 1) * size)
-        covariance[place, place] += np.diag(misfit) + _second_order(values, own, i, poles.clear)
-    values, covariance = _given_real(values[kept], covariance)
-    rank = np.argsort(values[:, 0])
-    values, covariance = values[rank], blocks(covariance, rank, 2 + sensors)
-    to_displacement = scales / (2 * np.pi * values[:, :1]) ** orders
-    largest = np.take_along_axis(values[:, 2:], abs(values[:, 2:]).argmax(1)[:, None], 1)
-    shapes, maps = unit_shapes(values[:, 2:], np.sign(largest) * to_displacement)
-    return IdentifiedModes(
-        frequencies=values[:, 0],
-        damping=values[:, 1],
-        damping_sd=np.sqrt(np.diag(covariance)[1 :: 2 + sensors]),
-        shapes=shapes,
-        covariance=transformed(covariance, np.insert(maps, 1, 0, axis=2)),
-        signal_to_noise=poles.signal_to_noise[kept][rank],
-        dropped=dropped,
-    )
-
-
-def _with_repeats(poles: Poles, orders: np.ndarray) -> tuple[Poles, np.ndarray]:
-    """Two modes of one frequency, as a round tower has, fix only the plane of their shapes.
-
-    Such a pair becomes two real shapes in that plane, each free to turn towards the other. That
-    freedom is the second result, a covariance that is no reason to doubt them.
-    """
-    values, _, own = _nearly_real(poles, orders)
-    loose = [_doubt(*mode) in (_LOOSE, _COMPLEX) for mode in zip(values, own, strict=True)]
-    clear, size, done = np.flatnonzero(poles.clear), 1 + len(orders), -1
-    turns = np.zeros_like(poles.covariance)
-    for pair in map(list, pairwise(clear)):
-        roots, phases = poles.values[pair], 1j**orders
-        shapes = poles.shapes[pair].T / phases[:, None]
-        unit = shapes / np.linalg.norm(shapes, axis=0)
-        axes, spans, _ = np.linalg.svd(np.c_[unit.real, unit.imag], full_matrices=False)
-        planar = len(spans) > 1 and spans[1] > max(0.3, 3 * spans[2:].sum())
-        close = abs(roots[0] - roots[1]) < -roots.real.mean()
-        if not (planar and close and (loose[pair[0]] or loose[pair[1]]) and pair[0] > done):
-            continue
-        mixing, plane, done = np.linalg.inv(axes[:, :2].T @ shapes), axes[:, :2], pair[1]
-        across = phases[:, None] * (np.eye(len(orders)) - plane @ plane.T) / phases
-        change = np.block(
-            [[real_form(block_diag(0.5, m * across)) for m in row] for row in mixing.T]
-        )
-        rows, covariance = (
-            np.ravel(2 * size * np.c_[pair] + np.arange(2 * size)),
-            poles.covariance.copy(),
-        )
-        covariance[rows] = change @ covariance[rows]
-        covariance[:, rows] = covariance[:, rows] @ change.T
-        for row, other in zip(rows.reshape(2, -1), plane.T[::-1] * phases, strict=True):
-            free = real_form(block_diag(abs(roots[0] - roots[1]) / 2, _TURN * other[:, None]))
-            turns[np.ix_(row, row)] = free @ free.T
-        mixed = poles.shapes.copy()
-        mixed[pair] = (shapes @ mixing).T * phases
-        poles = replace(poles, shapes=mixed, covariance=covariance)
-    return poles, turns
-
-
-def _nearly_real(poles: Poles, orders: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows of (frequency, damping, real shape, imaginary shape), their covariance, each's own."""
-    count, sensors = poles.shapes.shape
-    values = np.zeros((count, 2 + 2 * sensors))
-    maps = np.zeros((count, 2 + 2 * sensors, 2 + 2 * sensors))
-    for i, (pole, shape) in enumerate(zip(poles.values, poles.shapes, strict=True)):
-        phase = pole / abs(pole)
-        turn = phase ** -orders.astype(float)
-        turn = turn * np.exp(-0.5j * np.angle(np.sum((turn * shape) ** 2)))
-        turn /= np.linalg.norm((turn * shape).real)
-        shape = turn * shape
-        values[i] = [abs(pole) / (2 * np.pi), -phase.real, *shape.real, *shape.imag]
-        relative = real_form(np.eye(1, 1 + sensors) / pole)
-        maps[i, :2] = relative * [[values[i, 0]], [phase.imag]]
-        slopes = np.column_stack([np.zeros(sensors), np.diag(turn)])
-        # A shape's complex scale is arbitrary: hold its product with the real part fixed.
-        maps[i, 2:] = real_form(slopes - np.outer(shape, shape.real @ slopes))
-    covariance, each = transformed(poles.covariance, maps), np.arange(count)
-    return values, covariance, covariance.reshape(2 * values.shape)[each, :, each]
-
-
-def _doubt(values: np.ndarray, covariance: np.ndarray) -> str:
-    sensors = len(values) // 2 - 1
-    variances = np.diag(covariance)
-    if values[1] > MOST_DAMPING:
-        return "too heavily damped for a mode"
-    if values[1] * _MOST_DAMPING_SD < np.sqrt(variances[1]):
-        return "too weak or too narrow for this record to fix its damping"
-    if variances[2 : 2 + sensors].sum() > _MOST_SHAPE_SD**2:
-        return _LOOSE
-    if np.linalg.norm(values[2 + sensors :]) > _MOST_IMAGINARY:
-        return _COMPLEX
-    return ""
-
-
-def _absorb_splits(values: np.ndarray, heights: np.ndarray, faults: list[str]) -> np.ndarray:
-    """Drop the lesser of two overlapping poles of one shape, and return its pull on the greater.
-
-    A frequency that wanders with amplitude or temperature is fitted as such a pair.
-    """
-    shapes = values[:, 2 : 1 + values.shape[1] // 2]
-    widths, shifts = abs(values[:, 0] * values[:, 1]), np.zeros(len(values))
-    gaps, areas = values[:, 0] - values[:, 0, None], heights * widths
-    overlaps, likeness = abs(gaps) / (widths[:, None] + widths), (shapes @ shapes.T) ** 2
-    slight = (heights < 10) & (overlaps < 1.5) | (widths < widths[:, None] / 4) & (overlaps < 3)
-    split = (likeness > 0.95) & (overlaps < 1) | (likeness > 0.9) & slight
-    split &= np.array([fault != WEAK for fault in faults], bool)
-    for i in np.argsort(-areas):
-        for j in np.flatnonzero(split[i] & (areas < areas[i])) if not faults[i] else ():
-            faults[j] = faults[j] or f"part of the mode at {values[i, 0]:.4g} Hz"
-            shifts[i] += np.clip(
-                gaps[i, j] * areas[j] / (areas[i] + areas[j]), -widths[i], widths[i]
-            )
-    return shifts
-
-
-def _second_order(values: np.ndarray, own: np.ndarray, index: int, clear: np.ndarray) -> np.ndarray:
-    """Covariance that a linear analysis misses: a neighbour leaks in with errors of its own."""
-    leaks = np.trace(own[:, 2:, 2:], axis1=1, axis2=2)
-    poles = values[:, 0] * (1 + 1j * values[:, 1])
-    near = clear & (abs(poles.real - poles[index].real) < poles.imag + poles[index].imag)
-    near[index] = False
-    sensors = values.shape[1] // 2 - 1
-    shape, extra = values[index, 2 : 2 + sensors], np.zeros_like(own[index])
-    across = np.kron(np.eye(2), np.eye(sensors) - np.outer(shape, shape))
-    for j in np.flatnonzero(near):
-        both = leaks[index] / 2 / max(1, leaks[j])
-        extra[2:, 2:] += both * across @ own[j, 2:, 2:] @ across
-        extra[0, 0] += (
-            both * leaks[j] / 2 * min(abs(poles[j] - poles[index]), poles[index].imag) ** 2
-        )
-    return extra
-
-
-def _complexity(values: np.ndarray, covariance: np.ndarray) -> float:
-    """The variance per sensor that explains a shape's imaginary part, where chance does not."""
-    sensors = len(values) // 2 - 1
-    if sensors == 1:
-        return 0.0
-    variances, axes = np.linalg.eigh(covariance[-sensors:, -sensors:])
-    squares = (values[-sensors:] @ axes[:, 1:]) ** 2
-    if np.sum(squares / variances[1:]) < chdtri(sensors - 1, 1e-3):
-        return 0.0
-    trials = np.geomspace(1e-12, 1, 120)
-    misfits = np.sum(squares / (variances[1:] + trials[:, None]), axis=1)
-    return float(trials[np.argmax(misfits < sensors - 1)])
-
-
-def _given_real(values: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Condition on the imaginary parts being zero, which sharpens close modes most."""
-    count, size = values.shape
-    sensors = size // 2 - 1
-    hidden = np.tile(np.arange(size) >= 2 + sensors, count)
-    imaginary = covariance[np.ix_(hidden, hidden)]
-    # Each imaginary part is singular along its real one; filling that in changes nothing else.
-    level = np.diag(imaginary).reshape(count, sensors).mean(1) + 1e-20
-    along = values[:, 2 : 2 + sensors, None] * values[:, None, 2 : 2 + sensors]
-    if count:
-        imaginary = imaginary + block_diag(*(level[:, None, None] * along))
-    cross = covariance[np.ix_(hidden, ~hidden)]
-    gain = np.linalg.solve(imaginary, cross).T
-    mean = values.ravel()[~hidden] - gain @ values.ravel()[hidden]
-    return mean.reshape(count, 2 + sensors), covariance[np.ix_(~hidden, ~hidden)] - gain @ cross
