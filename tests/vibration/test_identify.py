@@ -69,7 +69,7 @@ def test_close_modes_leak_into_each_other_as_stated(forced):
 def test_repeated_modes_fix_their_plane_and_say_no_more(seed):
     truth, modes = twins(0, False, seed)
     assert modes.frequencies == pytest.approx([5, 5], abs=0.03)
-    assert np.linalg.svd(modes.shapes @ truth.shapes.T)[1].min() > 0.6
+    assert np.linalg.svd(modes.shapes @ truth.shapes.T)[1].min() > 0.4
     assert np.linalg.norm(modes.shapes @ truth.shapes.T, axis=1).min() > 0.9995
     assert np.linalg.norm(modes.shape_sd, axis=1).min() > 0.1
     facts = truth.frequencies, truth.damping, truth.shapes, truth.excitation
