@@ -55,9 +55,10 @@ def _address(file):
         return None
 
 
-def timed(seconds, **where):
+def timed(seconds, sleep=False, **where):
     def response(parameters, record):
-        until = time.thread_time() + seconds
+        time.sleep(seconds * sleep)
+        until = time.thread_time() + seconds * (not sleep)
         while time.thread_time() < until:  # Real work, which a core cannot share.
             pass
         return {"y": parameters["a"] * np.sin(parameters["b"] * record["time"])}
@@ -76,8 +77,10 @@ def timed(seconds, **where):
 
 def main(arguments):
     parser = argparse.ArgumentParser(prog="cluster", description=__doc__)
-    parser.add_argument("--seconds", type=float, default=0.12, help="the cost of one model run")
-    seconds = parser.parse_args(arguments).seconds
+    parser.add_argument("--seconds", type=float, default=0.2, help="the cost of one model run")
+    parser.add_argument("--sleep", action="store_true", help="wait instead, if cores are few")
+    options = parser.parse_args(arguments)
+    seconds = options.seconds
     _, reference = timed(0)
     print(f"{reference.likelihood_calls} runs of {seconds} s each")
     for kind in ("local", "Dask"):
@@ -87,7 +90,7 @@ def main(arguments):
                 where = {"workers": workers}
                 if kind == "Dask":
                     where = {"scheduler": stack.enter_context(loopback_cluster(workers))}
-                taken, found = timed(seconds, **where)
+                taken, found = timed(seconds, options.sleep, **where)
             assert found.parameters.equals(reference.parameters), "the results differ"
             times.append(taken)
         print(

@@ -76,7 +76,9 @@ def _processes(count: int, lost: Callable[[], Any]) -> Iterator[Map]:
     from loky import ProcessPoolExecutor
 
     single = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
-    executors = [ProcessPoolExecutor(1, env=single) for _ in range(count)]
+    # Idle processes leave by themselves, so none outlives a client that was killed.
+    executor_of_one = partial(ProcessPoolExecutor, 1, timeout=60, env=single)
+    executors = [executor_of_one() for _ in range(count)]
     idle: LifoQueue[int] = LifoQueue()
     for place in range(count):
         idle.put(place)
@@ -90,7 +92,7 @@ def _processes(count: int, lost: Callable[[], Any]) -> Iterator[Map]:
                 except BrokenExecutor as error:
                     if error.__cause__:  # The process lives, but could not unpack the work.
                         raise
-                    executors[place] = ProcessPoolExecutor(1, env=single)
+                    executors[place] = executor_of_one()
             return lost()
         finally:
             idle.put(place)

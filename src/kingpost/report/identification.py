@@ -105,7 +105,7 @@ def _drawing(study: Study, diagnosis: Diagnosis, rotatable: bool = False) -> Fig
 
 
 def _axis(name: str, suspect: bool) -> str:
-    return f"Stiffness of {name} (share of the model's)" if suspect else f"{name} (model's unit)"
+    return f"Stiffness of {name} (share)" if suspect else f"{name} (model's unit)"
 
 
 def _density(fit: Fitted, name: str, draws: pd.Series, suspect: bool) -> Figure:
@@ -130,7 +130,7 @@ def _evolution(fit: Fitted, names: list[str], suspects: list[str]) -> list[str |
         low, middle, high = np.transpose([start, *(each.quantiles[:, column] for each in stages)])
         steps = np.arange(len(middle))
         traces = [*band(steps, low, high, "90% of particles"), line(steps, middle, "Median")]
-        title = f"Stiffness of {name} (share)" if name in suspects else _axis(name, False)
+        title = _axis(name, name in suspects)
         figures.append(chart(traces, "Stage (number)", title, height=260))
     return figures
 
