@@ -78,10 +78,12 @@ def _with_repeats(poles: Poles, orders: np.ndarray) -> tuple[Poles, np.ndarray]:
         [_doubt(*mode) in (_LOOSE, _COMPLEX) for mode in zip(values, own, strict=True)]
     )
     turns, done = np.zeros_like(poles.covariance), -1
-    for pair in map(list, pairwise(np.flatnonzero(poles.clear))):
+    for pair in map(list, pairwise(np.flatnonzero(poles.clear).tolist())):
         gap, width = abs(np.diff(poles.values[pair])[0]), -poles.values[pair].real.mean()
         apart = gap / (2 * np.pi) > _APART * np.sqrt(own[pair, 0, 0].sum())
-        if pair[0] == done or gap > width or (apart and not loose[pair].any()):
+        # A weak mode beside a strong one is loose by itself, and must not unfix the strong one.
+        fixed = np.trace(own[pair, 2:, 2:], axis1=1, axis2=2).min() < (_MOST_SHAPE_SD / 2) ** 2
+        if pair[0] == done or gap > width or fixed or (apart and not loose[pair].any()):
             continue
         shapes = poles.shapes[pair] / 1j**orders
         unit = shapes / np.linalg.norm(shapes, axis=1, keepdims=True)
