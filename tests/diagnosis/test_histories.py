@@ -73,6 +73,18 @@ def test_a_record_without_noise_gives_the_truth_in_few_runs(folder):
     assert found.likelihood_calls < 1000
 
 
+def test_stresses_follow_from_the_damage_unless_there_is_a_mechanism(folder, tmp_path):
+    loaded = {"load_cases": {"deck": {"forces": {"BF5.z": -1000}}}}
+    found = identify(folder, classes={"M1": {"joints": "hinged"}, "M3": loaded}, out=tmp_path)
+    stresses = pd.read_csv(tmp_path / "stresses.csv", index_col="member")
+    assert stresses.loc[75, "lower"] < stresses.loc[75, "upper"] < 0
+    assert "load case 'deck'" in found.answer
+    assert "<h2>Stresses" in (tmp_path / "report.html").read_text("utf-8")
+    swaying = {"M1": {"joints": "hinged", "load_cases": {"wind": {"forces": {"TF4.y": 1000}}}}}
+    found = kingpost.identify(folder / "paper-4.toml", classes=swaying, particles=300)
+    assert "No stresses are given" in found.answer
+
+
 def test_equal_classes_are_undecided_and_unseen_members_are_not_blamed(folder):
     found = identify(
         folder,

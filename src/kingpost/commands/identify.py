@@ -1,19 +1,23 @@
 """`identify`: which members are damaged, and which model class the data favour."""
 
+from dataclasses import replace
 from functools import partial
 from math import isnan
 from typing import Any
 
 from kingpost import parallel
+from kingpost.diagnosis.prognosis import prognose
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study, read_study
+from kingpost.errors import InputError
 from kingpost.files import PathLike
-from kingpost.inference import Checkpoint, checkpoint
+from kingpost.inference import Checkpoint, checkpoint, ranked
 from kingpost.inference.netcdf import write_draws
 from kingpost.outputs import Run, publish
-from kingpost.report.page import page
+from kingpost.report.page import Section, page
+from kingpost.report.prognosis import stress_summary
 
-_OPTIONAL_TABLES = ("parameters.csv", "inspection.csv", "pairs.csv")
+_OPTIONAL_TABLES = ("parameters.csv", "inspection.csv", "pairs.csv", "stresses.csv")
 
 
 def identify(
@@ -36,7 +40,7 @@ def identify(
     pool = parallel.pool(workers, scheduler, isolated=read.keys.forward is not None)
     with checkpoint(out) as store:
         with pool as map_:
-            found = _diagnose(read, seed, map_, store)
+            found = _with_stresses(read, _diagnose(read, seed, map_, store))
         if out is not None:
             contents = {
                 "members.csv": found.members,
@@ -77,9 +81,27 @@ def _diagnose(study: Study, seed: int, run: parallel.Map, store: Checkpoint) -> 
     return search(study, seed=seed, run=run)
 
 
+def _with_stresses(study: Study, found: Diagnosis) -> Diagnosis:
+    """With the stresses under the best class's load cases, if it has any."""
+    name = ranked(found.classes)["class"].iloc[0]
+    best = tuple(each for each in study.classes if each.name == name and each.structure.load_cases)
+    if not (found.fits and best):
+        return found
+    try:
+        stresses = prognose(replace(study, classes=best), found.stiffness)
+    except InputError as error:  # A mechanism has modes, but no static answer.
+        return replace(found, answer=f"{found.answer}\nNo stresses are given. {error.problem}.")
+    if stresses.empty:
+        return found
+    answer = f"{found.answer}\n{stress_summary(stresses)[0]}"
+    return replace(found, answer=answer, tables={**found.tables, "stresses.csv": stresses})
+
+
 def _report(study: Study, found: Diagnosis) -> str:
     from kingpost.report import identification, search
 
     by_histories = study.keys.forward is not None or study.keys.likelihood
     sections = (identification if by_histories else search).sections(study, found)
+    if (stresses := found.tables.get("stresses.csv")) is not None:
+        sections.insert(1, Section("Stresses", list(stress_summary(stresses))))
     return page("Damage identification", found.answer, sections)

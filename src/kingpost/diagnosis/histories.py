@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import chdtrc
 
 from kingpost import readers
-from kingpost.diagnosis.findings import listed
 from kingpost.diagnosis.histories_fit import Candidate, fit_classes
 from kingpost.diagnosis.histories_readings import CHANCE, QUIETEST, readings_of, records_of
 from kingpost.diagnosis.measuring import in_si_units
@@ -31,6 +30,7 @@ from kingpost.structure import (
     solve_modes,
 )
 from kingpost.units import convert
+from kingpost.words import listed
 
 MOST_SUSPECTS = 30
 MOST_RIVALS = 300

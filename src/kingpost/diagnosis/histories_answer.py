@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.findings import listed, spoken
 from kingpost.diagnosis.histories_readings import Readings
 from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis, summarise
 from kingpost.inference import Posterior, average, ranked, read_marginal, verdict, weigh_classes
+from kingpost.words import listed, spoken
 
 UNSEEN = 0.8
 """A posterior interval above this share of the prior's shows that the data say next to nothing."""

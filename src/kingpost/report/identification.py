@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.findings import spoken
 from kingpost.diagnosis.histories_answer import Details, Fitted
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study
@@ -12,6 +11,7 @@ from kingpost.report.charts import band, chart, labelled, line, points
 from kingpost.report.page import Figure, Section, Table
 from kingpost.report.search import by_member, place_of, sensor_nodes
 from kingpost.report.structure import structure_figure
+from kingpost.words import spoken
 
 MOST_CHARTS = 8
 SHOWN_READINGS = 120
