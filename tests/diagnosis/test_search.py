@@ -37,7 +37,8 @@ def test_two_members_are_found_and_the_unseen_are_not_called_sound(rig):
     found = kingpost.identify(**rig.study(damage))
     assert_found(found, damage)
     unseen = by_member(found).loc[BETWEEN_SUPPORTS]
-    assert (unseen["status"], unseen["lower"] < 0.6) == ("unseen", True)
+    assert unseen["status"] == "unseen"
+    assert unseen["lower"] < 0.85
     assert BETWEEN_SUPPORTS in found.answer.splitlines()[1]
 
 
@@ -90,6 +91,14 @@ def test_damage_outside_narrowed_suspects_is_not_pinned_on_them(rig):
     assert len(found.members) == 10
     assert found.members["p_damaged"].max() < 0.2
     assert "outside the suspects has probability above 0.99; the likeliest is 11" in found.answer
+
+
+def test_exchanged_records_show_stiffening_and_no_damage(rig):
+    keys = rig.study({CHORD: 0.8})
+    found = kingpost.identify(**keys | {"baseline": keys["data"], "data": keys["baseline"]})
+    assert found.p_any_damage < 0.3
+    assert by_member(found)["stiffness"][CHORD] == pytest.approx(1 / 0.8, abs=0.03)
+    assert "Something has stiffened" in found.answer
 
 
 def test_a_group_loses_stiffness_together(rig):

@@ -25,7 +25,7 @@ def test_a_pair_s_evidence_matches_quadrature(size, sd, correlation, share):
     curvature = np.array([[1, correlation], [correlation, 1]]) / sd**2
     centre = np.array([size, 0.2])
     likelihood = Quadratic(0.0, curvature @ centre, curvature, centre)
-    axis = np.linspace(0, 0.999, 300)
+    axis = np.concatenate([np.linspace(-0.9, -1e-9, 150), np.linspace(0, 0.999, 300)])
     losses = np.stack(np.meshgrid(axis, axis), axis=-1)
     sizes = them.size(pair[0], losses)
     logs = np.sum(sizes * (likelihood.slope - sizes @ curvature / 2), axis=-1)

@@ -23,7 +23,7 @@ def inspection_list(
     waiting = [at for at in np.argsort(-chances, kind="stable") if chances[at] >= 0.015]
     while waiting:
         group = [waiting.pop(0)]
-        for other in list(waiting):
+        for other in list(waiting) if chances[group[0]] < CONFIDENT else []:
             blamed = damaged[:, group].sum(axis=1) > 0
             if _compete(blamed, damaged[:, other], likeness[group[0], other]):
                 group.append(other)
@@ -80,6 +80,13 @@ def rivals_found(suspects: Suspects, losses: np.ndarray) -> list[str]:
         if (probability := present.any(axis=1).mean()) >= 0.2:
             name = suspects.names[which[present.mean(axis=0).argmax()]]
             sentences.append(sentence.format(spoken(probability), name))
+    stiffened = (losses < -SMALLEST_LOSS) & (suspects.kinds != ADDED_MASS)
+    if (probability := stiffened.any(axis=1).mean()) >= 0.5:
+        name = suspects.names[stiffened.mean(axis=0).argmax()]
+        sentences.append(
+            f"Something has stiffened (probability {spoken(probability)}), most likely {name}. "
+            "Was it repaired or drawn too weak, or are the baseline and the data exchanged?"
+        )
     return sentences
 
 
@@ -102,7 +109,7 @@ def headline(inspection: pd.DataFrame, p_any_damage: float) -> str:
 def no_fit(reasons: Sequence[str], inspection: pd.DataFrame) -> list[str]:
     sentences = [f"No model fits, so no member can be blamed or cleared: {reasons[0]}."]
     sentences += [f"Also, {reason}." for reason in reasons[1:]]
-    if len(inspection):
+    if inspection["probability"].gt(0.25).any():
         names = listed(inspection["members"].iloc[0], "or")
         sentences.append(f"The nearest explanation, which may be wrong, is damage to {names}.")
     return sentences

@@ -17,7 +17,8 @@ from kingpost.diagnosis.study import Study
 from kingpost.inference import Marginal, read_marginal
 from kingpost.structure import energy_shares, solve_modes
 
-LARGEST_LOSS = 0.999
+LARGEST_LOSS, LARGEST_GAIN = 0.999, 0.9
+_STIFFENED_SHARE = 0.04
 LARGEST_SET = 24
 ADDED_MASS, OTHER_MEMBER, OTHER_SUPPORT = RIVALS = "added mass", "other member", "other support"
 """These compete with the study's suspects, so that no suspect is blamed for what they did."""
@@ -91,12 +92,14 @@ class Suspects:
         return np.sum(self.log_loss_density(which, self.loss(which, sizes)) - stretch, axis=-1)
 
     def log_loss_density(self, which: np.ndarray, losses: np.ndarray) -> np.ndarray:
-        """Small losses are the likelier, but a member may be gone altogether."""
+        """Small losses are the likelier, but a member may be gone altogether, or have stiffened."""
         left = np.maximum(1 - losses, 1 - LARGEST_LOSS)
         severe = self.traits.severe[which]
         power = self.traits.steepness[which]
         mild = 0.85 * power * left ** (power - 1) + 0.15
-        density = np.log((1 - severe) * mild - severe / (left * np.log(1 - LARGEST_LOSS)))
+        weakened = (1 - severe) * mild - severe / (left * np.log(1 - LARGEST_LOSS))
+        stiffened = _STIFFENED_SHARE * 2 * (2 - left).clip(1e-9)
+        density = np.log(np.where(left > 1, stiffened, (1 - _STIFFENED_SHARE) * weakened))
         if self.stated:
             stated = self.stated.log_density(left).clip(-50)
             return np.where(np.isin(self.kinds[which], RIVALS), density, stated)
@@ -118,9 +121,12 @@ class Suspects:
 
     @cached_property
     def loss_limits(self) -> tuple[np.ndarray, np.ndarray]:
-        least, most = np.zeros(len(self)), np.where(self.kinds == ADDED_MASS, 0.75, LARGEST_LOSS)
+        least = np.full(len(self), -LARGEST_GAIN)
+        most = np.where(self.kinds == ADDED_MASS, 0.75, LARGEST_LOSS)
         if self.stated:
-            ends = np.clip(1 - self.stated.value(np.array([5.0, -5.0])), -0.9, LARGEST_LOSS)
+            ends = np.clip(
+                1 - self.stated.value(np.array([5.0, -5.0])), -LARGEST_GAIN, LARGEST_LOSS
+            )
             least[self.reported], most[self.reported] = ends
         return least, most
 
