@@ -207,9 +207,11 @@ def _check_size(job: Job, keys: _BacktestKeys) -> None:
 
 def _sample(job: Job) -> list[Schedule]:
     """Few enough origins that the report's sweep of thirty windows takes a second or two."""
-    plans = [plan for plan in job.schedules if plan.channel in job.shown[:2]]
+    slow = KERNELS[job.method.kernel].periodic
+    plans = [plan for plan in job.schedules if plan.channel in job.shown[: 1 if slow else 2]]
+    most = _SWEPT_ORIGINS // (5 if slow else 1)
     # A stride with no factor in common with 24 visits every hour of the day.
-    stride = (1 + sum(len(plan.origins) for plan in plans) // _SWEPT_ORIGINS) | 1
+    stride = (1 + sum(len(plan.origins) for plan in plans) // most) | 1
     stride += 2 * (stride % 3 == 0)
     return [plan.keep(slice(None, None, stride)) for plan in plans]
 
