@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import cache, lru_cache
 from typing import Any, TypeVar
@@ -11,6 +11,9 @@ from kingpost.errors import InputError, nearest
 
 Values = TypeVar("Values")
 
+_TEMPERATURE = re.compile(
+    r"temp|therm|温度|°\s*[cf]|℃|deg_?[cf]\b|^t[ab]?[\W_]*\d*$|^t_", re.IGNORECASE
+)
 _SPELLINGS = {
     "microstrain": "με ue μe μstrain ustrain microstrain microstrains μm/m um/m μin/in 微应变 μst",
     "strain": "ε strain m/m mm/mm in/in",
@@ -78,6 +81,15 @@ def canonical(unit: str) -> str:
     if folded == "mpa":  # No structure is loaded in millipascals.
         return "MPa"
     return _MEANINGS.get(folded) or re.sub(r"(?<=[^\W\d_])\^?(-?\d)\b", r"**\1", text)
+
+
+def guess_temperatures(names: Sequence[str], units: Mapping[str, str] | None = None) -> list[str]:
+    """The channels that are temperatures by their unit or, with none, by their name."""
+    stated = {name: canonical(unit) for name, unit in (units or {}).items() if unit}
+    warm = {name for name, unit in stated.items() if unit in ("degC", "degF", "kelvin")}
+    return [
+        name for name in names if (name in warm if name in stated else _TEMPERATURE.search(name))
+    ]
 
 
 def is_unit(text: str) -> bool:

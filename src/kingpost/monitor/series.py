@@ -10,7 +10,6 @@ import pandas as pd
 
 from kingpost import gauges
 from kingpost.errors import InputError
-from kingpost.forecasting.auto import guess_temperatures
 from kingpost.forecasting.schedule import usual_step
 from kingpost.gauges import Gauges
 from kingpost.monitor import readings, replay
@@ -18,7 +17,7 @@ from kingpost.monitor.clock import Clock, after
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
 from kingpost.record import Record
-from kingpost.units import canonical, match_names
+from kingpost.units import guess_temperatures, match_names
 
 _MOST_CHANNELS = 2000
 
@@ -178,11 +177,7 @@ def read_roles(site: Site, series: Series) -> Roles:
         problem = "A driver is an input, and is not forecast"
         raise site.error(problem, "drivers", "Give it no limit, and watch some other channel")
     if keys.temperatures is None:
-        guessed, warm = guess_temperatures(series.channels), ("degC", "degF", "kelvin")
-        stated = series.units.items()
-        temperatures = [
-            n for n, unit in stated if (canonical(unit) in warm if unit else n in guessed)
-        ]
+        temperatures = guess_temperatures(series.channels, series.units)
     else:
         temperatures = list(dict.fromkeys(named("temperatures")))
     return Roles(

@@ -1,7 +1,6 @@
 """The model's whole memory: how it starts, and how it is stored."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kingpost.errors import InputError, nearest
+from kingpost.units import guess_temperatures
 
 from . import columns as first_stage
 from . import correction, kalman, neighbours, week
@@ -21,9 +21,6 @@ VERSION = 3
 MOST_HORIZONS, LONGEST_HORIZON = 400, 100_000
 QUEUED = 24  # forecasts further ahead than this overlap so much that only some are learned from
 SHARES = layout(trend=(), together=correction.NEIGHBOURS, power=correction.NEIGHBOURS)
-_TEMPERATURE = re.compile(
-    r"temp|therm|温度|°\s*[cf]|℃|deg_?[cf]\b|^t[ab]?[\W_]*\d*$|^t_", re.IGNORECASE
-)
 _NAMES = ("columns", "targets", "temperatures", "drivers", "horizons")
 _NUMBERS = ("step", "time", "first_time", "rows")
 
@@ -51,10 +48,6 @@ class State:
     def warm(self) -> np.ndarray:
         """Which columns are temperatures."""
         return np.isin(np.arange(len(self.columns)), self.places(self.temperatures))
-
-
-def guess_temperatures(names: Sequence[str]) -> list[str]:
-    return [name for name in names if _TEMPERATURE.search(name)]
 
 
 def ladder(steps: int, also: Sequence[int] = ()) -> tuple[int, ...]:
