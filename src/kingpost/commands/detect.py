@@ -17,6 +17,7 @@ from kingpost.forecasting.schedule import moment
 from kingpost.progress import track
 from kingpost.record import Record
 from kingpost.report.events import events_answer, events_page
+from kingpost.settings import as_list
 
 _BLOCK = 2000
 
@@ -50,7 +51,7 @@ def detect(source: Any, *, out: PathLike | None = None, **options: Any) -> pd.Da
 
 def _start(record: Record, channels: list[str], keys: _Keys) -> detection.State:
     def names(given: str | list[str]) -> list[str]:
-        return record.select([given] if isinstance(given, str) else given).channels
+        return record.select(as_list(given)).channels
 
     settings: dict[str, Any] = {
         "channels": channels,
@@ -74,10 +75,7 @@ def _decisions(given: Any, record: Record) -> dict[int, list[str]]:
     if isinstance(given, Mapping):
         pairs = [(name, time) for name, times in given.items() for time in np.ravel(times).tolist()]
     else:
-        pairs = [
-            text.rpartition("=")[::2]
-            for text in ([given] if isinstance(given, str) else given or [])
-        ]
+        pairs = [text.rpartition("=")[::2] for text in as_list(given or [])]
     decisions: dict[int, list[str]] = {}
     for name, time in pairs:
         row = int(np.searchsorted(record.seconds, moment(time, record), "right"))

@@ -11,6 +11,7 @@ from kingpost.detection.episodes import Episode
 from kingpost.detection.filters import STEPS
 from kingpost.detection.inputs import YEAR
 from kingpost.detection.state import RESPONSE, TEMPERATURE, Change, State
+from kingpost.words import listed
 
 _SPELLS = {
     screening.SPIKE: (
@@ -55,7 +56,7 @@ def judge_spikes(state: State, episodes: Sequence[Episode]) -> Iterator[Episode]
         elif len(names := together["spike", episode.raised]) == 1:
             yield replace(episode, cause="sensor", reason="No other channel spiked with it.")
         else:
-            others = _listed([name for name in names if name != episode.channel])
+            others = listed([name for name in names if name != episode.channel], most=4)
             yield replace(episode, reason=f"{others} spiked too: a passing load, or the logger.")
 
 
@@ -81,7 +82,9 @@ def judge(state: State, change: Change, banks: np.ndarray, slot: int) -> Change:
     if moved:
         return shared(change, moved)
     if len(steady) > len(unsure):
-        reason = f"It usually moves with {_listed(steady)}, which did not change. Check the gauge"
+        reason = (
+            f"It usually moves with {listed(steady, most=4)}, which did not change. Check the gauge"
+        )
         return _because(change, "sensor", f"{reason}, then for damage close to it.")
     return _because(change, "unknown", "No channel that moves with it can confirm or deny this.")
 
@@ -114,14 +117,9 @@ def _copies(pair: np.ndarray) -> bool:
 
 def shared(change: Change, names: Sequence[str]) -> Change:
     companions = list(dict.fromkeys([*change.companions, *names]))
-    reason = f"{_listed(companions)} changed at the same time, which one faulty gauge cannot cause."
+    reason = f"{listed(companions, most=4)} changed too, which one faulty gauge cannot cause."
     return replace(_because(change, "structure", reason), companions=companions)
 
 
 def _because(change: Change, cause: str, reason: str) -> Change:
     return replace(change, episode=replace(change.episode, cause=cause, reason=reason))
-
-
-def _listed(names: Sequence[str]) -> str:
-    words = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else list(names)
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

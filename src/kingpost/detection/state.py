@@ -12,8 +12,7 @@ from kingpost.detection.filters import BANK, FILTER
 from kingpost.detection.inputs import DAY, GAUGE
 from kingpost.detection.screening import KINDS, SCREEN, SPELL
 from kingpost.errors import InputError, nearest
-from kingpost.forecasting.auto import guess_temperatures
-from kingpost.units import canonical
+from kingpost.units import guess_temperatures
 
 VERSION = 4
 MOST_COLUMNS = 5000
@@ -156,7 +155,7 @@ def start(
         changes={},
     )
     if temperatures is None:
-        temperatures = _temperatures(state)
+        temperatures = guess_temperatures(columns, units)
     state.roles[[state.column(name) for name in temperatures]] = TEMPERATURE
     state.roles[[state.column(name) for name in drivers]] = DRIVER
     state.reported[[state.column(name) for name in channels or ()]] = True
@@ -164,16 +163,6 @@ def start(
     state.screens["patience"] = stale or 0.0
     _set_ranges(state, limits or {})
     return state
-
-
-def _temperatures(state: State) -> list[str]:
-    """By their unit or, with none, by their name."""
-    named = guess_temperatures(state.columns)
-    return [
-        name
-        for name, unit in zip(state.columns, state.units, strict=True)
-        if (canonical(unit) in ("degC", "degF", "kelvin") if unit else name in named)
-    ]
 
 
 def _filters(count: int, models: Sequence[Model]) -> np.ndarray:

@@ -11,6 +11,7 @@ from kingpost.detection.state import RESPONSE
 from kingpost.record import Record
 from kingpost.report import charts
 from kingpost.report.page import Figure, Section, Table, cell, page
+from kingpost.words import counted, listed, spoken
 
 _CHARTED = 8
 _FAULTS = ("stuck", "noisy", "stale", "spike")
@@ -25,14 +26,14 @@ def events_answer(events: pd.DataFrame, state: detection.State) -> str:
     if len(changes):
         first, still = next(changes.itertuples()), changes.end.isna().sum() or "none"
         sentences += [
-            f"{_counted(len(changes), 'step or drift', 'steps or drifts')}, {still} still open.",
+            f"{counted(len(changes), 'step or drift', 'steps or drifts')}, {still} still open.",
             f"{'The clearest: ' if len(changes) > 1 else ''}{first.channel} "
             f"{'stepped' if first.kind == 'step' else 'drifted'} by {_size(first)} from "
-            f"{cell(first.start)} (probability {_chance(first.probability)}; "
+            f"{cell(first.start)} (probability {spoken(first.probability)}; "
             f"cause: {first.cause}).",
         ]
     elif searched:
-        sentences.append(f"No step or drift in {_counted(searched, 'channel')}.")
+        sentences.append(f"No step or drift in {counted(searched, 'channel')}.")
     if young:
         sentences.append(f"Too few changing readings to look for steps in {_some(young)}.")
     if len(passed := events.channel[events.kind == "limit"]):
@@ -42,7 +43,8 @@ def events_answer(events: pd.DataFrame, state: detection.State) -> str:
         for kind in _FAULTS
         if (events.kind == kind).any()
     ]
-    sentences.append(f"Sensors: {'; '.join(faults)}." if faults else "No sensor faults.")
+    sound = "No spikes, and no stuck, noisy or stale sensors."
+    sentences.append(f"Sensors: {'; '.join(faults)}." if faults else sound)
     return " ".join(sentences)
 
 
@@ -94,7 +96,7 @@ def _listing(events: pd.DataFrame, caption: str) -> list[Any]:
         "From": events.start.map(cell),
         "Until": events.end.map(cell).where(events.end.notna(), "open"),
         "Size": [_size(row) for row in events.itertuples(index=False)],
-        "Probability": events.probability.map(_chance),
+        "Probability": events.probability.map(spoken),
         "Cause": events.cause,
     }
     return [Table(pd.DataFrame(columns), caption, 30)]
@@ -140,7 +142,7 @@ def _departures(
 ) -> Figure:
     column = state.column(name)
     sources = [state.columns[source] for source in state.gauges[column]["sources"] if source >= 0]
-    allowed = ", ".join([*sources, "the season"])
+    allowed = listed([*sources, "the season"])
     caption = f"Mean departure from the baseline, after allowing for {allowed}."
     trace = charts.line(departures.index, departures, "departure")
     up = charts.labelled("Departure", state.units[column])
@@ -163,14 +165,6 @@ def _size(episode: Any) -> str:
     return f"{'at ' if episode.kind == 'stuck' else sign}{shown} {episode.unit}".strip()
 
 
-def _chance(probability: float) -> str:
-    return "over 0.99" if probability > 0.99 else f"{probability:.2f}"
-
-
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count} {one if count == 1 else many or one + 's'}"
-
-
 def _some(names: Any) -> str:
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct) if len(distinct) <= 3 else _counted(len(distinct), "channel")
+    return listed(distinct) if len(distinct) <= 3 else counted(len(distinct), "channel")
