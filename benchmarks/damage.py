@@ -6,15 +6,22 @@ from pathlib import Path
 
 import pandas as pd
 
-import kingpost
 from benchmarks.damage_cases import draw_case, generator, write
+from kingpost.diagnosis.foresight import PlanKeys
+from kingpost.diagnosis.planning import make_plan
+from kingpost.diagnosis.search import search_modes
+from kingpost.diagnosis.states import measure_states
+from kingpost.diagnosis.study import read_study
 from kingpost.parallel import pool
 
 
 def run_case(case):
     with tempfile.TemporaryDirectory() as folder:
-        study = write(case, Path(folder))
-        return judged(case, kingpost.identify(study), kingpost.plan(study, add=0))
+        study = read_study(write(case, Path(folder)))
+        # The steps of `identify` and `plan`, which here share the baseline's modes.
+        baseline, current, _ = measure_states(study)
+    plan = make_plan(study, PlanKeys(add=0), baseline, map)
+    return judged(case, search_modes(study, baseline, current), plan)
 
 
 def judged(case, diagnosis, plan):

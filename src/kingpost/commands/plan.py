@@ -3,7 +3,7 @@
 from typing import Any
 
 from kingpost.diagnosis.foresight import PlanKeys
-from kingpost.diagnosis.planning import Plan, make_plan
+from kingpost.diagnosis.planning import Plan, baseline_if_taken, make_plan
 from kingpost.diagnosis.study import StudyKeys, read_study
 from kingpost.files import PathLike
 from kingpost.outputs import Run, publish
@@ -36,7 +36,7 @@ def plan(
         study, **{k: v for k, v in keywords.items() if k not in PlanKeys.model_fields}
     )
     with pool(workers, scheduler) as spread:
-        result = make_plan(loaded, keys, spread)
+        result = make_plan(loaded, keys, baseline_if_taken(loaded, spread), spread)
     if out is not None:
         tables = {"detectability.csv": result.detectability, "sensors.csv": result.sensors}
         page = plan_report(loaded, result) if report else None

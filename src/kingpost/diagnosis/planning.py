@@ -16,7 +16,7 @@ from kingpost.diagnosis.visibility import Visibility, visibility
 from kingpost.parallel import Map
 from kingpost.progress import track
 from kingpost.structure import Sensor
-from kingpost.vibration import pooled
+from kingpost.vibration import IdentifiedModes, pooled
 from kingpost.words import listed
 
 
@@ -32,11 +32,14 @@ class Plan:
     loss: float
 
 
-def make_plan(study: Study, keys: PlanKeys, run: Map = map) -> Plan:
+def baseline_if_taken(study: Study, run: Map) -> IdentifiedModes | None:
     check_limits(study)
     require_sensors(study)
     taken = [s for s in study.keys.baseline if isinstance(s.file, pd.DataFrame) or s.file.exists()]
-    baseline = pooled([each.modes for each in measure_all(study, taken, run)]) if taken else None
+    return pooled([each.modes for each in measure_all(study, taken, run)]) if taken else None
+
+
+def make_plan(study: Study, keys: PlanKeys, baseline: IdentifiedModes | None, run: Map) -> Plan:
     campaign = assumed_campaign(study, keys, 1.05 * baseline.frequencies[-1] if baseline else None)
     drawn = from_drawings(study, campaign) if keys.add or not baseline else None
     present = from_baseline(study, baseline) if baseline else drawn
