@@ -42,7 +42,8 @@ for path in sys.argv[3:]:
     method.add_clustering(Clustering(name="auto", quick=sys.argv[1]))
     method.run_clustering("auto")
     found = method.result.clustering_results["auto"]
-    np.savez(path + sys.argv[2], found.Fn, found.Phi, time.process_time() - started)
+    shapes = found.Phi.T.reshape(-1, responses.shape[1])
+    np.savez(path + sys.argv[2], found.Fn, shapes, time.process_time() - started)
 """
 
 
@@ -118,7 +119,7 @@ def against_peer(python, seeds):
             command = [python, "-c", PEER, recipe, ".npz", *paths]
             subprocess.run(command, check=True, capture_output=True, cwd=folder)
             found = [np.load(f"{path}.npz").values() for path in paths]
-            results[f"pyOMA2 {recipe}"] = [(f, shapes.T, taken) for f, shapes, taken in found]
+            results[f"pyOMA2 {recipe}"] = [tuple(each) for each in found]
     judged = {
         name: [_errors(*each[:2], truth) for each, truth in zip(found, truths, strict=True)]
         for name, found in results.items()
