@@ -1,4 +1,7 @@
-"""The hourly update of a large simulated site, pages included, as a whole process."""
+"""The hourly update of a large simulated site, pages included, as a whole process.
+
+The first update, which learns 8 years, takes some minutes; --years 0.5 is a quick look.
+"""
 
 import argparse
 import sys

@@ -113,8 +113,9 @@ def load(
         WHERE settings = ? AND time >= ? AND time < ? ORDER BY time, name"""
     found = store.execute(query, [_settings(study), *span]).fetchall()
     older = found[:-_NEWEST]
-    # A stride that is a power of two keeps most of the selection from one update to the next.
-    found = older[:: 1 << (len(older) // _OLDER).bit_length()] + found[-_NEWEST:]
+    # A stride could fall at one time of day. The golden ratio cannot, and keeps its choices.
+    ranks = np.argsort(np.arange(len(older)) * (5**0.5 - 1) / 2 % 1)
+    found = [older[at] for at in np.sort(ranks[:_OLDER])] + found[-_NEWEST:]
     heat = np.empty((len(found), 0))
     if series and names and found:
         with transaction(store):

@@ -25,5 +25,5 @@ def stress_summary(stresses: pd.DataFrame) -> tuple[str, Table]:
         chance=ranked["p_limit"].map(spoken, na_action="ignore")
     )
     names = ["Member", "Load case", "Stress (MPa)", "From", "To", "Limit (MPa)", "Probability"]
-    caption = "Stresses with 90% intervals, taking lost stiffness as lost section."
+    caption = "Lost stiffness is taken as lost section. The 90% intervals cover the damage alone."
     return sentence, Table(shown.set_axis(names, axis=1), caption, 10)

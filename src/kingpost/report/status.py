@@ -132,11 +132,17 @@ def _sensors(status: Status, alarms: pd.DataFrame) -> Question:
     return Question("Which sensors are faulty?", answer, bool(len(alarms)), alarms, tables)
 
 
+def _of_channels(alarms: pd.DataFrame) -> pd.DataFrame:
+    return alarms[~alarms["kind"].isin(["modes", "damage"])]
+
+
 def _changes(status: Status, alarms: pd.DataFrame, lone: pd.DataFrame) -> Question:
     channels = status.channels
     learning = channels["channel"][channels["learning"]] if len(channels) else pd.Series()
-    if len(alarms):
-        answer = "Yes: " + _listed(alarms["subject"] + " (" + alarms["kind"] + ")") + "."
+    if len(gauged := _of_channels(alarms)):
+        answer = "Yes: " + _listed(gauged["subject"] + " (" + gauged["kind"] + ")") + "."
+    elif len(alarms):
+        answer = "Yes."
     elif len(lone):
         answer = f"Perhaps: {_listed(lone['subject'])} moved in a way that points to the sensor."
     elif len(channels) and not (channels["learning"] | channels["input"]).all():
@@ -195,7 +201,7 @@ def _places(
         names = ["Member", "Stiffness left", "From", "To", "Probability of damage"]
         caption = "Stiffness as a share of the baseline's, with a 90% interval."
         tables.append(Table(shown.set_axis(names, axis=1), caption, 15))
-    if len(gauged := changed[~changed["kind"].isin(["modes", "damage"])]):
+    if len(gauged := _of_channels(changed)):
         sentences.append(f"At the structure near {_listed(gauged['subject'])}.")
     if len(lone):
         sentences.append(f"At {_listed(lone['subject'])}: the sensor, then the structure near it.")

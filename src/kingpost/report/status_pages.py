@@ -14,7 +14,7 @@ from kingpost.report.page import Table, render
 from kingpost.report.status import Status
 from kingpost.words import spoken
 
-_MOST_MODES = 8
+_MOST_MODES = 5
 
 
 def pages(status: Status) -> dict[str, str]:
@@ -165,6 +165,6 @@ def _date_ticks(first: float, last: float) -> list[tuple[str, float]]:
     span = last - first
     unit = next((size for size in (86400, 3600, 60) if span >= 3 * size), 1)
     width = unit * max(1, np.ceil(span / unit / 4))
-    style = "%b %Y" if span > 2e7 else "%d %b" if unit == 86400 else "%d %b %H:%M"
+    style = "%d %b %y" if span > 2e7 else "%d %b" if unit == 86400 else "%d %b %H:%M"
     ticks = np.arange(np.ceil((first + span / 20) / unit) * unit, last - span / 20, width)
     return [(pd.Timestamp(tick, unit="s").strftime(style), tick) for tick in ticks]
