@@ -20,13 +20,13 @@ class Cost:
         return f"{self.seconds:.1f} s ({self.processor_seconds:.1f} s CPU), {self.megabytes:.0f} MB"
 
 
-def process(*command, **options):
+def process(*command, allowed=(0,), **options):
     """Wall time, processor time and peak memory of a command that must succeed (POSIX only)."""
     started = time.perf_counter()
     child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
+    if child.returncode not in allowed:
         raise subprocess.CalledProcessError(child.returncode, command)
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)

@@ -72,7 +72,8 @@ def _expected(study: Study, comparison: Comparison, campaign: Campaign) -> Ident
     model, structure = comparison.model, comparison.model.structure
     reading, lowest = model.read(np.zeros(model.size)), (study.keys.band or [0])[0]
     frequencies = np.exp(reading.log_frequencies)
-    inside = (lowest <= frequencies) & (frequencies <= campaign.highest)
+    # Modes above the band are not identified, but blur those that are.
+    inside = lowest <= frequencies
     # Wind and traffic are taken to shake every mode alike.
     excitation = np.eye(inside.sum())
     if study.keys.loads:
@@ -85,7 +86,7 @@ def _expected(study: Study, comparison: Comparison, campaign: Campaign) -> Ident
         structure.damping.ratios((2 * np.pi * frequencies[inside]) ** 2).clip(0.002),
         reading.shapes[inside],
         excitation,
-        2.56 * campaign.highest,
+        2.5 * campaign.highest,
         campaign.seconds,
         noise=campaign.noise,
         forced=bool(study.keys.loads),
