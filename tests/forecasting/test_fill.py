@@ -130,3 +130,10 @@ def test_filled_values_are_never_read_back_as_measured(cli, tmp_path, open_page)
         assert list(again) == list(record)
         assert again.to_numpy() == pytest.approx(record.to_numpy(), nan_ok=True)
     assert "north (MPa), not measured" in open_page(tmp_path / "report.html").inner_text("main")
+
+
+@pytest.mark.parametrize("moment", [905, 995])
+def test_a_step_hidden_anywhere_in_a_gap_lies_within_the_interval(moment):
+    truth = simulated()[["north"]]
+    truth.iloc[moment:] += 300
+    assert held(kingpost.fill(cut(truth, np.r_[900:1000])), truth) > 0.95

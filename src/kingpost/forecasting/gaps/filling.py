@@ -117,10 +117,22 @@ def _fill_channel(
     return Filling(
         gaps.rows,
         centre + scale * mean,
-        scale * half * np.sqrt(beyond),
+        scale * half * np.sqrt(beyond) + _room_for_steps(np.where(seen, values, np.nan), gaps),
         tuple(names),
         beyond.max() > 1,
     )
+
+
+def _room_for_steps(values: np.ndarray, gaps: _Gaps) -> np.ndarray:
+    """Where a gap's two sides differ as never elsewhere, the step may lie anywhere within it."""
+    ends = gaps.rows[gaps.lengths.cumsum() - 1] + 1
+    jumps = np.nan_to_num(abs(values[ends] - values[ends - gaps.lengths - 1]))
+    for length in np.unique(gaps.lengths):
+        changes = abs(values[length + 1 :] - values[: -length - 1])
+        changes = changes[np.isfinite(changes)]
+        usual = np.quantile(changes, 0.95) if len(changes) >= FEWEST_READINGS else np.inf
+        jumps[(gaps.lengths == length) & (jumps <= 2 * usual)] = 0
+    return np.repeat(jumps, gaps.lengths)
 
 
 def _find_gaps(
