@@ -307,3 +307,24 @@ def test_reports_open_offline_and_show_names_as_text(cli, tmp_path, open_page, a
     assert cli(*arguments.split(), tmp_path / "record.csv", "--out", tmp_path).code == 0
     text = open_page(tmp_path / "report.html").inner_text("main")
     assert all(words in text for words in (heading, "<b>north</b> (MPa)", "RMSE, no change"))
+
+
+@pytest.mark.parametrize(("sign", "limit"), [(1, ":100"), (-1, "-100:")])
+def test_spikes_that_recur_count_towards_a_limit_and_a_lone_one_does_not(sign, limit):
+    record = simulated(1000)["stress"] * 0 + np.random.default_rng(1).normal(size=1000)
+    lone, recurring = record.copy(), record.copy()
+    lone.iloc[500] = recurring.iloc[30::53] = 200 * sign
+    found = kingpost.forecast(recurring, horizon="1,24", limit=limit)["p_limit"]
+    assert found.tolist() == pytest.approx([1 / 53, 1 - (52 / 53) ** 24], rel=0.1)
+    assert kingpost.forecast(lone, horizon=24, limit=limit)["p_limit"].item() < 0.001
+
+
+def test_a_sensor_that_has_lately_stuck_is_named_and_a_coarse_one_is_not():
+    record = simulated()
+    record.iloc[-20:, 0] = 70
+    record["temperature"] = record["temperature"].round(-1)
+    assert "check the sensor: stress." in kingpost.forecast(record, model="Auto").answer
+
+
+def test_a_negative_limit_taken_as_an_upper_one_says_how_to_write_the_other():
+    assert "--limit=-5:" in kingpost.forecast(-simulated()["stress"], limit=-5).answer

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from kingpost import outputs, parallel, units
 from kingpost.commands.analysis import CommonKeys, begin, load_all
@@ -21,6 +21,7 @@ from kingpost.forecasting.walk import SWEPT, Walk, sweep, walk
 from kingpost.record import Record
 from kingpost.report.forecast import backtest_page, forecast_page
 from kingpost.report.forecast_words import backtest_answer, forecast_answer
+from kingpost.settings import lowered
 from kingpost.words import listed
 
 MOST_ROWS, MOST_FULL_READINGS, LONGEST_PERIODIC_WINDOW = 100_000_000, 50_000, 100
@@ -36,7 +37,7 @@ class Forecasts(pd.DataFrame):
 
 class _Keys(CommonKeys):
     horizon: Any = "1,3,5"
-    model: Literal["auto", "window", "full"] = "auto"
+    model: Annotated[Literal["auto", "window", "full"], BeforeValidator(lowered)] = "auto"
     window: Annotated[int, Field(ge=1, le=500)] = 10
     kernel: str = "squared-exponential"
     step: Any = None
@@ -45,7 +46,7 @@ class _Keys(CommonKeys):
     @field_validator("kernel")
     @classmethod
     def _know_kernel(cls, written: str) -> str:
-        if (name := _ALIASES.get(written.lower(), written.lower())) not in KERNELS:
+        if (name := _ALIASES.get(lowered(written), lowered(written))) not in KERNELS:
             raise ValueError(f"There is no kernel '{written}'. {nearest(name, KERNELS)}")
         return name
 
@@ -144,7 +145,8 @@ def _prepare(record: Record, channels: list[str], keys: _Keys, future: Record | 
     if keys.model == "full" and most > MOST_FULL_READINGS:
         problem = f"Model full takes up to {MOST_FULL_READINGS:,} readings a channel, not {most:,}"
         raise InputError(problem, file=record.origin, remedy="Use --every, or another model")
-    planned, temperatures = [plan.channel for plan in plans], _temperatures(record)
+    planned = [plan.channel for plan in plans]
+    temperatures = units.guess_temperatures(record.channels, record.units)
     short = listed([name for name in wanted if name not in planned])
     notes = [f"Left out, with fewer than {fewest} readings: {short}."] if short else []
     dull = {
@@ -153,16 +155,6 @@ def _prepare(record: Record, channels: list[str], keys: _Keys, future: Record | 
     shown = sorted(planned, key=dull.__getitem__)[:_CHARTED]
     method = Method(keys.model, keys.kernel, keys.window, keys.level)
     return Job(record, step, plans, method, temperatures, drivers, shown, notes)
-
-
-def _temperatures(record: Record) -> list[str]:
-    """Channels that are temperatures by their unit or, with none, by their name."""
-    guessed = auto.guess_temperatures(record.channels)
-    stated = {name: units.canonical(unit) for name, unit in record.units.items() if unit}
-    warm = ("degC", "degF", "kelvin")
-    return [
-        name for name in record.channels if stated.get(name, "degC" * (name in guessed)) in warm
-    ]
 
 
 def _require_auto(keys: _Keys, what: str) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from kingpost.forecasting import auto
 from kingpost.forecasting.job import Job, LongTable
 from kingpost.forecasting.kernels import Columns
+from kingpost.forecasting.limits import chance_by_leaps
 from kingpost.parallel import Map
 from kingpost.progress import track
 
@@ -41,15 +42,22 @@ def follow(
     size = np.clip(_FORECASTS_AT_ONCE // (len(plans) * len(state.horizons)), 1, 20_000)
     edges = np.union1d(np.arange(0, ends.max(), size), ends if ahead else ends.max())
     given, parts = _given(job), []
+    columns = state.places(state.targets)
+    expected = np.full((ends.max() + 1, len(plans) if job.limits else 0), np.nan)
     for first, end in track(list(zip(edges[:-1], edges[1:], strict=True)), "Learning"):
         state, made = auto.advance(state, seconds[first:end], values[first:end], map_=map_, **given)
         parts.append(made.parts[:, list(shown.values())])
+        if job.limits:
+            expected[first + 1 : end + 1] = made.mean[:, :, 0]
         for target, rows in enumerate(origins):
             own = slice(*np.searchsorted(rows, [first, end]))
             for name, column in _band(made).items():
                 past.part(numbers[target], name)[own] = column[rows[own] - first, target][:, picked]
         if ahead and (ending := ends == end).any():
-            curves = _band(auto.forecast(state, asked[-1], **given)) | _chances(job, state, ending)
+            curves = _band(auto.forecast(state, asked[-1], **given))
+            if job.limits:
+                misses = values[:end, columns] - expected[:end]
+                curves |= _chances(job, state, ending, curves["mean"], misses, stride)
             for target in np.flatnonzero(ending).tolist():
                 own = slice(stride - 1, None, stride)
                 ahead.put(numbers[target], {name: curves[name][target, own] for name in curves})
@@ -71,13 +79,21 @@ def _band(made: auto.Forecasts) -> Columns:
     return {"mean": made.mean, "sd": made.sd, "lower": lower, "upper": upper}
 
 
-def _chances(job: Job, state: auto.State, chosen: np.ndarray) -> Columns:
+def _chances(
+    job: Job,
+    state: auto.State,
+    chosen: np.ndarray,
+    mean: np.ndarray,
+    misses: np.ndarray,
+    stride: int,
+) -> Columns:
     """The probability of having passed a limit by each step, for the chosen targets."""
-    if not job.limits:
-        return {}
     limits = np.array([job.limits.get(name, (np.nan, np.nan)) for name in state.targets])
     limits[~chosen], steps, known = np.nan, max(state.horizons), _given(job)["known"]
     chances = auto.passing(state, steps, *limits.T, known=known, seed=job.seed)
+    for target in np.flatnonzero(np.isfinite(limits).any(axis=1)):
+        leaping = chance_by_leaps(misses[:, target], mean[target], *limits[target], stride)
+        chances[target] = np.maximum(chances[target], leaping)
     lower, upper = np.repeat(limits.T[:, :, None], steps, axis=2)
     chances = np.where(np.isnan(lower) & np.isnan(upper), np.nan, chances)
     return {"p_limit": chances, "limit_lower": lower, "limit_upper": upper}

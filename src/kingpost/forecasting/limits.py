@@ -1,4 +1,4 @@
-"""Limits as users write them: 120, -80:120, -80: or NAME=120."""
+"""Limits as users write them (120, -80:120, -80: or NAME=120), and leaps past them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 
 from kingpost import units
 from kingpost.errors import InputError
+
+_RECENT, _LEAP, _RECURRING = 2000, 20, 3  # readings; times the median miss; leaps
 
 
 def read_limits(
@@ -27,6 +29,23 @@ def read_limits(
                 )
                 raise InputError(problem, place="limit", remedy="Write LOWER:UPPER")
     return limits
+
+
+def chance_by_leaps(
+    misses: np.ndarray, mean: np.ndarray, lower: float, upper: float, stride: int
+) -> np.ndarray:
+    """The chance by each step that a leap like the recent ones takes `mean` past a limit.
+
+    The model sets wild readings aside, but those that recur, as under heavy lorries, will come
+    again. `misses` are its errors one step ahead, and a reading comes every `stride` steps.
+    """
+    misses = misses[np.isfinite(misses)][-_RECENT:]
+    leaps = np.sort(misses[abs(misses) > _LEAP * np.median(abs(misses))] if len(misses) else misses)
+    if len(leaps) < _RECURRING:
+        return np.zeros(len(mean))
+    below = 0 if np.isnan(lower) else np.searchsorted(leaps, lower - mean)
+    above = len(leaps) - np.searchsorted(leaps, upper - mean, side="right")
+    return 1 - np.cumprod(1 - (below + above) / len(misses) / stride)
 
 
 def _entries(limit: Any) -> list[tuple[str, Any]]:

@@ -84,6 +84,8 @@ def _limit_sentences(job: Job, ends: pd.DataFrame) -> list[str]:
             f"The probability that {name} reads {' or '.join(sides)}{_unit(job, name)} at any time "
             f"up to {when(row['time'])} is {odds(row['p_limit'])}."
         )
+        if np.isnan(lower) and latest[name] < upper < 0:
+            lines.append(f"For readings below it, as in compression, write --limit={upper:.10g}:")
     if len(job.limits) > 3:
         lines.append(f"It is no higher for the other {counted(len(job.limits) - 3, 'channel')}.")
     passed = [
@@ -99,9 +101,15 @@ def _cautions(job: Job) -> list[str]:
     for step in sorted({plan.step for plan in plans} - {job.step}):
         names = listed([plan.channel for plan in plans if plan.step == step])
         lines.append(f"A step is {spell_duration(step)} for {names}, read about that often.")
-    if constant := [plan.channel for plan in plans if np.ptp(plan.values) == 0]:
-        lines.append(f"Constant throughout, so check the sensor: {listed(constant)}.")
+    if stuck := [plan.channel for plan in plans if _seems_stuck(plan.values)]:
+        lines.append(f"The reading has stopped changing, so check the sensor: {listed(stuck)}.")
     return [*lines, *job.notes]
+
+
+def _seems_stuck(values: np.ndarray) -> bool:
+    """Constant throughout, or for far longer at the end than a coarse logger ever was before."""
+    *earlier, last = np.diff(np.flatnonzero(np.diff(values)), prepend=-1, append=len(values) - 1)
+    return not earlier or last > 5 * max(earlier)
 
 
 def _model(method: Method) -> str:

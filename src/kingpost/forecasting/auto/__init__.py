@@ -5,10 +5,10 @@
 
 from .explanation import PARTS, cycles, describe, helpers
 from .limits import passing
-from .state import VERSION, State, from_arrays, guess_temperatures, ladder, start, to_arrays
+from .state import VERSION, State, from_arrays, ladder, start, to_arrays
 from .stepping import Forecasts, advance, forecast
 
 __all__ = [
     "PARTS", "VERSION", "Forecasts", "State", "advance", "cycles", "describe", "forecast",
-    "from_arrays", "guess_temperatures", "helpers", "ladder", "passing", "start", "to_arrays",
+    "from_arrays", "helpers", "ladder", "passing", "start", "to_arrays",
 ]  # fmt: skip
