@@ -6,6 +6,7 @@ The first update, which learns 8 years, takes some minutes; --years 0.5 is a qui
 import argparse
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -49,20 +50,25 @@ def main(arguments):
         _run(options.keep or Path(scratch), options)
 
 
-def _run(folder, options):
-    hours, logger = round(8766 * options.years), folder / "logger"
+def _write_files(logger, options):
+    """Returns the file that grows, its next rows, and the text of one that will come late."""
+    hours = round(8766 * options.years)
     record = simulate(options.channels, hours + 3)
-    logger.mkdir(parents=True)
-    site = folder / "site.toml"
-    site.write_text('folders = ["logger"]\nlimits = { "strain*" = [-100, 220] }\n')
     past, late = record[:hours].drop(record.index[hours - 20]), record[hours - 20 : hours - 19]
     length = hours if options.one_file else 730
     for start in range(0, len(past), length):
         write_csv(past[start : start + length].reset_index(), live := logger / f"{start:06}.csv")
-    coming, now = record[hours:].copy(), record.index[hours]
-    # A child's peak memory starts from its parent's size.
-    late = late.to_csv()
-    del record, past
+    return live, record[hours:], late.to_csv()
+
+
+def _run(folder, options):
+    site, logger = folder / "site.toml", folder / "logger"
+    logger.mkdir(parents=True)
+    site.write_text('folders = ["logger"]\nlimits = { "strain*" = [-100, 220] }\n')
+    # A child's peak memory starts from its parent's, so the large table is made elsewhere.
+    with ProcessPoolExecutor(1) as elsewhere:
+        live, coming, late = elsewhere.submit(_write_files, logger, options).result()
+    now = coming.index[0]
 
     def update(moment):
         return process(sys.executable, "-c", _WATCH, "watch", site, "--once", "--now", moment)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,18 +15,15 @@ from kingpost.report.page import Table, render
 from kingpost.report.status import Status
 from kingpost.words import spoken
 
-_MOST_MODES = 5
+_MOST_MODES, _MOST_EPISODES = 5, 15
 
 
 def pages(status: Status) -> dict[str, str]:
     """HTML by file name. The status page comes last, so that its links never lead nowhere."""
     links = {name: _file_name(name) for name in status.channels.get("channel", ())}
-    parts = {
-        "alarms": _by(status.alarms, "subject"),
-        "events": _by(status.events, "channel"),
-        "forecast": _by(status.forecast, "channel"),
-        "limits": _by(status.limits, "channel"),
-    }
+    alarms, episodes = _rows_by(status.open_alarms, "subject"), _episodes(status.events)
+    outlooks = _outlooks(status.forecast, status.limits)
+    moments = _wall_seconds(status.recent.index), _wall_seconds(status.trail.index)
     common = {"status": status, "links": links, "written": time.time()}
     found = {
         links[row.channel]: render(
@@ -33,19 +31,20 @@ def pages(status: Status) -> dict[str, str]:
             title=row.channel,
             channel=row,
             **common,
-            **_channel(status, row, **{key: part.get(row.channel) for key, part in parts.items()}),
+            alarms=alarms.get(row.channel, []),
+            episodes=episodes.get(row.channel, []),
+            **_charts(status, row, moments, outlooks.get(row.channel, {})),
         )
         for row in status.channels.itertuples()
     }
+    modes = status.modes.groupby("mode") if len(status.modes) else ()
     decided = status.alarms.dropna(subset="who").sort_values("acknowledged", ascending=False)
     decided = decided[["id", "subject", "kind", "who", "acknowledged", "why"]]
     found["report.html"] = render(
         "status.html",
         title=status.name,
         **common,
-        mode_charts=[_mode_chart(*each) for each in _by(status.modes, "mode").items()][
-            :_MOST_MODES
-        ],
+        mode_charts=[_mode_chart(*each) for each in modes][:_MOST_MODES],
         decisions=Table(decided.rename(columns=str.capitalize), limit=30),
         kinds=status.open_alarms.groupby("subject")["kind"].unique().to_dict(),
     )
@@ -58,39 +57,53 @@ def _file_name(channel: str) -> str:
     return f"channels/{plain}-{hashlib.sha256(channel.encode()).hexdigest()[:8]}.html"
 
 
-def _by(table: pd.DataFrame, column: str) -> dict[Any, pd.DataFrame]:
-    return dict(list(table.groupby(column, sort=False))) if len(table) else {}
+def _rows_by(table: pd.DataFrame, column: str) -> dict[str, list[dict]]:
+    """Plain rows, since a small table for each of hundreds of pages would cost seconds."""
+    rows = defaultdict(list)
+    for row in table.to_dict("records"):
+        rows[row[column]].append(row)
+    return rows
 
 
-def _channel(status: Status, row: Any, **parts: pd.DataFrame | None) -> dict[str, Any]:
-    alarms, events, forecast, limits = (
-        parts[k] for k in ("alarms", "events", "forecast", "limits")
+def _episodes(events: pd.DataFrame) -> dict[str, list[dict]]:
+    if events.empty:
+        return {}
+    return _rows_by(events.groupby("channel").tail(_MOST_EPISODES).iloc[::-1], "channel")
+
+
+def _outlooks(forecast: pd.DataFrame, limits: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    if forecast.empty:
+        return {}
+    seconds, values = (
+        _wall_seconds(forecast["time"]),
+        forecast[["mean", "lower", "upper"]].to_numpy(),
     )
-    lines = {"reading": (status.recent.index, status.recent[row.channel].to_numpy())}
-    band, levels, chance = None, {}, ""
-    if forecast is not None:
-        lines["expected"] = forecast["time"], forecast["mean"].to_numpy()
-        band = forecast["time"], forecast["lower"].to_numpy(), forecast["upper"].to_numpy()
-    if limits is not None:
-        levels = {f"{side} limit": limits[side].iloc[0] for side in ("lower", "upper")}
-        chance = "".join(map(spoken, limits["probability"].dropna()))
-    trail = {"reading": (status.trail.index, status.trail[row.channel].to_numpy())}
-    columns = ["kind", "start", "end", "size", "probability", "cause"]
+    limited = _rows_by(limits, "channel")
     return {
-        "alarms": [] if alarms is None else alarms[alarms["state"] == "open"].to_dict("records"),
-        "chance": chance,
-        "readings": sketch(labelled(row.channel, row.unit), lines, band, levels),
-        "trail": sketch(labelled("Departure", row.unit), trail, None, {"baseline": 0.0}),
-        "episodes": None
-        if events is None
-        else Table(events[columns].iloc[::-1].rename(columns=str.capitalize), limit=15),
+        name: {"ahead": (seconds[rows], *values[rows].T), "limit": limited.get(name, [{}])[0]}
+        for name, rows in forecast.groupby("channel").indices.items()
     }
 
 
-def _mode_chart(mode: int, table: pd.DataFrame) -> dict[str, Any] | None:
+def _charts(status: Status, row: Any, moments: tuple, outlook: dict[str, Any]) -> dict[str, Any]:
+    lines, band = {"reading": (moments[0], status.recent[row.channel].to_numpy())}, None
+    if outlook:
+        seconds, mean, lower, upper = outlook["ahead"]
+        lines["expected"], band = (seconds, mean), (seconds, lower, upper)
+    limit = outlook.get("limit", {})
+    levels = {f"{side} limit": limit.get(side, np.nan) for side in ("lower", "upper")}
+    trail = {"reading": (moments[1], status.trail[row.channel].to_numpy())}
+    return {
+        "chance": spoken(limit["probability"]) if pd.notna(limit.get("probability")) else "",
+        "readings": sketch(labelled(row.channel, row.unit), lines, band, levels),
+        "trail": sketch(labelled("Departure", row.unit), trail, None, {"baseline": 0.0}),
+    }
+
+
+def _mode_chart(mode: Any, table: pd.DataFrame) -> dict[str, Any] | None:
     """Departures from what temperature explains; the plain frequency until that is learned."""
     table = table.groupby(np.arange(len(table)) // -(-len(table) // 400)).mean()
-    when, centre = table["time"], table["frequency"].median()
+    when, centre = _wall_seconds(table["time"]), table["frequency"].median()
     if table["expected"].isna().all():
         return sketch(f"Mode {mode} (Hz)", {"reading": (when, table["frequency"].to_numpy())})
     lines = {
@@ -106,7 +119,7 @@ def sketch(
     band: tuple[Any, np.ndarray, np.ndarray] | None = None,
     levels: Mapping[str, float] | None = None,
 ) -> dict[str, Any] | None:
-    """A chart against time on a 1000 by 1000 canvas, with `lines` by style; None if empty."""
+    """A chart against seconds on a 1000 by 1000 canvas, with `lines` by style; None if empty."""
     drawn = np.concatenate([*(values for _, values in lines.values()), *(band or ())[1:]])
     if not np.isfinite(drawn).any():
         return None
@@ -117,8 +130,7 @@ def sketch(
     low, high = min([low, *levels.values()]), max([high, *levels.values()])
     margin = 0.08 * (high - low) or 0.01 * abs(high) or 1.0
     low, high = low - margin, high + margin
-    moments = {style: _wall_seconds(times) for style, (times, _) in lines.items()}
-    first, last = min(x[0] for x in moments.values()), max(x[-1] for x in moments.values())
+    first, last = min(x[0] for x, _ in lines.values()), max(x[-1] for x, _ in lines.values())
 
     def across(seconds: Any) -> Any:
         return 1000 * (seconds - first) / max(last - first, 1)
@@ -128,11 +140,11 @@ def sketch(
 
     outline = ""
     if band:
-        x = across(_wall_seconds(band[0]))
+        x = across(band[0])
         outline = _path(np.r_[x, x[::-1]], down(np.r_[band[1], band[2][::-1]]))
     return {
         "label": label,
-        "lines": {style: _path(across(moments[style]), down(y)) for style, (_, y) in lines.items()},
+        "lines": {style: _path(across(x), down(y)) for style, (x, y) in lines.items()},
         "band": outline,
         "levels": [
             (f"{name} {at:g}" if at else name, down(at) / 10) for name, at in levels.items()
