@@ -194,3 +194,15 @@ def test_the_chance_of_passing_a_limit_is_joint_over_the_horizon():
     walks = noise(20_000, 24).cumsum(1)
     exact = 1 - ndtr(2) ** 24, 1 - (2 * ndtr(2) - 1) ** 24, np.mean(walks.min(1) < -4)
     np.testing.assert_allclose(np.mean(found, 0)[:, -1], exact, atol=0.07)
+
+
+@pytest.mark.parametrize(
+    ("step", "rows", "horizon"),
+    [(HOUR, 48, 24), (600.0, 288, 144), (HOUR, 500, 168), (DAY, 400, 90)],
+)
+def test_steady_creep_is_carried_on_at_a_horizon_long_beside_the_record(step, rows, horizon):
+    values = np.arange(rows + horizon) + noise(rows + horizon)
+    _, made = run(values, [horizon], step)
+    error, coverage = judge(values, made, rows - rows // 5, horizon=horizon)
+    assert error < max(2, horizon / 30)  # no change misses by the horizon
+    assert coverage > 0.6

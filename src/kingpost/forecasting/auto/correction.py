@@ -23,6 +23,7 @@ PENALTIES = np.concatenate([np.full(*group) for group in GROUPS.values()])
 INPUTS = len(PENALTIES)
 FIRST_NEIGHBOUR = INPUTS - NEIGHBOURS * EACH
 WINDOW = 3000
+SEPARATE = 8  # stretches as long as the horizon, after which half of a correction is applied
 BOUND = 6  # times the usual size of an input
 FIELDS = {
     "products": (INPUTS + 1) * (INPUTS + 2) // 2, "coefficients": INPUTS,
@@ -70,7 +71,9 @@ def correct(learner: Any, case: Any) -> None:
     if learner.power:
         evidence = learner.count / (learner.count + 30 * learner.overlap)
         trust += evidence * (learner.agreement / learner.power - 1)
-    case.correction = case.proposed * max(0.0, min(1.0, trust))
+    # Cases that overlap share one accident, such as a trend that the bank had yet to learn.
+    separate = (learner.count / learner.overlap / SEPARATE) ** 3
+    case.correction = case.proposed * max(0.0, min(1.0, trust)) * separate / (1 + separate)
 
 
 @compiled
