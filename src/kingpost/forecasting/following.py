@@ -34,10 +34,8 @@ def follow(
         drivers=list(job.drivers),
     )
     shown = {name: target for target, name in enumerate(state.targets) if name in job.shown}
-    ends, picked = (
-        np.array([rows[-1] + 1 for rows in origins]),
-        np.searchsorted(state.horizons, asked),
-    )
+    ends = np.array([rows[-1] + 1 for rows in origins])
+    picked = np.searchsorted(state.horizons, asked)
     # Blocks bound the memory, and stop at each last reading that is to be forecast from.
     size = np.clip(_FORECASTS_AT_ONCE // (len(plans) * len(state.horizons)), 1, 20_000)
     edges = np.union1d(np.arange(0, ends.max(), size), ends if ahead else ends.max())

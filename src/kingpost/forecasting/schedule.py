@@ -69,9 +69,8 @@ class Schedule:
         due = self.seconds[self.origins, None] + self.horizons * self.step
         nearest = np.searchsorted((self.seconds[1:] + self.seconds[:-1]) / 2, due)
         found = abs(self.seconds[nearest] - due) <= _NEAR * self.step
-        return np.where(found, self.seconds[nearest], due), np.where(
-            found, self.values[nearest], np.nan
-        )
+        observed = np.where(found, self.values[nearest], np.nan)
+        return np.where(found, self.seconds[nearest], due), observed
 
     def in_steps(self, seconds: np.ndarray) -> np.ndarray:
         # Rounding lets an even record be seen as even, although 0.1 s has no exact float.

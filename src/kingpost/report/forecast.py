@@ -12,10 +12,10 @@ from kingpost.forecasting.walk import Walk
 from kingpost.record import Record
 from kingpost.report.charts import BLUE, INK, Trace, band, chart, labelled, line, points, thin
 from kingpost.report.forecast_scores import score_sections, sweep_sections
-from kingpost.report.forecast_words import odds, percent, rounded, when
+from kingpost.report.forecast_words import percent, rounded, when
 from kingpost.report.page import Figure, Section, Table, page
 from kingpost.units import spell_duration
-from kingpost.words import counted, listed
+from kingpost.words import counted, listed, spoken
 
 _PUBLISHED = (
     "is Wan and Ni's zero-mean Gaussian process in time, with a {kernel} kernel and noise. Its "
@@ -105,14 +105,13 @@ def _limits(job: Job, ahead: pd.DataFrame) -> Section:
     for style, name in enumerate(ends["channel"].head(6)):
         curve = thin(ahead[ahead["channel"] == name].set_index("time")["p_limit"], 400)
         mode = "lines+markers" if len(curve) < 30 else "lines"
-        traces.append(line(curve.index, 100 * curve, name, style, mode=mode))
-    caption = "The share of simulated futures that have passed a limit by each time."
-    layout = {"yaxis": {"range": [-2, 102]}, "showlegend": True}
-    figure = over_time(job.record, traces, "Probability (%)", caption, **layout)
-    table = ends[["channel", "limit_lower", "limit_upper"]].set_axis(
-        ["Channel", "Lower", "Upper"], axis=1
-    )
-    table = table.assign(Until=ends["time"].map(when), Probability=ends["p_limit"].map(odds))
+        traces.append(line(curve.index, curve, name, style, mode=mode))
+    caption = "The probability that some reading has passed a limit by each time."
+    layout = {"yaxis": {"range": [-0.02, 1.02]}, "showlegend": True}
+    figure = over_time(job.record, traces, "Probability", caption, **layout)
+    cells = ends["channel"], ends["p_limit"].map(spoken), ends["limit_lower"], ends["limit_upper"]
+    table = pd.concat(cells, axis=1, keys=["Channel", "Probability", "Lower", "Upper"])
+    table = table.assign(Until=ends["time"].map(when)).dropna(axis=1, how="all")
     return Section("Limits", [figure, Table(table, "Limits are in each channel's unit.")])
 
 
@@ -168,7 +167,7 @@ def _unshown(job: Job) -> list[str]:
 def _method(job: Job, walked: Walk) -> Section:
     words = {"kernel": job.method.kernel, "window": counted(job.method.window, "reading")}
     methods = [_METHODS[model].format(**words) for model in walked.scores["model"].unique()]
-    but = "" if job.drivers.empty else f", except {listed(list(job.drivers))}"
+    but = "" if job.drivers.empty else f", except {listed(job.drivers)}"
     promise = (
         f"No forecast uses anything later than its origin{but}. Intervals assume that the "
         "structure goes on behaving as it has."

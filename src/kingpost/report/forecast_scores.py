@@ -61,7 +61,7 @@ def _score_table(job: Job, scores: pd.DataFrame) -> Table:
 def sweep_sections(swept: pd.DataFrame) -> list[Section]:
     if swept.empty or not (swept["rmse"] > 0).any():
         return []
-    names, origins = listed(list(swept["channel"].unique())), swept["forecasts"].max()
+    names, origins = listed(swept["channel"].unique()), swept["forecasts"].max()
     tried = f"Each size was tried on {names}, from the same origins (up to {origins:,} a channel)."
     cost = 1e6 * swept.groupby("window")["seconds_per_fit"].mean()
     spent = "Processor time to fit and forecast from one origin. A small sample overstates it."

@@ -7,7 +7,7 @@ from kingpost.forecasting.job import Job, Method
 from kingpost.forecasting.scores import NO_CHANGE, coverage, error_ratio
 from kingpost.forecasting.walk import Walk
 from kingpost.units import spell_duration
-from kingpost.words import counted, listed
+from kingpost.words import counted, listed, spoken
 
 _RIVALS = {NO_CHANGE: '"no change"', "window": "the published window model"}
 
@@ -29,7 +29,7 @@ def forecast_answer(job: Job, walked: Walk) -> str:
         lines.append(f"On recent readings {skill}")
     if not job.drivers.empty:
         lines.append(
-            f"Future values of {listed(list(job.drivers))} were supplied. The forecast, its "
+            f"Future values of {listed(job.drivers)} were supplied. The forecast, its "
             "intervals and its scores take them as exact."
         )
     end = job.record.seconds[-1]
@@ -50,7 +50,7 @@ def backtest_answer(job: Job, walked: Walk) -> str:
         lines.append("As published, horizon h is refitted every h readings and pools steps 1 to h.")
     if not job.drivers.empty:
         lines.append(
-            f"Future values of {listed(list(job.drivers))} were supplied, as later measured. "
+            f"Future values of {listed(job.drivers)} were supplied, as later measured. "
             "These scores hold only where they are known in advance."
         )
     return "\n".join(lines + _cautions(job))
@@ -82,7 +82,7 @@ def _limit_sentences(job: Job, ends: pd.DataFrame) -> list[str]:
         ]
         lines.append(
             f"The probability that {name} reads {' or '.join(sides)}{_unit(job, name)} at any time "
-            f"up to {when(row['time'])} is {odds(row['p_limit'])}."
+            f"up to {when(row['time'])} is {spoken(row['p_limit'])}."
         )
         if np.isnan(lower) and latest[name] < upper < 0:
             lines.append(f"For readings below it, as in compression, write --limit={upper:.10g}:")
@@ -119,11 +119,6 @@ def _model(method: Method) -> str:
 
 def _unit(job: Job, name: str) -> str:
     return f" {unit}" if (unit := job.record.units.get(name)) else ""
-
-
-def odds(chance: float) -> str:
-    """Simulated paths cannot tell a very small probability from none."""
-    return "under 0.1%" if chance < 0.001 else "over 99.9%" if chance > 0.999 else f"{chance:.1%}"
 
 
 def rounded(width: float, *values: float) -> list[str]:

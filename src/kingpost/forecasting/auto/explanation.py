@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from kingpost.words import counted, listed
+
 from . import correction, processes
 from .numerics import gain, kernel
 from .processes import DAY, FIRST_CYCLE, LUNAR_DAY, WEEK, YEAR
@@ -87,16 +89,12 @@ def _describe(state: State, name: str) -> str:
         return "The reading has never changed."
     found, near = cycles(state, name), helpers(state, name)
     cycle = "cycle" if len(found) == 1 else "cycles"
-    sentences = [f"Follows its {_listed(found)} {cycle}." if found else "No clear cycle."]
+    sentences = [f"Follows its {listed(found)} {cycle}." if found else "No clear cycle."]
     if near:
-        sentences.append(f"Draws on past readings of {_listed(near)}.")
+        sentences.append(f"Draws on past readings of {listed(near)}.")
     if state.drivers and name not in state.drivers:
-        sentences.append(f"Takes {_listed(list(state.drivers))} as known in advance.")
+        sentences.append(f"Takes {listed(state.drivers)} as known in advance.")
     for verb, noun in (("Set aside", "spike"), ("Followed", "step")):
         if count := int(column[f"{noun}s"]):
-            sentences.append(f"{verb} {count} {noun}{'s' * (count > 1)}.")
+            sentences.append(f"{verb} {counted(count, noun)}.")
     return " ".join(sentences)
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

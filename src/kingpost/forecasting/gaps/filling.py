@@ -141,11 +141,8 @@ def _find_gaps(
     readings = np.flatnonzero(seen)
     if len(readings) < FEWEST_READINGS:
         return None
-    covered, first, end = (
-        len(readings) * np.median(np.diff(readings)),
-        readings[:-1] + 1,
-        readings[1:],
-    )
+    first, end = readings[:-1] + 1, readings[1:]
+    covered = len(readings) * np.median(np.diff(readings))
     allowed = (
         end - first <= covered
         if longest is None
@@ -210,10 +207,8 @@ def _bridge(
     usable = gaps.usable[:, : present.shape[1]]
     served = usable.any(axis=1) | (columns.shape[1] == 1)
     for length in np.unique(gaps.classes[served]):
-        rehearsed, alike = (
-            _rehearse(process, seconds, columns, seen, length),
-            served & (gaps.classes == length),
-        )
+        rehearsed = _rehearse(process, seconds, columns, seen, length)
+        alike = served & (gaps.classes == length)
         sound = _sound(present, length)[rehearsed.rows]
         for pattern in np.unique(usable[alike], axis=0):
             own = np.repeat(alike & (usable == pattern).all(axis=1), gaps.lengths)

@@ -7,16 +7,7 @@ from numba import njit
 
 _DAY = 86_400.0
 # Cycles as (period, the time over which their shape is kept), in days.
-_CYCLES = [
-    (1, 2),
-    (1, 30),
-    (1 / 2, 2),
-    (1 / 2, 30),
-    (1 / 3, 10),
-    (1 / 4, 10),
-    (1 / 5, 10),
-    (1 / 6, 10),
-]
+_CYCLES = [(1, 2), (1, 30), (1 / 2, 2), (1 / 2, 30), *((1 / k, 10) for k in range(3, 7))]
 _CYCLES += [(7 / k, 100) for k in (1, 2, 3, 6, 8)] + [(365.25, 3000), (365.25 / 2, 3000)]
 
 
