@@ -10,6 +10,8 @@ from kingpost.cli.reading import Files, reads_records
 @reads_records
 def inspect(files: Files, **reading: Any) -> None:
     """Show what was read: channels, units, step, gaps, and every row set aside."""
+    import pandas as pd
+
     from kingpost import units
     from kingpost.commands import records
 
@@ -19,9 +21,15 @@ def inspect(files: Files, **reading: Any) -> None:
     for name in {"step", "longest_gap"} & set(shown):
         shown[name] = shown[name].map(units.spell_duration, na_action="ignore")
     if len(shown):
-        print(f"\n{shown.to_string(index=False, na_rep='-', float_format='{:.7g}'.format)}\n")
+        with pd.option_context("display.unicode.east_asian_width", True):
+            print(f"\n{shown.to_string(index=False, na_rep='-', float_format='{:.7g}'.format)}\n")
+    if "mode" in table and shown.shape != table.shape:
+        print(
+            f"The shapes have {table.shape[1] - shown.shape[1]} more columns; convert writes all."
+        )
     for note in table.attrs["notes"]:
-        print(note)
+        told = note.removeprefix(f"{files[0]}: ") if len(files) == 1 else note
+        print(told if told == note else told[0].upper() + told[1:])
 
 
 @reads_records

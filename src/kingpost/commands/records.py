@@ -20,6 +20,8 @@ from kingpost.readers.reading import Reading
 from kingpost.readers.sources import Source, expand
 from kingpost.readers.text import companion
 from kingpost.record import Record
+from kingpost.settings import as_list
+from kingpost.words import counted
 
 READING_KEYS = ("channel", "gauges", "every", *ReadOptions.model_fields)
 STREAMED_BYTES = 50_000_000  # Above this, averages are taken without holding every reading.
@@ -44,11 +46,9 @@ def read(source: Any, **options: Any) -> pd.DataFrame:
     `source` is a path, a list of paths, a folder, a DataFrame or a Series, and the keywords are
     the command line's options. A file of modes gives its table of modes.
     """
-    return (
-        _modes(source, options)
-        if readers.holds_modes(source)
-        else _as_frame(_load(source, options))
-    )
+    if readers.holds_modes(source):
+        return _modes(source, options)
+    return _as_frame(_load(source, options))
 
 
 def inspect(source: Any, **options: Any) -> pd.DataFrame:
@@ -197,10 +197,10 @@ def _not_a_record(source: Any, remedy: str) -> InputError:
 def _modes(source: Any, options: Mapping[str, Any]) -> pd.DataFrame:
     if given := [key for key, value in options.items() if value is not None]:
         raise _not_a_record(source, f"Leave out --{given[0].replace('_', '-')}")
-    modes = readers.read_modes(source[0] if isinstance(source, list | tuple) else source)
+    modes = readers.read_modes(as_list(source)[0])
     low, high = modes["frequency"].min(), modes["frequency"].max()
-    shapes = f"with shapes at {_count(modes.shape[1] - 3, 'sensor')}"
-    answer = f"{_count(len(modes), 'mode')} from {low:g} to {high:g} Hz, {shapes}."
+    shapes = f"with shapes at {counted(modes.shape[1] - 3, 'sensor')}"
+    answer = f"{counted(len(modes), 'mode')} from {low:g} to {high:g} Hz, {shapes}."
     modes.attrs = {"answer": answer, "units": {"frequency": "Hz"}, "notes": ()}
     return modes
 
@@ -216,27 +216,15 @@ def _describe(record: Record, name: str) -> list[Any]:
     step = np.median(steps) if len(steps) else np.nan
     gaps = steps[steps > 1.5 * step]
     sizes = [values[rows].mean(), values[rows].min(), values[rows].max()]
-    return [
-        *head,
-        *sizes,
-        index[rows[0]],
-        index[rows[-1]],
-        step,
-        len(gaps),
-        gaps.max() if len(gaps) else np.nan,
-    ]
+    return [*head, *sizes, *index[rows[[0, -1]]], step, len(gaps), max(gaps, default=np.nan)]
 
 
 def _summary(record: Record) -> str:
     index = record.frame.index
-    size = f"{_count(len(index), 'row')} of {_count(len(record.channels), 'channel')}"
+    size = f"{counted(len(index), 'row')} of {counted(len(record.channels), 'channel')}"
     if not len(index):
         return f"The record is empty: {size}."
     first, last = (str(time) if record.dated else f"{time:.10g} s" for time in index[[0, -1]])
     if len(index) == 1:
         return f"{size}, at {first}."
     return f"{size}, from {first} to {last}, usually every {units.spell_duration(record.step)}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from kingpost import settings, units
-from kingpost.errors import InputError
 from kingpost.progress import track
 from kingpost.readers import merging
 from kingpost.readers.channels import Varies
@@ -19,6 +18,7 @@ from kingpost.readers.reading import Reading
 from kingpost.readers.sources import Source, expand, is_logger_file, read_source
 from kingpost.readers.stamps import OpenOrder, WrongOrder
 from kingpost.record import Record
+from kingpost.tables.rows import blaming
 
 __all__ = ["average", "holds_modes", "is_logger_file", "read_modes", "read_record", "select"]
 Result = TypeVar("Result")
@@ -32,14 +32,8 @@ def read_record(source: Any, **options: Any) -> Record:
 
 
 def check_options(options: Mapping[str, Any]) -> ReadOptions:
-    return settings.check(
-        ReadOptions,
-        {
-            key: value
-            for key, value in options.items()
-            if value is not None or key not in ReadOptions.model_fields
-        },
-    )
+    unset = {key for key in ReadOptions.model_fields if options.get(key) is None}
+    return settings.check(ReadOptions, {key: options[key] for key in options if key not in unset})
 
 
 def settle(source: Any, reading: Reading, job: Callable[[list[Source], Reading], Result]) -> Result:
@@ -91,11 +85,8 @@ def origin_of(sources: list[Source]) -> str:
 
 def select(record: Record, names: Sequence[str]) -> Record:
     """The named channels, under those names. A name may differ in case, or lack the unit."""
-    try:
+    with blaming(record.origin):
         found = {name: units.match_name(name, record.channels, "channel") for name in names}
-    except InputError as error:
-        error.file = record.origin
-        raise
     frame = record.frame[list(found.values())].set_axis(list(found), axis=1)
     stated = {name: record.units[own] for name, own in found.items() if own in record.units}
     return replace(record, frame=frame, units=stated)
@@ -107,20 +98,14 @@ def in_units(record: Record, wanted: Mapping[str, str]) -> Record:
         return record
     frame, stated, notes = record.frame.copy(deep=False), dict(record.units), list(record.notes)
     for pattern, unit in wanted.items():
-        try:
+        with blaming(record.origin, f"unit of '{pattern}'"):
             for name in units.match_names(pattern, list(frame.columns)):
                 frame[name] = units.convert(frame[name], old := stated.pop(name, None), unit)
                 stem, written = units.split_unit(name)[0], units.unit_of(name)
                 new = f"{stem} ({unit})" if written and written != unit else name
                 frame, stated[new] = frame.rename(columns={name: new}), unit
-                notes.append(
-                    f"'{name}' is converted from {old} to {unit}."
-                    if old
-                    else f"'{name}' is in {unit}."
-                )
-        except InputError as error:
-            error.file, error.place = record.origin, f"unit of '{pattern}'"
-            raise
+                change = f"converted from {old} to" if old else "in"
+                notes.append(f"'{name}' is {change} {unit}.")
     return replace(record, frame=frame, units=stated, notes=tuple(notes))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ import pyarrow as arrow
 
 from kingpost import units
 from kingpost.errors import InputError
-from kingpost.readers import times
-from kingpost.readers.reading import Reading, Table, listed
+from kingpost.readers import merging, times
+from kingpost.readers.reading import Reading, Table, convertible
 from kingpost.readers.values import as_numbers, blank_codes, is_text
 from kingpost.tables.cells import tidy
+from kingpost.tables.rows import blaming
+from kingpost.words import listed
 
 Columns = dict[str, np.ndarray | None]  # None for a column of words
 MOST_CHANNELS = 20_000
@@ -28,7 +31,7 @@ _ROLES = {
     "status": r"(.* )?(status|flags?|quality|qc|qa|state|valid|error code|状态)( .*)?",
     "label": rf"({_SENSOR}) ?(id|no|nr|number|name|code|编号|名称)",
     "key": _SENSOR,
-    "unit": "units?|uom|einheit|单位",
+    "unit": "(eng(ineering)? )?units?( of measure(ment)?)?|uom|einheit|unit[éà]|unidade?|单位",
     "value": "values?|val|readings?|result|data|(mess)?wert|valeur|valor|数值|测值|值|значение",
     "remark": "remarks?|comments?|notes?|operator|observer|weather|备注",
 }
@@ -69,6 +72,8 @@ def _frames(table: Table, reading: Reading) -> Iterator[pd.DataFrame]:
     unit = next(
         (name for name in columns if keys and _role(name) == "unit" and columns[name] is None), None
     )
+    if not keys:
+        _take_units_beside(table, columns, timed, reading)
     names = _channels(table, {n: v for n, v in columns.items() if n not in (*keys, unit)}, reading)
     values = np.array([columns[name] for name in names])
     if not used:
@@ -81,7 +86,10 @@ def _frames(table: Table, reading: Reading) -> Iterator[pd.DataFrame]:
         reading.decide(
             table.origin, _zone_note(offsets is not None, reading.options.timezone or zone)
         )
-    for label, stated, rows in _groups(table, keys, unit, timed, reading):
+    groups = list(_groups(table, keys, unit, timed, reading))
+    if len(groups) * values.size > merging.MOST_CELLS:
+        merging.refuse_size(len(groups) * len(names) * len(np.unique(when)), table.origin)
+    for label, stated, rows in groups:
         named = [
             f"{table.prefix}.{name}" if table.prefix else name for name in _names(label, names)
         ]
@@ -89,14 +97,12 @@ def _frames(table: Table, reading: Reading) -> Iterator[pd.DataFrame]:
         if not table.verbatim or reading.options.missing:
             blank_codes(part, named, reading)
         shift = None if offsets is None else offsets[rows]
-        try:
+        with blaming(table.origin):
             index = times.as_index(when[rows], shift, zone, f"{table.origin} {named[:1]}", reading)
-        except InputError as error:
-            error.file = table.origin
-            raise
-        found = {
-            new: stated or table.units.get(old, "") for new, old in zip(named, names, strict=True)
-        }
+        headed = [table.units.get(name, "") for name in names]
+        # Among several columns of readings, one that states its own unit keeps it.
+        own = [unit or stated for unit in headed] if len(names) > 1 else [stated or headed[0]]
+        found = dict(zip(named, own, strict=True))
         frame = pd.DataFrame(part.T, index, named, copy=False)
         yield reading.conform(table.origin, frame, found)
 
@@ -116,6 +122,27 @@ def _forget_filled(columns: Columns, reading: Reading) -> None:
             reading.count("Filled values, set aside as not measured", name, (filled > 0).sum())
             for part in ("filled", "lower", "upper"):
                 columns.pop(f"{name} [{part}]", None)
+
+
+def _take_units_beside(table: Table, columns: Columns, timed: np.ndarray, reading: Reading) -> None:
+    """A column of units belongs to the readings on its left, and may change part way."""
+    for name, beside in list(pairwise(columns)):
+        headed = _role(beside) == "unit" or re.search(r"(?i)[\W_\d]units?$|^units?[\W_\d]", beside)
+        if not headed or not is_text(table.columns[beside]) or columns[beside] is not None:
+            continue
+        if (values := columns.get(name)) is None:
+            continue
+        codes, labels = _labels(table.columns[beside])
+        found = {code: labels[code] for code in pd.unique(codes[timed & ~np.isnan(values)])}
+        table.units[name] = first = table.units.get(name) or next(filter(None, found.values()), "")
+        for code, unit in found.items():
+            if unit and unit != first:
+                with blaming(table.origin, f"column '{beside}'"):
+                    values = np.where(codes == code, units.convert(values, unit, first), values)
+                reading.decide(table.origin, f"'{name}' is converted from {unit} to {first}")
+        reading.decide(table.origin, f"the unit of '{name}' is in '{beside}'")
+        columns[name] = values
+        del columns[beside]
 
 
 def _names(label: str, names: list[str]) -> list[str]:
@@ -147,7 +174,7 @@ def _channels(table: Table, columns: Columns, reading: Reading) -> list[str]:
     for name, reason in aside.items():
         reading.decide(table.origin, f"set aside the column '{name}', which {reason}")
     if not kept:
-        problem = f"No column holds readings ({listed(list(table.columns), 5)})"
+        problem = f"No column holds readings ({listed(table.columns, most=6)})"
         raise InputError(problem, file=table.origin, remedy="Check that this is a logger's file")
     return kept
 
@@ -166,7 +193,7 @@ def _set_aside_untimed(
 ) -> None:
     column, valued = table.columns[name], ~np.isnan(values).all(axis=0)
     written = ~timed & column.is_valid().to_numpy(zero_copy_only=False)
-    _refuse_new_header(table, name, np.flatnonzero(written & ~valued))
+    _refuse_new_header(table, name, np.flatnonzero(~timed & ~valued))
     example = tidy(str(column[int(written.argmax())]))[:40] if written.any() else ""
     # A few rows of totals under a short table are no reason to doubt its times.
     if (valued & ~timed).sum() > max(timed.sum(), 8 * timed.any()):
@@ -181,12 +208,20 @@ def _set_aside_untimed(
 def _refuse_new_header(table: Table, time: str, rows: np.ndarray) -> None:
     """Files joined end to end repeat their header, which must not have changed."""
     for row in rows[:1000].tolist():
-        if tidy(str(table.columns[time][row])) == time:
-            for name, column in table.columns.items():
-                if (cell := tidy(str(column[row].as_py() or "")).strip('"')) not in name:
-                    problem = f"The column '{name}' becomes '{cell}' here"
-                    place, remedy = f"row {table.rows[row]}", "Split the file in two"
-                    raise InputError(problem, file=table.origin, place=place, remedy=remedy)
+        heads = tidy(str(table.columns[time][row])).strip('"').casefold() == time.casefold()
+        for name, column in table.columns.items():
+            cell = tidy(str(column[row].as_py() or "")).strip('"')
+            old, new = table.units.get(name, ""), cell.strip("[]()")
+            renamed = heads and not _words(cell) <= _words(name)
+            differs = old and units.is_unit(new) and units.canonical(new) != units.canonical(old)
+            if renamed or (differs and convertible(new, old)):
+                problem = f"The column '{name}' becomes '{cell}' here"
+                place, remedy = f"row {table.rows[row]}", "Split the file in two"
+                raise InputError(problem, file=table.origin, place=place, remedy=remedy)
+
+
+def _words(heading: str) -> set[str]:
+    return set(re.findall(r"\w+", heading.casefold()))
 
 
 def _labels(column: arrow.Array) -> tuple[np.ndarray, list[str]]:

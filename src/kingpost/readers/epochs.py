@@ -31,7 +31,7 @@ def count_times(counts: np.ndarray, form: str) -> tuple[np.ndarray, bool]:
     size, epoch, utc = _epoch(form)
     seconds = counts * size
     if size >= 3600:
-        seconds = _rounded(seconds, counts, size)
+        seconds = rounded(seconds, counts, size)
     seconds = np.where(np.abs(seconds) < 1e11, seconds, np.nan)
     whole = np.floor(seconds)
     stamps = epoch + whole.astype("m8[s]") + np.round((seconds - whole) * 1e6).astype("m8[us]")
@@ -55,16 +55,16 @@ def _epoch(form: str) -> tuple[float, np.datetime64, bool]:
     raise InputError(f"The time format '{form}' is not known", remedy=remedy)
 
 
-def _rounded(seconds: np.ndarray, counts: np.ndarray, size: float) -> np.ndarray:
+def rounded(seconds: np.ndarray, counts: np.ndarray, size: float) -> np.ndarray:
     """A day number cut to four decimals is 9 s coarse: 0.6667 means 16:00, not 16:00:03."""
     known = counts[np.isfinite(counts)]
     digits = next((n for n in range(9) if (np.round(known, n) == known).all()), 9)
     slack = min(max(0.51 * size / 10**digits, 1e-3), 30)
-    rounded = np.round(seconds, 3)
+    meant = np.round(seconds, 3)
     for grid in (1, 60):
         near = np.round(seconds / grid) * grid
-        rounded = np.where(np.abs(near - seconds) <= slack, near, rounded)
-    return rounded
+        meant = np.where(np.abs(near - seconds) <= slack, near, meant)
+    return meant
 
 
 def likely_forms(count: float) -> dict[str, pd.Timestamp]:

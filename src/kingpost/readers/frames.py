@@ -16,19 +16,19 @@ from kingpost.readers.channels import frames_of
 from kingpost.readers.layout import blank_table, distinct_names, find_layout
 from kingpost.readers.reading import Reading, Table
 from kingpost.readers.times import time_column
+from kingpost.settings import as_list
 from kingpost.tables import cells
-from kingpost.tables.rows import Rows, as_cell, decoding, read_sheets
+from kingpost.tables.rows import Rows, as_cell, blaming, decoding, read_sheets
+
+_INDEX = "__index_level_0__"
 
 
 def chosen(names: list[str], reading: Reading, path: Path, what: str) -> list[str]:
     if reading.options.sheet is None:
         return names
     reading.applied.add("sheet")
-    try:
+    with blaming(path):
         return [units.match_name(reading.options.sheet, names, what)]
-    except InputError as error:
-        error.file = path
-        raise
 
 
 def workbook_frames(path: Path, reading: Reading, source: Path) -> Iterator[pd.DataFrame]:
@@ -89,64 +89,37 @@ def parquet_tables(path: Path, source: Path) -> Iterator[Table]:
 
     with decoding("Parquet", path), pyarrow.parquet.ParquetFile(source) as file:
         schema, start = file.schema_arrow, 1
-        described = schema.empty_table().to_pandas().attrs.get("units", {})
         stated = {
-            field.name: next(
-                (
-                    field.metadata[key].decode()
-                    for key in (b"unit", b"units")
-                    if key in (field.metadata or {})
-                ),
-                "",
-            )
+            field.name: unit.decode()
             for field in schema
-        }
-        batches = (
-            file.iter_batches(max(4_000_000 // max(len(schema), 1), 1000))
-            if file.metadata.num_rows
-            else [schema.empty_table()]
-        )
-        for batch in batches:
-            names = [
-                "time"
-                if name == "__index_level_0__" and arrow.types.is_temporal(schema.field(name).type)
-                else name
-                for name in schema.names
-            ]
-            columns = [
-                (name, column)
-                for name, column in zip(names, batch.columns, strict=True)
-                if name != "__index_level_0__"
-            ]
-            table = typed_table(str(path), columns, stated | described)
+            for key, unit in (field.metadata or {}).items()
+            if key in (b"unit", b"units")
+        } | schema.empty_table().to_pandas().attrs.get("units", {})
+        # pandas saves a nameless index under a name of its own.
+        names = {field.name: field.name for field in schema if field.name != _INDEX}
+        if _INDEX in schema.names and arrow.types.is_temporal(schema.field(_INDEX).type):
+            names[_INDEX] = "time"
+        batches = file.iter_batches(max(4_000_000 // max(len(schema), 1), 1000))
+        for batch in batches if file.metadata.num_rows else [schema.empty_table()]:
+            pairs = zip(schema.names, batch.columns, strict=True)
+            columns = [(names[name], column) for name, column in pairs if name in names]
+            table = typed_table(str(path), columns, stated)
             yield replace(table, rows=table.rows + start - 1)
             start += len(batch)
 
 
 def pandas_table(data: pd.DataFrame | pd.Series, reading: Reading) -> Table:
-    frame = (
-        data.to_frame("value" if data.name is None else data.name)
-        if isinstance(data, pd.Series)
-        else data
-    )
-    names = [
-        ".".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns
-    ]
+    frame = pd.DataFrame(data)
+    if isinstance(data, pd.Series) and data.name is None:
+        frame.columns = ["value"]
+    names = [".".join(map(str, as_list(name))) for name in frame.columns]
     columns = [(name, _from_pandas(frame.iloc[:, at])) for at, name in enumerate(names)]
-    stated = data.attrs.get("units")
-    stated = (
-        {str(name): str(unit or "") for name, unit in stated.items()}
-        if isinstance(stated, dict)
-        else {}
-    )
+    given = data.attrs.get("units")
+    pairs = given.items() if isinstance(given, dict) else ()
+    stated = {str(name): str(unit or "") for name, unit in pairs}
     table, index = typed_table("the table", columns, stated), frame.index
-    numbered = index.nlevels == 1 and index.name is None and index.dtype.kind in "iu"
-    if numbered or (
-        index.nlevels == 1
-        and index.dtype.kind != "M"
-        and index.name is None
-        and time_column(table, reading)
-    ):
+    nameless = index.nlevels == 1 and index.name is None and index.dtype.kind != "M"
+    if nameless and (index.dtype.kind in "iu" or time_column(table, reading)):
         return table
     levels = [
         (str(name or "time"), _from_pandas(index.get_level_values(at)))
@@ -164,13 +137,8 @@ def _from_pandas(values: pd.Series | pd.Index) -> arrow.Array:
     with suppress(arrow.ArrowException, OverflowError):
         if values.dtype != object:
             return arrow.array(values, from_pandas=True)
-    return arrow.array(
-        [
-            None if value is None or value is pd.NaT or value is pd.NA else as_cell(value)
-            for value in values
-        ],
-        arrow.string(),
-    )
+    absent = pd.isna(values)
+    return arrow.array(list(map(as_cell, values)), arrow.string(), mask=np.asarray(absent))
 
 
 def typed_table(
@@ -186,11 +154,7 @@ def typed_table(
             column, found[name] = arrow.array(column.to_pandas().dt.total_seconds()), "s"
         elif arrow.types.is_decimal(column.type) or arrow.types.is_null(column.type):
             column = column.cast(arrow.float64())
-        elif (
-            arrow.types.is_large_string(column.type)
-            or arrow.types.is_string_view(column.type)
-            or arrow.types.is_time(column.type)
-        ):
+        elif str(column.type).startswith(("large_string", "string_view", "time32", "time64")):
             column = column.cast(arrow.string())
         plain[name] = column
     return Table(origin, plain, np.arange(len(columns[0][1]) if columns else 0) + 1, found)

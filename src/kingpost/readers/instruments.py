@@ -14,8 +14,9 @@ import pyarrow as arrow
 from kingpost.errors import InputError
 from kingpost.readers.frames import chosen, typed_table
 from kingpost.readers.layout import names_time
-from kingpost.readers.reading import Reading, Table, listed
+from kingpost.readers.reading import Reading, Table
 from kingpost.tables.rows import decoding
+from kingpost.words import listed
 
 _DIRECTIONS = ("", "x", "y", "z", "rx", "ry", "rz")
 _RATE = re.compile(r"(.*\.)?(fs|sr|rate|sampl(e|ing)_?(rate|freq(uency)?)|(?P<step>dt|delta_?t))")
@@ -58,7 +59,7 @@ def tdms_tables(path: Path, reading: Reading, source: Path) -> Iterator[Table]:
                 columns.insert(0, ("time", _column(times, "UTC")))
                 stated["time"] = "s"
             elif not timed and not reading.options.rate and len(sets) > 1:
-                names = listed([name for name, _ in columns], 5)
+                names = listed([name for name, _ in columns], most=5)
                 reading.decide(str(path), f"set aside the channels {names}, which have no times")
                 continue
             yield replace(

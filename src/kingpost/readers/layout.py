@@ -112,7 +112,8 @@ def _header(rows: Rows, data: list[int], sample: Rows) -> int | None:
         names, above = not _is_units(row, 0.6), sum(line < at for line in data)
         timed = names and any(map(names_time, words))
         if timed or above < 2:
-            ranks[at] = (timed, -above, names, len(set(filled)) * bool(words), rows.index(row))
+            distinct, unlike_units = len(set(filled)) * bool(words), -sum(map(units.is_unit, words))
+            ranks[at] = (timed, -above, names, distinct, timed * unlike_units, rows.index(row))
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
@@ -134,11 +135,12 @@ def _layout(
     near = [] if header is None else [*range(header + 1, start)[:6], *range(header)[-1:]]
     for at in near:
         may_join = abs(at - used[0]) == 1 and not _is_units(rows[at], 0.6) and "TS" not in rows[at]
+        beside_time = [cell for cell in rows[at] if at < used[0] or not names_time(cell)]
         if may_join and (joined := _joined(names, rows[at], at < used[0], width)) != names:
             names = joined
             used.append(at)
-        elif not stated and (_is_units(rows[at], 0.4) or rows[at][:1] == ["TS"]):
-            stated = [cell.strip("[]()").removeprefix("-") for cell in rows[at]]
+        elif not stated and (_is_units(beside_time, 0.4) or rows[at][:1] == ["TS"]):
+            stated = [cell.strip("[]()").lstrip("-") for cell in rows[at]]
             used.append(at)
     if spaced and sample:
         names, stated = _spread(names, sample[0]), _spread(stated, sample[0])

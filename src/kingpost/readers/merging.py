@@ -57,7 +57,7 @@ def refuse_size(cells: int, origin: str) -> None:
 
 
 def _ticks(index: pd.Index) -> np.ndarray:
-    return index.asi8 if isinstance(index, pd.DatetimeIndex) else index.to_numpy()
+    return index.as_unit("us").asi8 if isinstance(index, pd.DatetimeIndex) else index.to_numpy()
 
 
 def _settle(
@@ -105,16 +105,17 @@ def _report_clashes(
 
 def periods(index: pd.Index, seconds: float, step: float | None = None) -> np.ndarray:
     """The number of the period that each time is in."""
-    dated = isinstance(index, pd.DatetimeIndex)
-    ticks = index.as_unit("us").asi8 if dated else index.to_numpy()
-    scale = 1e6 if dated else 1.0
-    if step is None:
-        step = float(np.median(np.diff(ticks[:2000]))) / scale if len(ticks) > 1 else 0.0
+    step = _usual_step(index) if step is None else step
     # With one reading a period, 17:59 is the reading of 18:00. Else only rounding is forgiven.
     early = 0.1 * seconds if step > 0.75 * seconds else 1e-3 * step
-    if dated:
-        return (ticks + round(early * scale)) // round(seconds * scale)
-    return np.floor((ticks + early) / seconds).astype(np.int64)
+    if isinstance(index, pd.DatetimeIndex):
+        return (_ticks(index) + round(early * 1e6)) // round(seconds * 1e6)
+    return np.floor((_ticks(index) + early) / seconds).astype(np.int64)
+
+
+def _usual_step(index: pd.Index) -> float:
+    scale = 1e6 if isinstance(index, pd.DatetimeIndex) else 1
+    return float(np.median(np.diff(_ticks(index[:2000])))) / scale if len(index) > 1 else 0.0
 
 
 def means(frame: pd.DataFrame, numbers: np.ndarray, seconds: float) -> pd.DataFrame:
@@ -151,9 +152,7 @@ def stream_means(
     done, edges, inner, outer, step = [], [], [], [], None
     for block in filter(len, blocks(reading)):
         if step is None and len(block) > 1:
-            step = float(np.median(np.diff(_ticks(block.index[:2000])))) / (
-                1e6 if block.index.dtype.kind == "M" else 1
-            )
+            step = _usual_step(block.index)
         numbers = periods(block.index, seconds, step)
         start, end = np.searchsorted(numbers, [numbers[0] + 1, numbers[-1]])
         edges.append(block.take(np.r_[:start, max(start, end) : len(block)]))

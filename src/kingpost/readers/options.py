@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, field_validator
 
 from kingpost.errors import nearest
-from kingpost.settings import Settings
+from kingpost.settings import Settings, as_list
 
 Order = Literal["day-first", "month-first", "year-first"]
 _KEYWORDS = {
@@ -47,7 +47,7 @@ class ReadOptions(Settings):
     @field_validator("by", "missing", mode="before")
     @classmethod
     def _words(cls, words: Any) -> Any:
-        return tuple(map(str, words if isinstance(words, list | tuple) else [words]))
+        return tuple(map(str, as_list(words)))
 
     @field_validator("time_column", "sheet", "timezone", mode="before")
     @classmethod
@@ -59,9 +59,7 @@ class ReadOptions(Settings):
     def _pairs(cls, given: Any) -> Any:
         if not isinstance(given, str | list | tuple):
             return given
-        pairs = [
-            str(pair).rpartition("=") for pair in ([given] if isinstance(given, str) else given)
-        ]
+        pairs = [str(pair).rpartition("=") for pair in as_list(given)]
         if not all(name and unit for name, _, unit in pairs):
             raise ValueError("Write it as NAME=UNIT, such as deflection=mm")
         return {name.strip(): unit.strip() for name, _, unit in pairs}

@@ -4,12 +4,14 @@ import re
 
 import numpy as np
 
+from kingpost.readers.epochs import rounded
 from kingpost.readers.reading import Reading, Table
 from kingpost.readers.stamps import calendar
 from kingpost.readers.values import as_numbers
 
 Parts = dict[str, tuple[str, np.ndarray]]  # the column that holds each part, and its values
 
+CLOCK_HEADING = "time|(uhr)?zeit|tijd|tid|klo|时间|時刻"
 # Headings, and the greatest value: HR is also a humidity, and Min the least reading.
 _PARTS = {
     "year": ("year|yr|yyyy|yy|jahr|年", 2200),
@@ -19,9 +21,12 @@ _PARTS = {
     "minute": ("minute|min|mn|分", 59),
     "second": ("second|sec|ss|秒", 61),
     "milli": ("ms|msec|millis|milliseconds?", 999),
-    "hhmm": ("hhmm|hour.?minute|time", 2400),
+    "hhmm": (f"hhmm|hour.?minute|{CLOCK_HEADING}", 2400),
+    "hhmmss": (f"hhmmss|{CLOCK_HEADING}", 240000),
+    "fraction": (CLOCK_HEADING, 1),  # of a day, as a spreadsheet holds a clock
 }
-_SECONDS = {"hour": 3600, "minute": 60, "second": 1, "milli": 1e-3}
+_SECONDS = {"hour": 3600, "minute": 60, "second": 1, "milli": 1e-3, "fraction": 86400}
+_CLOCKS = {"hhmm": 1, "hhmmss": 100}  # what a minute counts for in a clock with no colons
 
 
 def find_parts(table: Table, reading: Reading) -> Parts:
@@ -32,9 +37,11 @@ def find_parts(table: Table, reading: Reading) -> Parts:
             values = as_numbers(table, name, reading) if named else None
             if values is not None and len(known := values[~np.isnan(values)]):
                 fits = (known >= 0) & (known <= greatest)
-                if part == "hhmm":
-                    fits &= (known % 1 == 0) & (known % 100 < 60)
-                    fits &= name.lower() != "time" or known.max() >= 100
+                if minute := _CLOCKS.get(part):
+                    fits &= (known % 1 == 0) & (known % minute < 60) & (known // minute % 100 < 60)
+                    fits &= name.lower().startswith(("hh", "hour")) or known.max() >= (
+                        100 if minute == 1 else 1e5
+                    )
                 if fits.mean() > 0.95:
                     parts[part] = name, np.where(np.abs(values) <= greatest, values, np.nan)
     if "hour" not in parts or "max" in map(str.lower, table.columns):
@@ -54,15 +61,18 @@ def dates(parts: Parts) -> tuple[np.ndarray, list[str]]:
 
 def refined(stamps: np.ndarray, parts: Parts) -> tuple[np.ndarray, list[str]]:
     """Bare dates with their time of day, or repeated stamps with their milliseconds."""
-    finer = [part for part in (*_SECONDS, "hhmm") if part in parts]
-    if not ({"hour", "hhmm"} & {*finer} and is_whole(stamps, "D")):
+    finer = [part for part in (*_SECONDS, *_CLOCKS) if part in parts]
+    if not ({"hour", "fraction", *_CLOCKS} & {*finer} and is_whole(stamps, "D")):
         repeated = "milli" in finer and (stamps[1:] == stamps[:-1]).any() and is_whole(stamps, "s")
         finer = ["milli"] if repeated else []
     for part in finer:
         values = parts[part][1]
-        seconds = (
-            60 * (values - 40 * (values // 100)) if part == "hhmm" else values * _SECONDS[part]
-        )
+        if part in _CLOCKS:
+            minutes, seconds = np.divmod(values, _CLOCKS[part])
+            seconds += 60 * (minutes - 40 * (minutes // 100))
+        else:
+            seconds = values * _SECONDS[part]
+            seconds = rounded(seconds, values, 86400) if part == "fraction" else seconds
         stamps = stamps + np.round(seconds * 1e6).astype("m8[us]")
     return stamps, [parts[part][0] for part in finer]
 

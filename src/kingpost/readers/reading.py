@@ -13,6 +13,7 @@ from kingpost.errors import InputError
 from kingpost.readers.options import Order, ReadOptions
 from kingpost.tables.cells import Mark
 from kingpost.units import bare_name
+from kingpost.words import listed
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Reading:
     order: Order | None = None  # of day and month, once stated or proven
     keys: frozenset[str] = frozenset()  # columns proven to name the sensor of each row
     units: dict[str, str] = field(default_factory=dict)
+    spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     constants: dict[str, str] = field(default_factory=dict)
     last_stamps: dict[str, np.ndarray] = field(default_factory=dict)
     kind: tuple[str, str] | None = None  # of the times, and the first file that had it
@@ -65,13 +67,13 @@ class Reading:
 
     def notes(self) -> tuple[str, ...]:
         most = self.most
-        lines = [f"{listed(list(files), 2)}: {text}." for text, files in self.decisions.items()]
+        lines = [f"{listed(files, most=3)}: {text}." for text, files in self.decisions.items()]
         lines += [
             f"{origin}: set aside {_runs(np.unique(np.concatenate(rows)), most)}: {reason}."
             for (origin, reason), rows in self.aside.items()
         ][: most and 5 * most]
         for what, places in self.counts.items():
-            parts = listed([f"{place} ({count:,})" for place, count in places.items()], most)
+            parts = listed([f"{place} ({count:,})" for place, count in places.items()], most=most)
             lines.append(f"{what}: {places.total():,}, in {parts}.")
         for key in ("timezone", "dates", "time_format", "sheet", "encoding"):
             if getattr(self.options, key) and key not in self.applied:
@@ -81,19 +83,18 @@ class Reading:
     def conform(self, origin: str, frame: pd.DataFrame, stated: dict[str, str]) -> pd.DataFrame:
         """The frame under the names, and in the units, that earlier files gave its channels."""
         self._check_times(origin, frame.index)
-        absent = defaultdict(list)
-        for name in self.units.keys() - set(names := frame.columns.tolist()):
-            absent[bare_name(name)].append(name)
-        own = Counter(map(bare_name, names)) if absent else Counter()
+        names = dict.fromkeys(frame.columns.tolist())
+        own = Counter(map(bare_name, names))
         for name in names:
-            unit = stated.get(name, "")
-            twins = absent[bare_name(name)] if absent and name not in self.units else []
-            if len(twins) == 1 == own[bare_name(name)] and _alike(unit, self.units[twins[0]]):
+            unit, spellings = stated.get(name, ""), self.spellings[bare_name(name)]
+            twins = [] if name in self.units else [old for old in spellings if old not in names]
+            if len(twins) == 1 == own[bare_name(name)] and convertible(unit, self.units[twins[0]]):
                 self.decide(origin, f"'{name}' continues the channel '{twins[0]}'")
                 frame, name = frame.rename(columns={name: twins[0]}), twins[0]
+            spellings.add(name)
             first = self.units[name] = self.units.get(name) or unit
             if unit and unit != first:
-                if not _alike(unit, first):
+                if not convertible(unit, first):
                     problem = f"'{name}' is in {unit} here, but in {first} earlier"
                     raise InputError(problem, file=origin, remedy="Read these files one by one")
                 frame[name] = units.convert(frame[name], unit, first)
@@ -112,19 +113,14 @@ class Reading:
         self.kind = self.kind or ((kind, origin) if len(index) else None)
 
 
-def listed(items: Sequence[str], most: int | None) -> str:
-    more = len(items) - len(shown := items[:most])
-    return ", ".join(shown) + (f" and {more:,} more" if more else "")
-
-
 def _runs(rows: np.ndarray, most: int | None) -> str:
     breaks = np.flatnonzero(np.diff(rows) > 1)
     ends = zip(rows[np.r_[0, breaks + 1]], rows[np.r_[breaks, -1]], strict=True)
     runs = [f"{first}" if first == last else f"{first}-{last}" for first, last in ends]
-    return f"row {rows[0]}" if len(rows) == 1 else f"{len(rows):,} rows ({listed(runs, most)})"
+    return f"row {rows[0]}" if len(rows) == 1 else f"{len(rows):,} rows ({listed(runs, most=most)})"
 
 
-def _alike(unit: str, other: str) -> bool:
+def convertible(unit: str, other: str) -> bool:
     try:
         units.convert(1.0, unit, other)
     except InputError:

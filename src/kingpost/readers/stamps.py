@@ -14,7 +14,7 @@ from kingpost.errors import InputError
 from kingpost.readers.options import Order
 
 _MONTHS = (
-    "jan|ene|gen|янв feb|f[ée]v|фев m[aä]r|mrz|mrt|мар a[pbv]r|апр ma[yigj]|mei|ма[йя]"
+    "jan|ene|gen|янв feb|f[ée]v|фев m[aä]r(?!ras)|mrz|mrt|мар a[pbv]r|апр ma[yigj]|mei|ма[йя]"
     " jun|juin|giu|июн jul|juil|lug|июл aug|ago|ao[uû]|авг se[pt]|сен"
     " o[ckut]t|окт nov|ноя d[eéi][czs]|дек"
 )
@@ -28,6 +28,13 @@ _CLOCK = re.compile(
     r"(\d\d?)(?::(\d\d?)(?:[.,:](\d+))?)?\s*(?:[ap]\.? ?m\.?)?\s*"
     r"(?P<name>[a-z]{1,5})?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?[\]#]?",
     re.ASCII,
+)
+# A year after the clock, a colon between date and clock, the clock first, and Java's zone names.
+_REWRITES = (
+    (r"^(.*) (\d+:\d\d\S*(?: [A-Z]+)?) (\d{4})$", r"\1 \3 \2"),
+    (r"^(\W*\d+(?:[-/.]\d+[-/.]|[-/.]?[A-Za-z]{3}[-/.]?)\d+):", r"\1 "),
+    (r"^(\d+:\d\d[\d:.]*(?: [AP]M)?),? (\d+[-/.]\w+[-/.]\d+)$", r"\2 \1"),
+    (r"([+-]\d\d:\d\d|Z)\[[A-Z][\w/]+\]$", r"\1"),
 )
 _OFFSETS = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2}
 _PLACES: dict[Order, tuple[int, int, int]] = {
@@ -58,14 +65,18 @@ def parse(
             stamps = texts.cast(arrow.timestamp("us", zone))
             return stamps.to_numpy(zero_copy_only=False), offsets, None
     texts = texts.fill_null("")
-    if re.search(r":\d\d( [A-Z]+)? \d{4}$", texts[len(texts) // 2].as_py()):
-        texts = compute.replace_substring_regex(texts, r"^(.*) (\d+:.*) (\d{4})$", r"\1 \3 \2")
+    for pattern, plain in _REWRITES:
+        if re.search(pattern, texts[len(texts) // 2].as_py()):
+            texts = compute.replace_substring_regex(texts, pattern, plain)
     # Split at the first colon, both halves repeat so often that Python can read each one.
     halves = compute.split_pattern(
         compute.binary_join_element_wise(texts, "", ":"), ":", max_splits=1
     )
     tails, tail_of = _distinct(compute.list_element(halves, 1), _tail)
     heads, head_of = _distinct(compute.list_element(halves, 0), _head)
+    # With no hour before its colon, a stamp lacks a field: 03/12 10:00 is not in 2010.
+    clocked = compute.match_substring(texts, ":").to_numpy(zero_copy_only=False)
+    heads[head_of[clocked & (heads[head_of, 7] == 0)]] = np.nan
     days, order = _days(
         heads[:, :3], heads[:, 3] == 1, order, lambda at: _example(texts, head_of, at)
     )
@@ -81,7 +92,8 @@ def _distinct(
     texts: arrow.Array, read: Callable[[str], list[float]]
 ) -> tuple[np.ndarray, np.ndarray]:
     coded = texts.dictionary_encode()
-    values = [read(text.strip(" \"'").lower()) for text in coded.dictionary.to_pylist()]
+    spaced = (" ".join(text.split()) for text in coded.dictionary.to_pylist())
+    values = [read(text.strip(" \"'").lower()) for text in spaced]
     return np.array(values, float), coded.indices.to_numpy()
 
 
@@ -95,7 +107,9 @@ def _half(text: str) -> float:
 
 
 def _head(text: str) -> list[float]:
-    """Three date fields, whether they are known to be year, month, day; hour, seconds, and p.m."""
+    """Three date fields, whether they are known to be year, month, day; hour, seconds, p.m.;
+    and whether an hour is written.
+    """
     text = re.sub(
         r"^(\d{4})(\d\d)(\d\d)(?:[t _-]?(\d\d)(\d\d)?(\d\d)?)?$", r"\1 \2 \3 \4 \5 \6", text
     )
@@ -112,12 +126,13 @@ def _head(text: str) -> list[float]:
         fields.append("1")
     remark = re.match(r"[a-z]{3}", text) and not _DAY_OR_MONTH.match(text)
     if remark or not 3 <= len(fields) <= 7 or any(len(field) > 4 for field in fields[:6]):
-        return [np.nan] * 7
+        return [np.nan] * 8
     settled = bool(named) or len(fields[0]) == 4 or "年" in text
     hour, minute, second = (float(field) for field in [*fields[3:6], 0, 0, 0][:3])
     seconds = 60 * minute + second + float(f"0.{fields[6]}" if fields[6:] else 0)
     valid = minute < 60 and second < 61
-    return [*map(float, fields[:3]), settled, hour, seconds if valid else np.nan, _half(text)]
+    clock = [hour, seconds if valid else np.nan, _half(text), len(fields) > 3]
+    return [*map(float, fields[:3]), settled, *clock]
 
 
 def _tail(text: str) -> list[float]:

@@ -108,8 +108,12 @@ def _arrange(lines: list[str], separator: str, path: Path) -> tuple[Rows, Layout
         2 * len(longer) > len(layout.sample) or (spaced and layout.named > width)
     ):
         problem = f"The rows have {width} cells, but the header has {layout.named}"
-        remedy = "Give each column one name; if commas mark the decimals, part cells by semicolons"
-        raise InputError(problem, file=path, place=f"row {layout.start + 1}", remedy=remedy)
+        remedy = (
+            "Give each column one name. If commas mark the decimals, part cells by semicolons;"
+            " if the columns change part way, split the file in two"
+        )
+        first = [*map(len, rows), width].index(width, layout.start)
+        raise InputError(problem, file=path, place=f"row {first + 1}", remedy=remedy)
     return rows, layout
 
 

@@ -16,8 +16,11 @@ from kingpost.readers.options import zone
 from kingpost.readers.reading import Reading, Table
 from kingpost.readers.values import as_numbers, is_numeric, is_text
 from kingpost.tables import cells
+from kingpost.tables.rows import blaming
 
 CLOCK = re.compile(r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([AaPp][Mm])?")
+_DAY_ZERO = "(1899-12-3[01]|1900-01-01)[ T]"  # the date that spreadsheets give a bare clock
+_LOOSE_CLOCK = re.compile(rf"{_DAY_ZERO}|\d\d?(\.\d\d\.\d\d$|[h时時]\d| ?[AaPp][Mm]$)")
 _HANDLING = re.compile("created|upload|receiv|insert|modif|updated|export|server")
 _NOT_TIME = re.compile("time.?(zone|step)|dt$|data$")
 Times = tuple[np.ndarray, np.ndarray | None, list[str]]  # stamps or seconds, offsets, columns used
@@ -52,11 +55,8 @@ def _advances(column: arrow.Array) -> bool:
 
 
 def find(name: str, table: Table) -> str:
-    try:
+    with blaming(table.origin):
         return units.match_name(name, list(table.columns), "column")
-    except InputError as error:
-        error.file = table.origin
-        raise
 
 
 def _shape(column: arrow.Array) -> str:
@@ -106,11 +106,8 @@ def read_times(table: Table, reading: Reading) -> Times:
         spaced = len(table.columns) == 1 and lines[-1] < 1.5 * len(lines)
         return (lines if spaced else np.arange(len(lines))) / rate, None, []
     name = name or _unnamed_time(table, reading)
-    try:
+    with blaming(table.origin, f"column '{name}'"):
         (times, offsets, used), how = _times(table, name, reading)
-    except InputError as error:
-        error.file, error.place = table.origin, error.place or f"column '{name}'"
-        raise
     reading.decide(table.origin, f"the time is in {' and '.join(map(repr, used))}{how}")
     return _at_rate(times, rate, table, reading) if rate else times, offsets, used
 
@@ -122,7 +119,7 @@ def _unnamed_time(table: Table, reading: Reading) -> str:
     steps = np.diff(known)
     if name and (reading.options.time_format or table.time_format):
         return name
-    remedy = "Name it with --time-column, or give the rows a second with --rate"
+    remedy = "Name it with --time-column, or give the sampling rate in Hz, as in --rate 100"
     if len(steps) > 1 and (steps > 0).all() and len(table.columns) > 1:
         even = np.ptp(steps) < 0.3 * steps.mean() and steps.mean() != 1
         timelike = units.seconds_per(name) or units.seconds_per(table.units.get(name, ""))
@@ -137,11 +134,10 @@ def _times(table: Table, name: str, reading: Reading) -> tuple[Times, str]:
     column, form = table.columns[name], reading.options.time_format or table.time_format or ""
     split = {} if table.verbatim else parts.find_parts(table, reading)
     shape, patterned = _shape(column), "%" in form
+    used = [name]
     if "day" in split and split.get("year", [None])[0] == name and not form:
         days, used = parts.dates(split)
         column, shape = arrow.array(days), "date"
-    else:
-        used = [name]
     if shape == "date" and not is_text(column):
         zoned = getattr(column.type, "tz", None)
         wall = column.cast(arrow.timestamp("us", zoned), safe=False).to_numpy(zero_copy_only=False)
@@ -149,13 +145,22 @@ def _times(table: Table, name: str, reading: Reading) -> tuple[Times, str]:
             return (epochs.plausible(wall), np.zeros(len(wall)) if zoned else None, used), ""
         column = arrow.array(wall.astype("M8[D]")).cast(arrow.string())
     if shape == "clock" and not patterned:
+        if re.search("(?<!h:)mm:ss", name.lower()):
+            column = compute.binary_join_element_wise(
+                "0", compute.utf8_trim_whitespace(column), ":"
+            )
         return (_clock_seconds(column), None, used), ", as seconds from the first midnight"
     counts = as_numbers(table, name, reading) if shape == "other" and not patterned else None
     if counts is not None and (form or not _is_compact(counts)):
         form = form or epochs.evident_form(counts, name, table.units.get(name, ""))
         reading.applied.add("time_format")
         times, utc = epochs.count_times(counts, form)
-        return (times, np.zeros(len(times)) if utc else None, used), f", counted in '{form}'"
+        times, finer = parts.refined(times, split) if times.dtype.kind == "M" else (times, [])
+        return (
+            times,
+            np.zeros(len(times)) if utc else None,
+            used + finer,
+        ), f", counted in '{form}'"
     if is_numeric(column):
         column = column.cast(arrow.int64(), safe=False)
     if not is_text(column) and not is_numeric(column):
@@ -166,6 +171,7 @@ def _times(table: Table, name: str, reading: Reading) -> tuple[Times, str]:
         return (*_by_pattern(texts, form), used + clocks), f", as {form}"
     wall, offsets, order = stamps.parse(texts, reading.order)
     reading.applied |= {"dates"} if order else set()
+    split.pop("fraction", None)  # Beside a written date, such small numbers are seconds.
     wall, finer = parts.refined(wall, split)
     return (epochs.plausible(wall), offsets, used + clocks + finer), f", {order}" if order else ""
 
@@ -181,11 +187,7 @@ def _is_compact(counts: np.ndarray) -> bool:
 def _with_clock(texts: arrow.Array, name: str, table: Table) -> tuple[arrow.Array, list[str]]:
     """Dates joined to the clock, and to an a.m. or p.m., that stand in columns of their own."""
     sample = texts[:2000].drop_null()[:40].to_pylist()
-    clocks = [
-        other
-        for other, column in table.columns.items()
-        if other != name and _shape(column) == "clock"
-    ]
+    clocks = [other for other in table.columns if other != name and _is_clock(other, table)]
     if not clocks or any(re.search(r":\d", text.replace("00:00:00", "")) for text in sample):
         return texts, []
     names = list(table.columns)
@@ -199,7 +201,18 @@ def _with_clock(texts: arrow.Array, name: str, table: Table) -> tuple[arrow.Arra
     # Spreadsheets write the date once a day, and some add a midnight to it.
     days = compute.fill_null_forward(compute.replace_substring(texts, " 00:00:00", ""))
     rest = [table.columns[other] for other in (clock, *halves)]
+    rest[0] = compute.replace_substring_regex(rest[0], f"^{_DAY_ZERO}", "")
     return compute.binary_join_element_wise(days, *rest, " "), [clock, *halves]
+
+
+def _is_clock(name: str, table: Table) -> bool:
+    column = table.columns[name]
+    headed = is_text(column) and re.fullmatch(parts.CLOCK_HEADING, name.lower())
+    sample = column[:40].drop_null().to_pylist() if headed else []
+    return (
+        2 * sum(bool(_LOOSE_CLOCK.match(text)) for text in sample) > len(sample)
+        or _shape(column) == "clock"
+    )
 
 
 def _by_pattern(texts: arrow.Array, pattern: str) -> tuple[np.ndarray, np.ndarray | None]:

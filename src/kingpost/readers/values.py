@@ -8,9 +8,9 @@ import pyarrow as arrow
 import pyarrow.compute as compute
 
 from kingpost import units
-from kingpost.errors import InputError
 from kingpost.readers.reading import Reading, Table
 from kingpost.tables import cells
+from kingpost.tables.rows import blaming
 
 _CODES = (-7999, -9999, -99999, -999999, -9999999, -9999.9, -9999.99, -2147483648, 2147483647)
 # These are readings in some channels, so they count as codes only far from all the others.
@@ -47,11 +47,8 @@ def as_numbers(
             return column.cast(arrow.float64()).to_numpy(zero_copy_only=False)
     coded = column.fill_null("").dictionary_encode()
     texts, rows = coded.dictionary, coded.indices.to_numpy()
-    try:
+    with blaming(table.origin, f"column '{name}'"):
         values, words = _distinct_numbers(texts, table, name, reading)
-    except InputError as error:
-        error.file, error.place = table.origin, f"column '{name}'"
-        raise
     uses = np.bincount(rows, minlength=len(texts))
     if uses[list(words)].sum() > 19 * uses[~np.isnan(values)].sum():
         return None

@@ -62,11 +62,12 @@ def numbers(
     mark = cells.proven_mark(texts.unique()) or table.attrs.get("decimal")
     mark = mark or cells.decimal_mark(texts.unique(), table.attrs.get("separator", ","))
     values = np.full(len(texts), np.nan)
+    optional = default is not None and math.isnan(default)
     try:
         for at, (row, text) in enumerate(zip(texts.index, texts.tolist(), strict=True)):
             place = f"row {row}, column '{column}'"
             value = cells.number(text, mark)
-            absent = not text or text in ("-", "–") or (_is_nan(default) and text in cells.MISSING)
+            absent = not text or text in ("-", "–") or (optional and text in cells.MISSING)
             if value is not None and math.isfinite(value):
                 values[at] = value
             elif default is None or not absent:
@@ -78,10 +79,6 @@ def numbers(
         remedy = (error.remedy or "").partition(", or give --")[0]
         raise InputError(error.problem, file=file, place=place, remedy=remedy) from error
     return values if default is None else np.where(np.isnan(values), default, values)
-
-
-def _is_nan(value: float | None) -> bool:
-    return value is not None and math.isnan(value)
 
 
 def _rows(path: Path, sheet: str | None) -> tuple[Rows, str]:
@@ -166,4 +163,6 @@ def _is_units(row: list[str], header: list[str]) -> bool:
 
 def _is_remark(row: list[str], header: list[str]) -> bool:
     first = next(filter(None, row))
-    return row == header or bool(_TOTAL.fullmatch(first)) or (first[:2] == "# " and first == row[0])
+    alone = len(header) > 1 and not any(row[1:])
+    comment = row[0].startswith("#" if alone else "# ")
+    return row == header or bool(_TOTAL.fullmatch(first)) or comment

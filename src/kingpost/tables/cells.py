@@ -48,6 +48,8 @@ def readings(cell: str) -> tuple[float | None, float | None]:
         return float(cell), None
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if cell[:2] in ("+ ", "- "):  # Some loggers keep their signs in one column.
+        cell = cell[0] + cell[1:].lstrip()
     if accounted := _NEGATIVE.fullmatch(cell):
         cell = f"-{accounted[1] or accounted[2]}"
     if _SPACED.fullmatch(cell):
@@ -100,6 +102,8 @@ def decimal_mark(cells: Iterable[str], separator: str) -> Mark | None:
     if separator != ";":
         return None if commas else "point"
     # Semicolons come from places that group thousands with points: 987 beside 1.003 is doubtful.
-    if any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in distinct):
+    # So is 3.000 beside 0, since a format that wrote those zeros would have written 0.000.
+    whole = r"-?\d+" if any(cell.endswith(".000") for cell in distinct) else r"-?[1-9]\d\d"
+    if any(re.fullmatch(whole, cell) for cell in distinct):
         return None
     return "comma" if commas else "point"
