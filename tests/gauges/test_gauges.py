@@ -111,12 +111,12 @@ def test_a_replacement_carries_on_in_any_slices():
     old = STRAIN | STEEL
     new = old | {"start": "2024-01-01 00:03", "zero": "first"}
     both = gauges.read_gauges([new, old])
-    np.testing.assert_allclose(gauges.apply(raw, both).frame["r"], [0, 10, np.nan, 10, 12])
+    np.testing.assert_allclose(gauges.convert(raw, both).frame["r"], [0, 10, np.nan, 10, 12])
     late, early = read_record(raw.frame[4:]), read_record(raw.frame[:4])
     ends = gauges.find_ends(early, both, gauges.find_ends(late, both))
-    assert gauges.apply(late, both, ends).frame["r"].tolist() == pytest.approx([12])
+    assert gauges.convert(late, both, ends).frame["r"].tolist() == pytest.approx([12])
     assert (
-        gauges.apply(raw, gauges.read_gauges([old, new | {"carried": 100}])).frame["r"].iloc[3]
+        gauges.convert(raw, gauges.read_gauges([old, new | {"carried": 100}])).frame["r"].iloc[3]
         == 20
     )
 
@@ -182,3 +182,12 @@ def test_a_table_with_defaults_from_the_command_line(tmp_path, cli):
         "table.csv, row 3, batch_factor"
         in cli("inspect", tmp_path / "a.csv", "--gauges", tmp_path / "g.toml").err
     )
+
+
+def test_a_zero_in_digits_for_a_gauge_logged_in_hertz():
+    raw = record(**{"r (Hz)": [900, 1000]})
+    row = {"channel": "r", "gauge factor": 2, "output": "apparent"}
+    table = pd.DataFrame([row | {"zero (digits)": 810}])
+    assert kingpost.read(raw, gauges=table)["r"].tolist() == pytest.approx([0, 380])
+    with pytest.raises(InputError, match="zero is in µε, but it reads hertz"):
+        kingpost.read(raw, gauges=pd.DataFrame([row | {"zero (µε)": 810}]))

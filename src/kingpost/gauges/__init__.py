@@ -1,14 +1,6 @@
 """Gauge files, and the strains and stresses that they make of readings."""
 
 from kingpost.gauges.file import Gauge, Gauges, read_gauges
-from kingpost.gauges.stress import add_principal_stresses, apply, convert, find_ends
+from kingpost.gauges.stress import add_principal_stresses, convert, find_ends
 
-__all__ = [
-    "Gauge",
-    "Gauges",
-    "add_principal_stresses",
-    "apply",
-    "convert",
-    "find_ends",
-    "read_gauges",
-]
+__all__ = ["Gauge", "Gauges", "add_principal_stresses", "convert", "find_ends", "read_gauges"]

@@ -27,8 +27,19 @@ _SYNONYMS = {
     "load related": "load-related",
     "load_related": "load-related",
 }
-_NUMBERS = ("gauge_factor", "batch_factor", "zero", "zero_temperature", "wire_expansion")
-_NUMBERS += ("expansion", "modulus", "carried", "angle", "poisson")  # type: ignore[assignment]
+_NUMBERS = {"gauge_factor", "batch_factor", "zero", "zero_temperature", "wire_expansion"}
+_NUMBERS |= {"expansion", "modulus", "carried", "angle", "poisson"}
+_WHEN_MISSING = {
+    "material": "Say 'steel' or 'concrete'",
+    "restraint": "Say 'restrained' or 'free' (to expand): the two differ by MPa for each °C",
+    "modulus": 'Give it as in "200 GPa"',
+    "expansion": "Give the member's, in µε/°C",
+    "temperature": "Name the channel with the gauge's temperature",
+    "zero_temperature": "Give the temperature at the zero reading, in °C",
+    "angle": "Give 0, 45 or 90",
+    "poisson": "Give Poisson's ratio, such as 0.3",
+    "rosette": "Name the rosette that this gauge is part of",
+}
 _DESCRIPTIVE = re.compile(
     "notes?|remarks?|comments?|description|serial.*|model|make|location|position|level|section"
     "|member|site|cable|id|no.?|installed.*"
@@ -44,6 +55,7 @@ class Gauge(settings.Settings):
     gauge_factor: float | None = None
     batch_factor: float = Field(1.0, gt=0)
     zero: float | Literal["first"]
+    zero_unit: str | None = None
     temperature: str | None = None
     temperature_unit: str | None = None
     zero_temperature: float | None = Field(default=None, ge=-60, le=150)
@@ -90,21 +102,20 @@ class Gauge(settings.Settings):
     @model_validator(mode="after")
     def _complete(self) -> "Gauge":
         stress = self.output == "stress"
-        _need(self, stress, "material", "Say 'steel' or 'concrete'")
-        why = "Say 'restrained' or 'free' (to expand): the two differ by MPa for each °C"
-        _need(self, stress, "restraint", why)
-        _need(self, stress, "modulus", 'Give it as in "200 GPa"')
-        _need(self, self.strain == "load-related", "expansion", "Give the member's, in µε/°C")
-        _need(
-            self, self.thermal != 0, "temperature", "Name the channel with the gauge's temperature"
-        )
-        unpinned = self.thermal != 0 and self.zero != "first"
-        _need(self, unpinned, "zero_temperature", "Give the temperature at the zero reading, in °C")
-        _need(self, self.rosette is not None, "angle", "Give 0, 45 or 90")
-        _need(self, self.rosette is not None, "poisson", "Give Poisson's ratio, such as 0.3")
-        _need(
-            self, self.angle is not None, "rosette", "Name the rosette that this gauge is part of"
-        )
+        heated, arm = self.thermal != 0, self.rosette is not None
+        for key, needed in {
+            "material": stress,
+            "restraint": stress,
+            "modulus": stress,
+            "expansion": self.strain == "load-related",
+            "temperature": heated,
+            "zero_temperature": heated and self.zero != "first",
+            "angle": arm,
+            "poisson": arm,
+            "rosette": self.angle is not None,
+        }.items():
+            if needed and getattr(self, key) is None:
+                raise ValueError(f"The key '{key}' is missing. {_WHEN_MISSING[key]}")
         if self.rosette and not stress:
             raise ValueError("The gauges of a rosette must have output = 'stress'")
         if self.gauge_factor == 0:
@@ -139,23 +150,11 @@ class Gauge(settings.Settings):
         match = re.fullmatch(r"([\d.]+(?:[eE]\+?\d+)?) *(.*)", str(self.modulus).strip())
         if not match or (size := cells.number(match[1], "point")) is None:
             return None
-        sizes = (
-            [units.convert(size, match[2], "MPa")] if match[2] not in ("", "GPa") else [1e3 * size]
-        )
+        sizes = [1e3 * size] + ([] if match[2] else [size, size / 1e6])
+        if match[2] not in ("", "GPa"):
+            sizes = [units.convert(size, match[2], "MPa")]
         low, high = _MODULI[None if match[2] else self.material]
-        return next(
-            (
-                value
-                for value in sizes + ([] if match[2] else [size, size / 1e6])
-                if low <= value <= high
-            ),
-            None,
-        )
-
-
-def _need(gauge: Gauge, needed: bool, key: str, remedy: str) -> None:
-    if needed and getattr(gauge, key) is None:
-        raise ValueError(f"The key '{key}' is missing. {remedy}")
+        return next((value for value in sizes if low <= value <= high), None)
 
 
 @dataclass(frozen=True)
@@ -207,14 +206,9 @@ Entry = tuple[Path | None, str, dict[str, Any]]
 
 def _from_keys(keys: Mapping[str, Any], file: Path | None) -> Gauges:
     defaults = _folded(keys, file)
-    listed, table = (
-        defaults.pop("gauge", None) or defaults.pop("gauges", []),
-        defaults.pop("table", None),
-    )
-    listed = [listed] if isinstance(listed, Mapping) else listed
-    if not isinstance(listed, list | tuple) or not all(
-        isinstance(item, Mapping) for item in listed
-    ):
+    listed = settings.as_list(defaults.pop("gauge", None) or defaults.pop("gauges", []))
+    table = defaults.pop("table", None)
+    if not all(isinstance(item, Mapping) for item in listed):
         raise InputError(
             "'gauge' is not a list of gauges", file=file, remedy="Start each with [[gauge]]"
         )
@@ -246,7 +240,7 @@ def _table_rows(source: Path | pd.DataFrame, file: Path | None) -> list[Entry]:
     table = tables.read_table(source, "gauges")
     rows: dict[int, dict[str, Any]] = {row: {} for row in table.index}
     for heading in table.columns:
-        key, texts = re.sub("[ -]", "_", heading), table[heading]
+        key, texts = "modulus" if heading == "e" else re.sub("[ -]", "_", heading), table[heading]
         if _DESCRIPTIVE.fullmatch(key) or not any(texts):
             continue
         values: dict[Any, Any] = texts[texts != ""].to_dict()
@@ -259,6 +253,9 @@ def _table_rows(source: Path | pd.DataFrame, file: Path | None) -> list[Entry]:
                 [f"{number} MPa" for number in numbers] if key == "modulus" and unit else numbers
             )
             values |= dict(zip(numeric.index, spelled, strict=True))
+            if unit and key == "zero":
+                for row in numeric.index:
+                    rows[row]["zero_unit"] = unit
             if unit and "expansion" in key and unit.upper().endswith("F"):
                 raise InputError(f"'{heading}' is per °F", file=file, remedy="Give it in µε/°C")
         for row, value in values.items():
@@ -271,12 +268,10 @@ def _checked(entries: list[Entry], defaults: dict[str, Any], sources: tuple[Path
     file = sources[0] if sources else None
     for origin, place, keys in entries:
         try:
-            gauge = settings.check(Gauge, defaults | keys)
+            gauge = settings.check(Gauge, defaults | keys, origin)
         except InputError as error:
-            place = ", ".join(filter(None, [place, error.place]))
-            raise InputError(
-                error.problem, file=origin, place=place, remedy=error.remedy
-            ) from error
+            error.place = ", ".join(filter(None, [place, error.place]))
+            raise
         by_name[gauge.label].append(gauge)
     if not by_name:
         raise InputError("There are no gauges here", file=file, remedy="Add a row for each")
@@ -293,11 +288,8 @@ def _checked(entries: list[Entry], defaults: dict[str, Any], sources: tuple[Path
     gauges = Gauges(tuple(gauge for series in by_name.values() for gauge in series), sources)
     for name, arms in gauges.rosettes.items():
         count = len({gauge.label for gauge in gauges.members if gauge.rosette == name})
-        if (
-            count != 3
-            or len(arms) != 3
-            or len({(arm.megapascals, arm.poisson) for arm in arms.values()}) > 1
-        ):
+        materials = {(arm.megapascals, arm.poisson) for arm in arms.values()}
+        if (count, len(arms), len(materials)) != (3, 3, 1):
             remedy = (
                 "Give it one gauge at each of 0, 45 and 90, with one modulus and Poisson's ratio"
             )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,8 @@ from kingpost import units
 from kingpost.errors import InputError
 from kingpost.gauges.file import Gauge, Gauges
 from kingpost.record import Record
+from kingpost.tables.rows import blaming
+from kingpost.words import counted
 
 _READINGS = {"Hz": "hertz", "kHz": "hertz", "digit": "digits"}
 _READINGS |= dict.fromkeys(("microstrain", "millistrain", "strain"), "microstrain")
@@ -48,12 +50,9 @@ def convert(
     For a slice of a longer record, give the whole record's `ends`. `check` refuses a gauge that
     is out of range throughout, as it is if its zero is in the wrong unit.
     """
-    if ends is None:
-        ends = (
-            find_ends(record, gauges)
-            if gauges.needs_history
-            else np.zeros((len(gauges.members), 2, 3))
-        )
+    if ends is None and gauges.needs_history:
+        ends = find_ends(record, gauges)
+    ends = np.zeros((len(gauges.members), 2, 3)) if ends is None else ends
     columns: dict[str, np.ndarray] = {}
     stated, notes, carried = {}, Counter[str](), 0.0
     for at, (gauge, strain, heat) in enumerate(_readings(record, gauges)):
@@ -62,7 +61,7 @@ def convert(
         )
         with _blamed(gauge, gauges):
             first, cold = gauge.zero == "first", gauge.zero_temperature
-            zero = ends[at, 0, 1] if first else _microstrain(np.array(gauge.zero), gauge, record)
+            zero = ends[at, 0, 1] if first else _zero(gauge, record)
             cold = ends[at, 0, 2] if cold is None else cold
             if check and not (first and np.isnan(zero)):
                 _check(gauge, strain[~np.isnan(strain)] - zero, carried)
@@ -72,7 +71,7 @@ def convert(
         columns[gauge.label] = np.where(np.isnan(output), columns.get(gauge.label, np.nan), output)
         stated[gauge.label] = "MPa" if gauge.output == "stress" else "µε"
         notes[_formula(gauge, record)] += 1
-    told = [f"{count} gauge{'s' * (count > 1)}: {formula}." for formula, count in notes.items()]
+    told = [f"{counted(count, 'gauge')}: {formula}." for formula, count in notes.items()]
     return _with_others(replace(record, notes=(*record.notes, *told[:20])), gauges, columns, stated)
 
 
@@ -146,13 +145,8 @@ def _with_others(
     )
 
 
-@contextmanager
-def _blamed(gauge: Gauge, gauges: Gauges) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        error.file, error.place = gauges.file, f"gauge '{gauge.label}'"
-        raise
+def _blamed(gauge: Gauge, gauges: Gauges) -> AbstractContextManager[None]:
+    return blaming(gauges.file, f"gauge '{gauge.label}'")
 
 
 def _readings(record: Record, gauges: Gauges) -> Iterator[tuple[Gauge, np.ndarray, np.ndarray]]:
@@ -170,9 +164,8 @@ def _readings(record: Record, gauges: Gauges) -> Iterator[tuple[Gauge, np.ndarra
 
 
 def _channel(name: str, record: Record) -> str:
-    return (
-        name if name in record.frame.columns else units.match_name(name, record.channels, "channel")
-    )
+    known = [name] if name in record.frame.columns else record.channels
+    return units.match_name(name, known, "channel")
 
 
 def _start(gauge: Gauge, record: Record) -> pd.Timestamp:
@@ -199,9 +192,25 @@ def _reading(gauge: Gauge, record: Record) -> str:
     return str(gauge.reading or evident)
 
 
+def _zero(gauge: Gauge, record: Record) -> np.ndarray:
+    """In microstrain. A calibration sheet may give digits for a gauge that is logged in hertz."""
+    unit, kind = gauge.zero_unit or "", _reading(gauge, record)
+    own = _READINGS.get(units.canonical(unit))
+    if not unit:
+        return _microstrain(np.array(gauge.zero), gauge, record)
+    if own is None or (own == "microstrain") != (kind == "microstrain"):
+        problem = f"Its zero is in {unit}, but it reads {kind}"
+        raise InputError(problem, remedy="Give the zero as the channel itself read it")
+    return _as_strain(np.array(gauge.zero), own, unit, gauge)
+
+
 def _microstrain(values: np.ndarray, gauge: Gauge, record: Record) -> np.ndarray:
-    kind, unit = _reading(gauge, record), record.units.get(_channel(gauge.channel, record), "")
+    unit = record.units.get(_channel(gauge.channel, record), "")
     unit = unit if units.canonical(unit) in _READINGS else ""
+    return _as_strain(values, _reading(gauge, record), unit, gauge)
+
+
+def _as_strain(values: np.ndarray, kind: str, unit: str, gauge: Gauge) -> np.ndarray:
     if kind == "microstrain":
         return units.convert(values, unit, "microstrain")
     if gauge.gauge_factor is None:
@@ -217,11 +226,7 @@ def _celsius(gauge: Gauge, record: Record) -> np.ndarray:
     values, own = record.frame[name].to_numpy(), record.units.get(name, "")
     own = own if units.is_unit(own) else ""
     unit = own or gauge.temperature_unit
-    if (
-        own
-        and gauge.temperature_unit
-        and units.canonical(own) != units.canonical(gauge.temperature_unit)
-    ):
+    if own and units.canonical(own) != units.canonical(gauge.temperature_unit or own):
         problem = f"Its temperature_unit is {gauge.temperature_unit}, but '{name}' is in {own}"
         raise InputError(problem, remedy="Correct or remove the key")
     if not unit and (values > _HOTTEST).sum() > (values <= _HOTTEST).sum():
@@ -276,7 +281,3 @@ def add_principal_stresses(record: Record, gauges: Gauges) -> Record:
         )
     frame = pd.concat([record.frame, pd.DataFrame(columns, record.frame.index)], axis=1)
     return replace(record, frame=frame, units=stated)
-
-
-def apply(record: Record, gauges: Gauges, ends: np.ndarray | None = None) -> Record:
-    return add_principal_stresses(convert(record, gauges, ends), gauges)
