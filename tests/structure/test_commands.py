@@ -80,7 +80,7 @@ def test_recorded_loads_are_converted_and_gaps_refused(study):
         (("--stiffness", "storey 9=0.5"), "no member or group 'storey 9'"),
         (("--stiffness", "storey 1"), "storey 1=0.8"),
         (("--class", "M9"), "no class 'M9'"),
-        (("--integrator", "euler"), "'exact' or 'newmark'"),
+        (("--integrator", "euler"), "not 'euler'"),
         (("--seconds", "1e9"), "2,000,000"),
     ],
 )

@@ -99,7 +99,7 @@ def test_a_loose_node_is_named(beam):
     modes = solve_modes(structure)
     assert modes.mechanisms == ("lost.x", "lost.y", "lost.z")
     assert modes.squares[3:] == pytest.approx(solve_modes(read_model(**beam(2))).squares)
-    assert "left out: bare.x, bare.y, bare.z" in kingpost.modes(structure).attrs["answer"]
+    assert "left out: bare.x, bare.y and bare.z" in kingpost.modes(structure).attrs["answer"]
     with pytest.raises(InputError, match="bare.z"):
         sensor_rows(structure, ["bare.z"])
 

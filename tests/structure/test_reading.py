@@ -127,3 +127,45 @@ def test_bad_models_exit_2_with_one_message(beam, cli, tmp_path, path, value, wo
     assert (outcome.code, outcome.err.count("\n")) == (2, 1)
     assert pd.Series(outcome.err).str.contains(words).all(), outcome.err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("node", "member", "fixed"),
+    [
+        ("ID", "Element,From,To", "clamped"),
+        ("Joint", "Frame,JointI,JointJ", "1 1 1 1 1 1"),
+        ("Node No.", "Member ID,Start node,End node", "ux uy uz rx ry rz"),
+    ],
+)
+def test_tables_headed_by_other_programs(beam, tmp_path, node, member, fixed):
+    model = write_model(beam(1, 2.0), tmp_path)
+    expected = solve_modes(read_model(model)).squares
+    (tmp_path / "nodes.csv").write_text(f"{node},x,y,z,Support\n1,0,0,0,{fixed}\n2,2,0,0,0\n")
+    (tmp_path / "members.csv").write_text(f"{member}\n1,1.0,2.0\n")
+    structure = read_model(model, nodes=".\\nodes.csv")
+    assert solve_modes(structure).squares == pytest.approx(expected)
+    (tmp_path / "members.csv").write_text(f"{member}\n1,1,2\n#2,1,2\n")
+    with pytest.raises(InputError, match="row 3: This row could be a comment"):
+        read_model(model)
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        ({"E": 200}, "softer than rubber"),
+        ({"density": 7.85}, "that of air"),
+        ({"density": "7850 t/m^3"}, "no material"),
+        ({"joints": "hinged"}, "Move it above"),
+    ],
+)
+def test_slips_in_a_section_are_refused(beam, slip, message):
+    keys = beam()
+    keys["sections"]["steel"] |= slip
+    with pytest.raises(InputError, match=message):
+        read_model(**keys)
+
+
+def test_joints_with_a_unit_and_a_bare_damping_ratio(beam):
+    structure = read_model(**beam(joints="10 kN·m/rad", damping=0.03))
+    assert structure.joints[..., 3:] == pytest.approx(1e4)
+    assert structure.damping.modal == (0.03,)

@@ -12,7 +12,7 @@ from kingpost.errors import InputError
 from kingpost.files import PathLike
 from kingpost.outputs import Run, publish
 from kingpost.report.model import modes_answer, modes_report
-from kingpost.settings import Settings, check, read_toml
+from kingpost.settings import Settings, as_list, check, read_toml
 from kingpost.structure import AXES, Modes, Sensor, Structure, read_model, sensor_rows, solve_modes
 from kingpost.structure.schema import ModelKeys
 
@@ -38,7 +38,7 @@ def modes(
     A .toml file is a model or a study: `count` limits the modes, and model keys such as
     `joints="hinged"` replace the file's. Anything else is a vibration record.
     """
-    sources = source if isinstance(source, list | tuple) else [source]
+    sources = as_list(source)
     models = [s for s in sources if isinstance(s, str | Path) and Path(s).suffix.lower() == ".toml"]
     if models and len(sources) > 1:
         raise InputError("A model comes with other files", file=models[0], remedy="Give it alone")
@@ -49,8 +49,8 @@ def modes(
         if "count" in options:
             remedy = "Limit a record's modes with --band LOW,HIGH"
             raise InputError("Only a model's modes can be counted out", remedy=remedy)
-        shared = {"seed": seed, "workers": workers, "scheduler": scheduler}
-        return record_modes(source, out=out, report=report, **shared, **options)
+        options |= {"seed": seed, "workers": workers, "scheduler": scheduler}
+        return record_modes(source, out=out, report=report, **options)
     run = Run("modes", options, seed)
     overrides = {key: options[key] for key in options if models and key in ModelKeys.model_fields}
     count = check(ModelOptions, {key: options[key] for key in options.keys() - overrides}).count

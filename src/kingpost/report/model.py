@@ -1,6 +1,6 @@
 """Reports on a model alone: its modes, and its simulated response."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from kingpost.report.charts import chart, labelled, line
 from kingpost.report.page import Section, Table, page
 from kingpost.report.structure import MOST_DRAWN, structure_figure
 from kingpost.structure import Factors, Modes, Sensor, Structure
+from kingpost.words import listed
 
 _MOST_SHAPES = 6
 _MOST_CHANNELS = 12
@@ -17,9 +18,8 @@ _MOST_ROWS = 600
 
 def modes_answer(structure: Structure, found: Modes) -> str:
     lowest = [f"{hertz:.4g}" for hertz in found.frequencies[found.squares > 0][:6]]
-    listed = " and ".join(filter(None, [", ".join(lowest[:-1]), *lowest[-1:]]))
     subject = "frequencies are" if len(lowest) > 1 else "frequency is"
-    first = f"The model's lowest natural {subject} {listed} Hz." if lowest else ""
+    first = f"The model's lowest natural {subject} {listed(lowest)} Hz." if lowest else ""
     return "\n".join(filter(None, [first, *looseness(structure, found)]))
 
 
@@ -29,15 +29,11 @@ def looseness(structure: Structure, modes: Modes) -> list[str]:
     if count:
         sentences.append(
             f"The model has {'a mechanism' if count == 1 else f'{count} mechanisms'} (0 Hz): "
-            f"{_listed(modes.mechanisms)} can move without straining any member."
+            f"{listed(modes.mechanisms)} can move without straining any member."
         )
     if idle := [structure.freedom_name(each) for each in structure.system.idle if each % 6 < 3]:
-        sentences.append(f"Loose and without mass, so left out: {_listed(idle)}.")
+        sentences.append(f"Loose and without mass, so left out: {listed(idle)}.")
     return sentences
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
 
 
 def modes_report(structure: Structure, modes: Modes, answer: str) -> str:

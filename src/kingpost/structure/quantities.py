@@ -33,7 +33,17 @@ _POWERS = {
 }
 STIFFNESS_UNITS = 3 * ("N/m",) + 3 * ("N*m",)
 _REMARKS = ("note", "notes", "comment", "comments", "description")
-_SUPPORT_WORDS = {"all": "xyzrxryrz", "fixed": "xyzrxryrz", "pinned": "xyz", "free": "", "-": ""}
+_SUPPORT_WORDS = dict.fromkeys(("all", "fixed", "clamped"), "xyzrxryrz") | {"pinned": "xyz"}
+_SUPPORT_WORDS |= dict.fromkeys(("free", "none", "-", "0"), "") | {f"u{x}": x for x in "xyz"}
+# Headings as other programs write them.
+_NAME = r"(?:{0})(?:_?(?:id|no\.?|number|name))?|id|name|label|no\.?"
+_END = r"(?:(?:node|joint)_?)?(?:{0})(?:_?node)?|n(?:ode)?_?{1}"
+_ENDS = {"start": _END.format("start|from|i", 1), "end": _END.format("end|to|j", 2)}
+_HEADINGS = {
+    "nodes": {"node": _NAME.format("node|joint|point"), "fixed": "supports?|restraints?|fixity"},
+    "members": {"member": _NAME.format("member|element|frame|bar")} | _ENDS,
+    "springs": {"spring": _NAME.format("spring|element")} | _ENDS,
+}
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,8 @@ class Scale:
         """A number in the model's units, or text such as "210 GPa"; NaN for None."""
         if not isinstance(value, str):
             return np.nan if value is None else value * np.prod(np.power(self.bases, _POWERS[unit]))
-        if not (match := re.fullmatch(r"\s*([+-]?\d*\.?\d+(?:[eE][+-]?\d+)?)\s*(\D.*)?", value)):
+        form = r"\s*([+-]?\d*\.?\d+(?:[eE][+-]?\d+)?)\s*([^\d,].*)?"
+        if not (match := re.fullmatch(form, value)):
             raise InputError(f"'{value}' is not a number", remedy='Write it as 2e11 or "200 GPa"')
         number = float(match[1])
         return convert(number, match[2], unit) if match[2] else self(number, unit)
@@ -96,7 +107,6 @@ class Sheet:
         if column not in self.table and default is not None:
             return np.full(len(self), default)
         values = tables.numbers(self.table, column, self.file, default=default, unit=unit or None)
-        self.require(~np.isinf(values), f"'{column}' is infinite", "Give a finite number")
         stated = self.table.attrs.get("units", {}).get(column)
         return values if stated else values * self.scale(1.0, unit)
 
@@ -119,7 +129,13 @@ class Sheet:
         index = {name: number for number, name in enumerate(known)}
         for row, cell in enumerate(cells):
             if cell not in index:
-                index[cell] = find(cell, known, kind, self.file, self.place(row))
+                # A spreadsheet may write the numbers that name nodes as 7.0 or 7,00.
+                whole = re.sub(r"^(\d+)[.,]0+$", r"\1", cell)
+                index[cell] = (
+                    index[whole]
+                    if whole in index
+                    else find(cell, known, kind, self.file, self.place(row))
+                )
         return np.array([index[cell] for cell in cells], int)
 
 
@@ -132,7 +148,7 @@ def read_sheet(
 ) -> Sheet:
     file = model
     if isinstance(source, str | Path):
-        source = file = (model.parent if model else Path()) / source
+        source = file = (model.parent if model else Path()) / str(source).replace("\\", "/")
         if not file.is_file():
             remedy = "Give its path from the model file's folder"
             raise InputError(f"The file '{file}' does not exist", place=title, remedy=remedy)
@@ -142,18 +158,28 @@ def read_sheet(
     if source is None or (isinstance(source, list) and not source):
         return Sheet(pd.DataFrame(), file, title, scale)
     table = tables.read_table(source)
-    table = table.rename(columns=lambda name: re.sub(r"[ -]+", "_", name))
-    units = table.attrs.get("units", {})
-    table.attrs["units"] = {re.sub(r"[ -]+", "_", name): unit for name, unit in units.items()}
+    keys = {name: re.sub(r"[ -]+", "_", name) for name in table.columns}
+    for key, pattern in _HEADINGS[title].items():
+        alike = [name for name in keys if re.fullmatch(pattern, keys[name])]
+        if len(alike) == 1:
+            keys[alike[0]] = key
+    table = table.rename(columns=keys)
+    table.attrs["units"] = {keys[name]: unit for name, unit in table.attrs["units"].items()}
     for name in table.columns:
         if name not in (*columns, *_REMARKS) and (table[name] != "").any():
             remedy = f"{nearest(name, columns)} Remarks go in a column called 'note'"
             raise InputError(f"Unknown column '{name}'", file=file, place=title, remedy=remedy)
-    return Sheet(table, file, title, scale)
+    sheet = Sheet(table, file, title, scale)
+    marked = np.array([name.startswith("#") for name in sheet.text(columns[0], "")], bool)
+    remedy = "Put a blank after the # to leave the row out, or rename it"
+    sheet.require(~marked | marked.all(), "This row could be a comment", remedy)
+    return sheet
 
 
 def parse_axes(text: str) -> np.ndarray:
     """Which of the six freedoms a text such as "xyz", "x, y, rz", "pinned" or "all" names."""
+    if re.fullmatch(r"[01]([\s,;]*[01]){5}", text):
+        return np.array(re.findall("[01]", text)) == "1"
     words = [_SUPPORT_WORDS.get(word, word) for word in re.split(r"[\s,;+]+", text.lower())]
     if not all(re.fullmatch("[xyz]*(r[xyz])*", word) for word in words):
         remedy = 'Write them as "xyz", "x y rz", "pinned" or "all"'

@@ -1,8 +1,7 @@
 """From a model file and its tables to a `Structure`."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from kingpost.structure.model import AXES, GROUND, SECTION, Damping, LoadCase, S
 from kingpost.structure.quantities import STIFFNESS_UNITS, Scale, Sheet, parse_axes, read_sheet
 from kingpost.structure.sections import section_properties
 from kingpost.structure.sensors import Sensor, direction_vector
+from kingpost.tables.rows import blaming
 
 MOST_MEMBERS = 200_000
 DEFAULT_DAMPING = Damping(modal=(0.02,))
@@ -40,7 +40,7 @@ def read_model(path: PathLike | None = None, **overrides: Any) -> Structure:
     for key, value in overrides.items():
         key = key.casefold()
         table[key] = _merged(table.get(key, {}), value) if key == "sections" else value
-    with _placed(file):
+    with blaming(file):
         return _build(check(schema.ModelKeys, table, file), file)
 
 
@@ -52,20 +52,10 @@ def _merged(old: Any, new: Any) -> Any:
     return {**old, **{key: _merged(old.get(key), value) for key, value in renamed.items()}}
 
 
-@contextmanager
-def _placed(file: Path | None, place: str | None = None) -> Iterator[None]:
-    """Give an error raised deep down the file and place that it lacks."""
-    try:
-        yield
-    except InputError as error:
-        error.file, error.place = error.file or file, error.place or place
-        raise
-
-
 def _build(keys: schema.ModelKeys, file: Path | None) -> Structure:
-    with _placed(file, "units"):
+    with blaming(file, "units"):
         scale = Scale.of(keys.units)
-    with _placed(file, "freedoms"):
+    with blaming(file, "freedoms"):
         active = parse_axes(keys.freedoms) & parse_axes(_PLANE_FREEDOMS[keys.plane])
     sheets = [
         read_sheet(getattr(keys, name), name, _COLUMNS[name], file, scale) for name in _COLUMNS
@@ -124,7 +114,7 @@ def _nodes(
 def _supports(sheet: Sheet) -> np.ndarray:
     cells, parsed = sheet.text("fixed", ""), {}
     for cell in dict.fromkeys(cells):
-        with _placed(sheet.file, sheet.place(cells.index(cell))):
+        with blaming(sheet.file, sheet.place(cells.index(cell))):
             parsed[cell] = parse_axes(cell)
     return np.array([parsed[cell] for cell in cells])
 
@@ -144,7 +134,7 @@ def _beams(
     sheet.require(long, "The member has no length", "Check its nodes, or make it a spring")
     sections, limits = np.zeros(len(keys.sections), SECTION), np.zeros(len(keys.sections))
     for index, (name, section) in enumerate(keys.sections.items()):
-        with _placed(None, f"sections.{name}"):
+        with blaming(None, f"sections.{name}"):
             sections[index] = section_properties(section, sheet.scale, keys.plane == "xy")
             limits[index] = sheet.scale(section.stress_limit, "Pa")
     only = next(iter(keys.sections)) if len(keys.sections) == 1 else None
@@ -188,7 +178,9 @@ def _joints(sheet: Sheet, usual: float | str | schema.JointKeys) -> np.ndarray:
             value = getattr(usual, axis)
             cells = joints[:, side, index]
             cells[:] = (
-                schema.JOINT_WORDS[value] if isinstance(value, str) else sheet.scale(value, unit)
+                schema.JOINT_WORDS[value]
+                if value in schema.JOINT_WORDS
+                else sheet.scale(value, unit)
             )
             for column in (*(("joints", f"{end}_joint") if index >= 3 else ()), f"{end}_{axis}"):
                 stated = sheet.joints(column, unit)
@@ -221,7 +213,7 @@ def _ties(
 ) -> tuple[Tie, ...]:
     ties = []
     for tie in keys.ties:
-        with _placed(None, "ties"):
+        with blaming(None, "ties"):
             leader, *followers = (
                 find(n, nodes, "node", None) for n in (tie.leader, *tie.followers)
             )
@@ -260,7 +252,7 @@ def _load_case(
     name: str, keys: schema.LoadCaseKeys, scale: Scale, nodes: tuple[str, ...]
 ) -> LoadCase:
     forces, gravity = np.zeros((len(nodes), 6)), np.zeros(3)
-    with _placed(None, f"load_cases.{name}"):
+    with blaming(None, f"load_cases.{name}"):
         if keys.gravity is not None:
             down = check(Sensor, {"node": "ground", "direction": keys.gravity}).direction
             gravity = GRAVITY * direction_vector(str(down))[:3]

@@ -5,22 +5,20 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from kingpost.settings import Settings
+from kingpost.settings import Settings, lowered
 
 JOINT_WORDS = {"hinged": 0.0, "pinned": 0.0, "free": 0.0, "rigid": float("inf")}
 
 
-def _word(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _joint(value: Any) -> Any:
-    if isinstance(value, bool) or (isinstance(value, str) and _word(value) not in JOINT_WORDS):
+    if lowered(value) in tuple(JOINT_WORDS):
+        return lowered(value)
+    if isinstance(value, bool) or (isinstance(value, str) and not value.strip()[:1].isdigit()):
         raise ValueError(f'\'{value}\' is not a joint. Write "hinged", "rigid" or a stiffness')
-    return _word(value)
+    return value
 
 
-Word = BeforeValidator(_word)
+Word = BeforeValidator(lowered)
 Name = Annotated[str, BeforeValidator(lambda name: str(name) if isinstance(name, int) else name)]
 Joint = Annotated[NonNegativeFloat | str, BeforeValidator(_joint)]
 Ratio = Annotated[float, Field(ge=0, lt=1)]
@@ -64,6 +62,16 @@ class SectionKeys(Settings):
     Wz: Amount | None = None
     stress_limit: Amount | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _own_keys(cls, table: Any) -> Any:
+        for key in table if isinstance(table, dict) else ():
+            if key != "mass" and key in ModelKeys.model_fields:
+                raise ValueError(
+                    f"'{key}' is a key of the model. Move it above the first [heading]"
+                )
+        return table
+
     @model_validator(mode="after")
     def _complete(self) -> "SectionKeys":
         pairs = ("G", "poisson"), ("density", "mass_per_length"), ("pipe", "box")
@@ -91,6 +99,11 @@ class DampingKeys(Settings):
     at_hz: tuple[PositiveFloat, PositiveFloat] | None = None
     alpha: NonNegativeFloat = 0.0
     beta: NonNegativeFloat = 0.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_ratio(cls, given: Any) -> Any:
+        return {"ratio": given} if isinstance(given, float | int | list) else given
 
     @model_validator(mode="after")
     def _rayleigh(self) -> "DampingKeys":

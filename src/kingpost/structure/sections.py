@@ -28,12 +28,27 @@ def section_properties(keys: SectionKeys, scale: Scale, height_along_y: bool) ->
         values["mass"] = scale(keys.mass_per_length, "kg/m")
     else:
         values["mass"] = scale(keys.density, "kg/m^3") * values["A"]
+    if keys.density is not None:
+        _refuse_unit_slip(values["E"], scale(keys.density, "kg/m^3"))
     for name, value in values.items():
         if value < 0 or (value == 0 and name != "mass"):
             raise InputError(f"'{name}' is not positive", remedy="Correct it")
     if np.isnan(values["G"]) and (keys.Ay or keys.Az):
         raise InputError("A shear area needs 'G' or 'poisson'", remedy="Add one")
     return tuple((values | {"round": keys.pipe is not None}).values())
+
+
+def _refuse_unit_slip(modulus: float, density: float) -> None:
+    """Handbooks give GPa, t/m³ or kg/m³, whatever the units of the model."""
+    if 1 < modulus < 5e5 and 300 < density < 2e4:
+        problem = f"A modulus of {modulus:g} Pa is softer than rubber"
+        raise InputError(problem, remedy='Give its unit, as in E = "200 GPa"')
+    if 1e10 < modulus < 2.3e11 and 2 < density < 8.1:
+        problem = f"A density of {density:g} kg/m³ is nearly that of air"
+        raise InputError(problem, remedy='Give its unit, as in density = "7.85 t/m^3", or give 0')
+    if density > 2e6:
+        problem = f"A density of {density:.3g} kg/m³ is that of no material"
+        raise InputError(problem, remedy="Give its unit, or give 'mass_per_length'")
 
 
 def _wall(thickness: float, across: float) -> float:

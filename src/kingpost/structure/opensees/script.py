@@ -114,6 +114,7 @@ def _outcome(script: Path) -> dict[str, Any]:
         # Code that uses results fails for want of them, after the model is complete.
         if not session.domain.unsupported and not (session.analysed and error.__cause__):
             raise
+        error.remedy = None
         stopped = [f"Without analysis results, the script was read only up to {error}"]
     keys, notes = session.outcome()
     return {"keys": keys, "notes": notes + stopped}
