@@ -205,13 +205,27 @@ def _sheet(lines: np.ndarray, notes: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _scene(lines: np.ndarray, notes: list[dict[str, Any]]) -> dict[str, Any]:
-    low, high = lines.min(axis=(0, 1)), lines.max(axis=(0, 1))
-    margin = 0.03 * (high - low).max()
-    size = high - low + 2 * margin
+    """Plotly sizes a scene by its height alone, two units to the frame, whatever the width.
+
+    So this one suits a phone, and the page enlarges it by `meta.span`, its size as first seen.
+    """
+    ends = lines.reshape(-1, 3)
+    margin = 0.02 * np.ptp(ends, axis=0).max()
+    low, high = ends.min(axis=0) - margin, ends.max(axis=0) + margin
+    size = high - low
+    eye = np.array([0.7, -2, 0.8] if size[0] >= size[1] else [2, -0.7, 0.8])
+    across = np.cross([0, 0, 1], eye)
+    view = np.array([axis / np.linalg.norm(axis) for axis in (across, np.cross(eye, across))])
+    span = 2 * (np.abs((ends - (low + high) / 2) @ view.T).max(axis=0) + margin)
+    scale = 2 / span.max()
     scene: dict[str, Any] = {
-        f"{axis}axis": {"visible": False, "range": [start - margin, end + margin]}
+        f"{axis}axis": {"visible": False, "range": [start, end]}
         for axis, start, end in zip("xyz", low, high, strict=True)
     }
-    scene["aspectratio"] = dict(zip("xyz", 2.2 * size / np.linalg.norm(size), strict=True))
-    scene["camera"] = {"projection": {"type": "orthographic"}, "eye": {"x": 1, "y": -2, "z": 0.9}}
-    return {"scene": scene | {"aspectmode": "manual", "annotations": notes}, "height": 320}
+    scene["aspectratio"] = dict(zip("xyz", scale * size, strict=True))
+    scene["camera"] = {
+        "projection": {"type": "orthographic"},
+        "eye": dict(zip("xyz", eye, strict=True)),
+    }
+    scene |= {"aspectmode": "manual", "annotations": notes}
+    return {"scene": scene, "height": 320, "meta": {"span": scale * span}}
