@@ -90,7 +90,8 @@ def _chances(
     limits[~chosen], steps, known = np.nan, max(state.horizons), _given(job)["known"]
     chances = auto.passing(state, steps, *limits.T, known=known, seed=job.seed)
     for target in np.flatnonzero(np.isfinite(limits).any(axis=1)):
-        leaping = chance_by_leaps(misses[:, target], mean[target], *limits[target], stride)
+        low, high = limits[target]
+        leaping = chance_by_leaps(misses[:, target], mean[target], low, high, stride)
         chances[target] = np.maximum(chances[target], leaping)
     lower, upper = np.repeat(limits.T[:, :, None], steps, axis=2)
     chances = np.where(np.isnan(lower) & np.isnan(upper), np.nan, chances)

@@ -34,9 +34,9 @@ BANK = (
     Process(walk=1, noise=0.03, drift=0.0005),
     Process(walk=0.03, noise=0.003, slope=0.03, swing=1, drift=0.001),
     Process(walk=0.1, noise=0.5, sway=3, drift=0.1),
-    # These two start with any slope and keep it, as creep and settlement do.
+    # The next starts with any slope and keeps it, as creep and settlement do.
     Process(walk=0.0001, noise=1, slope=10, lasting=2e7, drift=1e-5),
-    Process(walk=0.003, noise=0.5, sway=5, slope=10, lasting=2e6, drift=1e-4),
+    Process(walk=0.003, noise=0.5, sway=5, slope=1e-4, lasting=2000, drift=1e-4),
     Process(walk=0.0001, noise=1, sway=0.2, weekly=True),
     Process(walk=1, noise=0.1, weekly=True),
 )
