@@ -13,8 +13,8 @@ from kingpost import structure as model
 from kingpost.diagnosis.study import read_study
 from kingpost.examples.truss import as_built, weakened
 
-# The search has parameters for flexible supports, gains and tilts, and none for the other errors.
-ERRORS = ("supports", "consistent mass", "gains", "tilt", "remounted", "geometry", "all")
+# The drawings show none of these. The search has no parameter for consistent mass or for geometry.
+ERRORS = ("supports", "consistent mass", "gains", "tilt", "remounted", "geometry", "uneven", "all")
 
 
 @cache
@@ -40,7 +40,9 @@ def draw_case(seed, with_error=False):
     count = 0 if seed % 3 == 0 else random.integers(1, 4)
     members = random.choice(len(generator().pratt(bays).members), count, replace=False) + 1
     damage = {int(member): round(random.uniform(0.6, 0.9), 3) for member in members}
-    return Case(seed, bays, seed % 2 == 1, damage, ERRORS[seed % 7] if with_error else None)
+    return Case(
+        seed, bays, seed % 2 == 1, damage, ERRORS[seed // 4 % len(ERRORS)] if with_error else None
+    )
 
 
 def write(case, folder):
@@ -62,6 +64,8 @@ def _record_again_with_errors(case, folder):
     ]
     loads, rows = model.sensor_rows(real, points), _real_rows(real, sensors, errors, random)
     later = weakened(real, built, case.damage, random.uniform(0.98, 1.02))
+    if "uneven" in errors:
+        later = replace(later, members=later.members * random.normal(1, 0.01, len(later.members)))
     for name, factors in ("before", built), ("after", later):
         if "remounted" in errors:
             rows = _real_rows(real, sensors, {"gains", "tilt"}, random)

@@ -18,8 +18,8 @@ from kingpost.structure import Factors
 # stay alike; beside them, a share of any change that it predicts may be wrong.
 FREQUENCY_ERROR = Spread("model error in frequencies", 0.003)
 SHAPE_ERROR = Spread("model error in shapes", 0.003)
-EXTRA_NOISE = Spread("extra noise", 0.2)
-BLEND = Spread("share of a hidden neighbour", 0.2)
+EXTRA_NOISE = Spread("extra noise", 0.06)
+BLEND = Spread("share of a hidden neighbour", 0.1)
 _USUAL_DAMPING = 0.01
 
 
@@ -83,7 +83,7 @@ class Comparison:
         errors = [FREQUENCY_ERROR, SHAPE_ERROR, EXTRA_NOISE, BLEND]
         if self.paired:
             # The fewer numbers of the baseline a model has had to match, the less it is trusted.
-            typical = max(1 / len(self.records[0].noise), 0.02)
+            typical = float(np.clip(3 / len(self.records[0].noise) ** 2, 0.004, 0.5))
             errors.append(Spread("model error in changes", typical))
         return [each.spread for each in self.nuisances] + errors
 

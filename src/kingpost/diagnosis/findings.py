@@ -40,7 +40,7 @@ def _compete(first: np.ndarray, second: np.ndarray, likeness: float) -> bool:
     together = np.mean(first & second)
     if likeness > _LOOKS_ALIKE:
         return together < second.mean() / 2
-    return second.mean() >= WORTH_A_LOOK and together < first.mean() * second.mean() / 2
+    return second.mean() >= WORTH_A_LOOK and together < 0.8 * first.mean() * second.mean()
 
 
 def members_table(

@@ -17,6 +17,8 @@ from kingpost.structure import Factors, load_patterns, solve_modes
 from kingpost.vibration import IdentifiedModes, expected_modes
 
 _USUAL_MODES = 10
+# Before there is a second record, nothing shows how alike two will be. This is a modest guess.
+_FIELD = {"uneven change": 0.002, "extra noise": 0.3}
 _AMBIENT_PERIODS, _FORCED_PERIODS = 2000, 200
 
 
@@ -98,5 +100,5 @@ def _foresee(single: Comparison, unknowns: np.ndarray, spreads: dict[str, float]
     twice = replace(single, records=2 * single.records)
     padded = np.pad(unknowns, (0, len(twice.owners) - len(unknowns)))
     point = Point(padded, np.zeros(len(twice.suspects)))
-    likelihood = linear_likelihood(twice, point, start_ratios(twice, spreads))
+    likelihood = linear_likelihood(twice, point, start_ratios(twice, spreads | _FIELD))
     return Foresight(twice, likelihood.curvature, single.records[0].modes.frequencies)

@@ -54,11 +54,11 @@ def nuisances(
     ]
     changes = [
         ("change", Spread("common change", 0.03, False), everything[None]),
-        ("change", Spread("uneven change", 0.002), members[:, None]),
-        ("change", Spread("change of all joints", 0.005), joints[None]),
-        ("change", Spread("change of supports", 0.02), supports[:, None]),
-        ("gains", Spread("change of gains", 0.001), gains[:, None]),
-        ("gains", Spread("change of tilts", 0.0005), tilts[:, None]),
+        ("change", Spread("uneven change", 0.0005), members[:, None]),
+        ("change", Spread("change of all joints", 0.001), joints[None]),
+        ("change", Spread("change of supports", 0.005), supports[:, None]),
+        ("gains", Spread("change of gains", 0.0003), gains[:, None]),
+        ("gains", Spread("change of tilts", 0.0002), tilts[:, None]),
     ]
     return tuple(
         Nuisance(spread, _action(moved, model.size), table is changes)

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from kingpost.diagnosis.comparison import Comparison, Linearised, Point
 
-_MODE_NOISE = 0.25
+_MODE_NOISE = 0.1
 _LOG_RATIOS = np.linspace(-12, 24, 361)
 _NEWTON_FROM = 3.0
 
