@@ -84,8 +84,9 @@ def _diagnose(study: Study, seed: int, run: parallel.Map, store: Checkpoint) -> 
 def _with_stresses(study: Study, found: Diagnosis) -> Diagnosis:
     """With the stresses under the best class's load cases, if it has any."""
     name = ranked(found.classes)["class"].iloc[0]
-    best = tuple(each for each in study.classes if each.name == name and each.structure.load_cases)
-    if not (found.fits and best):
+    # A class that the search added is not among the study's, and the drawings stand in for it.
+    best = tuple(each for each in study.classes if each.name == name) or study.classes[:1]
+    if not (found.fits and best and best[0].structure.load_cases):
         return found
     try:
         stresses = prognose(replace(study, classes=best), found.stiffness)
