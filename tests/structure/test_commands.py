@@ -104,3 +104,12 @@ def test_the_modes_report_opens_offline(study, open_page, tmp_path):
     page = open_page(tmp_path / "out/report.html")
     assert "1.747" in page.inner_text(".answer")
     assert page.locator(".js-plotly-plot").count() == 3
+
+
+def test_a_long_scene_is_scaled_to_its_frame_and_tells_the_page_its_outline(beam):
+    keys = beam(3, 30.0)
+    keys["nodes"][1] |= {"y": 1, "z": 1}
+    layout = structure_figure(read_model(**keys), rotatable=True).layout
+    across, up = layout["meta"]["span"]
+    assert across == pytest.approx(2) and up < 0.5
+    assert 1.9 < layout["scene"]["aspectratio"]["x"] < 2.2

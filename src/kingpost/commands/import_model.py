@@ -14,6 +14,7 @@ from kingpost.report.model import modes_answer
 from kingpost.settings import Settings, check
 from kingpost.structure import Structure, read_model, solve_modes
 from kingpost.structure.opensees import run_script
+from kingpost.words import counted, listed
 
 _TABLES = ("nodes", "members", "springs")
 
@@ -56,9 +57,8 @@ def import_model(script: PathLike, *, out: PathLike | None = None, **options: An
         notes.append("The units are taken to be m, N, kg and s; --length and --force name others.")
     structure = read_model(**keys)
     tables = {name: pd.DataFrame(keys.get(name)) for name in _TABLES}
-    counts = [f"{len(table):,} {name}" for name, table in tables.items() if len(table)]
-    counted = f"Imported {', '.join(counts[:-1])} and {counts[-1]}."
-    answer = "\n".join([counted, _vibration(structure), *notes])
+    counts = [counted(len(table), name[:-1]) for name, table in tables.items() if len(table)]
+    answer = "\n".join([f"Imported {listed(counts)}.", _vibration(structure), *notes])
     if out is not None:
         files = {name: f"{name}.csv" for name in _TABLES if name in keys}
         remarks = "".join(f"# {' '.join(note.split())}\n" for note in notes)

@@ -16,7 +16,7 @@ from kingpost.outputs import Run, publish
 from kingpost.readers import holds_modes, select
 from kingpost.record import Record
 from kingpost.report.model import looseness, response_report
-from kingpost.settings import Settings, check
+from kingpost.settings import Settings, as_list, check
 from kingpost.structure import (
     Factors,
     Integrator,
@@ -31,13 +31,14 @@ from kingpost.structure.excitation import random_shaking
 from kingpost.structure.model import find
 from kingpost.structure.schema import Name, Word
 from kingpost.units import convert
+from kingpost.words import counted
 
 
 def _pairs(value: Any) -> Any:
     """The command line gives MEMBER=SHARE texts."""
     if isinstance(value, Mapping):
         return value
-    texts = [value] if isinstance(value, str) else list(value)
+    texts = as_list(value)
     if bad := [text for text in texts if "=" not in str(text)]:
         raise ValueError(f"'{bad[0]}' gives no stiffness. Write it as {bad[0]}=0.8")
     return dict(text.rsplit("=", 1) for text in texts)
@@ -87,11 +88,8 @@ def simulate(
         )
         time: Any = np.arange(len(forces) - run_in) * step
     else:
-        (forces, step), time, run_in = (
-            recorded_loads(record, load_units(plan, loads)),
-            record.frame.index,
-            0,
-        )
+        forces, step = recorded_loads(record, load_units(plan, loads))
+        time, run_in = record.frame.index, 0
     found = modes_below(structure, factors, 0.6 / step)
     stated = plan.keys.likelihood.integrator if plan.keys.likelihood else "exact"
     integrator, orders = options.integrator or stated, [each.order for each in sensors.values()]
@@ -149,12 +147,13 @@ def _load_record(plan: Study) -> Record | None:
 
 
 def _answer(plan: Study, rows: int, step: float, random: bool, options: SimulateOptions) -> str:
-    sensors, loads = len(plan.keys.sensors), "random loads" if random else "the recorded loads"
+    sensors = counted(len(plan.keys.sensors), "sensor")
+    loads = "random loads" if random else "the recorded loads"
     noise = f"{100 * options.noise:.3g}%" if options.noise else "no"
     damage = ", ".join(f"{name} at {100 * share:.3g}%" for name, share in options.stiffness.items())
     lines = [
         f"Simulated {rows * step:,.6g} s at {1 / step:,.6g} Hz for {sensors} "
-        f"sensor{'s' * (sensors > 1)} under {loads}, with {noise} noise.",
+        f"under {loads}, with {noise} noise.",
         f"Stiffness left: {damage}." if damage else "Every member has its full stiffness.",
     ]
     if random and plan.keys.loads and plan.keys.data and not (options.seconds or options.rate):

@@ -127,22 +127,13 @@ def _with_others(
             name, values, unit = units.split_unit(name)[0] if changed else name, celsius, "°C"
             name += " (°C)" if changed and name in columns else ""
         if name in columns:
-            remedy = "Give the gauge another 'name'"
-            raise InputError(
-                f"A gauge and another channel are both named '{name}'",
-                file=gauges.file,
-                remedy=remedy,
-            )
+            problem = f"A gauge and another channel are both named '{name}'"
+            raise InputError(problem, file=gauges.file, remedy="Give the gauge another 'name'")
         columns[name], stated[name] = values, unit
-    frame = pd.DataFrame(
-        np.array(list(columns.values())).T, record.frame.index, list(columns), copy=False
-    )
-    return Record(
-        frame,
-        {name: unit for name, unit in stated.items() if unit},
-        tuple(dict.fromkeys(notes)),
-        record.sources + gauges.sources,
-    )
+    table = np.array(list(columns.values())).T
+    frame = pd.DataFrame(table, record.frame.index, list(columns), copy=False)
+    stated = {name: unit for name, unit in stated.items() if unit}
+    return Record(frame, stated, tuple(dict.fromkeys(notes)), record.sources + gauges.sources)
 
 
 def _blamed(gauge: Gauge, gauges: Gauges) -> AbstractContextManager[None]:
@@ -274,10 +265,7 @@ def add_principal_stresses(record: Record, gauges: Gauges) -> Record:
     if not columns:
         return record
     if taken := columns.keys() & set(record.channels):
-        raise InputError(
-            f"There is a channel '{min(taken)}' already",
-            file=gauges.file,
-            remedy="Rename the rosette",
-        )
+        problem = f"There is a channel '{min(taken)}' already"
+        raise InputError(problem, file=gauges.file, remedy="Rename the rosette")
     frame = pd.concat([record.frame, pd.DataFrame(columns, record.frame.index)], axis=1)
     return replace(record, frame=frame, units=stated)

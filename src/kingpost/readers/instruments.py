@@ -102,13 +102,9 @@ def uff_tables(path: Path, reading: Reading, source: Path) -> Iterator[Table]:
         for name, item in zip(_uff_names(histories), histories, strict=True):
             count = min(item["num_pts"], len(item["data"]), len(item["x"]))
             columns = [("time", _column(item["x"][:count])), (name, _column(item["data"][:count]))]
-            stated = {
-                "time": item["abscissa_axis_units_lab"],
-                name: item["ordinate_axis_units_lab"],
-            }
-            yield typed_table(
-                str(path), columns, {key: unit.replace("NONE", "") for key, unit in stated.items()}
-            )
+            labels = {"time": "abscissa_axis_units_lab", name: "ordinate_axis_units_lab"}
+            stated = {key: item[label].replace("NONE", "") for key, label in labels.items()}
+            yield typed_table(str(path), columns, stated)
 
 
 def _uff_names(items: list[dict[str, Any]]) -> list[str]:
@@ -149,20 +145,13 @@ def mat_table(path: Path, reading: Reading, source: Path) -> Table:
             )
             columns += zip(names, map(_column, rows), strict=True)
     if not columns:
-        raise InputError(
-            "This MAT file holds no numeric vectors",
-            file=path,
-            remedy="Save the readings as plain arrays",
-        )
+        remedy = "Save the readings as plain arrays"
+        raise InputError("This MAT file holds no numeric vectors", file=path, remedy=remedy)
     stated = {}
     for name in aside:
         match, value = _RATE.fullmatch(name.lower()), arrays.get(name, np.empty(0))
-        if (
-            match
-            and value.size == 1
-            and value > 0
-            and not any(names_time(column) for column, _ in columns)
-        ):
+        timed = any(names_time(column) for column, _ in columns)
+        if match and value.size == 1 and value > 0 and not timed:
             step = float(value) if match["step"] else 1 / float(value)
             columns.insert(0, ("time", _column(step * np.arange(length))))
             stated["time"] = "s"

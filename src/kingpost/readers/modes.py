@@ -13,6 +13,7 @@ from kingpost.errors import InputError
 from kingpost.files import PathLike
 from kingpost.readers.instruments import place_name, uff_sets
 from kingpost.readers.sources import format_of
+from kingpost.settings import as_list
 
 _HEADINGS = {
     "mode": r"mode([ _]?(no\.?|number))?",
@@ -23,8 +24,7 @@ _HEADINGS = {
 
 def holds_modes(source: Any) -> bool:
     """Whether a file or DataFrame is a list of modes and not a record."""
-    if isinstance(source, list | tuple) and len(source) == 1:
-        source = source[0]
+    source = as_list(source)[0] if len(as_list(source)) == 1 else source
     if isinstance(source, pd.DataFrame):
         return _is_modal([units.split_unit(str(name))[0].casefold() for name in source.columns])
     if not isinstance(source, str | Path) or not (path := Path(source)).is_file():
@@ -43,18 +43,14 @@ def holds_modes(source: Any) -> bool:
 
 
 def _is_modal(headings: list[str]) -> bool:
-    found = _standard(headings).values()
-    return (
-        "mode" in found
-        and "frequency" in found
-        and not {"time", "timestamp", "date"} & set(headings)
-    )
+    timed = {"time", "timestamp", "date"} & set(headings)
+    return {"mode", "frequency"} <= _standard(headings).keys() and not timed
 
 
 def _standard(headings: list[str]) -> dict[str, str]:
+    """The first heading that stands for each of mode, frequency and damping."""
     pairs = ((heading, name) for heading in headings[::-1] for name in _HEADINGS)
-    first = {name: heading for heading, name in pairs if re.fullmatch(_HEADINGS[name], heading)}
-    return {heading: name for name, heading in first.items()}
+    return {name: heading for heading, name in pairs if re.fullmatch(_HEADINGS[name], heading)}
 
 
 def read_modes(source: PathLike | pd.DataFrame) -> pd.DataFrame:
@@ -72,7 +68,7 @@ def read_modes(source: PathLike | pd.DataFrame) -> pd.DataFrame:
 
 
 def _from_table(table: pd.DataFrame, file: Path | None) -> pd.DataFrame:
-    keys = {name: heading for heading, name in _standard(list(table.columns)).items()}
+    keys = _standard(list(table.columns))
     stated, frequency = table.attrs["units"], keys.get("frequency", "frequency")
     angular = stated.get(frequency, "").lower().startswith("rad")
     hertz = tables.numbers(table, frequency, file, unit=None if angular else "Hz") / (

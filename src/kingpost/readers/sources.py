@@ -70,11 +70,8 @@ def _files(path: Path, reading: Reading) -> list[Path]:
     if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
         return [Path(match) for match in matches if Path(match).is_file()]
     beside = [file.name for file in path.parent.glob("*")][:2000]
-    raise InputError(
-        "There is no such file",
-        file=path,
-        remedy=nearest(path.name, beside) if beside else "Check the path",
-    )
+    remedy = nearest(path.name, beside) if beside else "Check the path"
+    raise InputError("There is no such file", file=path, remedy=remedy)
 
 
 def _is_apart(file: Path, folder: Path) -> bool:

@@ -1,7 +1,7 @@
 """Where a structure is measured or loaded."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PositiveFloat, field_validator, model_validator
 
 from kingpost.errors import InputError
-from kingpost.settings import Settings, check
+from kingpost.settings import Settings, check, lowered
 from kingpost.structure.model import AXES, Structure
 
 _DIRECTION = re.compile(r"([+-]?)(r?[xyz])")
@@ -47,7 +47,7 @@ class Sensor(Settings):
     @field_validator("direction", "measures", mode="before")
     @classmethod
     def _word(cls, value: Any) -> Any:
-        return value.strip().lower() if isinstance(value, str) else value
+        return lowered(value)
 
     @model_validator(mode="after")
     def _complete(self) -> "Sensor":
@@ -90,11 +90,9 @@ def direction_vector(direction: str | tuple[float, float, float]) -> np.ndarray:
     return np.eye(6)[AXES.index(match[2])] * (-1 if match[1] == "-" else 1)
 
 
-def sensor_rows(
-    structure: Structure, sensors: Iterable[Sensor | str | Mapping[str, Any]]
-) -> np.ndarray:
+def sensor_rows(structure: Structure, sensors: Iterable[Any]) -> np.ndarray:
     """[sensor, freedom]: what each sensor reads from the motions, or how a unit load acts."""
-    parsed = [_sensor(sensor) for sensor in sensors]
+    parsed = [check(Sensor, sensor) for sensor in sensors]
     rows = np.zeros((len(parsed), 6 * len(structure.nodes)))
     for row, sensor in zip(rows, parsed, strict=True):
         if sensor.direction is None:
@@ -118,9 +116,9 @@ class Loads:
     ground: np.ndarray  # [input, 3]
 
 
-def load_patterns(structure: Structure, inputs: Iterable[Iterable[Sensor | str]]) -> Loads:
+def load_patterns(structure: Structure, inputs: Iterable[Iterable[Any]]) -> Loads:
     """Each input acts at all of its points. The point "ground.x" shakes the supports."""
-    parsed = [[_sensor(point) for point in points] for points in inputs]
+    parsed = [[check(Sensor, point) for point in points] for points in inputs]
     rows, ground = np.zeros((len(parsed), 6 * len(structure.nodes))), np.zeros((len(parsed), 3))
     for index, points in enumerate(parsed):
         for point in points:
@@ -138,10 +136,6 @@ def load_patterns(structure: Structure, inputs: Iterable[Iterable[Sensor | str]]
 
 def is_ground(point: Sensor) -> bool:
     return str(point.node).casefold() == "ground"
-
-
-def _sensor(value: Any) -> Sensor:
-    return check(Sensor, value)
 
 
 def refuse_idle(structure: Structure, row: np.ndarray) -> None:
