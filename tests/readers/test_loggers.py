@@ -83,3 +83,8 @@ def test_a_file_with_no_times_needs_its_rate(shared, cli):
     assert "--rate" in cli("inspect", path).err
     frame = kingpost.read(path, rate=100)
     assert frame.shape == (40960, 8) and frame.index[-1] == 409.59 and frame.iloc[0, 0] == -3.359
+
+
+def test_modes_of_unnamed_columns_say_what_counted_as_response(shared):
+    modes = kingpost.modes(shared / "frames" / "unison-tower.dat", rate=100, band=(0.3, 2))
+    assert "column_1, column_2 and 6 others counted as response" in modes.attrs["answer"]

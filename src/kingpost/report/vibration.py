@@ -26,6 +26,11 @@ def modes_answer(modes: IdentifiedModes, sensors: Sequence[str], forces: Sequenc
         name for name, unknown in zip(sensors, np.isnan(modes.shapes[0]), strict=True) if unknown
     ]
     left = f" Left out as not vibrating or mostly missing: {listed(dead)}." if dead else ""
+    if not forces and any(name.startswith("column_") for name in sensors):
+        left += (
+            f" The columns have no names, so {listed(sensors, most=3)} counted as response."
+            " Choose sensors with --channel, and name a shaker or ground motion with --force."
+        )
     return f"{count} identified from {drive}, at {named} Hz{more}.{left}"
 
 
