@@ -1,6 +1,7 @@
 """The one error that a user can put right."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from os import PathLike
@@ -25,6 +26,16 @@ class InputError(ValueError):
         where = ", ".join(str(part) for part in (self.file, self.place) if part)
         sentences = " ".join(_sentence(part) for part in (self.problem, self.remedy) if part)
         return f"{where}: {sentences}" if where else sentences
+
+
+@contextmanager
+def blaming(file: str | PathLike[str] | None, place: str | None = None) -> Iterator[None]:
+    """Give an error raised deep down the file and place that it lacks."""
+    try:
+        yield
+    except InputError as error:
+        error.file, error.place = error.file or file, error.place or place
+        raise
 
 
 def _sentence(text: str) -> str:

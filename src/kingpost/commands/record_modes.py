@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from kingpost.commands.records import load
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
 from kingpost.outputs import Run, publish
 from kingpost.readers import select
@@ -38,12 +38,9 @@ def record_modes(
     forces, sensors = _roles(record, force, channel)
     values, rate = check_record(select(record, [*sensors, *forces]))
     responses, loads = values[:, : len(sensors)], values[:, len(sensors) :] if forces else None
-    try:
+    with blaming(record.origin):
         modes: IdentifiedModes = identify_modes(responses, rate, loads, band=limits)
         table = to_table(modes, sensors)
-    except InputError as error:
-        error.file = record.origin
-        raise
     answer = modes_answer(modes, sensors, forces)
     table.attrs = {"answer": answer, "units": {"frequency": "Hz", "frequency_sd": "Hz"}}
     if out is not None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from kingpost import readers, units, vibration
 from kingpost.diagnosis.study import Source, Study
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.parallel import Map
 from kingpost.progress import track
 from kingpost.record import Record
@@ -58,11 +58,8 @@ def _identified(study: Study, record: Record) -> Measured:
     values, rate = vibration.check_record(record)
     responses, forces = values[:, : len(sensors)], values[:, len(sensors) :] if loads else None
     orders = np.array([sensor.order for sensor in sensors.values()])
-    try:
+    with blaming(record.origin):
         modes = vibration.identify_modes(responses, rate, forces, orders, study.keys.band)
-    except InputError as error:
-        error.file = error.file or record.origin
-        raise
     level = None if forces is None else float(np.nanstd(responses) / np.nanstd(forces))
     return Measured(modes, rate, level)
 

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from kingpost import units
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.gauges.file import Gauge, Gauges
 from kingpost.record import Record
-from kingpost.tables.rows import blaming
 from kingpost.words import counted
 
 _READINGS = {"Hz": "hertz", "kHz": "hertz", "digit": "digits"}

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from kingpost import settings, units
+from kingpost.errors import blaming
 from kingpost.progress import track
 from kingpost.readers import merging
 from kingpost.readers.channels import Varies
@@ -18,7 +19,6 @@ from kingpost.readers.reading import Reading
 from kingpost.readers.sources import Source, expand, is_logger_file, read_source
 from kingpost.readers.stamps import OpenOrder, WrongOrder
 from kingpost.record import Record
-from kingpost.tables.rows import blaming
 
 __all__ = ["average", "holds_modes", "is_logger_file", "read_modes", "read_record", "select"]
 Result = TypeVar("Result")

@@ -10,12 +10,11 @@ import pandas as pd
 import pyarrow as arrow
 
 from kingpost import units
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.readers import merging, times
 from kingpost.readers.reading import Reading, Table, convertible
 from kingpost.readers.values import as_numbers, blank_codes, is_text
 from kingpost.tables.cells import tidy
-from kingpost.tables.rows import blaming
 from kingpost.words import listed
 
 Columns = dict[str, np.ndarray | None]  # None for a column of words

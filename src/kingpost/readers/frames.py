@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as arrow
 
 from kingpost import units
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.readers.blocks import text_columns, whole
 from kingpost.readers.channels import frames_of
 from kingpost.readers.layout import blank_table, distinct_names, find_layout
@@ -18,7 +18,7 @@ from kingpost.readers.reading import Reading, Table
 from kingpost.readers.times import time_column
 from kingpost.settings import as_list
 from kingpost.tables import cells
-from kingpost.tables.rows import Rows, as_cell, blaming, decoding, read_sheets
+from kingpost.tables.rows import Rows, as_cell, decoding, read_sheets
 
 _INDEX = "__index_level_0__"
 

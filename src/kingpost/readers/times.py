@@ -9,14 +9,13 @@ import pyarrow as arrow
 import pyarrow.compute as compute
 
 from kingpost import units
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.readers import epochs, parts, stamps
 from kingpost.readers.layout import names_time
 from kingpost.readers.options import zone
 from kingpost.readers.reading import Reading, Table
 from kingpost.readers.values import as_numbers, is_numeric, is_text
 from kingpost.tables import cells
-from kingpost.tables.rows import blaming
 
 CLOCK = re.compile(r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([AaPp][Mm])?")
 _DAY_ZERO = "(1899-12-3[01]|1900-01-01)[ T]"  # the date that spreadsheets give a bare clock

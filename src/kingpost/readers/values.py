@@ -8,9 +8,9 @@ import pyarrow as arrow
 import pyarrow.compute as compute
 
 from kingpost import units
+from kingpost.errors import blaming
 from kingpost.readers.reading import Reading, Table
 from kingpost.tables import cells
-from kingpost.tables.rows import blaming
 
 _CODES = (-7999, -9999, -99999, -999999, -9999999, -9999.9, -9999.99, -2147483648, 2147483647)
 # These are readings in some channels, so they count as codes only far from all the others.

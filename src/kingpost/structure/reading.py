@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
 from kingpost.settings import check, read_toml
 from kingpost.structure import schema
@@ -16,7 +16,6 @@ from kingpost.structure.model import AXES, GROUND, SECTION, Damping, LoadCase, S
 from kingpost.structure.quantities import STIFFNESS_UNITS, Scale, Sheet, parse_axes, read_sheet
 from kingpost.structure.sections import section_properties
 from kingpost.structure.sensors import Sensor, direction_vector
-from kingpost.tables.rows import blaming
 
 MOST_MEMBERS = 200_000
 DEFAULT_DAMPING = Damping(modal=(0.02,))

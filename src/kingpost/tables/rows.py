@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kingpost.errors import InputError
-from kingpost.files import PathLike
 from kingpost.tables.cells import kind, tidy
 
 Rows = list[list[str]]
@@ -27,16 +26,6 @@ def decoding(format_name: str, path: Path) -> Iterator[None]:
         problem = f"This cannot be read as {format_name} ({str(error)[:120] or repr(error)})"
         remedy = "If it is damaged or still being written, copy or export it again"
         raise InputError(problem, file=path, remedy=remedy) from error
-
-
-@contextmanager
-def blaming(file: PathLike | None, place: str | None = None) -> Iterator[None]:
-    """Give an error raised deep down the file and place that it lacks."""
-    try:
-        yield
-    except InputError as error:
-        error.file, error.place = error.file or file, error.place or place
-        raise
 
 
 def split_lines(text: str) -> list[str]:
