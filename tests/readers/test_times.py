@@ -150,3 +150,12 @@ def test_streamed_means_equal_pandas(tmp_path, monkeypatch, pieces, gauged):
     expected = frame.resample("1h").mean() - [gauged * frame["a"].iloc[0], 0]
     assert list(means.index) == list(expected.index)
     np.testing.assert_allclose(means, expected, atol=1e-12)
+
+
+def test_a_short_year_before_a_named_month_is_asked_about(tmp_path):
+    rows = "".join(f"24-Mar-{day} 10:00,{day}\n" for day in (11, 12, 13))
+    (tmp_path / "a.csv").write_text(f"time,a\n{rows}")
+    with pytest.raises(kingpost.InputError, match="year first or last"):
+        kingpost.read(tmp_path / "a.csv")
+    read = kingpost.read(tmp_path / "a.csv", dates="year-first")
+    assert str(read.index[0]) == "2024-03-11 10:00:00"

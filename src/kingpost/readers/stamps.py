@@ -159,6 +159,7 @@ def calendar(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray
 def _days(
     fields: np.ndarray, settled: np.ndarray, order: Order | None, example: Callable[[int], str]
 ) -> tuple[np.ndarray, Order | None]:
+    fields = _short_years_placed(fields, settled, order, example)
     certain = calendar(*fields.T)
     ways = {
         way: np.where(settled, certain, calendar(*fields[:, places].T))
@@ -192,6 +193,20 @@ def _days(
     order = order or fits[0]
     _refuse_swapped(ways[order], fields, settled & ~np.isnat(certain))
     return ways[order], order
+
+
+def _short_years_placed(
+    fields: np.ndarray, settled: np.ndarray, order: Order | None, example: Callable[[int], str]
+) -> np.ndarray:
+    """24-Mar-12 is usually day first, but not if its "year" then changes from row to row."""
+    short = settled & (fields[:, 0] < 100)
+    if order == "year-first":
+        return np.where(short[:, None], fields[:, ::-1], fields)
+    years, months, _ = np.count_nonzero(np.diff(fields[short], axis=0), axis=0)
+    if order is None and years > 2 * months:
+        problem = f"The date '{example(int(short.argmax()))}' may have its year first or last"
+        raise InputError(problem, remedy="Say which with --dates year-first or --dates day-first")
+    return fields
 
 
 def _refuse_swapped(days: np.ndarray, fields: np.ndarray, settled: np.ndarray) -> None:
