@@ -50,6 +50,21 @@ def test_one_gauge_in_two_units_is_not_two_witnesses(site):
     assert found.cause.tolist() == ["unknown"] * 2
 
 
+def test_earlier_events_do_not_hide_a_step_of_a_daily_range():
+    frame = sound(90, 1, 2, gain=0.5, freedom=30)
+    swing = daily_range(frame.strain_0)
+    for row, size in ((400, 1.5), (700, 2), (1000, 1.5), (1300, 2), (1600, 1)):
+        frame = with_fault(frame, "strain_0", "step", row, size * swing)
+    assert frame.index[1600] in structural(events(frame)).start.tolist()
+
+
+def test_a_daily_thermometer_that_misses_a_warm_spell_makes_no_change():
+    frame = sound(400, 1, 4, freedom=30).resample("D").mean()
+    frame.iloc[300:305] += [25, 8]
+    frame.iloc[300:305, 1] = np.nan
+    assert changes(frame).empty
+
+
 def test_a_second_step_is_found_and_a_return_closes(site):
     for row, size in ((900, 30), (1500, 60), (2200, -60)):
         site = with_fault(site, "strain_0", "step", row, size)

@@ -122,6 +122,6 @@ def test_thresholds_give_about_the_rate_asked_of_a_known_tail(law):
     peaks = np.sqrt(6.25 - 2 * np.log(chances)) if law == "gaussian" else 2.5 * chances**-0.25
     banks = np.zeros(300, filters.BANK)
     banks["peaks"][:, 0], banks["count"], banks["ticks"] = np.sort(peaks)[:, -40:], 8766, 8766
-    levels = tails.threshold(banks, tails.GROSS, 1 / 8766)
+    levels = tails.threshold(banks, tails.ABRUPT, 1 / 8766 / tails.ABRUPT.share)
     above = np.exp((6.25 - levels**2) / 2) if law == "gaussian" else (levels / 2.5) ** -4
     assert 0.5 < 130 * above.mean() < 2

@@ -261,7 +261,10 @@ def close(state: State, log: Log, change: Change, time: float) -> None:
 
 
 def _open(state: State, log: Log, change: Change) -> None:
-    state.gauges["alarms"][change.column] += change.episode.probability < 0.99
+    gauge, doubtful = state.gauges[change.column], change.episode.probability < 0.99
+    gross = abs(change.episode.size) > state.fast["gross"][change.column] * gauge["scale"][SOURCES]
+    gauge["alarms"] += doubtful
+    gauge["leaps"] += doubtful and gross and change.anchor is not None
     for own in state.changes.values():
         if own and causes.together(state, change, own[-1]):
             change = causes.shared(change, [own[-1].episode.channel])

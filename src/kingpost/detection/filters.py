@@ -20,6 +20,9 @@ TRAIL = 192
 FLOOR = 2.5  # Scores above this make up an excursion, whose peak is remembered.
 NEIGHBOURS = 4
 _JUMP = 25.0  # A squared innovation beyond this is put down to wander, and spares the regression.
+# A drift looks like long memory, and would talk the bank into the model that excuses it. So the
+# readings before an onset count this many times more in the choice of model.
+_TRUST = 2.0
 
 FILTER = np.dtype(
     [(name, "f8") for name in ("noise", "wander", "memory", "walk", "adapting", "bending")]
@@ -29,7 +32,8 @@ FILTER = np.dtype(
     ]
     + [("mean", "f8", STATES), ("covariance", "f8", (STATES, STATES))]
     + [("error", "f8", (CANDIDATES, STATES))]
-    + [(name, "f8", CANDIDATES) for name in ("evidence", "information", "squares_before")]
+    + [(name, "f8", CANDIDATES) for name in ("evidence", "information")]
+    + [(name, "f8", CANDIDATES) for name in ("squares_before", "fit_before")]
 )
 BANK = np.dtype(
     [
@@ -109,6 +113,7 @@ def _propose(
             for model in filters:
                 model.evidence[slot] = model.information[slot] = 0.0
                 model.squares_before[slot] = model.squares
+                model.fit_before[slot] = slow * _TRUST * (model.fit + model.handicap)
                 for state in range(STATES):
                     model.error[slot, state] = state == (STEP if slot < STEPS else SLOPE)
 
@@ -232,10 +237,12 @@ def _weigh(bank: Any, filters: np.ndarray, slots: int, youngest: int) -> None:
 
 @njit(cache=True, nogil=True, error_model="numpy", inline="always")
 def _likelihood_ratio(bank: Any, filters: np.ndarray, slot: int) -> float:
-    most = 0.0
+    most, best = 0.0, -np.inf
+    for model in filters:
+        best = max(best, model.fit + model.fit_before[slot])
     for index in range(len(filters)):
         model = filters[index]
-        behind = filters[bank.best].fit - model.fit
+        behind = best - model.fit - model.fit_before[slot]
         if behind > 40 or model.information[slot] <= 0:
             continue
         size = model.evidence[slot] / model.information[slot]
@@ -291,7 +298,10 @@ def _score(banks: np.ndarray, column: int, slots: int) -> bool:
                 lowest = place if bank.peaks[kind, place] < bank.peaks[kind, lowest] else lowest
             bank.peaks[kind, lowest] = max(bank.peaks[kind, lowest], bank.peak[kind])
             bank.peak[kind] = 0.0
-    gross = abs(bank.size[bank.slot[0]]) > bank.gross
+    gross = bank.score[0] > 0 and abs(bank.size[bank.slot[0]]) > bank.gross
+    # A leap that a neighbour shares is more often weather or load, and gets no favour.
+    for place in range(NEIGHBOURS if gross and bank.alone else 0):
+        gross &= not abs(_echo(banks, bank, place, bank.slot[0])) > bank.score[0] / 2
     for_steps = bank.gross_threshold if gross else bank.threshold[0]
     bank.alarm = max(bank.score[0] / for_steps, bank.score[1] / bank.threshold[1])
     bank.alarm *= not bank.waiting
@@ -308,17 +318,25 @@ def _against_neighbours(banks: np.ndarray, bank: Any, slot: int) -> float:
     own, sign = abs(bank.z[slot]), np.sign(bank.z[slot])
     first, second = (0.3, own), (0.3, np.inf)
     for place in range(NEIGHBOURS):
-        other = banks[bank.neighbours[place]]
         link = bank.shared[place, 2]
-        if abs(link) <= 0.3 or other.tick != bank.tick:
+        echo = _echo(banks, bank, place, slot) if abs(link) > 0.3 else np.nan
+        if np.isnan(echo):
             continue
-        for same in range(STEPS) if slot < STEPS else range(STEPS, CANDIDATES):
-            if other.onset[same] == bank.onset[slot] and other.born[same] >= 8:
-                pair = abs(link), (own - sign * link * other.z[same]) / np.sqrt(1 - link**2)
-                if pair[0] > first[0]:
-                    first, second = pair, first if first[0] > 0.3 else second
-                elif pair[0] > second[0]:
-                    second = pair
-                break
+        pair = abs(link), (own - sign * link * echo) / np.sqrt(1 - link**2)
+        if pair[0] > first[0]:
+            first, second = pair, first if first[0] > 0.3 else second
+        elif pair[0] > second[0]:
+            second = pair
     score = min(first[1], second[1]) if second[0] > 0.8 * first[0] else first[1]
     return min(max(score, bank.alone * own), 2 * own)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _echo(banks: np.ndarray, bank: Any, place: int, slot: int) -> float:
+    """A neighbour's evidence for the same kind and onset, or NaN where it has none."""
+    other = banks[bank.neighbours[place]]
+    if bank.neighbours[place] >= 0 and other.tick == bank.tick:
+        for same in range(STEPS) if slot < STEPS else range(STEPS, CANDIDATES):
+            if other.onset[same] == bank.onset[slot] and other.born[same] >= 8:
+                return other.z[same]
+    return np.nan

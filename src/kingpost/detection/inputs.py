@@ -25,23 +25,10 @@ GAUGE = np.dtype(
     ]
     + [(name, "f8", 24 + 168) for name in ("habit", "visits")]
     + [(name, "f8") for name in ("swing", "time", "read", "reading", "restlessness", "slip")]
+    + [(f"day_{name}", "f8") for name in ("count", "reading", "start", "slip", "scatter", "blur")]
     + [
         (name, "f8")
-        for name in ("day_count", "day_reading", "day_start", "day_slip", "day_scatter", "usual")
-    ]
-    + [
-        (name, "f8")
-        for name in (
-            "low",
-            "high",
-            "alarms",
-            "counted",
-            "range",
-            "quantum",
-            "warmth",
-            "swerve",
-            "storm",
-        )
+        for name in ("alarms", "leaps", "quantum", "usual", "warmth", "swerve", "storm")
     ]
     + [("day_inputs", "f8", STATES)],
     align=True,
@@ -155,9 +142,9 @@ def prepare(
         if reading != gauge.reading and gauge.read > -np.inf:
             gauge.quantum = min(gauge.quantum or np.inf, abs(reading - gauge.reading))
         gauge.read, gauge.reading, gauge.slip = time, reading, 0.0
-        _follow_range(gauge, reading)
         if not gauge.day_count:
-            gauge.day_start = time
+            gauge.day_start, gauge.day_blur = time, 0.0
+        gauge.day_blur += feed.blur
         gauge.day_count, gauge.day_reading = gauge.day_count + 1, gauge.day_reading + reading
         now, soaked, cycles = gauge.source, gauge.soaked, (gauge.cycles[0], gauge.cycles[1])
         first = now[0], soaked[0, 0], soaked[0, 1], soaked[0, 2]
@@ -238,20 +225,6 @@ def _follow_cycles(gauge: Any, reading: float, time: float, cell: float) -> None
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _follow_range(gauge: Any, reading: float) -> None:
-    """Creep towards the median range of 24 readings."""
-    if not gauge.counted:
-        gauge.low = gauge.high = reading
-    gauge.low, gauge.high = min(gauge.low, reading), max(gauge.high, reading)
-    gauge.counted = (gauge.counted + 1) % 24
-    if not gauge.counted:
-        latest = gauge.high - gauge.low
-        gauge.range = (
-            min(max(latest, gauge.range / 1.1), gauge.range * 1.1) if gauge.range else latest
-        )
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
 def close_day(
     gauges: np.ndarray, feeds: np.ndarray, wanted: np.ndarray, jitters: np.ndarray
 ) -> None:
@@ -264,6 +237,7 @@ def close_day(
         gauge.usual = max(gauge.usual + (gauge.day_count - gauge.usual) / 10, gauge.day_count)
         feed.reading, feed.time = gauge.day_reading / gauge.day_count, gauge.day_start
         feed.blur = jitters[column] ** 2 * (gauge.usual / gauge.day_count - 1)
+        feed.blur += gauge.day_blur / gauge.day_count**2
         feed.blur += (
             max(gauge.day_scatter / gauge.day_count - 2 * gauge.swing**2, 0.0) / gauge.day_count
         )

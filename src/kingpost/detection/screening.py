@@ -10,7 +10,7 @@ from numba import njit
 
 KINDS = ("spike", "stuck", "noisy", "stale", "limit", "impossible")
 SPIKE, STUCK, NOISY, STALE, LIMIT, IMPOSSIBLE = range(6)
-HELD = 3  # Cells in hand: a spike can be taken out of a cell until the cell is released.
+HELD = 4  # Cells in hand: a spike can be taken out of a cell until the cell is released.
 
 # `strength` is the evidence as a multiple of what raises an episode; `raised` is NaN with none.
 SPELL = np.dtype([(name, "f8") for name in ("start", "last", "raised", "size", "strength")])
@@ -40,7 +40,7 @@ def screen(
     Returns the spells that ended, then the means, number and row of each cell released.
     """
     ended = [(0, 0, 0.0, 0.0, 0.0, 0.0, 0.0) for _ in range(0)]
-    means = np.empty((len(seconds) + HELD, len(screens)))
+    means = np.empty((len(seconds) + HELD + 1, len(screens)))
     numbers = np.empty(len(means), np.int64)
     rows = np.empty(len(means), np.int64)
     released = 0
@@ -63,6 +63,10 @@ def screen(
                     times = spell.start, spell.last, spell.raised
                     ended.append((column, kind, *times, spell.size, spell.strength))
                     spell.raised = np.nan
+        # The oldest cell goes only now, as this row may have ended a spike that began in it.
+        if _release(screens, (current + 1) % HELD, means[released]):
+            numbers[released], rows[released] = current + 1 - HELD, row
+            released += 1
     return ended, means[:released], numbers[:released], rows[:released]
 
 

@@ -14,7 +14,7 @@ from kingpost.detection.screening import KINDS, SCREEN, SPELL
 from kingpost.errors import InputError, nearest
 from kingpost.units import guess_temperatures
 
-VERSION = 4
+VERSION = 5
 MOST_COLUMNS = 5000
 RESPONSE, TEMPERATURE, DRIVER = range(3)
 RECENT = 360  # Cells kept, from which a channel's sources and neighbours are chosen.

@@ -168,21 +168,30 @@ def _start_channel(state: State, column: int, times: np.ndarray, recent: np.ndar
 
 def _set_thresholds(state: State) -> None:
     fast, slow, thermometers = state.fast, state.slow, state.roles == TEMPERATURE
-    rate = state.false_alarms * state.cell / YEAR
-    # Where the tails mislead, the count of doubtful alarms so far pulls the rate back.
-    rate *= np.clip((rate * fast["ticks"] + 0.7) / (state.gauges["alarms"] + 0.7), 0.25, 3)
-    fast["threshold"][:, 0] = tails.threshold(fast, tails.ABRUPT, rate)
-    fast["threshold"][:, 1] = fast["threshold"][thermometers, 0] = slow["gross"] = np.inf
-    fast["gross_threshold"] = tails.threshold(fast, tails.GROSS, rate)
-    fast["gross"] = np.where(thermometers, 0.9, 0.6) * state.gauges["range"]
+    rate, ranges = state.false_alarms * state.cell / YEAR, _daily_ranges(state)
+    # Where the tails mislead, the count of doubtful alarms so far pulls the rate back. It pulls
+    # twice on abrupt steps, whose long tail hardly answers to the rate.
+    pull = np.clip((rate * fast["ticks"] + 0.7) / (state.gauges["alarms"] + 0.7), 0.25, 3)
+    usual = tails.threshold(fast, tails.ABRUPT, rate * pull * np.minimum(pull, 1))
+    gross = np.minimum(tails.gross_threshold(fast, ranges, state.gauges["leaps"], rate), usual)
+    # Until a whole week has been seen, a first Monday would pass for a step.
+    young = np.where(fast["ticks"] < fast["childhood"], 2.5, 1)
+    fast["threshold"][:, 0] = np.where(thermometers, np.inf, young * usual)
+    fast["gross_threshold"] = young * np.where(thermometers, 1.5 * usual, gross)
+    fast["gross"] = np.where(thermometers, 0.9, 0.6) * ranges
+    fast["threshold"][:, 1] = slow["gross"] = np.inf
     # One count of a coarse logger is no step.
     fast["smallest"] = slow["smallest"] = 1.5 * state.gauges["quantum"]
     for habit in tails.SLOW:
-        slow["threshold"][:, habit.kind] = tails.threshold(slow, habit, rate * state.day)
-    # Until a whole week has been seen, a first Monday would pass for a step.
-    young = fast["ticks"] < fast["childhood"]
-    fast["threshold"][young] *= 2
-    fast["gross_threshold"][young | thermometers] *= 2.5
+        slow["threshold"][:, habit.kind] = tails.threshold(slow, habit, rate * pull * state.day)
+
+
+def _daily_ranges(state: State) -> np.ndarray:
+    """Each channel's median range over runs of 24 recent cells, in its filters' unit."""
+    days = np.roll(state.recent, -state.cells_seen, axis=0).reshape(-1, 24, len(state.columns))
+    ranges = np.fmax.reduce(days, axis=1) - np.fmin.reduce(days, axis=1)
+    medians = np.ma.median(np.ma.masked_array(ranges, ~(ranges > 0)), axis=0).filled(0.0)
+    return medians / np.where(state.gauges["ready"], state.gauges["scale"][:, SOURCES], np.inf)
 
 
 def reset(state: State, channel: str) -> tuple[State, list[Episode]]:

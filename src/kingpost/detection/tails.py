@@ -4,7 +4,7 @@ Above the lowest peak kept, the tail is one of a family from Gaussian to Pareto.
 are integrated out, so a short history gives a cautious answer.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,10 +30,7 @@ class Habit:
     youth: float  # The readings over which caution fades.
 
 
-ABRUPT = Habit(0, 0.45, 0.015, (0.4, 0.45, 0.55, 0.65), 12, (0.3, 0.2, 0.2, 0.3), 0.3, 2000)
-# Where weather sets the daily range, chance never makes a step of most of it, so such steps are
-# given more room at no cost. Where noise sets it, this share replaces the one above.
-GROSS = replace(ABRUPT, share=1.0, caution=0.0)
+ABRUPT = Habit(0, 0.3, 0.015, (0.4, 0.45, 0.55, 0.65), 12, (0.3, 0.2, 0.2, 0.3), 0.3, 2000)
 SLOW = (
     Habit(0, 0.17, 0.008, (0.35, 0.45, 0.55, 0.65), 12, (0.6, 0.2, 0.12, 0.08), 0.3, 150),
     Habit(1, 0.45, 0.008, (0.35, 0.45, 0.55, 0.65), 12, (0.6, 0.2, 0.12, 0.08), 0.3, 150),
@@ -71,6 +68,21 @@ def threshold(banks: np.ndarray, habit: Habit, rate: np.ndarray) -> np.ndarray:
     """Each channel's threshold, where all searches together may raise `rate` alarms a tick."""
     caution = 1 + habit.caution * np.exp(-banks["count"] / habit.youth)
     return caution * _fit(banks, habit).threshold(habit.share * rate * _ticks_apart(banks))
+
+
+def gross_threshold(
+    banks: np.ndarray, ranges: np.ndarray, leaps: np.ndarray, rate: float
+) -> np.ndarray:
+    """The threshold for a step of most of a daily range, of which `leaps` were raised in doubt.
+
+    Such a step must not wait for the tail to be learned, nor hide behind a few real events that
+    lengthened it. Five standard deviations do, until the channel shows that it leaps by itself:
+    by leaping, or by a range no wider than its own jitter adds up to in a day.
+    """
+    strictness = max(3600 / YEAR / rate, 1) ** (1 / 3)
+    habit = np.maximum((leaps + 3) / (ABRUPT.share * rate * banks["ticks"] + 3), 1)
+    noise = np.maximum(8 * banks["jitter"] / np.maximum(ranges, 1e-12), 1) ** 4
+    return 5 * strictness * habit * noise
 
 
 def probability(bank: np.void, habit: Habit, score: float, tick: float) -> float:
