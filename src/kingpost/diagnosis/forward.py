@@ -36,7 +36,8 @@ def identify_forward(
         | {name: column.to_numpy() for name, column in record.frame.items()}
         for record in records
     )
-    suspects, candidates, channels = study.keys.damage.members or [], [], ()
+    suspects, candidates = study.keys.damage.members or [], []
+    channels: tuple[str, ...] = ()
     for name, table in (study.keys.classes or {"model": {}}).items():
         options = dict(table)
         weight = class_prior(options.pop("prior", 1.0), name, study.file)

@@ -102,7 +102,7 @@ def misfit(readings: Readings, residuals: np.ndarray) -> str | None:
     # A wrong model errs at the frequencies and in the shapes at which it responds; noise does not.
     strength = (np.abs(signal) ** 2).sum(axis=0) + 1e-150
     weights = strength / (strength + 3 * len(signal))
-    aligned = weights @ (np.abs(np.vecdot(signal, errors, axis=0)) ** 2 / strength) / weights.sum()
+    aligned = weights @ (np.abs(np.vecdot(signal.T, errors.T)) ** 2 / strength) / weights.sum()
     if _beyond(aligned, weights.sum() ** 2 / (weights @ weights), 1.5):
         return f"the residuals follow the response, with {aligned:.1f} times the power of noise"
     lags = np.fft.irfft(np.abs(errors) ** 2, residuals.shape[1])[
