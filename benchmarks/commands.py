@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -94,6 +95,13 @@ def write_structure(folder, bays, minutes, random):
     write_csv(record, folder / "ambient.csv")
 
 
+def write_inputs(small, large):
+    random = np.random.default_rng(0)
+    for folder, channels, days, bays, minutes in (small, 6, 60, 9, 2), (large, 60, 365, 84, 50):
+        write_structure(folder, bays, minutes, random)
+        write_logger(folder, channels, days, random)
+
+
 def by_command(folder, command, source, **options):
     shutil.rmtree(folder / "site-status", ignore_errors=True)
     extra = {"inspect": [], "watch": ["--once"]}.get(command, ["--out", "out"])
@@ -109,12 +117,11 @@ def by_twin(folder, command, source):
 
 def main(arguments):
     """Arguments name the jobs to run; by default all."""
-    random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as name:
         small, large = Path(name, "small"), Path(name, "large")
-        for folder, channels, days, bays, minutes in (small, 6, 60, 9, 2), (large, 60, 365, 84, 50):
-            write_structure(folder, bays, minutes, random)
-            write_logger(folder, channels, days, random)
+        # A child's peak memory starts from its parent's, so the inputs are made elsewhere.
+        with ProcessPoolExecutor(1) as elsewhere:
+            elsewhere.submit(write_inputs, small, large).result()
         print("| job | small, cold | small | in Python | large | in Python | MB, large |")
         for job in arguments or JOBS:
             # Cold is the first run after installing, when Numba has compiled nothing yet.

@@ -101,6 +101,16 @@ def test_exchanged_records_show_stiffening_and_no_damage(rig):
     assert "Something has stiffened" in found.answer
 
 
+def test_sensors_mounted_anew_do_not_hide_damage(rig):
+    random, names = np.random.default_rng(2), list(rig.keys["sensors"])
+    leaning = {
+        name: {"node": f"B{name}", "direction": [*random.normal(0, 0.025, 2), 1]} for name in names
+    }
+    data = rig.table({CHORD: 0.7}, seed=1, sensors=leaning)
+    data[names] *= random.normal(1, 0.03, len(names))
+    assert_found(kingpost.identify(**rig.study(data=data)), {CHORD: 0.7})
+
+
 def test_a_group_loses_stiffness_together(rig):
     keys = rig.study({"3": 0.8, "20": 0.8}) | {"damage": {"groups": {"midspan": [3, 20]}}}
     assert_found(kingpost.identify(**keys), {"midspan": 0.8})

@@ -13,7 +13,16 @@ from kingpost.vibration import IdentifiedModes
 
 # Fits start from large errors and shrink them, so that early steps stay where slopes hold.
 _LOOSE = {"model error in frequencies": 0.02, "model error in shapes": 0.05}
-LOOSE_CHANGE = {"uneven change": 0.03, "model error in changes": 0.3, "extra noise": 3.0}
+# Every kind of change starts loose, or the first to be tried would keep what belongs to another.
+LOOSE_CHANGE = {
+    "uneven change": 0.03,
+    "change of all joints": 0.05,
+    "change of supports": 0.1,
+    "change of gains": 0.03,
+    "change of tilts": 0.03,
+    "model error in changes": 0.3,
+    "extra noise": 3.0,
+}
 _OTHER_STARTS = (("joint stiffness", -1.5), ("joint stiffness", 1.5), ("support stiffness", -2.0))
 
 
