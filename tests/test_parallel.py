@@ -3,15 +3,19 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import kingpost
+from benchmarks import frames
 from benchmarks.cluster import loopback_cluster
 from kingpost import InputError
+from kingpost.examples.truss import weakened
 from kingpost.parallel import pool
+from kingpost.structure import Factors, read_model, solve_modes
 
 PRIOR = {"a": {"uniform": [-3, 3]}, "b": {"normal": [0, 1]}}
 
@@ -81,6 +85,19 @@ def line(parameters, record):
         assert (tmp_path / "died").exists()
     assert found[0].classes.equals(found[1].classes)
     assert found[0].parameters.equals(found[1].parameters)
+
+
+def test_a_cluster_searches_records_that_it_cannot_see(scheduler, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = read_model(frames.write_model(frames.dtu(), "."))
+    for name, weaker in ("before.csv", 1.0), ("after.csv", 0.7):
+        modes = solve_modes(frame, weakened(frame, Factors.ones(frame), {"storey 2": weaker}))
+        rows = (f"{number},{hertz}\n" for number, hertz in enumerate(modes.frequencies, 1))
+        Path(name).write_text("".join(["mode,frequency\n", *rows]))
+    keys = {"model": "model.toml", "baseline": "before.csv", "data": "after.csv"}
+    serial, spread = kingpost.identify(**keys), kingpost.identify(**keys, scheduler=scheduler)
+    assert spread.members.equals(serial.members)
+    assert serial.members["p_damaged"].idxmax() == 1
 
 
 def test_a_cluster_takes_items_as_they_are(scheduler):

@@ -27,14 +27,24 @@ class Measured:
 
 
 def measure(study: Study, source: Source) -> Measured:
-    sensors, file = study.keys.sensors, name_of(source)
+    return _modes_in(study, _opened(study, source))
+
+
+def _opened(study: Study, source: Source) -> tuple[str, Record | pd.DataFrame]:
     if readers.holds_modes(source.file):
-        modes = vibration.from_table(readers.read_modes(source.file), list(sensors), file)
+        return name_of(source), readers.read_modes(source.file)
+    return name_of(source), readers.read_record(source.file, **study.keys.reading)
+
+
+def _modes_in(study: Study, opened: tuple[str, Record | pd.DataFrame]) -> Measured:
+    file, content = opened
+    if isinstance(content, pd.DataFrame):
+        modes = vibration.from_table(content, list(study.keys.sensors), file)
         low, high = study.keys.band or (0, np.inf)
         inside = np.flatnonzero((low <= modes.frequencies) & (modes.frequencies <= high))
         measured = Measured(modes.select(inside))
     else:
-        measured = _identified(study, readers.read_record(source.file, **study.keys.reading))
+        measured = _identified(study, content)
     if not len(measured.modes):
         remedy = "Use a longer record or stronger shaking, and check 'band' and the sensors"
         raise InputError("No mode was found", file=file, remedy=remedy)
@@ -78,7 +88,9 @@ def in_si_units(study: Study, record: Record) -> Record:
 
 
 def measure_all(study: Study, sources: Sequence[Source], run: Map = map) -> list[Measured]:
-    return list(track(run(partial(measure, study), sources), "Records", len(sources)))
+    """Files are read here, since a cluster's workers may not see them."""
+    opened = (_opened(study, source) for source in sources)
+    return list(track(run(partial(_modes_in, study), opened), "Records", len(sources)))
 
 
 def differences(before: Sequence[Measured], after: Sequence[Measured]) -> list[str]:
