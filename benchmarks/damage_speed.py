@@ -1,0 +1,24 @@
+"""`identify` on generated cases, and a cold `demo`, each as a whole process."""
+
+import os
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from benchmarks.damage_cases import Case, write
+from benchmarks.measure import kingpost
+
+TARGETS = {9: "100 members (target 20 s)", 25: "292 members (target 180 s, 2,000 MB)"}
+
+
+def main(arguments):
+    with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1) as elsewhere:
+        for bays, ambient in (9, False), (9, True), (25, True):
+            # A child's peak memory starts from its parent's, so the case is made elsewhere.
+            case = Case(7, bays, ambient, {5: 0.7, 8 * bays: 0.8})
+            study = elsewhere.submit(write, case, Path(name, f"{bays}-{ambient}")).result()
+            cost = kingpost("identify", study, "--out", study.parent / "out")
+            print(f"{TARGETS[bays]}, {'output only' if ambient else 'forced'}: {cost}", flush=True)
+        empty = os.environ | {"NUMBA_CACHE_DIR": str(Path(name, "compiled"))}
+        cost = kingpost("demo", "--out", Path(name, "demo"), env=empty)
+        print(f"demo, compilation included (target 90 s): {cost}")
