@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from queue import LifoQueue
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from kingpost.errors import InputError, require_extra
 
@@ -52,6 +52,18 @@ def pool(
         else:
             with _processes(count, lost) as run:
                 yield run
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Also a decorator, cheap enough for inner loops. Threads slow many small products down."""
+    with _blas().limit(limits=1):
+        yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def by_rows(

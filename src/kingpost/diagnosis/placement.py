@@ -10,6 +10,7 @@ from scipy.special import expit
 from kingpost.diagnosis.foresight import Campaign, Foresight, from_drawings
 from kingpost.diagnosis.instrumented import instrument
 from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.suspects import Suspects
 from kingpost.diagnosis.visibility import Visibility, visibility
 from kingpost.parallel import Map
 from kingpost.structure import Sensor
@@ -26,12 +27,11 @@ def best_additions(
     candidates = _candidates(study)
     slopes = list(_slopes(present, candidates, campaign)) if candidates else []
     while candidates:
-        rough = [_merit(_with_roughly(present, each), loss) for each in slopes]
-        shortlist = _shortlist(candidates, np.array(rough))
+        shortlist = _shortlist(candidates, _rough_merits(present, slopes, loss))
         studies = [_with_sensor(study, candidates[at]) for at in shortlist]
         tried = list(run(partial(from_drawings, campaign=campaign), studies))
         sights = [visibility(each.curvature, each.comparison.suspects) for each in tried]
-        best = int(np.argmax([_merit(sight, loss) for sight in sights]))
+        best = int(np.argmax([_merit(s.suspects, s.found, s.distinct, loss) for s in sights]))
         study, present = studies[best], tried[best]
         del slopes[shortlist[best]]
         yield candidates.pop(shortlist[best]), sights[best]
@@ -64,15 +64,27 @@ def _slopes(present: Foresight, candidates: list[Sensor], campaign: Campaign) ->
     return slopes / (_SHAPE_PRECISION * np.sqrt(np.mean(model.reach**2)))
 
 
-def _with_roughly(present: Foresight, slopes: np.ndarray) -> Visibility:
-    return visibility(present.curvature + slopes.T @ slopes, present.comparison.suspects)
+def _rough_merits(present: Foresight, slopes: list[np.ndarray], loss: float) -> np.ndarray:
+    """Each candidate's merit if its readings simply added to what tells each suspect from nothing,
+    and from its closest rival."""
+    suspects, curvature = present.comparison.suspects, present.curvature
+    sight, every = visibility(curvature, suspects), np.arange(len(suspects))
+    rivals, strength = sight.apart.argmax(axis=1), curvature.diagonal() + 1e-24
+    imitation = curvature[every, rivals] / strength[rivals]
+    unlike = (strength - imitation * curvature[every, rivals]).clip(1e-12 * strength)
+    merits = []
+    for each in slopes:
+        found = sight.found / np.sqrt(1 + np.sum(each**2, axis=0) / strength)
+        contrast = np.sum((each - imitation * each[:, rivals]) ** 2, axis=0)
+        apart = sight.apart[every, rivals] / np.sqrt(1 + contrast / unlike)
+        merits.append(_merit(suspects, found, np.maximum(found, apart), loss))
+    return np.array(merits)
 
 
-def _merit(sight: Visibility, loss: float) -> float:
+def _merit(suspects: Suspects, found: np.ndarray, distinct: np.ndarray, loss: float) -> float:
     """A smooth count of the suspects found at this loss, plus that of those also told apart."""
-    reported = sight.suspects.reported
-    needed = np.array([sight.found, sight.distinct])[:, reported]
-    return float(expit(2 * np.log(sight.suspects.size(reported, loss) / needed)).sum())
+    needed = np.array([found, distinct])[:, suspects.reported]
+    return float(expit(2 * np.log(suspects.size(suspects.reported, loss) / needed)).sum())
 
 
 def _shortlist(candidates: list[Sensor], merits: np.ndarray) -> list[int]:

@@ -8,6 +8,7 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from kingpost.errors import InputError
+from kingpost.parallel import one_blas_thread
 from kingpost.structure.lanczos import Pencil, lowest_modes
 from kingpost.structure.members import floored
 from kingpost.structure.model import Factors, Structure
@@ -44,6 +45,7 @@ class Modes:
         return np.sqrt(self.squares) / (2 * np.pi)
 
 
+@one_blas_thread()
 def solve_modes(
     structure: Structure, factors: Factors | None = None, count: int | None = None
 ) -> Modes:

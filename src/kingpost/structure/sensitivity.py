@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from kingpost.parallel import one_blas_thread
 from kingpost.structure.members import Members, floored, part_factors
 from kingpost.structure.modal import Modes
 from kingpost.structure.model import Factors, Structure
@@ -22,6 +23,7 @@ class Sensitivities:
     shapes: np.ndarray  # [mode, row, parameter]
 
 
+@one_blas_thread()
 def sensitivities(
     structure: Structure,
     factors: Factors | None,
