@@ -199,8 +199,8 @@ def test_los_alamos_is_never_sure_and_wrong(shared, tmp_path):
         assert set(weak) <= set(found.details.inspection["members"].head(1).sum() or ()), state
 
 
-def test_a_missing_brace_of_the_iasc_asce_frame_is_found(tmp_path):
-    missing = ["brace 1-00-10"]
+def test_missing_braces_of_the_iasc_asce_frame_are_found(tmp_path):
+    missing = ["brace 1-00-01", "brace 3-02-12"]
     table = by_member(frame_damage.iasc_asce(tmp_path, missing))
-    assert table["p_group"][missing[0]] > 0.9
+    assert table["p_group"][missing].min() > 0.9
     assert table["p_damaged"].drop(missing).max() < 0.9

@@ -5,7 +5,7 @@ exchanged. Those scores only choose what to refit next, and weigh the many faint
 """
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -69,28 +69,28 @@ def _wholesale(comparison: Comparison, sound: Fit) -> list[tuple[Chosen, Point]]
 
 
 def _promising(neighbours: list[Scored], best: Fit, leading: bool) -> Iterator[Chosen]:
-    """Sets that score near the best; and around the best, the first few however they score.
+    """Around the best set, its first few neighbours of each kind; then any that score near it.
 
-    Those are the ones that a linearised model, or a misfit taken for noise, can underrate.
+    The first are those that a linearised model, or a misfit taken for noise, can underrate. They
+    must come before the many faint additions, or a needless member would never be dropped.
     """
-    for kind, scored in enumerate(neighbours):
-        for rank, (score, chosen) in enumerate(scored):
-            margin = 3.5 if set(best.chosen) < set(chosen) else 6
-            if leading and rank < 2:
-                margin = (200, 40)[rank] if kind else (8, 5)[rank]
-            if score < best.score - margin:
-                break
+    for rank, (to_add, to_change) in enumerate([(8, 200), (5, 40)] if leading else []):
+        for kind, scored in enumerate(neighbours):
+            margin = to_change if kind else to_add
+            yield from (
+                one for score, one in scored[rank : rank + 1] if score > best.score - margin
+            )
+    for score, chosen in sorted(chain(*neighbours), reverse=True):
+        if score > best.score - (3.5 if set(best.chosen) < set(chosen) else 6):
             yield chosen
 
 
 def _neighbours(parent: Fit, suspects: Suspects) -> list[Scored]:
-    """Best first: the additions; then for each of the set's suspects, its exchanges or removal."""
-    lists = [_additions(parent, suspects, parent.chosen)]
-    for gone in parent.chosen:
-        rest = tuple(each for each in parent.chosen if each != gone)
-        options = _additions(parent, suspects, rest) + _scored(parent, suspects, [rest])
-        lists.append(sorted(options, reverse=True))
-    return lists
+    """Lists, each best first: the additions, each suspect's removal, and each one's exchanges."""
+    rests = [tuple(each for each in parent.chosen if each != gone) for gone in parent.chosen]
+    removals = [[option] for option in _scored(parent, suspects, rests)]
+    exchanges = [_additions(parent, suspects, rest) for rest in rests]
+    return [_additions(parent, suspects, parent.chosen), *removals, *exchanges]
 
 
 def _additions(parent: Fit, suspects: Suspects, base: Chosen) -> Scored:
