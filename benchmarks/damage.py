@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.damage_cases import draw_case, generator, write
-from kingpost.diagnosis.foresight import PlanKeys
-from kingpost.diagnosis.planning import make_plan
-from kingpost.diagnosis.search import search_modes
-from kingpost.diagnosis.states import measure_states
+from kingpost.diagnosis.modal.search import search_modes
+from kingpost.diagnosis.modal.states import measure_states
+from kingpost.diagnosis.planning.detectability import PlanKeys
+from kingpost.diagnosis.planning.plan import make_plan
 from kingpost.diagnosis.study import read_study
 from kingpost.parallel import pool
 

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import integrate, sparse
 from scipy.special import logsumexp
 
-from kingpost.diagnosis.comparison import Point, residuals
-from kingpost.diagnosis.observed import observe
-from kingpost.diagnosis.problems import comparison_for
-from kingpost.diagnosis.sets import Quadratic, scores
+from kingpost.diagnosis.modal.comparison import Point, residuals
+from kingpost.diagnosis.modal.observed import observe
+from kingpost.diagnosis.modal.problems import comparison_for
+from kingpost.diagnosis.modal.sets import Quadratic, scores
 from kingpost.diagnosis.study import read_study
 from kingpost.diagnosis.suspects import Suspects
 from kingpost.vibration import from_table

@@ -66,17 +66,17 @@ def identify(
 
 def _diagnose(study: Study, seed: int, run: parallel.Map, store: Checkpoint) -> Diagnosis:
     if study.keys.forward is not None:
-        from kingpost.diagnosis.forward import identify_forward
+        from kingpost.diagnosis.histories.forward import identify_forward
 
         return identify_forward(study, seed, run, store)
     if study.keys.parameters:
         remedy = 'Add forward = "model.py:response", or remove the table'
         raise study.error("These belong to a model of your own", "parameters", remedy)
     if study.keys.likelihood:
-        from kingpost.diagnosis.histories import identify_histories
+        from kingpost.diagnosis.histories.structural import identify_histories
 
         return identify_histories(study, seed, run, store)
-    from kingpost.diagnosis.search import search
+    from kingpost.diagnosis.modal.search import search
 
     return search(study, seed=seed, run=run)
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from kingpost.diagnosis.foresight import PlanKeys
-from kingpost.diagnosis.planning import Plan, baseline_if_taken, make_plan
+from kingpost.diagnosis.planning.detectability import PlanKeys
+from kingpost.diagnosis.planning.plan import Plan, baseline_if_taken, make_plan
 from kingpost.diagnosis.study import StudyKeys, read_study
 from kingpost.files import PathLike
 from kingpost.outputs import Run, publish

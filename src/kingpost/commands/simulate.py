@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BeforeValidator, NonNegativeFloat, PositiveFloat
 
 from kingpost.commands.records import load
-from kingpost.diagnosis.histories import load_units, recorded_loads
+from kingpost.diagnosis.histories.structural import load_units, recorded_loads
 from kingpost.diagnosis.study import Study, StudyKeys, read_study
 from kingpost.files import PathLike
 from kingpost.outputs import Run, publish

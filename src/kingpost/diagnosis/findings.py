@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from kingpost.diagnosis.modal.visibility import Visibility
 from kingpost.diagnosis.result import SMALLEST_LOSS
 from kingpost.diagnosis.suspects import ADDED_MASS, OTHER_MEMBER, OTHER_SUPPORT, Suspects
-from kingpost.diagnosis.visibility import Visibility
 from kingpost.words import listed, spoken
 
 CONFIDENT, WORTH_A_LOOK = 0.9, 0.1

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kingpost.diagnosis.instrumented import Instrumented
+from kingpost.diagnosis.modal.instrumented import Instrumented
 from kingpost.diagnosis.study import Study
 from kingpost.inference import Marginal, read_marginal
 from kingpost.structure import energy_shares, solve_modes

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from kingpost import __version__
+from kingpost.diagnosis.modal.search import search_modes
 from kingpost.diagnosis.prognosis import prognose
-from kingpost.diagnosis.search import search_modes
 from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.tracking import Tracking, track
 from kingpost.errors import InputError

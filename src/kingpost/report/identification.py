@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.histories_answer import Details, Fitted
+from kingpost.diagnosis.histories.conclusion import Details, Fitted
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.inference import read_marginal

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.planning import Plan
+from kingpost.diagnosis.planning.plan import Plan
 from kingpost.diagnosis.study import Study
 from kingpost.report.page import Figure, Section, Table, page
 from kingpost.report.search import by_member, place_of, sensor_nodes, smallest_losses

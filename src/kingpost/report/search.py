@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from kingpost.diagnosis.modal.search import Details
+from kingpost.diagnosis.modal.weighting import learned_spreads
 from kingpost.diagnosis.result import Diagnosis
-from kingpost.diagnosis.search import Details
 from kingpost.diagnosis.study import Study
-from kingpost.diagnosis.weighting import learned_spreads
 from kingpost.report.charts import chart, points
 from kingpost.report.page import Figure, Section, Table
 from kingpost.report.structure import structure_figure

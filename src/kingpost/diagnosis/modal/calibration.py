@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kingpost.diagnosis.comparison import Comparison, Point
-from kingpost.diagnosis.observed import log_density_unpaired, observe
-from kingpost.diagnosis.pairing import UNPAIRED, pair
-from kingpost.diagnosis.updating import Fit, fit
-from kingpost.diagnosis.weighting import learned_spreads, start_ratios
+from kingpost.diagnosis.modal.comparison import Comparison, Point
+from kingpost.diagnosis.modal.observed import log_density_unpaired, observe
+from kingpost.diagnosis.modal.pairing import UNPAIRED, pair
+from kingpost.diagnosis.modal.updating import Fit, fit
+from kingpost.diagnosis.modal.weighting import learned_spreads, start_ratios
 from kingpost.vibration import IdentifiedModes
 
 # Fits start from large errors and shrink them, so that early steps stay where slopes hold.

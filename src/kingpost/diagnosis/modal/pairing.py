@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from kingpost.diagnosis.instrumented import Instrumented, Reading
+from kingpost.diagnosis.modal.instrumented import Instrumented, Reading
 from kingpost.vibration import IdentifiedModes
 
 UNPAIRED = -1

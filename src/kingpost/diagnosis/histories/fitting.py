@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.histories_answer import Fitted, conclude
-from kingpost.diagnosis.histories_call import misfits
-from kingpost.diagnosis.histories_readings import Readings, misfit
+from kingpost.diagnosis.histories.calling import misfits
+from kingpost.diagnosis.histories.conclusion import Fitted, conclude
+from kingpost.diagnosis.histories.readings import Readings, misfit
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.errors import InputError

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, ndtr, softmax
 
-from kingpost.diagnosis.calibration import Calibrated, calibrate, log_density_left_out
-from kingpost.diagnosis.comparison import Comparison
-from kingpost.diagnosis.exploration import Chosen, explore, weighed_sets
-from kingpost.diagnosis.sets import Quadratic, weigh
+from kingpost.diagnosis.modal.calibration import Calibrated, calibrate, log_density_left_out
+from kingpost.diagnosis.modal.comparison import Comparison
+from kingpost.diagnosis.modal.exploration import Chosen, explore, weighed_sets
+from kingpost.diagnosis.modal.sets import Quadratic, weigh
+from kingpost.diagnosis.modal.updating import Fit
 from kingpost.diagnosis.suspects import Suspects
-from kingpost.diagnosis.updating import Fit
 from kingpost.inference import Marginal, sample
 from kingpost.inference.moves import resample
 from kingpost.progress import track

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from kingpost.diagnosis.beliefs import DRAWS, Belief, loss_prior
+from kingpost.diagnosis.modal.posterior import DRAWS, Belief, loss_prior
 from kingpost.diagnosis.result import SMALLEST_LOSS
 from kingpost.diagnosis.suspects import Suspects
 from kingpost.inference.moves import resample

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from kingpost.diagnosis.calibration import calibrate
-from kingpost.diagnosis.comparison import Comparison, Point
-from kingpost.diagnosis.observed import observe
-from kingpost.diagnosis.problems import comparison_for
+from kingpost.diagnosis.modal.calibration import calibrate
+from kingpost.diagnosis.modal.comparison import Comparison, Point
+from kingpost.diagnosis.modal.observed import observe
+from kingpost.diagnosis.modal.problems import comparison_for
+from kingpost.diagnosis.modal.updating import linear_likelihood
+from kingpost.diagnosis.modal.weighting import learned_spreads, start_ratios
 from kingpost.diagnosis.study import Study
-from kingpost.diagnosis.updating import linear_likelihood
-from kingpost.diagnosis.weighting import learned_spreads, start_ratios
 from kingpost.settings import Settings
 from kingpost.structure import Factors, load_patterns, solve_modes
 from kingpost.vibration import IdentifiedModes, expected_modes

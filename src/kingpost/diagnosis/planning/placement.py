@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from kingpost.diagnosis.foresight import Campaign, Foresight, from_drawings
-from kingpost.diagnosis.instrumented import instrument
+from kingpost.diagnosis.modal.instrumented import instrument
+from kingpost.diagnosis.modal.visibility import Visibility, visibility
+from kingpost.diagnosis.planning.detectability import Campaign, Foresight, from_drawings
 from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.suspects import Suspects
-from kingpost.diagnosis.visibility import Visibility, visibility
 from kingpost.parallel import Map
 from kingpost.structure import Sensor
 

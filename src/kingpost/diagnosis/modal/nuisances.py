@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kingpost.diagnosis.instrumented import Instrumented
+from kingpost.diagnosis.modal.instrumented import Instrumented
 
 
 @dataclass(frozen=True)

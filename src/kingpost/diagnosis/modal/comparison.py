@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from kingpost.diagnosis.instrumented import Instrumented, Reading
-from kingpost.diagnosis.nuisances import Nuisance, Spread
-from kingpost.diagnosis.observed import Observed
-from kingpost.diagnosis.pairing import pair
+from kingpost.diagnosis.modal.instrumented import Instrumented, Reading
+from kingpost.diagnosis.modal.nuisances import Nuisance, Spread
+from kingpost.diagnosis.modal.observed import Observed
+from kingpost.diagnosis.modal.pairing import pair
 from kingpost.diagnosis.suspects import Suspects
 from kingpost.structure import Factors
 

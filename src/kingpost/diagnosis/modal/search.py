@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis import findings
-from kingpost.diagnosis.beliefs import Belief, believe
-from kingpost.diagnosis.draws import averaged, doubted
-from kingpost.diagnosis.instrumented import instrument
-from kingpost.diagnosis.misfit import misfits, pairs_table
-from kingpost.diagnosis.problems import check_limits, comparison_for, model_classes
+from kingpost.diagnosis.modal.draws import averaged, doubted
+from kingpost.diagnosis.modal.instrumented import instrument
+from kingpost.diagnosis.modal.misfit import misfits, pairs_table
+from kingpost.diagnosis.modal.posterior import Belief, believe
+from kingpost.diagnosis.modal.problems import check_limits, comparison_for, model_classes
+from kingpost.diagnosis.modal.sensor_checks import miswiring
+from kingpost.diagnosis.modal.states import measure_states
+from kingpost.diagnosis.modal.visibility import largest_allowed, visibility
 from kingpost.diagnosis.result import Diagnosis, summarise
-from kingpost.diagnosis.states import measure_states
 from kingpost.diagnosis.study import ModelClass, Study
 from kingpost.diagnosis.suspects import ADDED_MASS
-from kingpost.diagnosis.visibility import largest_allowed, visibility
-from kingpost.diagnosis.wiring import miswiring
 from kingpost.inference import verdict, weigh_classes
 from kingpost.parallel import Map
 from kingpost.vibration import IdentifiedModes

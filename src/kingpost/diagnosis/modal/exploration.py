@@ -9,12 +9,12 @@ from itertools import chain, combinations
 
 import numpy as np
 
-from kingpost.diagnosis.calibration import LOOSE_CHANGE
-from kingpost.diagnosis.comparison import Comparison, Point
-from kingpost.diagnosis.sets import scores
+from kingpost.diagnosis.modal.calibration import LOOSE_CHANGE
+from kingpost.diagnosis.modal.comparison import Comparison, Point
+from kingpost.diagnosis.modal.sets import scores
+from kingpost.diagnosis.modal.updating import Fit, fit
+from kingpost.diagnosis.modal.weighting import start_ratios
 from kingpost.diagnosis.suspects import LARGEST_SET, Suspects
-from kingpost.diagnosis.updating import Fit, fit
-from kingpost.diagnosis.weighting import start_ratios
 
 Chosen = tuple[int, ...]
 Scored = list[tuple[float, Chosen]]

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from kingpost.diagnosis.pairing import assurance
+from kingpost.diagnosis.modal.pairing import assurance
 from kingpost.vibration import IdentifiedModes
 
 _GAINS = np.outer([1, -1], 10 ** np.union1d(np.arange(-7, 8), np.arange(-20, 21) / 10)).ravel()

@@ -7,12 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
-from kingpost.diagnosis.foresight import PlanKeys, assumed_campaign, from_baseline, from_drawings
 from kingpost.diagnosis.measuring import measure_all, require_sensors
-from kingpost.diagnosis.placement import best_additions
-from kingpost.diagnosis.problems import check_limits
+from kingpost.diagnosis.modal.problems import check_limits
+from kingpost.diagnosis.modal.visibility import Visibility, visibility
+from kingpost.diagnosis.planning.detectability import (
+    PlanKeys,
+    assumed_campaign,
+    from_baseline,
+    from_drawings,
+)
+from kingpost.diagnosis.planning.placement import best_additions
 from kingpost.diagnosis.study import Study
-from kingpost.diagnosis.visibility import Visibility, visibility
 from kingpost.parallel import Map
 from kingpost.progress import track
 from kingpost.structure import Sensor

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.histories_readings import Readings
+from kingpost.diagnosis.histories.readings import Readings
 from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis, summarise
 from kingpost.inference import Posterior, average, ranked, read_marginal, verdict, weigh_classes
 from kingpost.words import listed, spoken

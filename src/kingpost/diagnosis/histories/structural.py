@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from kingpost import readers
-from kingpost.diagnosis.histories_fit import Candidate, fit_classes
-from kingpost.diagnosis.histories_readings import CHANCE, QUIETEST, readings_of, records_of
+from kingpost.diagnosis.histories.fitting import Candidate, fit_classes
+from kingpost.diagnosis.histories.readings import CHANCE, QUIETEST, readings_of, records_of
 from kingpost.diagnosis.measuring import in_si_units
 from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis
 from kingpost.diagnosis.study import Study

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kingpost.diagnosis.modal.sets import Quadratic
 from kingpost.diagnosis.result import SMALLEST_LOSS
-from kingpost.diagnosis.sets import Quadratic
 from kingpost.diagnosis.suspects import Suspects
 
 UNSEEN_FROM = 0.5

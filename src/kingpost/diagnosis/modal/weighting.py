@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
 from scipy.special import expit
 
-from kingpost.diagnosis.comparison import Comparison, Linearised, Point
+from kingpost.diagnosis.modal.comparison import Comparison, Linearised, Point
 
 _MODE_NOISE = 0.1
 _LOG_RATIOS = np.linspace(-12, 24, 361)

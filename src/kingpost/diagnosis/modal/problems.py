@@ -5,9 +5,9 @@ from typing import get_args
 
 import numpy as np
 
-from kingpost.diagnosis.comparison import Comparison
-from kingpost.diagnosis.instrumented import instrument
-from kingpost.diagnosis.nuisances import nuisances
+from kingpost.diagnosis.modal.comparison import Comparison
+from kingpost.diagnosis.modal.instrumented import instrument
+from kingpost.diagnosis.modal.nuisances import nuisances
 from kingpost.diagnosis.study import ModelClass, Nuisance, Study
 from kingpost.diagnosis.suspects import list_suspects
 from kingpost.structure import Structure, with_flexible_supports

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from kingpost.diagnosis.comparison import Comparison, Linearised, Match, Point, residuals
-from kingpost.diagnosis.sets import Quadratic, scores
-from kingpost.diagnosis.weighting import Weighting, better_ratios, weigh
+from kingpost.diagnosis.modal.comparison import Comparison, Linearised, Match, Point, residuals
+from kingpost.diagnosis.modal.sets import Quadratic, scores
+from kingpost.diagnosis.modal.weighting import Weighting, better_ratios, weigh
 
 _SETTLED = 0.15
 _MOST_STEPS = 40

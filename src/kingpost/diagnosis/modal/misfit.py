@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.beliefs import Belief
-from kingpost.diagnosis.pairing import assurance
-from kingpost.diagnosis.weighting import learned_spreads
+from kingpost.diagnosis.modal.pairing import assurance
+from kingpost.diagnosis.modal.posterior import Belief
+from kingpost.diagnosis.modal.weighting import learned_spreads
 from kingpost.vibration import IdentifiedModes
 
 # Past these, a spread is no longer the ordinary roughness of drawings and seasons.

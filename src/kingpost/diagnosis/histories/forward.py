@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from kingpost import readers
-from kingpost.diagnosis.histories_call import Forward, Script
-from kingpost.diagnosis.histories_fit import Candidate, fit_classes
-from kingpost.diagnosis.histories_readings import readings_of, records_of
+from kingpost.diagnosis.histories.calling import Forward, Script
+from kingpost.diagnosis.histories.fitting import Candidate, fit_classes
+from kingpost.diagnosis.histories.readings import readings_of, records_of
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study, class_prior
 from kingpost.errors import nearest

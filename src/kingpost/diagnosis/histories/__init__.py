@@ -1,0 +1,1 @@
+"""Damage and model classes from time histories."""

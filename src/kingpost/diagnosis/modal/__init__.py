@@ -1,0 +1,1 @@
+"""The search for damage by frequencies and mode shapes."""

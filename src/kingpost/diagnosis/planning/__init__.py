@@ -1,0 +1,1 @@
+"""What sensors can see, and where more would help."""
