@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kingpost.diagnosis.measuring import differences, measure_all, name_of
+from kingpost.diagnosis.measuring import differences, measure_all
 from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.tracking import baseline_at
 from kingpost.parallel import Map
@@ -14,14 +14,12 @@ def measure_states(
 ) -> tuple[IdentifiedModes | None, IdentifiedModes, list[str]]:
     """The baseline's modes at today's temperature, today's modes, and notes on the records."""
     keys = study.keys
-    measured = measure_all(study, [*keys.baseline, *keys.data], run)
-    before, after = measured[: len(keys.baseline)], measured[len(keys.baseline) :]
+    before, after = measure_all(study, keys.baseline, run), measure_all(study, keys.data, run)
     current, notes = pooled([each.modes for each in after]), differences(before, after)
-    sources = zip([*keys.baseline, *keys.data], measured, strict=True)
-    notes += [f"{name_of(file)}: {note}" for file, each in sources for note in each.modes.notes][:5]
+    notes += [f"{each.name}: {note}" for each in (*before, *after) for note in each.modes.notes][:5]
     if not before:
         return None, current, notes
-    temperatures = [source.temperature for source in (*keys.baseline, *keys.data)]
+    temperatures = [each.temperature for each in (*before, *after)]
     if len(before) == 1 or not any(each is not None for each in temperatures):
         return pooled([each.modes for each in before]), current, notes
     if None in temperatures:
