@@ -31,7 +31,8 @@ def import_(
 @reads_records
 def modes(
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="A model or study (.toml), or a record.")
+        list[Path],
+        Argument(metavar="FILE...", help="A model or study (.toml), a record, or roving setups."),
     ],
     out: Out = DEFAULT_OUT,
     count: Annotated[int | None, Option(min=1, help="How many of a model's modes (30).")] = None,
@@ -42,6 +43,10 @@ def modes(
     band: Annotated[
         str | None, Option(metavar="LOW,HIGH", help="The band of a record to search, in Hz.")
     ] = None,
+    study: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A study that places a record's sensors on a model."),
+    ] = None,
     report: Report = True,
     seed: Seed = 0,
     workers: Workers = None,
@@ -51,7 +56,8 @@ def modes(
     """Find the modes of a model, or identify them from a vibration record."""
     from kingpost.commands.modes import modes
 
-    options = _given(count=count, force=force, band=band, workers=workers, scheduler=scheduler)
+    options = _given(count=count, force=force, band=band, study=study)
+    options |= _given(workers=workers, scheduler=scheduler)
     table = modes(files, out=out, report=report, seed=seed, **options, **reading)
     conclude(table.attrs["answer"], out)
 

@@ -36,7 +36,8 @@ def modes(
     """Frequencies (Hz), damping ratios and shapes, each shape scaled to a largest value of 1.
 
     A .toml file is a model or a study: `count` limits the modes, and model keys such as
-    `joints="hinged"` replace the file's. Anything else is a vibration record.
+    `joints="hinged"` replace the file's. Anything else is a vibration record, or the records of
+    roving setups; `study` names a study that places their sensors on a model.
     """
     sources = as_list(source)
     models = [s for s in sources if isinstance(s, str | Path) and Path(s).suffix.lower() == ".toml"]
@@ -51,6 +52,9 @@ def modes(
             raise InputError("Only a model's modes can be counted out", remedy=remedy)
         options |= {"seed": seed, "workers": workers, "scheduler": scheduler}
         return record_modes(source, out=out, report=report, **options)
+    if "study" in options:
+        remedy = "Give a record with --study, or the study alone for its model's modes"
+        raise InputError("Only a record's sensors are placed by a study", remedy=remedy)
     run = Run("modes", options, seed)
     overrides = {key: options[key] for key in options if models and key in ModelKeys.model_fields}
     count = check(ModelOptions, {key: options[key] for key in options.keys() - overrides}).count
@@ -59,7 +63,7 @@ def modes(
     table = _table(structure, found, sensors)
     table.attrs = {"answer": modes_answer(structure, found), "units": {"frequency": "Hz"}}
     if out is not None:
-        page = modes_report(structure, found, table.attrs["answer"]) if report else None
+        page = modes_report(structure, found, table.attrs["answer"], sensors) if report else None
         contents = {"modes.csv": table, "report.html": page}
         publish(out, run, contents, inputs, mechanisms=found.mechanisms)
     return table

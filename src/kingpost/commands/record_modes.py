@@ -1,18 +1,27 @@
-"""`modes` of a vibration record."""
+"""`modes` of a vibration record, or of roving setups."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from kingpost.commands.records import load
+from kingpost.commands.setups import check_named, load_setups, named
+from kingpost.diagnosis.measuring import in_si_units, sensors_in
+from kingpost.diagnosis.study import Study, read_study
 from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
 from kingpost.outputs import Run, publish
 from kingpost.readers import select
 from kingpost.record import Record
 from kingpost.report.vibration import modes_answer, modes_report
-from kingpost.vibration import IdentifiedModes, check_record, identify_modes, to_table
+from kingpost.settings import as_list
+from kingpost.units import bare_name
+from kingpost.vibration import merged, to_table
+from kingpost.vibration.quantities import Quantity, quantity_of
+from kingpost.vibration.setups import identify_setup
 
 
 def record_modes(
@@ -21,6 +30,7 @@ def record_modes(
     force: str | Sequence[str] | None = None,
     channel: str | Sequence[str] | None = None,
     band: str | Sequence[float] | None = None,
+    study: PathLike | None = None,
     out: PathLike | None = None,
     report: bool = True,
     seed: int = 0,
@@ -30,37 +40,104 @@ def record_modes(
 ) -> pd.DataFrame:
     """Frequencies (Hz), damping ratios and shapes, with their standard deviations.
 
+    Records that share only some of their channels are roving setups, and are merged.
     `force` names channels of measured force or ground motion; by default, any named "force".
+    `study` gives the sensors, and the forces, band and reading options that are not given here;
+    the report then draws the shapes on its model.
     The result uses no random numbers and one core, whatever `seed` and `workers` say.
     """
-    run = Run("modes", {"force": force, "channel": channel, "band": band, **reading}, seed)
-    limits, record = _band(band), load(source, **reading)
-    forces, sensors = _roles(record, force, channel)
-    values, rate = check_record(select(record, [*sensors, *forces]))
-    responses, loads = values[:, : len(sensors)], values[:, len(sensors) :] if forces else None
-    with blaming(record.origin):
-        modes: IdentifiedModes = identify_modes(responses, rate, loads, band=limits)
+    options = {"force": force, "channel": channel, "band": band, "study": study}
+    run = Run("modes", options | reading, seed)
+    limits, plan = _band(band), None if study is None else read_study(study)
+    if plan:
+        limits, reading = limits or plan.keys.band, plan.keys.reading | reading
+        force = (list(plan.keys.loads) or None) if force is None else force
+    records = load_setups(source, reading)
+    chosen, forces = _names(channel), _names(force)
+    if plan:
+        records = [_at_sensors(plan, record, forces) for record in records]
+    given = [*(chosen or []), *(forces or [])]
+    check_named(given, records)
+    records = records if plan else [_as_given(record, given) for record in records]
+    roles = [_roles(record, forces, chosen) for record in records]
+    sensors = list(dict.fromkeys(name for _, own in roles for name in own))
+    if plan:
+        sensors = [name for name in plan.keys.sensors if name in sensors]
+    setups = [
+        identify_setup(
+            name, record, _quantities(record, [s for s in sensors if s in own], plan), loads, limits
+        )
+        for name, record, (loads, own) in zip(_titles(records), records, roles, strict=True)
+    ]
+    for setup in setups if len(setups) > 1 else ():
+        if not len(setup.modes):
+            remedy = "Leave this setup out, or record it again for longer"
+            raise InputError("No mode was found", file=setup.name, remedy=remedy)
+    placed = [setup.modes.placed(np.isin(sensors, list(setup.quantities))) for setup in setups]
+    modes = merged(placed, [setup.name for setup in setups])
+    with blaming(records[0].origin):
         table = to_table(modes, sensors)
-    answer = modes_answer(modes, sensors, forces)
+    answer = modes_answer(modes, sensors, setups)
     table.attrs = {"answer": answer, "units": {"frequency": "Hz", "frequency_sd": "Hz"}}
     if out is not None:
-        shown = record.select(sensors)
-        page = modes_report(modes, shown, responses, rate, answer) if report else None
-        publish(out, run, {"modes.csv": table, "report.html": page}, record.sources, rate=rate)
+        model = (plan.structure, plan.keys.sensors) if plan and plan.classes else (None, None)
+        page = modes_report(modes, sensors, setups, answer, *model) if report else None
+        inputs = [path for record in records for path in record.sources] + _study_files(plan)
+        taken = {name: each.name for setup in setups for name, each in setup.quantities.items()}
+        contents = {"modes.csv": table, "report.html": page}
+        publish(out, run, contents, inputs, rate=setups[0].rate, quantities=taken)
     return table
 
 
-def _roles(
-    record: Record, force: str | Sequence[str] | None, channel: str | Sequence[str] | None
-) -> tuple[list[str], list[str]]:
-    def named(names: str | Sequence[str]) -> list[str]:
-        chosen = [names] if isinstance(names, str) else list(dict.fromkeys(names))
-        return select(record, chosen).channels if chosen else []
+def _names(names: str | Sequence[str] | None) -> list[str] | None:
+    return None if names is None else [str(name) for name in as_list(names)]
 
-    sensors = named(channel or record.channels)
-    forces = named(
-        [name for name in sensors if name.casefold() == "force"] if force is None else force
-    )
+
+def _as_given(record: Record, names: Sequence[str]) -> Record:
+    """Channels under the names they were asked for by, which may lack their units."""
+    own = {channel: name for name in names if "*" not in name for channel in named([name], record)}
+    return select(record, [own.get(channel, channel) for channel in record.channels])
+
+
+def _titles(records: Sequence[Record]) -> list[str]:
+    """Each setup's file name, or its path where two are named alike."""
+    short = [record.sources[0].name if record.sources else "" for record in records]
+    if all(short):
+        return short if len(set(short)) == len(short) else [record.origin for record in records]
+    return [f"setup {number + 1}" for number in range(len(records))]
+
+
+def _study_files(plan: Study | None) -> list[Path]:
+    if not (plan and plan.file):
+        return []
+    return [plan.file, *(plan.structure.sources if plan.classes else ())]
+
+
+def _at_sensors(plan: Study, record: Record, forces: Sequence[str] | None) -> Record:
+    """The study's sensors, under its names and in SI units, and the forces."""
+    sensors = sensors_in(plan, record)
+    chosen = in_si_units(plan, select(record, [*sensors, *named(forces or [], record)]))
+    stated = {name: plan.keys.sensors[name].si_unit for name in sensors}
+    return replace(chosen, units={**chosen.units, **stated})
+
+
+def _quantities(
+    record: Record, sensors: Sequence[str], plan: Study | None
+) -> Mapping[str, Quantity]:
+    if plan:
+        places = plan.keys.sensors
+        return {name: Quantity(places[name].quantity, places[name].order) for name in sensors}
+    return {name: quantity_of(record.units.get(name)) for name in sensors}
+
+
+def _roles(
+    record: Record, force: Sequence[str] | None, channel: Sequence[str] | None
+) -> tuple[list[str], list[str]]:
+    sensors = named(channel, record) if channel else record.channels
+    if force is None:
+        forces = [name for name in sensors if bare_name(name) == "force"]
+    else:
+        forces = named(force, record)
     sensors = [name for name in sensors if name not in forces]
     if not sensors:
         raise InputError("The record has no channel of response", file=record.origin)

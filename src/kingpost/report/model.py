@@ -1,12 +1,12 @@
 """Reports on a model alone: its modes, and its simulated response."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from kingpost.report.charts import chart, labelled, line
-from kingpost.report.page import Section, Table, page
+from kingpost.report.page import Figure, Section, Table, page
 from kingpost.report.structure import MOST_DRAWN, structure_figure
 from kingpost.structure import Factors, Modes, Sensor, Structure
 from kingpost.words import listed
@@ -36,7 +36,9 @@ def looseness(structure: Structure, modes: Modes) -> list[str]:
     return sentences
 
 
-def modes_report(structure: Structure, modes: Modes, answer: str) -> str:
+def modes_report(
+    structure: Structure, modes: Modes, answer: str, sensors: Mapping[str, Sensor]
+) -> str:
     rigid = np.tile(np.eye(6, 3), (len(structure.nodes), 1))
     momentum = structure.system.momentum(Factors.ones(structure), rigid)
     totals = (rigid * momentum).sum(axis=0)
@@ -46,12 +48,10 @@ def modes_report(structure: Structure, modes: Modes, answer: str) -> str:
     for axis in np.flatnonzero(structure.active[:3] & (totals > 0)):
         shares = 100 * (momentum[:, axis] @ modes.shapes) ** 2 / totals[axis]
         table[f"Mass in {'xyz'[axis]} (%)"] = shares.round(1)
-    drawn = np.clip(2 * MOST_DRAWN // len(structure.members), 1, _MOST_SHAPES)
+    nodes = sensor_nodes(sensors)
     shapes = [
-        structure_figure(structure, motions=shape, caption=_shape_caption(number, hertz, shape))
-        for number, hertz, shape in zip(
-            range(1, drawn + 1), modes.frequencies, modes.shapes.T, strict=False
-        )
+        shape_figure(structure, number + 1, modes.frequencies[number], shape, nodes)
+        for number, shape in enumerate(modes.shapes.T[: most_shapes(structure)])
     ]
     summary = (
         f"{len(structure.nodes):,} nodes and {len(structure.members):,} members, "
@@ -59,17 +59,35 @@ def modes_report(structure: Structure, modes: Modes, answer: str) -> str:
     )
     caption = "Damping is as the model states it. Mass is the mode's effective share of the whole."
     sections = [
-        Section("The model", [structure_figure(structure, caption=summary)]),
+        Section("The model", [structure_figure(structure, sensors=nodes, caption=summary)]),
         Section("Modes", [Table(table, caption)]),
         Section("Shapes", ["Node motions are exaggerated, and joined by straight lines.", *shapes]),
     ]
     return page("Modes of the model", answer, sections)
 
 
-def _shape_caption(number: int, hertz: float, shape: np.ndarray) -> str:
+def sensor_nodes(sensors: Mapping[str, Sensor]) -> list[str]:
+    return [sensor.node for sensor in sensors.values() if sensor.node]
+
+
+def most_shapes(structure: Structure, most: int = _MOST_SHAPES) -> int:
+    """Fewer of a large structure, to keep the page small."""
+    return int(np.clip(2 * MOST_DRAWN // len(structure.members), 1, most))
+
+
+def shape_figure(
+    structure: Structure,
+    number: int,
+    hertz: float,
+    shape: np.ndarray,
+    sensors: Sequence[str],
+    remark: str = "",
+) -> Figure:
+    """`shape` [freedom] drawn on the structure, with the nodes of `sensors` marked."""
     motion = (shape.reshape(-1, 6)[:, :3] ** 2).sum(axis=0)
     along = f", mostly along {'xyz'[motion.argmax()]}" if motion.max() > 0.6 * motion.sum() else ""
-    return f"Mode {number}, {hertz:.4g} Hz{along}."
+    caption = f"Mode {number}, {hertz:.4g} Hz{along}. {remark}".strip()
+    return structure_figure(structure, motions=shape, sensors=sensors, caption=caption)
 
 
 def response_report(
@@ -83,7 +101,7 @@ def response_report(
         title="Share of stiffness left",
         limits=(1, min(factors.members.min(), 0.9)),
         labels=changed[:10],
-        sensors=[sensor.node for sensor in sensors.values() if sensor.node],
+        sensors=sensor_nodes(sensors),
     )
     channels = table.set_index("time")
     summary = pd.DataFrame(

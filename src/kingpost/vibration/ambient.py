@@ -12,7 +12,8 @@ import numpy as np
 from scipy import fft
 from scipy.linalg import solve_triangular
 
-from kingpost.vibration.poles import MOST_DAMPING, TONE, WEAK, Poles, join
+from kingpost.vibration.poles import MOST_DAMPING, STRONG, WEAK, Poles, join
+from kingpost.vibration.tones import tone_fault, with_harmonics
 from kingpost.vibration.whittle import Process, maximise, pole_covariance
 
 _NARROWING = 4
@@ -21,14 +22,15 @@ _MOST_UNKNOWNS = 4400  # states times sensors; the information matrix has its sq
 _MOST_COVARIANCES = 20_000_000
 _FLOOR = 1e-6  # white noise added to each sensor, as a share of its variance, against rounding
 _PROMINENT, _TALL = 1.5, 5.0
-_NARROW = "a steady tone, or a mode too lightly damped for a record this short"
+_NARROW = "too weak and narrow to tell from a tone or from chance"
+_FEWEST_DECAYS = 3  # time constants in a record; with fewer, a peak is about one line wide
 
 
 def ambient_poles(
-    lines: np.ndarray, seconds: float, useful: float, band: tuple[float, float]
+    lines: np.ndarray, seconds: float, weights: np.ndarray, band: tuple[float, float]
 ) -> Poles:
-    """`lines` is the record's FFT [line, sensor]; `useful` is the share left by gaps and tapers."""
-    lowest = band[0]
+    """`lines` is the record's FFT [line, sensor]; `weights` [time] taper its ends and gaps."""
+    lowest, useful = band[0], np.mean(weights**2) ** 2 / np.mean(weights**4)
     counts = [min(len(lines) - 1, int(band[1] * seconds / _CLEAR))]
     while True:
         count = fft.prev_fast_len(max(counts[-1] // _NARROWING, 1), real=True)
@@ -37,16 +39,15 @@ def ambient_poles(
         counts.append(count)
     floors = [0.7 * _CLEAR * count / seconds for count in counts[1:]] + [lowest]
     passes = [
-        _band_poles(lines[: count + 1], count / seconds, useful, floor)
+        _band_poles(lines[: count + 1], count / seconds, weights, useful, floor)
         for count, floor in zip(counts, floors, strict=True)
     ]
     edges = [band[1], *(_widest_gap(passes, floor, floor / 0.7) for floor in floors[:-1]), lowest]
-    return join(
-        [
-            part.between(max(low, lowest), high)
-            for part, high, low in zip(passes, edges, edges[1:], strict=False)
-        ]
-    )
+    parts = [
+        part.between(max(low, lowest), high)
+        for part, high, low in zip(passes, edges, edges[1:], strict=False)
+    ]
+    return with_harmonics(join(parts), seconds, _FEWEST_DECAYS)
 
 
 def _widest_gap(passes: list[Poles], low: float, high: float) -> float:
@@ -56,7 +57,9 @@ def _widest_gap(passes: list[Poles], low: float, high: float) -> float:
     return trials[abs(trials[:, None] - found).min(axis=1, initial=np.inf).argmax()]
 
 
-def _band_poles(lines: np.ndarray, top: float, useful: float, lowest: float) -> Poles:
+def _band_poles(
+    lines: np.ndarray, top: float, weights: np.ndarray, useful: float, lowest: float
+) -> Poles:
     scales = np.sqrt(np.mean(abs(lines) ** 2, axis=0))
     lines, samples = lines / scales, 2 * (len(lines) - 1) * useful
     ahead = _autocovariance(lines)
@@ -70,7 +73,8 @@ def _band_poles(lines: np.ndarray, top: float, useful: float, lowest: float) -> 
         chosen = peaks(process, angle, samples)
         poles = described(process, chosen, 2 * top, samples)
         lost = _lost(poles, np.isin(chosen, peaks(process, angle, samples, _TALL)))
-        fits.append((lost, _in_time(poles, [_envelope(process, i, lines) for i in chosen], useful)))
+        envelopes = [_envelope(process, i, lines) for i in chosen]
+        fits.append((lost, _in_time(poles, envelopes, weights, useful)))
         if not lost:
             break
     poles = min(fits, key=lambda fit: fit[0])[1]
@@ -87,12 +91,15 @@ def _lost(poles: Poles, tall: np.ndarray) -> int:
     return int(np.sum(tall & weak & ~near.any(axis=1)))
 
 
-def _in_time(poles: Poles, envelopes: list[tuple[bool, float]], useful: float) -> Poles:
+def _in_time(
+    poles: Poles, envelopes: list[tuple[np.ndarray, float]], weights: np.ndarray, useful: float
+) -> Poles:
     """With tones marked, and errors widened for bursts beyond those that gaps account for."""
-    steady, bursts = np.reshape(envelopes, (-1, 2)).T
     faults = tuple(
-        TONE if tone else fault for tone, fault in zip(steady, poles.faults, strict=True)
+        tone_fault(envelope, weights) or fault
+        for (envelope, _), fault in zip(envelopes, poles.faults, strict=True)
     )
+    bursts = np.array([burst for _, burst in envelopes])
     widening = np.outer(np.sqrt(np.maximum(1, useful * bursts)), np.ones(1 + poles.shapes.shape[1]))
     return replace(poles.scaled(widening), faults=faults)
 
@@ -165,13 +172,17 @@ def described(process: Process, chosen: np.ndarray, rate: float, samples: float)
     logs, shapes = np.log(process.modal[0][chosen]), process.modal[1][:, chosen].T
     covariance = pole_covariance(process, chosen, samples)
     # A mode alone and free of noise has its pole fixed to a variance of its decay over the samples.
-    blur = np.sqrt(np.diag(covariance)[1 + sensors :: 2 + 2 * sensors] * samples / abs(logs.real))
+    decays = abs(logs.real) * samples
+    variances = np.diag(covariance)[1 + sensors :: 2 + 2 * sensors]
+    blur = samples * np.sqrt(variances / decays.clip(1))
     signal = np.array([_signal_to_noise(process, i) for i in chosen])
-    faults = np.select([-logs.real * samples < 3, (blur > 4.5) | (signal < 1)], [_NARROW, WEAK], "")
+    strong = signal * decays / 2 > STRONG
+    narrow, weak = (decays < _FEWEST_DECAYS) & ~strong, (blur > 4.5) | (signal < 1)
+    faults = np.select([narrow, weak], [_NARROW, WEAK], "")
     # What the spare states miss of the background moves a low peak more than a tall one.
     lowness = np.array([max(1, 7 / _prominence(process, i, samples)) for i in chosen])
     widening = 1.05 * lowness[:, None] ** np.r_[0.35, np.full(sensors, 0.15)]
-    poles = Poles(rate * logs, shapes, covariance, signal, tuple(faults.tolist()))
+    poles = Poles(rate * logs, shapes, covariance, signal, tuple(faults.tolist()), strong)
     return poles.scaled(widening * np.r_[rate, np.ones(sensors)])
 
 
@@ -196,16 +207,15 @@ def _signal_to_noise(process: Process, index: int) -> float:
     return own * np.sum(abs(np.linalg.solve(rest, shapes[:, index])) ** 2)
 
 
-def _envelope(process: Process, index: int, lines: np.ndarray) -> tuple[bool, float]:
-    """Whether a pole's amplitude is steady, and the variance added by its load coming in bursts."""
+def _envelope(process: Process, index: int, lines: np.ndarray) -> tuple[np.ndarray, float]:
+    """A pole's complex amplitude over the record, and the variance that bursts of load add."""
     pole, gain = process.modal[0][index], process.modal[2][index]
     step = np.pi / (len(lines) - 1)
     centre, width = np.angle(pole) / step, np.clip(-np.log(abs(pole)) / step, 2, 200)
     near = np.arange(max(1, int(centre - 10 * width)), min(len(lines), int(centre + 10 * width)))
     drive = process.whiten(lines[near], step * near) @ gain
-    power = abs(fft.ifft(drive / (np.exp(1j * step * near) - pole))) ** 2
-    steady = power.var() < 0.15 * power.mean() ** 2
+    envelope = fft.ifft(drive / (np.exp(1j * step * near) - pole))
     # Products of neighbouring stretches, unlike squares, gain nothing from chance.
     load = abs(fft.ifft(drive)) ** 2
     level = np.convolve(load, np.ones(4), "valid")
-    return steady, np.mean(level[4:] * level[:-4]) / level.mean() ** 2 - 0.5 / np.sqrt(width)
+    return envelope, np.mean(level[4:] * level[:-4]) / level.mean() ** 2 - 0.5 / np.sqrt(width)

@@ -108,7 +108,7 @@ def _ambient(values: np.ndarray, stretches: Sequence[slice], rate: float, band: 
     length = 2 * fft.next_fast_len((len(values) + 1) // 2, real=True)
     weights = window(length, stretches)
     lines = fft.rfft(values * weights[: len(values), None], length, axis=0)
-    return ambient_poles(lines, length / rate, np.mean(weights**2) ** 2 / np.mean(weights**4), band)
+    return ambient_poles(lines, length / rate, weights, band)
 
 
 def _forced(values: np.ndarray, sensors: int, rate: float, order: int, band: Band) -> Poles:

@@ -8,7 +8,10 @@ from scipy.linalg import block_diag
 
 MOST_DAMPING = 0.2
 FEWEST_CYCLES = 10
+# A peak is strong if it holds the power of this many lines of its background. Chance gives tens.
+STRONG = 100
 TONE = "a steady tone, as from a machine"
+TONE_OR_MODE = "a nearly steady tone, or a mode too lightly damped for a record this short"
 WEAK = "too weak to tell from the background"
 
 
@@ -17,7 +20,8 @@ class Poles:
     """Poles (rad/s) with complex shapes [pole, sensor], as the sensors read them.
 
     `covariance` is that of the array [pole, real or imaginary part, 1 + sensor], pole then shape.
-    `faults` says why a pole is known to be no mode, and is empty for the others.
+    `faults` says why a pole is known to be no mode, and is empty for the others. `strong` flags
+    the peaks that are beyond doubt, however ill their damping is fixed.
     """
 
     values: np.ndarray
@@ -25,11 +29,12 @@ class Poles:
     covariance: np.ndarray
     signal_to_noise: np.ndarray
     faults: tuple[str, ...]
+    strong: np.ndarray
 
     @classmethod
     def none(cls, sensors: int) -> "Poles":
         shapes = np.zeros((0, sensors), complex)
-        return cls(shapes[:, 0], shapes, np.zeros((0, 0)), np.zeros(0), ())
+        return cls(shapes[:, 0], shapes, np.zeros((0, 0)), np.zeros(0), (), np.zeros(0, bool))
 
     @property
     def frequencies(self) -> np.ndarray:
@@ -54,6 +59,7 @@ class Poles:
             blocks(self.covariance, index, 2 + 2 * self.shapes.shape[1]),
             self.signal_to_noise[index],
             tuple(self.faults[i] for i in index),
+            self.strong[index],
         )
 
 
@@ -65,6 +71,7 @@ def join(parts: Sequence[Poles]) -> Poles:
         block_diag(*(part.covariance for part in parts)),
         np.concatenate([part.signal_to_noise for part in parts]),
         sum((part.faults for part in parts), ()),
+        np.concatenate([part.strong for part in parts]),
     )
 
 

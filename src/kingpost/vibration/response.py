@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.linalg import block_diag
 
-from kingpost.vibration.poles import TONE, WEAK, Poles, real_form, transformed
+from kingpost.vibration.poles import STRONG, TONE, WEAK, Poles, real_form, transformed
 
 _TAILS = 1.1  # widens a pole's error for what the polynomials miss of other modes' tails
 
@@ -206,9 +206,8 @@ def described(fit: Fit) -> Poles:
         unforced = abs(fit.loads[i, :-1]).max() < 0.2 and fit.decay[i] < 1e-3 * fit.natural[i]
         faults.append(TONE if unforced or fit.decay[i] * lines.seconds < 0.3 else weak)
     peaks = np.max(abs(fit.transfers) ** 2, axis=0) * _level(fit) * np.sum(abs(fit.shapes) ** 2, 1)
-    return Poles(
-        poles, fit.shapes @ lines.root.T, transformed(covariance, maps), peaks, tuple(faults)
-    )
+    shapes, covariance = fit.shapes @ lines.root.T, transformed(covariance, maps)
+    return Poles(poles, shapes, covariance, peaks, tuple(faults), fit.gains > STRONG)
 
 
 def _level(fit: Fit) -> np.ndarray:

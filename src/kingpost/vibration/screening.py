@@ -21,21 +21,27 @@ from kingpost.vibration.poles import (
 
 _LOOSE = "too weak, or too close to another mode, to fix its shape"
 _COMPLEX = "the sensors do not move in phase, as they do in a mode"
+_UNFIXED = "too weak or too narrow for this record to fix its damping"
 _APART = 4.5  # standard deviations: chance alone pushes two equal poles apart by about 2.5
 _TURN = 0.7  # the deviation of a repeated mode's shape towards its twin's
 _MOST_DAMPING_SD = 0.5  # as a share of the damping
 _MOST_SHAPE_SD = 0.3  # the length of a unit shape's error; past it, errors are far from normal
+_MOST_LONE_SHAPE_SD = 0.6  # for a strong peak that no neighbour can be mistaken for
+_LONE = 3  # half widths, of both peaks together
 _MOST_IMAGINARY = 0.6  # the length of a shape's imaginary part over that of its real part
 
 
 def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> IdentifiedModes:
-    """The poles that are modes, given that modes are real. `scales` restores the sensors' units."""
+    """The poles that are modes, given that modes are real. `scales` restores the sensors' units.
+
+    A strong peak whose damping the record cannot fix is kept, with NaN for its damping.
+    """
     poles, turns = _with_repeats(poles.select(np.argsort(poles.frequencies)), orders)
     sensors, size = len(orders), 2 + 2 * len(orders)
     values, covariance, own = _nearly_real(poles, orders)
-    faults = [
-        fault or _doubt(*mode) for fault, *mode in zip(poles.faults, values, own, strict=True)
-    ]
+    limits = np.where(poles.strong & _lone(poles), _MOST_LONE_SHAPE_SD, _MOST_SHAPE_SD)
+    doubts = map(_doubt, values, own, poles.strong, limits)
+    faults = [fault or doubt for fault, doubt in zip(poles.faults, doubts, strict=True)]
     shifts = _absorb_splits(values, poles.signal_to_noise, faults)
     values[:, 0] += shifts
     kept = np.flatnonzero([not fault for fault in faults])
@@ -56,10 +62,12 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
     to_displacement = scales / (2 * np.pi * values[:, :1]) ** orders
     largest = np.take_along_axis(values[:, 2:], abs(values[:, 2:]).argmax(1)[:, None], 1)
     shapes, maps = unit_shapes(values[:, 2:], np.sign(largest) * to_displacement)
+    damping_sd = np.sqrt(np.diag(covariance)[1 :: 2 + sensors])
+    fixed = _damping_fixed(values[:, 1], damping_sd) | ~poles.strong[kept][rank]
     return IdentifiedModes(
         frequencies=values[:, 0],
-        damping=values[:, 1],
-        damping_sd=np.sqrt(np.diag(covariance)[1 :: 2 + sensors]),
+        damping=np.where(fixed, values[:, 1], np.nan),
+        damping_sd=np.where(fixed, damping_sd, np.nan),
         shapes=shapes,
         covariance=transformed(covariance, np.insert(maps, 1, 0, axis=2)),
         signal_to_noise=poles.signal_to_noise[kept][rank],
@@ -74,9 +82,8 @@ def _with_repeats(poles: Poles, orders: np.ndarray) -> tuple[Poles, np.ndarray]:
     freedom is the second result, a covariance that is no reason to doubt them.
     """
     values, _, own = _nearly_real(poles, orders)
-    loose = np.array(
-        [_doubt(*mode) in (_LOOSE, _COMPLEX) for mode in zip(values, own, strict=True)]
-    )
+    doubts = map(_doubt, values, own, poles.strong)
+    loose = np.array([doubt in (_LOOSE, _COMPLEX) for doubt in doubts])
     turns, done = np.zeros_like(poles.covariance), -1
     for pair in map(list, pairwise(np.flatnonzero(poles.clear).tolist())):
         gap, width = abs(np.diff(poles.values[pair])[0]), -poles.values[pair].real.mean()
@@ -89,9 +96,11 @@ def _with_repeats(poles: Poles, orders: np.ndarray) -> tuple[Poles, np.ndarray]:
         unit = shapes / np.linalg.norm(shapes, axis=1, keepdims=True)
         _, spans, axes = np.linalg.svd(np.r_[unit.real, unit.imag], full_matrices=False)
         if len(spans) > 1 and spans[1] > max(0.3, 3 * spans[2:].sum()):
-            poles, done = _in_plane(poles, pair, axes[:2] * 1j**orders), pair[1]
-            for i, j in pair, pair[::-1]:
-                free = real_form(block_diag(gap / 2, _TURN * poles.shapes[j, :, None]))
+            plane = axes[:2] * 1j**orders
+            poles, done = _in_plane(poles, pair, plane), pair[1]
+            # Towards the plane's own axis: the twin's imaginary noise would seem to fix the turn.
+            for i, towards in zip(pair, plane[::-1], strict=True):
+                free = real_form(block_diag(gap / 2, _TURN * towards[:, None]))
                 turns[np.ix_(*2 * [rows_of([i], len(free))])] = free @ free.T
     return poles, turns
 
@@ -133,14 +142,27 @@ def _nearly_real(poles: Poles, orders: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return values, covariance, covariance.reshape(2 * values.shape)[each, :, each]
 
 
-def _doubt(values: np.ndarray, covariance: np.ndarray) -> str:
+def _damping_fixed(damping: np.ndarray, damping_sd: np.ndarray) -> np.ndarray:
+    return damping_sd <= _MOST_DAMPING_SD * damping
+
+
+def _lone(poles: Poles) -> np.ndarray:
+    gaps = abs(poles.values.imag[:, None] - poles.values.imag)
+    near = gaps < -_LONE * (poles.values.real[:, None] + poles.values.real)
+    np.fill_diagonal(near, False)
+    return ~np.any(near & poles.clear, axis=1)
+
+
+def _doubt(
+    values: np.ndarray, covariance: np.ndarray, strong: bool, most_shape_sd: float = _MOST_SHAPE_SD
+) -> str:
     sensors = len(values) // 2 - 1
     variances = np.diag(covariance)
     if values[1] > MOST_DAMPING:
         return "too heavily damped for a mode"
-    if values[1] * _MOST_DAMPING_SD < np.sqrt(variances[1]):
-        return "too weak or too narrow for this record to fix its damping"
-    if variances[2 : 2 + sensors].sum() > _MOST_SHAPE_SD**2:
+    if not (strong or _damping_fixed(values[1], np.sqrt(variances[1]))):
+        return _UNFIXED
+    if variances[2 : 2 + sensors].sum() > most_shape_sd**2:
         return _LOOSE
     if np.linalg.norm(values[2 + sensors :]) > _MOST_IMAGINARY:
         return _COMPLEX

@@ -1,0 +1,94 @@
+"""The files given to `modes`, as one record or as the records of roving setups."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from kingpost import readers, units
+from kingpost.commands.records import load
+from kingpost.errors import InputError, blaming
+from kingpost.readers.options import ReadOptions
+from kingpost.readers.reading import Reading
+from kingpost.readers.sources import expand
+from kingpost.record import Record
+from kingpost.settings import as_list
+
+
+def load_setups(source: Any, reading: Mapping[str, Any]) -> list[Record]:
+    """Files are setups if they share only some channels, read at different times.
+
+    Any others continue one another, or are loggers side by side, and make one record.
+    """
+    if all(isinstance(each, Record) for each in as_list(source)):
+        parts = as_list(source)
+    else:
+        parts = expand(source, Reading(ReadOptions()))
+    if len(parts) > 1:
+        # Whatever is wrong with one file, reading them together says so too, or mends it.
+        try:
+            records = _named_alike([load(part, **{**reading, "unit": None}) for part in parts])
+        except InputError:
+            records = []
+        if any(_rove(*two) for two in combinations(records, 2)):
+            return _in_units(records, readers.check_options({"unit": reading.get("unit")}).unit)
+    return [load(source, **reading)]
+
+
+def _rove(first: Record, second: Record) -> bool:
+    shared = [name for name in first.channels if name in second.channels]
+    if not shared or len(shared) == len(first.channels) == len(second.channels):
+        return False
+    if first.dated and second.dated and _at_once(first.seconds, second.seconds):
+        return False
+    one, other = first.frame[shared], second.frame[shared]
+    return not (one.shape == other.shape and np.allclose(one, other, atol=0, equal_nan=True))
+
+
+def _at_once(first: np.ndarray, second: np.ndarray) -> bool:
+    return bool(len(first) and len(second) and first[0] < second[-1] and second[0] < first[-1])
+
+
+def _named_alike(records: Sequence[Record]) -> list[Record]:
+    """A reference under its first heading, though a later file spells it or its unit otherwise."""
+    known: dict[str, None] = {}
+    renamed = []
+    for record in records:
+        free = {units.bare_name(name): name for name in known if name not in record.channels}
+        names = {
+            name: name if name in known else free.pop(units.bare_name(name), name)
+            for name in record.channels
+        }
+        stated = {names[name]: unit for name, unit in record.units.items() if name in names}
+        renamed.append(replace(record, frame=record.frame.rename(columns=names), units=stated))
+        known |= dict.fromkeys(names.values())
+    return renamed
+
+
+def _in_units(records: Sequence[Record], wanted: Mapping[str, str]) -> list[Record]:
+    """A unit may be stated for a channel that only some setups have."""
+    check_named(list(wanted), records)
+    return [
+        readers.in_units(record, {name: wanted[name] for name in wanted if named([name], record)})
+        for record in records
+    ]
+
+
+def named(patterns: Sequence[str], record: Record) -> list[str]:
+    """The record's channels among those that the patterns mean."""
+    found = []
+    for pattern in patterns:
+        with suppress(InputError):
+            found += units.match_names(pattern, record.channels)
+    return list(dict.fromkeys(found))
+
+
+def check_named(patterns: Sequence[str], records: Sequence[Record]) -> None:
+    """Refuse a name that means no channel of any record."""
+    channels = list(dict.fromkeys(name for record in records for name in record.channels))
+    with blaming(records[0].origin if len(records) == 1 else None):
+        for pattern in patterns:
+            units.match_names(pattern, channels)

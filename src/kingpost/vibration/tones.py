@@ -1,0 +1,80 @@
+"""Machine tones told from modes. Random loads make a mode swell and fade, and not smoothly."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import fft
+
+from kingpost.vibration.poles import TONE, TONE_OR_MODE, Poles
+
+# The variance of a peak's power over its squared mean. It is 1 for a mode in a long record.
+_STEADY, _NEARLY_STEADY = 0.02, 0.15
+_OFF, _ON = 0.2, 0.8  # amplitudes, as shares of the level at which a machine runs
+_MOST_BETWEEN = 0.3  # of the time not off: a machine that is switched soon reaches its level
+_SKIRT_LINES = 6  # from a peak to where its skirts begin
+_LEAST_SKIRTS = 1e-3  # a mode whose time constant is the whole record has 0.02
+_LEAST_SWELL = 0.3  # as a share of the largest amplitude
+_GRADUAL = 0.45  # the steepest step as a share of the whole swell; a blow's is over a half
+_FEWEST_POINTS = 2 * _SKIRT_LINES
+_HIGHEST_HARMONIC = 8
+_HARMONIC_LINES = 0.5  # how near a harmonic is to its place, in frequency lines
+_HARMONIC = "a harmonic of a machine's tone"
+_SWELLING = "a tone that swells smoothly, as from a machine"
+_SWITCHED = "a tone that is switched on and off, as from a machine"
+
+
+def tone_fault(envelope: np.ndarray, weights: np.ndarray) -> str:
+    """Why a peak with this complex amplitude over the record is no mode, or an empty string.
+
+    `weights` is the record's taper, under which even a tone fades.
+    """
+    whole = weights[np.arange(len(envelope)) * len(weights) // len(envelope)] == 1
+    amplitude = abs(envelope[whole])
+    if len(amplitude) < _FEWEST_POINTS:
+        return ""
+    if _unsteadiness(amplitude) < _STEADY:
+        return TONE
+    if _is_switched(amplitude):
+        return _SWITCHED
+    if whole[1:-1].all() and _swells(amplitude) and _skirts(envelope) < _LEAST_SKIRTS:
+        return _SWELLING
+    return TONE_OR_MODE if _unsteadiness(amplitude) < _NEARLY_STEADY else ""
+
+
+def _is_switched(amplitude: np.ndarray) -> bool:
+    level = np.median(amplitude[amplitude > amplitude.max() / 2])
+    off, on = amplitude < _OFF * level, amplitude > _ON * level
+    between = np.sum(~off & ~on) / np.sum(~off)
+    return bool(off.any() and between < _MOST_BETWEEN and _unsteadiness(amplitude[on]) < _STEADY)
+
+
+def _swells(amplitude: np.ndarray) -> bool:
+    """A mode that rings after a blow is smooth too, but it starts at once and only fades."""
+    swell = np.max(amplitude - np.minimum.accumulate(amplitude))
+    steepest = np.diff(amplitude).max()
+    return bool(swell > _LEAST_SWELL * amplitude.max() and steepest < _GRADUAL * swell)
+
+
+def _skirts(envelope: np.ndarray) -> float:
+    """The share of a peak's power that is far from it. Broadband loads always put some there."""
+    power = abs(fft.fft(envelope * np.hanning(len(envelope)))) ** 2
+    far = np.roll(power, -power.argmax())[_SKIRT_LINES : 1 - _SKIRT_LINES]
+    return float(far.sum() / power.sum())
+
+
+def _unsteadiness(amplitude: np.ndarray) -> float:
+    power = amplitude**2
+    return float(power.var() / power.mean() ** 2)
+
+
+def with_harmonics(poles: Poles, seconds: float, fewest_decays: float) -> Poles:
+    """With a fault on each narrow peak that is a whole multiple or fraction of a tone."""
+    tones = poles.frequencies[[fault in (TONE, _SWITCHED, _SWELLING) for fault in poles.faults]]
+    faults = list(poles.faults)
+    for i in np.flatnonzero(poles.clear & (-poles.values.real * seconds < fewest_decays)):
+        low, high = np.minimum(tones, poles.frequencies[i]), np.maximum(tones, poles.frequencies[i])
+        multiple = np.rint(high / low)
+        in_place = abs(high / multiple - low) * seconds < _HARMONIC_LINES
+        if np.any(in_place & (multiple > 1) & (multiple <= _HIGHEST_HARMONIC)):
+            faults[i] = _HARMONIC
+    return replace(poles, faults=tuple(faults))
