@@ -11,6 +11,7 @@ from benchmarks.shaking import scores, shake, shear_frame
 from kingpost.vibration import from_table, identify_modes
 from kingpost.vibration.expansion import expanded
 from kingpost.vibration.quantities import quantity_of
+from kingpost.vibration.tones import line_fault
 
 TIME = np.arange(8000) / 40
 
@@ -65,6 +66,14 @@ def test_uneven_machines_are_not_modes(added, reason):
     modes = identify_modes(responses + added * responses.std(axis=0), truth.rate)
     assert scores(modes, truth)[0].tolist() == list(range(5))
     assert any(reason in peak.reason for peak in modes.dropped)
+
+
+def test_one_line_in_a_broad_peak_is_a_tone_but_a_comb_of_blows_is_not():
+    offsets, width = np.arange(-60, 60), 6
+    loads = np.random.default_rng(0).normal(size=(120, 2)) @ [1, 1j]
+    for lines, is_tone in (offsets == 0, True), (offsets % 24 == 0, False), (0, False):
+        drive = loads + 15 * lines
+        assert bool(line_fault(drive, drive / (width + 1j * offsets), width)) == is_tone
 
 
 @pytest.mark.parametrize("blow", [0, 30])

@@ -13,7 +13,7 @@ from scipy import fft
 from scipy.linalg import solve_triangular
 
 from kingpost.vibration.poles import MOST_DAMPING, STRONG, WEAK, Poles, join
-from kingpost.vibration.tones import tone_fault, with_harmonics
+from kingpost.vibration.tones import line_fault, tone_fault, with_harmonics
 from kingpost.vibration.whittle import Process, maximise, pole_covariance
 
 _NARROWING = 4
@@ -73,8 +73,8 @@ def _band_poles(
         chosen = peaks(process, angle, samples)
         poles = described(process, chosen, 2 * top, samples)
         lost = _lost(poles, np.isin(chosen, peaks(process, angle, samples, _TALL)))
-        envelopes = [_envelope(process, i, lines) for i in chosen]
-        fits.append((lost, _in_time(poles, envelopes, weights, useful)))
+        nearby = [_near_peak(process, i, lines, weights) for i in chosen]
+        fits.append((lost, _in_time(poles, nearby, useful)))
         if not lost:
             break
     poles = min(fits, key=lambda fit: fit[0])[1]
@@ -91,15 +91,10 @@ def _lost(poles: Poles, tall: np.ndarray) -> int:
     return int(np.sum(tall & weak & ~near.any(axis=1)))
 
 
-def _in_time(
-    poles: Poles, envelopes: list[tuple[np.ndarray, float]], weights: np.ndarray, useful: float
-) -> Poles:
+def _in_time(poles: Poles, nearby: list[tuple[str, float]], useful: float) -> Poles:
     """With tones marked, and errors widened for bursts beyond those that gaps account for."""
-    faults = tuple(
-        tone_fault(envelope, weights) or fault
-        for (envelope, _), fault in zip(envelopes, poles.faults, strict=True)
-    )
-    bursts = np.array([burst for _, burst in envelopes])
+    faults = tuple(tone or fault for (tone, _), fault in zip(nearby, poles.faults, strict=True))
+    bursts = np.array([burst for _, burst in nearby])
     widening = np.outer(np.sqrt(np.maximum(1, useful * bursts)), np.ones(1 + poles.shapes.shape[1]))
     return replace(poles.scaled(widening), faults=faults)
 
@@ -207,15 +202,18 @@ def _signal_to_noise(process: Process, index: int) -> float:
     return own * np.sum(abs(np.linalg.solve(rest, shapes[:, index])) ** 2)
 
 
-def _envelope(process: Process, index: int, lines: np.ndarray) -> tuple[np.ndarray, float]:
-    """A pole's complex amplitude over the record, and the variance that bursts of load add."""
+def _near_peak(
+    process: Process, index: int, lines: np.ndarray, weights: np.ndarray
+) -> tuple[str, float]:
+    """Why a pole is a tone, if it is, and the variance added by its load coming in bursts."""
     pole, gain = process.modal[0][index], process.modal[2][index]
     step = np.pi / (len(lines) - 1)
     centre, width = np.angle(pole) / step, np.clip(-np.log(abs(pole)) / step, 2, 200)
     near = np.arange(max(1, int(centre - 10 * width)), min(len(lines), int(centre + 10 * width)))
     drive = process.whiten(lines[near], step * near) @ gain
-    envelope = fft.ifft(drive / (np.exp(1j * step * near) - pole))
+    response = drive / (np.exp(1j * step * near) - pole)
+    tone = tone_fault(fft.ifft(response), weights) or line_fault(drive, response, width)
     # Products of neighbouring stretches, unlike squares, gain nothing from chance.
     load = abs(fft.ifft(drive)) ** 2
     level = np.convolve(load, np.ones(4), "valid")
-    return envelope, np.mean(level[4:] * level[:-4]) / level.mean() ** 2 - 0.5 / np.sqrt(width)
+    return tone, np.mean(level[4:] * level[:-4]) / level.mean() ** 2 - 0.5 / np.sqrt(width)

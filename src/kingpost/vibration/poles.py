@@ -8,8 +8,9 @@ from scipy.linalg import block_diag
 
 MOST_DAMPING = 0.2
 FEWEST_CYCLES = 10
-# A peak is strong if it holds the power of this many lines of its background. Chance gives tens.
-STRONG = 100
+# A peak is strong if it holds the power of this many lines of its background. With less, noise
+# makes a steady tone swell and fade as a mode does.
+STRONG = 1000
 TONE = "a steady tone, as from a machine"
 TONE_OR_MODE = "a nearly steady tone, or a mode too lightly damped for a record this short"
 WEAK = "too weak to tell from the background"

@@ -16,6 +16,10 @@ _LEAST_SKIRTS = 1e-3  # a mode whose time constant is the whole record has 0.02
 _LEAST_SWELL = 0.3  # as a share of the largest amplitude
 _GRADUAL = 0.45  # the steepest step as a share of the whole swell; a blow's is over a half
 _FEWEST_POINTS = 2 * _SKIRT_LINES
+_BROAD = 4  # lines in a half width, from which chance never puts most of a peak in one place
+_LINE_SHARE = 0.6  # of a peak's power
+_LINE_HEIGHT = 4  # over the load's next highest line
+_LINE_SPREAD = 1  # lines each way, for a tone that falls between two
 _HIGHEST_HARMONIC = 8
 _HARMONIC_LINES = 0.5  # how near a harmonic is to its place, in frequency lines
 _HARMONIC = "a harmonic of a machine's tone"
@@ -39,6 +43,20 @@ def tone_fault(envelope: np.ndarray, weights: np.ndarray) -> str:
     if whole[1:-1].all() and _swells(amplitude) and _skirts(envelope) < _LEAST_SKIRTS:
         return _SWELLING
     return TONE_OR_MODE if _unsteadiness(amplitude) < _NEARLY_STEADY else ""
+
+
+def line_fault(drive: np.ndarray, response: np.ndarray, width: float) -> str:
+    """A faint tone, which noise makes unsteady and the fit makes broad, is still a single line.
+
+    `drive` and `response` are the lines about a peak of this half `width`. Blows at even intervals
+    make lines too, but a whole comb of them.
+    """
+    power, load = abs(response) ** 2, abs(drive) ** 2
+    distances = abs(np.arange(len(power)) - power.argmax())
+    line, skirts = distances <= _LINE_SPREAD, distances >= _SKIRT_LINES
+    if width < _BROAD or power[line].sum() < _LINE_SHARE * power.sum():
+        return ""
+    return TONE if load[line].sum() > _LINE_HEIGHT * load[skirts].max(initial=0) else ""
 
 
 def _is_switched(amplitude: np.ndarray) -> bool:
