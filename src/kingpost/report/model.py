@@ -1,6 +1,7 @@
 """Reports on a model alone: its modes, and its simulated response."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from kingpost.structure import Factors, Modes, Sensor, Structure
 from kingpost.words import listed
 
 _MOST_SHAPES = 6
+_SLENDER = 3  # a tower's height over its width
 _MOST_CHANNELS = 12
 _MOST_ROWS = 600
 
@@ -87,7 +89,24 @@ def shape_figure(
     motion = (shape.reshape(-1, 6)[:, :3] ** 2).sum(axis=0)
     along = f", mostly along {'xyz'[motion.argmax()]}" if motion.max() > 0.6 * motion.sum() else ""
     caption = f"Mode {number}, {hertz:.4g} Hz{along}. {remark}".strip()
+    structure, shape = _side_on(structure, shape)
     return structure_figure(structure, motions=shape, sensors=sensors, caption=caption)
+
+
+def _side_on(structure: Structure, shape: np.ndarray) -> tuple[Structure, np.ndarray]:
+    """A tower turned to sway across the page. Along the line of sight, it would seem at rest."""
+    extents = np.ptp(structure.coordinates, axis=0)
+    if not extents[:2].all() or extents[2] < _SLENDER * extents[:2].max():
+        return structure, shape
+    motions, points = shape.reshape(-1, 6).copy(), structure.coordinates.copy()
+    along = np.linalg.svd(motions[:, :2], full_matrices=False)[2][0]
+    turn = np.array([along, [-along[1], along[0]]]).T
+    motions[:, :2], points[:, :2] = motions[:, :2] @ turn, points[:, :2] @ turn
+    # The drawing lays the wider side across the page, so the depth is foreshortened.
+    width, depth = np.ptp(points[:, :2], axis=0)
+    if 0 < width <= depth:
+        points[:, 1] *= 0.99 * width / depth
+    return replace(structure, coordinates=points), motions.ravel()
 
 
 def response_report(

@@ -164,6 +164,8 @@ def _summary(modes: IdentifiedModes) -> Table:
         "Shape error (%)": np.round(100 * np.sqrt(np.nansum(modes.shape_sd**2, axis=1)), 1),
     }
     caption = "One standard deviation. A shape's error is the length of its error over its own."
+    if np.any(np.diff(modes.frequencies) < (modes.damping * modes.frequencies)[1:]):
+        caption += " Two modes within one peak may fix only the plane of their shapes."
     return Table(pd.DataFrame(columns), caption, limit=150)
 
 
