@@ -34,13 +34,12 @@ CAMPAIGNS = {
 }
 
 
-def rove(truth, random, references, roving, drift=0.0):
-    """Each setup's modes among all sensors. Frequencies run from -`drift` to +`drift` off."""
+def rove(truth, random, references, roving):
+    """Each setup's modes among all sensors."""
     setups = []
-    for sensors, shift in zip(roving, np.linspace(-drift, drift, len(roving)), strict=True):
+    for sensors in roving:
         held = np.isin(np.arange(truth.shapes.shape[1]), [*references, *sensors])
-        now = replace(truth, frequencies=truth.frequencies * (1 + shift))
-        responses, _ = shake(replace(now, shapes=truth.shapes[:, held]), random)
+        responses, _ = shake(replace(truth, shapes=truth.shapes[:, held]), random)
         setups.append(identify_modes(responses, truth.rate).placed(held))
     return setups
 

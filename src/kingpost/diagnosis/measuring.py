@@ -160,12 +160,14 @@ def _merged(setups: Sequence[Measured]) -> Measured:
     if len(setups) == 1:
         return setups[0]
     names = [setup.name for setup in setups]
+    if len(set(names)) < len(names):
+        names = [f"setup {number + 1}" for number in range(len(setups))]
     temperatures = [setup.temperature for setup in setups if setup.temperature is not None]
     if 0 < len(temperatures) < len(setups):
         remedy = "Give every record a temperature, or none"
         raise InputError("Only some setups have a temperature", file=listed(names), remedy=remedy)
     modes = vibration.merged([setup.modes for setup in setups], names)
-    own = [f"In {setup.name}: {note}" for setup in setups for note in setup.modes.notes]
+    own = [f"In {names[at]}: {note}" for at, each in enumerate(setups) for note in each.modes.notes]
     rates = [setup.rate for setup in setups if setup.rate]
     levels = [setup.level for setup in setups if setup.level]
     return Measured(
