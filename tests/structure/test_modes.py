@@ -130,8 +130,9 @@ def test_a_model_without_mass_is_refused(beam):
 def test_modes_solve_the_equations_of_motion(random_frame, seed, mass):
     structure = read_model(**random_frame(seed, mass))
     system, rng = structure.system, np.random.default_rng(seed)
+    ones = Factors.ones(structure)
     factors = Factors(
-        *(rng.uniform(0.5, 2, np.shape(v)) for v in vars(Factors.ones(structure)).values())
+        *(rng.uniform(0.5, 2, v.shape) for v in (ones.members, ones.joints, ones.masses))
     )
     modes = solve_modes(structure, factors, 8)
     shapes, stiffness = modes.shapes[system.unknowns], system.stiffness(factors)

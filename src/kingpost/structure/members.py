@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kingpost.structure.model import GROUND, Factors, Structure
+from kingpost.structure.model import CRACK_LENGTH, CRACK_PLACES, GROUND, Factors, Structure
 
 # A member with no stiffness at all could leave massless freedoms undetermined.
 SMALLEST_FACTOR = 1e-10
@@ -27,6 +27,7 @@ class Members:
     deformations: np.ndarray  # [member, 3, 2, 12], B; a row of zeros where released
     flexibility: np.ndarray  # [part, member, 3, 2, 2]: its own, its start's and its end's
     patterns: np.ndarray  # [member, 3, 2, end], the end moments that go with each bend
+    short_lengths: np.ndarray  # [place, member, 3, 2, 2], the flexibility where a crack may be
 
     @cached_property
     def nominal(self) -> np.ndarray:
@@ -35,7 +36,19 @@ class Members:
 
     def stiffness(self, factors: Factors) -> np.ndarray:
         """D [member, 3, 2, 2]."""
-        return _inverse(np.einsum("pm,pmbij->mbij", 1 / part_factors(factors), self.flexibility))
+        whole = np.einsum("pm,pmbij->mbij", 1 / part_factors(factors), self.flexibility)
+        if factors.cracks is not None:
+            whole += np.einsum(
+                "mp,pmbij->mbij", 1 / floored(factors.cracks) - 1, self.short_lengths
+            )
+        return _inverse(whole)
+
+    def parts(self, factors: Factors) -> tuple[np.ndarray, np.ndarray]:
+        """Each flexibility that a factor divides [part, member, 3, 2, 2], and those factors."""
+        if factors.cracks is None:
+            return self.flexibility, part_factors(factors)
+        values = np.vstack([part_factors(factors), floored(factors.cracks).T])
+        return np.concatenate([self.flexibility, self.short_lengths]), values
 
     def deform(self, motions: np.ndarray) -> np.ndarray:
         """[member, 3, 2, case] from motions [freedom, case]."""
@@ -88,7 +101,25 @@ def describe(structure: Structure) -> Members:
     rows[structure.ends[:, 1] == GROUND, :, :, 1] = 0
     rows = (rows.reshape(count, 24, 3) @ structure.axes).reshape(count, 3, 2, 12)
     freedoms = (6 * structure.end_nodes[:, :, None] + np.arange(6)).reshape(count, 12)
-    return Members(freedoms, rows, flexibility, patterns)
+    short_lengths = np.zeros((len(CRACK_PLACES), count, 3, 2, 2))
+    short_lengths[:, beam] = _short_lengths(
+        structure.sections[beam], structure.lengths[beam], flexibility[0, beam], patterns[beam]
+    )
+    return Members(freedoms, rows, flexibility, patterns, short_lengths)
+
+
+def _short_lengths(
+    section: np.ndarray, length: np.ndarray, own: np.ndarray, patterns: np.ndarray
+) -> np.ndarray:
+    """A short length takes its share of the stretch and twist, and bends by the moment there."""
+    flexibility = np.zeros((len(CRACK_PLACES), *own.shape))
+    flexibility[:, :, 0] = own[:, 0]
+    for at, place in enumerate(CRACK_PLACES):
+        for pair, _, _, _, inertia, _ in _PLANES:
+            moment = patterns[:, pair] @ [1 - place, -place]
+            bending = length / (section["E"] * section[inertia])
+            flexibility[at, :, pair] = bending[:, None, None] * moment[:, :, None] * moment[:, None]
+    return CRACK_LENGTH * flexibility
 
 
 def _beams(section: np.ndarray, length: np.ndarray, joints: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -15,6 +15,8 @@ from kingpost.structure.model import Factors, Structure
 from kingpost.structure.system import System, factorise
 
 DENSE_UNKNOWNS = 900
+# From this many unknowns with mass, Lanczos is the faster for a small share of the modes.
+_LANCZOS_UNKNOWNS = 250
 ALL_MODES_UNKNOWNS = 2400
 LARGE_MODEL_MODES = 100
 MOST_SHAPE_VALUES = 100_000_000
@@ -57,7 +59,9 @@ def solve_modes(
         raise InputError("No mass is free to move", file=structure.origin, remedy=remedy)
     if count is None and size > ALL_MODES_UNKNOWNS:
         count = LARGE_MODEL_MODES
-    few = size > DENSE_UNKNOWNS and 5 * (count or size) < system.massed
+    wanted = count or size
+    few = size > DENSE_UNKNOWNS and 5 * wanted < system.massed
+    few |= system.massed > _LANCZOS_UNKNOWNS and 15 * wanted < system.massed
     if (count if count and few else system.massed) * size > MOST_SHAPE_VALUES:
         problem = f"{count:,} modes of {size:,} unknowns are too many to hold"
         most = min(MOST_SHAPE_VALUES // size, (system.massed - 1) // 5)

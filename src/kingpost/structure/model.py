@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 AXES = ("x", "y", "z", "rx", "ry", "rz")
 GROUND = -1
+# A crack is a loss of stiffness over a short length. Both are shares of the member's length.
+CRACK_PLACES, CRACK_LENGTH = (0.05, 0.5, 0.95), 0.1
 # Shear areas are infinite for an Euler-Bernoulli member. A property that is not given is NaN.
 SECTION = np.dtype(
     [(name, float) for name in ("E", "G", "A", "Iy", "Iz", "J", "Ay", "Az", "mass", "Wy", "Wz")]
@@ -139,6 +141,7 @@ class Factors:
     members: np.ndarray  # [member], on E and G, or on a spring
     joints: np.ndarray  # [member, end], on the end springs
     masses: np.ndarray  # [node], on all the mass at it
+    cracks: np.ndarray | None = None  # [member, place], on a short length at each of `CRACK_PLACES`
 
     @classmethod
     def ones(cls, structure: Structure) -> "Factors":

@@ -26,12 +26,17 @@ class Basis:
 
 
 def complete_basis(
-    system: System, factors: Factors, modes: Modes, loads: np.ndarray, highest: float
+    system: System,
+    factors: Factors,
+    modes: Modes,
+    loads: np.ndarray,
+    highest: float,
+    precision: float = 1e-11,
 ) -> Basis:
     """A basis for the response to loads [case, freedom] up to the squared frequency `highest`."""
     squares, shapes = modes.every or (modes.squares, modes.shapes)
     if modes.every is None:
-        extra = _ritz_vectors(system, factors, modes, system.expand.T @ loads.T, highest)
+        extra = _ritz_vectors(system, factors, modes, system.expand.T @ loads.T, highest, precision)
     elif loads[:, system.massless_freedoms].any():
         extra = _massless_vectors(system, factors, modes.every, system.expand.T @ loads.T)
     else:
@@ -49,16 +54,21 @@ def _massless_vectors(
     split = system.massed
     if len(every[0]) < split:
         # Some combinations of the unknowns with mass are massless too.
-        return _ritz_vectors(system, factors, Modes(*every), loads, 0.0)
+        return _ritz_vectors(system, factors, Modes(*every), loads, 0.0, 1e-11)
     stiffness = system.stiffness(factors)[split:, split:]
     static = factorise(stiffness).solve(loads[split:])
-    vectors = _orthonormal(static, loads[split:], (static * loads[split:]).sum(axis=0))
+    vectors = orthonormal(static, loads[split:], (static * loads[split:]).sum(axis=0))
     count = vectors.shape[1]
     return Basis(np.vstack([np.zeros((split, count)), vectors]), np.ones(count), np.zeros(count))
 
 
 def _ritz_vectors(
-    system: System, factors: Factors, modes: Modes, loads: np.ndarray, highest: float
+    system: System,
+    factors: Factors,
+    modes: Modes,
+    loads: np.ndarray,
+    highest: float,
+    precision: float,
 ) -> Basis:
     """Block Lanczos beside the known modes, until the response at `highest` stops changing."""
     pencil = modes.pencil or Pencil.of(system, factors)
@@ -72,19 +82,19 @@ def _ritz_vectors(
         sizes = (block * pushes).sum(axis=0)
         for _ in range(2):
             block -= known @ (inertia.T @ block) + basis @ (basis.T @ (shifted @ block))
-        block = _orthonormal(block, shifted @ block, sizes)
+        block = orthonormal(block, shifted @ block, sizes)
         basis, pushes = np.hstack([basis, block]), mass @ block
         inverses, turn = np.linalg.eigh(basis.T @ (mass @ basis))
         gaps = 1 - (highest + shift) * inverses
         response = (loads.T @ basis @ turn) ** 2 @ (gaps / (gaps**2 + 1e-12))
-        if not block.size or (np.abs(response - previous) <= 1e-11 * np.abs(response)).all():
+        if not block.size or (np.abs(response - previous) <= precision * np.abs(response)).all():
             break
         previous = response
     inverses = np.maximum(inverses[::-1], 0)
     return Basis(basis @ turn[:, ::-1], 1 - shift * inverses, inverses)
 
 
-def _orthonormal(vectors: np.ndarray, forces: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def orthonormal(vectors: np.ndarray, forces: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Vectors of unit energy with the same span, less what is rounding beside `sizes`."""
     scale = np.where(sizes > 0, sizes, np.inf) ** -0.5
     energies, turn = np.linalg.eigh((vectors * scale).T @ (forces * scale))

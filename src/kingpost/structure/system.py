@@ -190,10 +190,15 @@ def _working_members(
             file=structure.origin,
             remedy="Add what is missing to the section, or make the member's joints hinged",
         )
-    flexibility = np.where(working[..., None] & working[..., None, :], members.flexibility, 0)
+    both = working[..., None] & working[..., None, :]
+    flexibility = np.where(both, members.flexibility, 0)
     flexibility[0] += np.eye(2) * ~working[..., None]
     deformations = members.deformations * working[..., None]
-    return replace(members, deformations=deformations, flexibility=flexibility), strain.tocsc()
+    short_lengths = np.where(both, np.nan_to_num(members.short_lengths), 0)
+    members = replace(
+        members, deformations=deformations, flexibility=flexibility, short_lengths=short_lengths
+    )
+    return members, strain.tocsc()
 
 
 def _full_mass(structure: Structure, members: Members) -> sparse.csr_array:

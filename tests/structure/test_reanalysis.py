@@ -1,0 +1,89 @@
+"""Low-rank updates against the full solver, and cracks against a finely divided beam."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from kingpost.examples import truss
+from kingpost.structure import Factors, read_model, sensitivities, sensor_rows, solve_modes
+from kingpost.structure.reanalysis import Reanalysis
+from kingpost.structure.softening import condense
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    structure = truss.write_model(tmp_path_factory.mktemp("truss"), truss.LABORATORY)
+    built = truss.as_built(structure, np.random.default_rng(0))
+    built = replace(built, cracks=np.ones((len(structure.members), 3)))
+    return Reanalysis.of(structure, built, sensor_rows(structure, ["BF2.z", "TR5.y", "BR7.z"]), 30)
+
+
+def damaged(factors, members, left):
+    return replace(
+        factors, members=factors.members * np.where(np.isin(range(100), members), left, 1)
+    )
+
+
+def agreement(first, second):
+    return (
+        np.sum(first * second, axis=0) ** 2 / np.sum(first**2, axis=0) / np.sum(second**2, axis=0)
+    )
+
+
+@pytest.mark.parametrize("left", [0.7, 1e-3])
+def test_reanalysis_gives_the_full_solver_s_modes_and_slopes(base, left):
+    factors = damaged(base.factors, [3, 57, 58], left)
+    factors = replace(factors, masses=factors.masses * np.where(np.arange(36) == 4, 2, 1))
+    (modes, basis), full = base.solve(factors), solve_modes(base.structure, factors)
+    assert modes.squares[:8] == pytest.approx(full.squares[:8], rel=1e-5)
+    assert agreement(modes.shapes[:, :8], full.shapes[:, :8]).min() > 1 - 1e-6
+    signs = np.sign(np.sum(modes.shapes[:, :8] * full.shapes[:, :8], axis=0))[:, None, None]
+    found = sensitivities(base.structure, factors, modes, base.rows, range(8), basis=basis)
+    exact = sensitivities(base.structure, factors, full, base.rows, range(8))
+    assert np.abs(signs * found.shapes - exact.shapes).max() < 2e-3 * np.abs(exact.shapes).max()
+
+
+@pytest.mark.parametrize("left", [0.7, 0.1, 1e-3])
+def test_condensed_softenings_give_the_full_solver_s_modes(base, left):
+    groups = [[3], [57, 58], [40], [12, 62, 80]]
+    marks = np.zeros((600, len(groups)))
+    for column, members in enumerate(groups):
+        marks[members, column] = 1
+    checked = 0
+    for batch in condense(base, sparse.csc_array(marks)):
+        for number, lost, seen in zip(batch.numbers, *batch.effects(1 / left - 1), strict=True):
+            squares, turn = np.linalg.eigh(np.diag(base.modes.squares) - lost)
+            full = solve_modes(base.structure, damaged(base.factors, groups[number], left))
+            assert squares[:5] == pytest.approx(full.squares[:5], rel=0.03)
+            shapes = (base.rows @ base.modes.shapes + seen.T) @ turn[:, :3]
+            assert agreement(shapes, base.rows @ full.shapes[:, :3]).min() > 0.995
+            checked += 1
+    assert checked == len(groups)
+
+
+def cantilever(tmp_path, count):
+    nodes = [f'{{ node = "n{i}", x = {i / count} }}' for i in range(1, count)]
+    nodes = [
+        '{ node = "n0", x = 0, fixed = "all" }',
+        *nodes,
+        f'{{ node = "n{count}", x = 1, mass = 5 }}',
+    ]
+    members = [f'{{ member = "m{i}", start = "n{i}", end = "n{i + 1}" }}' for i in range(count)]
+    text = f'plane = "xz"\nnodes = [{", ".join(nodes)}]\nmembers = [{", ".join(members)}]\n'
+    (tmp_path / "model.toml").write_text(
+        text + "[sections.s]\nE = 2e11\nA = 1e-3\nI = 1e-7\ndensity = 0\n"
+    )
+    return read_model(tmp_path / "model.toml")
+
+
+def test_a_crack_is_a_short_weak_length(tmp_path):
+    fine, coarse = cantilever(tmp_path, 10), cantilever(tmp_path, 1)
+    weak = replace(Factors.ones(fine), members=np.r_[0.2, np.ones(9)])
+    cracked = replace(Factors.ones(coarse), cracks=np.array([[0.2, 1, 1]]))
+    modes = solve_modes(coarse, cracked)
+    assert modes.squares == pytest.approx(solve_modes(fine, weak).squares, rel=1e-3)
+    nudged = solve_modes(coarse, replace(cracked, cracks=np.array([[0.2 + 1e-7, 1, 1]])))
+    slopes = sensitivities(coarse, cracked, modes, np.zeros((0, 12))).squares[:, -3]
+    assert slopes == pytest.approx((nudged.squares - modes.squares) / 1e-7, rel=1e-4)
