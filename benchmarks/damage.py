@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.damage_cases import draw_case, generator, write
-from kingpost.diagnosis.modal.search import search_modes
+from kingpost.diagnosis.modal.search import search_states
 from kingpost.diagnosis.modal.states import measure_states
 from kingpost.diagnosis.planning.detectability import PlanKeys
 from kingpost.diagnosis.planning.plan import make_plan
@@ -19,9 +19,9 @@ def run_case(case):
     with tempfile.TemporaryDirectory() as folder:
         study = read_study(write(case, Path(folder)))
         # The steps of `identify` and `plan`, which here share the baseline's modes.
-        baseline, current, _ = measure_states(study)
-    plan = make_plan(study, PlanKeys(add=0), baseline, map)
-    return judged(case, search_modes(study, baseline, current), plan)
+        states = measure_states(study)
+    plan = make_plan(study, PlanKeys(add=0), states.baseline.modes, map)
+    return judged(case, search_states(study, states), plan)
 
 
 def judged(case, diagnosis, plan):

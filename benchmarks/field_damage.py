@@ -66,7 +66,9 @@ def judged(found, truth):
         Claim(seed, "places", probability, not damaged.isdisjoint(names.split(" or ")))
         for names, probability in zip(inspection["members"], inspection["probability"], strict=True)
     ]
-    claims = [Claim(seed, "members", p, name in damaged) for name, p in members.p_damaged.items()]
+    # A loss common to all is one claim made of every member, and would drown all the others.
+    about = "members in a common loss" if truth["kind"] == "common" else "members"
+    claims = [Claim(seed, about, p, name in damaged) for name, p in members.p_damaged.items()]
     claims += [*places, Claim(seed, "p_any_damage", found.p_any_damage, bool(damaged))]
     is_damaged = members.index.isin(damaged)
     sound, weak = members[~is_damaged], members[is_damaged]
@@ -75,7 +77,7 @@ def judged(found, truth):
         "fits": bool(found.fits),
         "cleared": CLEARING in found.answer,
         "p_any_damage": found.p_any_damage,
-        "p_changed": getattr(found, "p_changed", np.nan),
+        "p_changed": found.p_changed,
         "wrongly_blamed": " ".join(sound.index[sound["p_damaged"] >= CONFIDENT]),
         "first_place": inspection["members"].iloc[0] if places else "",
         "first_place_right": bool(places) and places[0].true,
@@ -131,23 +133,20 @@ def summarise(cases, claims):
     print_cases(words, moved, moved["cleared"])
     print_cases("cases where no model fits", cases, ~cases["fits"])
 
-    for about in "members", "places", "p_any_damage":
+    for about in "members", "members in a common loss", "places", "p_any_damage":
         table = reliability(claims[claims["about"] == about], cases["seed"])
         print(f"\nreliability of {about} (target: within 0.1)")
         print(table.to_string(float_format="{:.2f}".format) if len(table) else "none stated")
 
-    damaged = cases[cases["damaged"] > 0]
+    damaged = cases[(cases["damaged"] > 0) & (cases["kind"] != "common")]
     print(f"\nfirst place holds a damaged member: {share(damaged['first_place_right'])}")
     for key in "structure", "kind":
         for name, right in damaged.groupby(key)["first_place_right"]:
             print(f"  {name}: {share(right)}")
     print("p_changed on sound cases:")
     for kind, changed in cases[cases["damaged"] == 0].groupby("kind")["p_changed"]:
-        if changed.isna().all():
-            print(f"  {kind}: not stated")
-        else:
-            likely, confident = share(changed > 0.5), share(changed >= CONFIDENT)
-            print(f"  {kind}: mean {changed.mean():.2f}; above 0.5 {likely}; at 0.9 {confident}")
+        likely, confident = share(changed > 0.5), share(changed >= CONFIDENT)
+        print(f"  {kind}: mean {changed.mean():.2f}; above 0.5 {likely}; at 0.9 {confident}")
     print(
         f"seconds a case: median {cases['seconds'].median():.1f}, worst {cases.seconds.max():.1f}"
     )

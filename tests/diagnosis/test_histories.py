@@ -25,7 +25,7 @@ def identify(folder, **keys):
 
 def test_the_published_example(folder, cli, tmp_path, open_page):
     outcome = cli("identify", folder / "paper-10.toml", "--out", tmp_path)
-    assert "74 (0.83), 75 (0.87) and 83 (0.86)" in outcome.out
+    assert "member 74 (probability above 0.99; stiffness 0.83," in outcome.out
     expected = pd.read_csv(folder / "expected.csv").query("study == 'paper-10'").set_index("class")
     classes = pd.read_csv(tmp_path / "classes.csv", index_col="class")
     assert list(classes.index) == ["M3", "M5", "M4", "M2", "M1"]

@@ -196,7 +196,7 @@ def test_an_independently_simulated_ambient_case(shared, tmp_path):
 def test_los_alamos_is_never_sure_and_wrong(shared, tmp_path):
     for state, weak, found in frame_damage.los_alamos(tmp_path):
         assert by_member(found)["p_damaged"].drop(weak).max() < 0.9, state
-        assert set(weak) <= set(found.details.inspection["members"].head(1).sum() or ()), state
+        assert set(weak) <= set(found.places[0].members if found.places else ()), state
 
 
 def test_missing_braces_of_the_iasc_asce_frame_are_found(tmp_path):

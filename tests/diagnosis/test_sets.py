@@ -2,54 +2,85 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, sparse
 from scipy.special import logsumexp
 
-from kingpost.diagnosis.modal.comparison import Point, residuals
-from kingpost.diagnosis.modal.observed import observe
-from kingpost.diagnosis.modal.problems import comparison_for
-from kingpost.diagnosis.modal.sets import Quadratic, scores
+from kingpost.diagnosis.modal.calibration import calibrate
+from kingpost.diagnosis.modal.comparison import Point
+from kingpost.diagnosis.modal.problems import against_baseline, against_drawings, model_for
+from kingpost.diagnosis.modal.sets import Base, Quadratic
+from kingpost.diagnosis.scenarios import CRACK, MEMBER, TAKEN_AWAY, Scenario, Scenarios
 from kingpost.diagnosis.study import read_study
-from kingpost.diagnosis.suspects import Suspects
 from kingpost.vibration import from_table
 
 
-def suspects(count, share=0.9):
-    names, kinds = tuple(map(str, range(count))), np.array(["member"] * count)
-    return Suspects(names, kinds, sparse.eye_array(count).tocsc(), np.full(count, share))
+def members(count, share=0.9):
+    each = tuple(Scenario(str(at), MEMBER, softens=[at]) for at in range(count))
+    return Scenarios(count, (), each, np.ones(count), np.full(count, share))
 
 
-@given(st.floats(0.0, 0.6), st.floats(0.05, 0.3), st.floats(-0.8, 0.8), st.floats(0.2, 0.95))
+def by_quadrature(scenarios, slope, curvature):
+    """The log evidence of two scenarios, by the midpoint rule within each cell of the prior."""
+    edges, steps = scenarios.edges[0], (np.arange(16) + 0.5) / 16
+    axis = (edges[:-1, None] + np.diff(edges)[:, None] * steps).ravel()
+    masses = np.log(MEMBER.severity.masses / 16).repeat(16)
+    sizes = np.stack(np.meshgrid(axis, axis), axis=-1)
+    return logsumexp(np.sum(sizes * (slope - sizes @ curvature / 2), -1) + masses + masses[:, None])
+
+
+@given(st.floats(0.0, 3.0), st.floats(0.05, 0.5), st.floats(-0.8, 0.8), st.floats(0.2, 0.95))
 def test_a_pair_s_evidence_matches_quadrature(size, sd, correlation, share):
-    them, pair = suspects(2, share), np.array([[0, 1]])
+    them = members(2, share)
     curvature = np.array([[1, correlation], [correlation, 1]]) / sd**2
-    centre = np.array([size, 0.2])
-    likelihood = Quadratic(0.0, curvature @ centre, curvature, centre)
-    axis = np.concatenate([np.linspace(-0.9, -1e-9, 150), np.linspace(0, 0.999, 300)])
-    losses = np.stack(np.meshgrid(axis, axis), axis=-1)
-    sizes = them.size(pair[0], losses)
-    logs = np.sum(sizes * (likelihood.slope - sizes @ curvature / 2), axis=-1)
-    logs += them.log_loss_density(pair[0], losses).sum(axis=-1)
-    mass = integrate.trapezoid(integrate.trapezoid(np.exp(logs - logs.max()), axis), axis)
-    expected = np.log(mass) + logs.max() + them.log_prior(pair)[0]
-    assert scores(likelihood, them, pair)[0] == pytest.approx(expected, abs=0.08)
+    centre = np.array([min(size, them.edges[0, -1]), 0.2])
+    slope = curvature @ centre
+    likelihood = Quadratic(0.0, slope, curvature.diagonal(), (0, 1), curvature, centre)
+    expected = by_quadrature(them, slope, curvature) + them.log_prior((0, 1))
+    assert Base(likelihood, them, (0, 1)).score == pytest.approx(expected, abs=0.1)
+
+
+@given(st.floats(0.3, 0.8), st.floats(0.02, 0.06), st.floats(-0.6, 0.6))
+def test_an_addition_scores_as_the_pair_does(size, sd, correlation):
+    them, curvature = members(2), np.array([[1, correlation], [correlation, 1]]) / sd**2
+    slope = curvature @ [size, 0.1]
+    first = Quadratic(0.0, slope, curvature.diagonal(), (0,), curvature[:, :1], np.array([size, 0]))
+    expected = by_quadrature(them, slope, curvature) + them.log_prior((0, 1))
+    assert Base(first, them, (0,)).addition_scores[1] == pytest.approx(expected, abs=0.5)
 
 
 def test_the_prior_gives_each_count_of_faults_its_stated_share():
     pairs = np.argwhere(np.triu(np.ones((7, 7)), 1))
-    assert np.exp(logsumexp(suspects(7).log_prior(pairs))) == pytest.approx(1 / 12)
-    assert np.exp(suspects(7).log_prior(np.zeros((1, 0), int))) == pytest.approx(0.5)
+    assert np.exp([members(7).log_prior(pair) for pair in pairs]).sum() == pytest.approx(1 / 12)
+    assert np.exp(members(7).log_prior(())) == pytest.approx(0.5)
 
 
-def test_the_slopes_match_differences_of_the_exact_model(rig):
-    study, random = read_study(**rig.keys), np.random.default_rng(0)
-    modes = observe(from_table(rig.table(), list(rig.keys["sensors"])))
-    comparison = comparison_for(study, study.structure, 100).with_records(modes, modes)
-    shape = len(comparison.owners), len(comparison.suspects)
-    point = Point(random.normal(0, 0.002, shape[0]), random.uniform(0, 0.02, shape[1]))
-    away = Point(point.unknowns + random.normal(size=shape[0]), random.normal(size=shape[1]))
-    linear = comparison.linearise(point, comparison.match(point))
-    ahead, behind = (residuals(comparison.match(point.toward(away, h))) for h in (1e-5, -1e-5))
+@pytest.fixture(scope="module")
+def state(rig):
+    study = read_study(**rig.keys)
+    modes = from_table(rig.table(), list(rig.keys["sensors"]))
+    return study, against_drawings(study, model_for(study, study.structure, 100), modes)
+
+
+def slope_error(comparison, point, away):
+    linear = comparison.linearise(point, comparison.match(comparison.predict(point)))
+    ahead, behind = (
+        comparison.match(comparison.predict(point.toward(away, h))).residuals for h in (1e-5, -1e-5)
+    )
     change = linear.by_unknown @ (away.unknowns - point.unknowns)
-    change += linear.by_size @ (away.sizes - point.sizes)
-    np.testing.assert_allclose((behind - ahead) / 2e-5, change, atol=1e-4 * np.abs(change).max())
+    change += linear.by_size(slice(None)) @ (away.sizes - point.sizes)
+    return np.abs((behind - ahead) / 2e-5 - change).max() / np.abs(change).max()
+
+
+def test_the_slopes_by_the_drawings_errors_match_differences(state):
+    comparison, random = state[1], np.random.default_rng(0)
+    point = Point(random.normal(0, 0.002, len(comparison.owners)), np.zeros(0))
+    away = Point(point.unknowns + random.normal(size=len(point.unknowns)), np.zeros(0))
+    assert slope_error(comparison, point, away) < 1e-4
+
+
+def test_the_slopes_by_the_scenarios_match_differences(state):
+    study, drawn = state
+    comparison = against_baseline(study, calibrate(drawn), drawn.observed.record, 0.03)
+    scenarios, sizes = comparison.scenarios, np.zeros(len(comparison.scenarios))
+    chosen = [2, *(np.flatnonzero(scenarios.of_kind(kind))[-1] for kind in (CRACK, TAKEN_AWAY))]
+    sizes[chosen] = scenarios.size(np.array(chosen), np.array([0.3, 0.8, 0.9]))
+    assert slope_error(comparison, Point(np.zeros(0), sizes), Point(np.zeros(0), 2 * sizes)) < 0.02

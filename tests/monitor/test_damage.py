@@ -33,7 +33,7 @@ def test_a_chord_is_named_only_after_its_loss_and_a_reset_starts_anew(yard, open
     assert stress["lower"] < stress["stress"] < stress["upper"] < 0
     assert "member 13" in open_page(yard.out / "report.html").locator(".reply").nth(4).inner_text()
 
-    monkeypatch.setattr("kingpost.monitor.damage.search_modes", None)
+    monkeypatch.setattr("kingpost.monitor.damage.search_states", None)
     assert yard.watch(heat.index[-1]).damage_answer == after.damage_answer
     kingpost.ack(yard.file, "all", why="chord replaced", reset=True)
     anew = yard.watch(heat.index[-1])

@@ -17,7 +17,14 @@ from kingpost.outputs import Run, publish
 from kingpost.report.page import Section, page
 from kingpost.report.prognosis import stress_summary
 
-_OPTIONAL_TABLES = ("parameters.csv", "inspection.csv", "pairs.csv", "stresses.csv")
+_OPTIONAL_TABLES = (
+    "parameters.csv",
+    "inspection.csv",
+    "pairs.csv",
+    "changes.csv",
+    "calibrated.csv",
+    "stresses.csv",
+)
 
 
 def identify(
@@ -59,6 +66,7 @@ def identify(
                 calls_from_checkpoint=store.replayed,
                 fits=found.fits,
                 p_any_damage=None if isnan(found.p_any_damage) else found.p_any_damage,
+                p_changed=None if isnan(found.p_changed) else found.p_changed,
                 answer=found.answer,
             )
     return found

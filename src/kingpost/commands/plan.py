@@ -38,7 +38,11 @@ def plan(
     with pool(workers, scheduler) as spread:
         result = make_plan(loaded, keys, baseline_if_taken(loaded, spread), spread)
     if out is not None:
-        tables = {"detectability.csv": result.detectability, "sensors.csv": result.sensors}
+        tables = {
+            "detectability.csv": result.detectability,
+            "sensors.csv": result.sensors,
+            "scenarios.csv": result.scenarios,
+        }
         page = plan_report(loaded, result) if report else None
         publish(out, run, {**tables, "report.html": page}, loaded.inputs)
     return result

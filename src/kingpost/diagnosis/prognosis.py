@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.suspects import positions
 from kingpost.structure import Factors, member_stresses
 
 _DRAWS = 500
@@ -39,8 +40,7 @@ def prognose(study: Study, stiffness: pd.DataFrame) -> pd.DataFrame:
 def _factors(study: Study, stiffness: pd.DataFrame) -> list[Factors]:
     """Members, groups and joints act. The model as drawn has no spring for a suspect support."""
     structure, sound = study.structure, Factors.ones(study.structure)
-    places = {name: [at] for at, name in enumerate(structure.members)}
-    places |= {name: study.member_numbers(each) for name, each in study.keys.damage.groups.items()}
+    places = positions(study)
     nodes = {f"joint {name}": at for at, name in enumerate(structure.nodes)}
     members = np.tile(sound.members, (len(stiffness), 1))
     joints = np.tile(sound.joints, (len(stiffness), 1, 1))

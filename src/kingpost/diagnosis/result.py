@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,64 @@ import pandas as pd
 
 SMALLEST_LOSS = 0.05
 """A member counts as damaged once it has lost more than this share of its stiffness."""
+REMOVED = 0.05
+"""A member counts as removed once it has less than this share left."""
+CONFIDENT, LIKELY, WORTH_A_LOOK = 0.9, 0.5, 0.1
+_WIDEST_INTERVAL = 0.55  # of the stiffness left, up to which it counts as an estimate
+
+
+@dataclass(frozen=True)
+class Change:
+    """Whether the measurements differ from the baseline beyond their scatter and temperature.
+
+    `uneven` is the probability if any shift common to all frequencies is allowed, and `common` the
+    median shift of their logarithms. `modes` is the table of `changes.csv`.
+    """
+
+    probability: float
+    uneven: float
+    common: float
+    modes: pd.DataFrame = field(repr=False)
+
+    @property
+    def is_evident(self) -> bool:
+        """True also where a single frequency stands out, whatever the rest say."""
+        return self.probability >= LIKELY or bool(self.modes["status"].eq("moved").any())
+
+
+@dataclass(frozen=True)
+class Place:
+    """Somewhere to inspect. `probability` is that at least one of the `members` is damaged.
+
+    If all of them are, each is one of its `parts`; if not, the data cannot say which. `where` names
+    the place, if they lie close. `left` is the median stiffness of the weakest and its 90%
+    interval, given damage. `crack` says where a crack would be, if the data favour one.
+    """
+
+    members: tuple[str, ...]
+    probability: float
+    where: str
+    left: tuple[float, float, float]
+    crack: str = ""
+    parts: tuple["Place", ...] = ()
+
+    @property
+    def is_removed(self) -> bool:
+        return self.left[2] < REMOVED
+
+    @property
+    def is_sized(self) -> bool:
+        """False where the data allow anything from a modest loss to nearly all."""
+        return self.left[2] - self.left[1] < _WIDEST_INTERVAL
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """The tables of `members.csv` and `classes.csv`, and the draws behind them.
+    """The tables of `members.csv`, `classes.csv` and `inspection.csv`, and the draws behind them.
 
     `stiffness` has a column a suspect and `parameters` one for each other unknown; their rows are
-    equally weighted draws, averaged over classes. `details` is for the route's own report.
+    equally weighted draws, averaged over classes. `p_changed` is NaN without a baseline. `details`
+    is for the route's own report.
     """
 
     answer: str
@@ -27,6 +78,8 @@ class Diagnosis:
     p_any_damage: float
     fits: bool
     likelihood_calls: int
+    p_changed: float = nan
+    places: tuple[Place, ...] = field(default=(), repr=False)
     details: Any = field(default=None, repr=False)
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict, repr=False)
     """Further tables to write, by file name."""

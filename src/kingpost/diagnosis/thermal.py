@@ -13,7 +13,6 @@ from kingpost.forecasting.kernels import KERNELS
 from kingpost.vibration.pooling import Paired, by_part, precisions
 
 _LENGTH, _KNOT_SPACING, _MOST_KNOTS = 20.0, 3.0, 20  # degrees
-_SLOPE = 2e-3  # prior deviation per degree: ten times that of steel's frequencies
 _AMPLITUDES = np.geomspace(1e-4, 0.03, 6)
 _THERMOMETERS = 3  # combinations of them that are used
 _LEAST_SCATTER = 0.25  # of one record's variance: no number of records removes the method's bias
@@ -23,25 +22,40 @@ _CONSULTED = 40  # records whose covariances give the usual one
 
 
 @dataclass(frozen=True)
+class Sensitivity:
+    """What is expected of a value before any record: the deviation of its slope per degree, and the
+    largest amplitude of its Matérn term that needs no evidence."""
+
+    slope: float
+    amplitude: float
+
+
+ANY = Sensitivity(2e-3, 0.03)  # ten times the slope of steel's frequencies
+# Temperature moves all frequencies much alike, and shapes little. Few records cannot show that.
+COMMON, BESIDE_COMMON = Sensitivity(1e-3, 0.01), Sensitivity(1.5e-4, 5e-4)
+
+
+@dataclass(frozen=True)
 class Basis:
     """Columns for temperatures [record, thermometer]: 1, the linear terms, then the knots."""
 
     centre: np.ndarray
     axes: np.ndarray
     knots: np.ndarray
+    expected: Sensitivity
 
     @classmethod
-    def spanning(cls, temperatures: np.ndarray) -> "Basis":
+    def spanning(cls, temperatures: np.ndarray, expected: Sensitivity) -> "Basis":
         centre, count = temperatures.mean(axis=0), temperatures.shape[1]
         if not count:
-            return cls(centre, np.zeros((0, 0)), np.zeros(0))
+            return cls(centre, np.zeros((0, 0)), np.zeros(0), expected)
         # The thermometers' mean comes first; the rest are gradients across the structure.
         gradients = temperatures - centre - np.mean(temperatures - centre, axis=1, keepdims=True)
         others = np.linalg.eigh(gradients.T @ gradients)[1][:, :0:-1][:, : _THERMOMETERS - 1]
         axes = np.column_stack([np.full(count, 1 / count), others - others.mean(axis=0)])
         main = (temperatures - centre) @ axes[:, 0]
         knots = min(_MOST_KNOTS, 1 + int(np.ceil(np.ptp(main) / _KNOT_SPACING - 0.01)))
-        return cls(centre, axes, np.linspace(main.min(), main.max(), knots))
+        return cls(centre, axes, np.linspace(main.min(), main.max(), knots), expected)
 
     def at(self, temperatures: np.ndarray) -> np.ndarray:
         linear, correlation = (
@@ -58,7 +72,9 @@ class Basis:
 
     def priors(self, amplitudes: np.ndarray) -> np.ndarray:
         """The columns' prior variances, for each amplitude of the Matérn term."""
-        fixed = np.r_[100.0, np.full(self.axes.shape[1], _SLOPE**2), np.zeros(len(self.knots))]
+        fixed = np.r_[
+            100.0, np.full(self.axes.shape[1], self.expected.slope**2), np.zeros(len(self.knots))
+        ]
         return np.where(fixed > 0, fixed, amplitudes[..., None] ** 2)
 
     def beyond(self, columns: np.ndarray) -> np.ndarray:
@@ -179,12 +195,16 @@ def tempered(squares: np.ndarray) -> np.ndarray:
     return 1 / np.maximum(1, by_part(squares) / _ODD**2) ** 2
 
 
-def learn(laid: Paired, temperatures: np.ndarray) -> Dependence:
-    basis, values = Basis.spanning(temperatures), np.nan_to_num(laid.values)
+def learn(laid: Paired, temperatures: np.ndarray, expected: Sensitivity = ANY) -> Dependence:
+    basis, values = Basis.spanning(temperatures, expected), np.nan_to_num(laid.values)
     columns, own = basis.at(temperatures), precisions(laid.variances)
     present, noise = own > 0, 1 / np.where(own > 0, own, 1)
     products, size = _products(columns), columns.shape[1]
-    variances, weights, amplitudes = noise, own, np.full(values.shape[1:], _AMPLITUDES[3])
+    variances, weights, amplitudes = (
+        noise,
+        own,
+        np.full(values.shape[1:], min(_AMPLITUDES[3], expected.amplitude)),
+    )
     for turn in range(4):
         grams = np.tensordot(weights, products, (0, 0)).reshape(*amplitudes.shape, size, size)
         moments = np.tensordot(weights * values, columns, (0, 0))
@@ -212,5 +232,6 @@ def _amplitudes(basis: Basis, grams: np.ndarray, moments: np.ndarray) -> np.ndar
         by_part(np.array(evidence) - evidence[0])
         * np.r_[1, np.full(moments.shape[1] - 1, moments.shape[1] - 1)]
     )
+    totals -= 4 * np.log(_AMPLITUDES / basis.expected.amplitude).clip(0)[:, None, None]
     allowed = totals > totals.max(axis=0) - 3
     return np.max(allowed * _AMPLITUDES[:, None, None], axis=0)

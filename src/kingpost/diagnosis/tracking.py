@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, ndtri, stdtr
 
-from kingpost.diagnosis.thermal import Dependence, learn, tempered
+from kingpost.diagnosis.thermal import (
+    BESIDE_COMMON,
+    COMMON,
+    Dependence,
+    Sensitivity,
+    learn,
+    tempered,
+)
 from kingpost.vibration import IdentifiedModes
 from kingpost.vibration.pooling import Paired, paired, precisions
 
@@ -50,18 +57,31 @@ class _Contrast:
 
 
 def baseline_at(
-    records: Sequence[IdentifiedModes], temperatures: np.ndarray, temperature: float | np.ndarray
+    records: Sequence[IdentifiedModes],
+    temperatures: np.ndarray,
+    temperature: float | np.ndarray,
+    least: float = 0.5,
 ) -> IdentifiedModes:
     """A sound structure's modes at a temperature, from its records at others.
 
     The covariance includes extrapolation, and the scatter that temperature leaves unexplained.
+    Modes are those that at `least` a share of the records hold.
     """
-    laid = paired(records)
+    laid = paired(records, least=least)
     if not laid.index.size:
         return records[0].select([])
-    sound = learn(laid, np.reshape(temperatures, (len(records), -1)).astype(float))
-    columns = sound.basis.at(np.reshape(temperature, (1, -1)))
-    return laid.modes(*sound.forecast(columns, np.ones((1, *laid.values.shape[1:]))))
+    known = np.reshape(temperatures, (len(records), -1)).astype(float)
+
+    def predicted(laid: Paired, expected: Sensitivity) -> tuple[np.ndarray, np.ndarray]:
+        sound = learn(laid, known, expected)
+        columns = sound.basis.at(np.reshape(temperature, (1, -1)))
+        return sound.forecast(columns, np.ones((1, *laid.values.shape[1:])))
+
+    common, rest = laid.split_common()
+    (shift, doubt), (values, covariance) = predicted(common, COMMON), predicted(rest, BESIDE_COMMON)
+    values[:, 0] += np.nan_to_num(shift.item())
+    covariance[:: values.shape[1], :: values.shape[1]] += doubt.item()
+    return laid.modes(values, covariance)
 
 
 def track(

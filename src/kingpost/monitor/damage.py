@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 from kingpost import __version__
-from kingpost.diagnosis.modal.search import search_modes
+from kingpost.diagnosis.modal.search import search_states
+from kingpost.diagnosis.modal.states import States
 from kingpost.diagnosis.prognosis import prognose
+from kingpost.diagnosis.result import CONFIDENT, LIKELY, Place
+from kingpost.diagnosis.sentences import described, how_much
 from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.tracking import Tracking, track
 from kingpost.errors import InputError
@@ -70,7 +73,8 @@ def assess(
         None,
         tracking.probability,
     )
-    members = _damaged(store, fields["members"], start)
+    members = _damaged(store, fields["members"], found.get("sizes", {}), start)
+    members += _uncertain_places(store, found.get("places", []), start)
     return [change, *members, *_overstressed(store, site, fields["stresses"], start)], fields
 
 
@@ -96,11 +100,15 @@ def _diagnosed(
     if (found := fact(store, "diagnosis", {})).get("key") == key:
         return found
     found = {"key": key, "members": {}, "stresses": {}}
-    assert tracking.current is not None
+    assert tracking.baseline is not None and tracking.current is not None
+    states = States.of(tracking.baseline, tracking.current, np.isfinite(records.temperatures).any())
     try:
-        diagnosis = search_modes(study, tracking.baseline, tracking.current, seed, run)
+        diagnosis = search_states(study, states, seed, run)
         found |= {"answer": diagnosis.answer, "members": diagnosis.members.to_dict("list")}
         if diagnosis.fits:
+            found["places"] = [_stored(place) for place in diagnosis.places if not place.parts]
+            each = (part for place in diagnosis.places for part in place.parts or [place])
+            found["sizes"] = {name: how_much(part) for part in each for name in part.members}
             found["stresses"] = prognose(study, diagnosis.stiffness).to_dict("list")
     except InputError as error:
         # The change is still news, whatever keeps it from being explained.
@@ -109,7 +117,41 @@ def _diagnosed(
     return found
 
 
-def _damaged(store: Store, members: pd.DataFrame, start: float) -> list[Finding]:
+def _stored(place: Place) -> dict[str, Any]:
+    left = place.left[0] if place.is_sized else None
+    return {
+        "members": place.members,
+        "probability": place.probability,
+        "left": left,
+        "text": described(place),
+    }
+
+
+def _uncertain_places(store: Store, places: list[dict[str, Any]], start: float) -> list[Finding]:
+    """A place is an alarm where no one member is. Rivals come and go, so its likeliest names it."""
+    standing, findings = alarms.standing(store, "damage"), []
+    for place in (each for each in places if len(each["members"]) > 1):
+        subjects = [f"around {name}" for name in place["members"]]
+        subject = next((each for each in subjects if each in standing), subjects[0])
+        if place["probability"] >= (LIKELY if subject in standing else CONFIDENT):
+            findings.append(
+                Finding(
+                    key=f"damage {subject}",
+                    subject=subject,
+                    kind="damage",
+                    cause="structure",
+                    start=start,
+                    size=None if place["left"] is None else place["left"] - 1,
+                    probability=place["probability"],
+                    text=f"Inspect {place['text']}.",
+                )
+            )
+    return findings
+
+
+def _damaged(
+    store: Store, members: pd.DataFrame, sizes: dict[str, str], start: float
+) -> list[Finding]:
     """A named member is an alarm of its own, since the name may come days after the change."""
     standing = alarms.standing(store, "damage")
     return [
@@ -121,12 +163,16 @@ def _damaged(store: Store, members: pd.DataFrame, start: float) -> list[Finding]
             start=start,
             size=row.stiffness - 1,
             probability=row.p_damaged,
-            text=f"Member {row.member}: the probability of damage is {spoken(row.p_damaged)}, with"
-            f" {row.stiffness:.2f} of its stiffness left ({row.lower:.2f} to {row.upper:.2f}).",
+            text=f"Member {row.member}: the probability of damage is {spoken(row.p_damaged)}; "
+            f"{sizes.get(row.member, 'see the table of members')}.",
         )
         for row in members.itertuples()
         if row.status != "no model fits"
-        and row.p_damaged >= (0.5 if f"member {row.member}" in standing else 0.9)
+        and (
+            row.status == "damaged"
+            or f"member {row.member}" in standing
+            and row.p_damaged >= LIKELY
+        )
     ]
 
 

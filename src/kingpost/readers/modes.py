@@ -26,7 +26,9 @@ def holds_modes(source: Any) -> bool:
     """Whether a file or DataFrame is a list of modes and not a record."""
     source = as_list(source)[0] if len(as_list(source)) == 1 else source
     if isinstance(source, pd.DataFrame):
-        return _is_modal([units.split_unit(str(name))[0].casefold() for name in source.columns])
+        return _is_modal(
+            source.rename(columns=lambda name: units.split_unit(str(name))[0].casefold())
+        )
     if not isinstance(source, str | Path) or not (path := Path(source)).is_file():
         return False
     if (kind := format_of(path)) == "uff":
@@ -38,13 +40,16 @@ def holds_modes(source: Any) -> bool:
     size = path.stat().st_size
     if (hinted and size < 2_000_000) or (kind == "workbook" and size < 100_000):
         with suppress(InputError):
-            return _is_modal(list(tables.read_table(path).columns))
+            return _is_modal(tables.read_table(path))
     return False
 
 
-def _is_modal(headings: list[str]) -> bool:
-    timed = {"time", "timestamp", "date"} & set(headings)
-    return {"mode", "frequency"} <= _standard(headings).keys() and not timed
+def _is_modal(table: pd.DataFrame) -> bool:
+    keys = _standard(list(table.columns))
+    if "mode" not in keys or {"time", "timestamp", "date"} & set(table.columns):
+        return False
+    # A table of shapes alone numbers each row. A logger's column of that name repeats its values.
+    return "frequency" in keys or not table[keys["mode"]].duplicated().any()
 
 
 def _standard(headings: list[str]) -> dict[str, str]:
@@ -54,14 +59,14 @@ def _standard(headings: list[str]) -> dict[str, str]:
 
 
 def read_modes(source: PathLike | pd.DataFrame) -> pd.DataFrame:
-    """Columns `mode`, `frequency` (Hz) and `damping` (a ratio, NaN if unknown), then the shapes."""
+    """Columns `mode`, `frequency` (Hz) and `damping` (a ratio), NaN if unknown; then the shapes."""
     if isinstance(source, pd.DataFrame):
         modes, file = _from_table(tables.read_table(source), None), None
     elif format_of(file := Path(source)) == "uff":
         modes = _from_uff(file)
     else:
         modes = _from_table(tables.read_table(file), file)
-    if modes.empty or not (modes["frequency"] >= 0).all():
+    if modes.empty or (modes["frequency"] < 0).any():
         problem = "There are no modes here" if modes.empty else "A frequency is negative"
         raise InputError(problem, file=file, remedy="List each mode with its frequency in Hz")
     return modes
@@ -71,9 +76,8 @@ def _from_table(table: pd.DataFrame, file: Path | None) -> pd.DataFrame:
     keys = _standard(list(table.columns))
     stated, frequency = table.attrs["units"], keys.get("frequency", "frequency")
     angular = stated.get(frequency, "").lower().startswith("rad")
-    hertz = tables.numbers(table, frequency, file, unit=None if angular else "Hz") / (
-        2 * np.pi if angular else 1
-    )
+    hertz = tables.numbers(table, frequency, file, unit=None if angular else "Hz", default=np.nan)
+    hertz = hertz / (2 * np.pi if angular else 1)
     damping = keys.get("damping", "damping")
     percent = stated.get(damping) == "%"
     if damping in table and table[damping].str.endswith("%").any():

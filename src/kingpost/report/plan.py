@@ -18,6 +18,8 @@ def plan_report(study: Study, plan: Plan) -> str:
     ]
     if any(study.structure.groups):
         sections.append(Section("By kind of member", [_by_group(study, plan)]))
+    if len(plan.scenarios):
+        sections.append(Section("Damage to several members at once", [_by_scenario(plan)]))
     if plan.groups:
         groups = [" or ".join(place_of(study, name) for name in group) for group in plan.groups]
         words = f"At a loss of {plan.loss:.0%}, a search would name each of these groups as one."
@@ -48,6 +50,21 @@ def _by_group(study: Study, plan: Plan) -> Table:
     counts = pd.crosstab(kinds, table["status"]).reindex(columns=titles, fill_value=0)
     caption = f"At a loss of {plan.loss:.0%}. A faint member shows only at a larger loss."
     return Table(counts.rename(columns=titles).reset_index(), caption)
+
+
+def _by_scenario(plan: Plan) -> Table:
+    losses = plan.scenarios["smallest_loss"]
+    counts = {
+        "In all": True,
+        f"Found at {plan.loss:.0%}": losses <= plan.loss,
+        "Found if gone": losses.notna(),
+    }
+    table = (
+        pd.DataFrame(counts)
+        .groupby(plan.scenarios["scenario"].str.capitalize().rename("Scenario"))
+        .sum()
+    )
+    return Table(table.reset_index(), "Each is listed in scenarios.csv, with its members.")
 
 
 def _additions(study: Study, plan: Plan) -> list[Table | Figure]:

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis.modal.search import Details
-from kingpost.diagnosis.modal.weighting import learned_spreads
-from kingpost.diagnosis.result import Diagnosis
+from kingpost.diagnosis.result import Diagnosis, Place
+from kingpost.diagnosis.sentences import how_much
 from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.suspects import positions
 from kingpost.report.charts import chart, points
 from kingpost.report.page import Figure, Section, Table
 from kingpost.report.structure import structure_figure
@@ -19,7 +20,7 @@ _MEANING = (
 _FACTORS = {
     "modulus": "Stiffness over mass, beside the drawings",
     "joint_stiffness": "Stiffness of the joints, beside the drawings",
-    "common_change": "Stiffness everywhere, beside the baseline (not damage)",
+    "common_change": "Stiffness everywhere, beside the baseline",
 }
 _SPREADS = {
     "scatter of stiffness": "Scatter of the members' stiffness",
@@ -31,12 +32,17 @@ _SPREADS = {
 
 
 def sections(study: Study, diagnosis: Diagnosis) -> list[Section]:
-    details: Details = diagnosis.details
+    tables = diagnosis.tables
+    if "changes.csv" in tables:
+        state = Section("Have the measurements changed?", _changes(diagnosis))
+    else:
+        state = Section("The calibrated stiffnesses", _calibrated(tables["calibrated.csv"]))
     return [
         Section("Inspection list", [*_inspection(study, diagnosis), _drawing(study, diagnosis)]),
+        state,
         Section("What the sensors can see", _sight(diagnosis.members)),
         Section("What the drawings got wrong", _calibration(diagnosis)),
-        Section("Measured and computed modes", _pairs(details.pairs)),
+        Section("Measured and computed modes", _pairs(tables["pairs.csv"])),
         Section("The structure in three dimensions", [_drawing(study, diagnosis, rotatable=True)]),
     ]
 
@@ -53,11 +59,9 @@ def place_of(study: Study, name: str) -> str:
 
 def by_member(study: Study, table: pd.DataFrame, values: pd.Series) -> np.ndarray:
     """A value for each member of the model, from one for each suspect; NaN for the others."""
-    spread, groups = np.full(len(study.structure.members), np.nan), study.keys.damage.groups
-    positions = {name: [at] for at, name in enumerate(study.structure.members)}
-    positions |= {name: study.member_numbers(members) for name, members in groups.items()}
+    spread, members = np.full(len(study.structure.members), np.nan), positions(study)
     for name, value in zip(table["member"], values, strict=True):
-        at = positions.get(name, [])
+        at = members.get(name, [])
         spread[at] = np.fmax(spread[at], value)
     return spread
 
@@ -74,18 +78,48 @@ def _inspection(study: Study, diagnosis: Diagnosis) -> list[str | Table]:
             "has changed in a way that the model cannot express, and should be inspected."
         ]
     rows = [
-        (
-            " or ".join(place_of(study, name) for name in row.members),
-            spoken(row.probability),
-            f"{row.stiffness:.2f} ({row.lower:.2f} to {row.upper:.2f})",
-        )
-        for row in diagnosis.details.inspection.itertuples()
+        (_who(study, place), spoken(place.probability), how_much(place))
+        for place in diagnosis.places
     ]
     if not rows:
         return ["No member, and no group of look-alikes, has a probability of damage of 0.1."]
-    table = pd.DataFrame(rows, columns=["Where", "Probability", "Stiffness left, if damaged"])
-    caption = "Damage is a loss of more than 5% of stiffness. Intervals are 90%."
+    table = pd.DataFrame(rows, columns=["Where", "Probability", "If damaged"])
+    caption = "Damage is a crack, or a loss of more than 5% of stiffness. Intervals are 90%."
     return [Table(table, caption), _MEANING]
+
+
+def _who(study: Study, place: Place) -> str:
+    names = listed(
+        (place_of(study, name) for name in place.members), "and" if place.parts else "or", None
+    )
+    return f"{place.where[0].upper()}{place.where[1:]}: {names}" if place.where else names
+
+
+def _changes(diagnosis: Diagnosis) -> list[str | Table | Figure]:
+    modes = diagnosis.tables["changes.csv"]
+    table = pd.DataFrame(
+        {
+            "Finding": modes["status"],
+            "Baseline (Hz)": modes["baseline_frequency"].map("{:.5g}".format, "ignore"),
+            "Now (Hz)": modes["frequency"].map("{:.5g}".format, "ignore"),
+            "Shift (%)": (100 * modes["shift"]).round(2),
+            "Scatter (%)": (100 * modes["shift_sd"]).round(2),
+            "MAC": modes["mac"].round(4),
+        }
+    )
+    words = (
+        "The probability that they differ beyond their usual scatter and temperature is "
+        f"{spoken(diagnosis.p_changed)}. No model of the structure enters this."
+    )
+    caption = "The baseline is at today's temperature, if that is known. Scatter is one deviation."
+    return [words, Table(table, caption, limit=120)]
+
+
+def _calibrated(table: pd.DataFrame) -> list[str | Table | Figure]:
+    shown = table.iloc[np.argsort(-np.abs(np.log(table["stiffness"])), kind="stable")]
+    shown = shown[["member", "stiffness", "lower", "upper"]].round(2)
+    shown.columns = ["Suspect", "Stiffness", "5%", "95%"]
+    return [Table(shown, "As shares of the drawings', with those that differ most first.", 20)]
 
 
 def _drawing(study: Study, diagnosis: Diagnosis, rotatable: bool = False) -> Figure:
@@ -134,11 +168,12 @@ def _sight(members: pd.DataFrame) -> list[str | Figure]:
 
 
 def _calibration(diagnosis: Diagnosis) -> list[Table]:
-    details, rows = diagnosis.details, []
+    details: Details = diagnosis.details
+    rows = []
     for name in diagnosis.parameters.columns.intersection(list(_FACTORS)):
         middle, low, high = diagnosis.parameters[name].quantile([0.5, 0.05, 0.95])
         rows.append((_FACTORS[name], f"× {middle:.3f} ({low:.3f} to {high:.3f})"))
-    spreads = learned_spreads(details.belief.calibrated.comparison, details.belief.best.ratios)
+    spreads = details.spreads
     rows += [
         (words, f"± {spreads[name]:.2%}") for name, words in _SPREADS.items() if name in spreads
     ]
@@ -160,14 +195,18 @@ def _pairs(pairs: pd.DataFrame) -> list[Figure | Table]:
     table = pd.DataFrame(
         {
             "Record": pairs["record"],
-            "Measured (Hz)": pairs["frequency"].map("{:.5g}".format),
-            "± (Hz)": pairs["frequency_sd"].map("{:.2g}".format),
+            "Measured (Hz)": pairs["frequency"].map("{:.5g}".format, "ignore"),
+            "± (Hz)": pairs["frequency_sd"].map("{:.2g}".format, "ignore"),
             "Damping (%)": (100 * pairs["damping"]).round(2),
             "Model's mode": pairs["model_mode"],
             "Computed (Hz)": pairs["model_frequency"].map("{:.5g}".format, "ignore"),
             "MAC": pairs["mac"].round(4),
         }
     )
-    caption = "A MAC of 1 is a perfect match of shapes. A mode with no partner was not used."
+    caption = (
+        "A MAC of 1 is a perfect match of shapes, with close modes free to turn in their plane. "
+        "A mode with no partner takes no part in saying where the damage is."
+    )
     figure = chart(traces, "Frequency (Hz)", "Computed less measured (%)", "After fitting.")
-    return [figure, Table(table, caption, limit=120)]
+    shown = Table(table, caption, limit=120)
+    return [figure, shown] if gaps.notna().any() else [shown]

@@ -23,7 +23,9 @@ class IdentifiedModes:
     `shapes` is [mode, sensor], in displacement terms, of unit norm and any sign; NaN marks a sensor
     that says nothing of a mode. `covariance` is that of `values.ravel()`, is singular along each
     shape, and holds zeros for the NaNs. `noise` is each sensor's root mean square noise in its own
-    unit, and `signal_to_noise` each mode's peak density over that of the noise.
+    unit, and `signal_to_noise` each mode's peak density over that of the noise. A frequency is NaN
+    where a table gave only the shape. `assumed` says whether the errors of the frequencies, and
+    those of the shapes, are only a default because a table stated none.
     """
 
     frequencies: np.ndarray
@@ -36,6 +38,7 @@ class IdentifiedModes:
     band: tuple[float, float] | None = None
     dropped: tuple[Dropped, ...] = ()
     notes: tuple[str, ...] = ()
+    assumed: tuple[bool, bool] = (False, False)
 
     def __len__(self) -> int:
         return len(self.frequencies)
@@ -75,7 +78,7 @@ class IdentifiedModes:
             np.vstack([self.shapes, other.shapes]),
             block_diag(self.covariance, other.covariance),
         )
-        return joint.select(np.argsort(joint.frequencies))
+        return joint.select(np.argsort(joint.frequencies, kind="stable"))
 
     def placed(self, present: np.ndarray) -> "IdentifiedModes":
         """The modes among more sensors, of which those not `present` say nothing."""

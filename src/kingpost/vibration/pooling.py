@@ -1,7 +1,7 @@
 """Several records' modes: paired one to one, and pooled into one estimate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -12,7 +12,9 @@ from kingpost.vibration.poles import transformed, unit_shapes
 _SHIFT, _UNLIKENESS = 0.02, 0.12  # a change of log frequency, or of 1 - MAC, that costs one unit
 _LARGE_SHIFT = 0.2
 _UNPAIRED = 3.0
-_CONSULTED = 12  # records searched for modes that the fullest one missed
+CLOSE = 0.025
+"""Modes within this share of one frequency may turn in their plane from record to record."""
+_CONSULTED = 16  # records searched for modes that the fullest one missed
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,27 @@ class Paired:
     def select(self, rows: np.ndarray) -> "Paired":
         arrays = self.index[rows], self.values[rows], self.variances[rows], self.factors[rows]
         return Paired([self.records[row] for row in rows], *arrays)
+
+    def split_common(self) -> tuple["Paired", "Paired"]:
+        """Each record's shift common to all log frequencies, as one mode; and what that leaves."""
+        weights, logs = precisions(self.variances)[..., 0], np.nan_to_num(self.values[..., 0])
+        totals, common = weights.sum(axis=1), np.zeros(len(weights))
+        for _ in range(20):
+            means = np.sum(weights * (logs - common[:, None]), axis=0) / (
+                weights.sum(axis=0) + 1e-300
+            )
+            common = np.sum(weights * (logs - means), axis=1) / (totals + 1e-300)
+            common -= common.mean()
+        values, timed = self.values.copy(), np.where(totals > 0, 1.0, np.nan)[:, None, None]
+        values[..., 0] -= common[:, None]
+        one, variances = np.ones(1), 1 / (totals[:, None, None] + 1e-300) * timed
+        records = [
+            IdentifiedModes(one, one, one, np.zeros((1, 0)), v) for v in np.nan_to_num(variances)
+        ]
+        arrays = common[:, None, None] * timed, variances, np.nan_to_num(timed)
+        return Paired(records, np.zeros((len(records), 1), int), *arrays), replace(
+            self, values=values
+        )
 
     def combined(self, weights: np.ndarray) -> np.ndarray:
         """The covariance of the sum over records of weights times values, from their errors."""
@@ -63,8 +86,10 @@ class Paired:
             np.where(known, shapes, np.nan),
             transformed(covariance, maps),
             band=self.records[0].band,
+            assumed=tuple(np.any([each.assumed for each in self.records], axis=0).tolist()),
         )
-        return modes.select(np.argsort(frequencies)[: np.isfinite(frequencies).sum()])
+        order = np.argsort(frequencies, kind="stable")
+        return modes.select(order[np.isfinite(values).any(axis=1)[order]])
 
     def _gathered(self, name: str) -> np.ma.MaskedArray:
         rows = zip(self.records, self.index, strict=True)
@@ -82,16 +107,27 @@ def pair(reference: IdentifiedModes, record: IdentifiedModes, changed: bool = Fa
     if not (len(reference) and len(record)):
         return index
     shifts = np.log(record.frequencies / reference.frequencies[:, None])
-    unlike = (1 - _likeness(reference, record)) / _UNLIKENESS
+    unlike = _shape_costs(reference, record)
+    # A shape without a frequency and a frequency without a shape have nothing to be paired by.
+    shaped = [np.isfinite(modes.shapes).sum(axis=1) > 1 for modes in (reference, record)]
+    unlike[np.isnan(shifts) & ~np.outer(*shaped)] = 2 * _UNPAIRED
+    shifts = np.nan_to_num(shifts)
+    unlike += shifts**2  # of two pairings that tie, this favours the one that keeps the order
     rows, columns = _assigned(abs(shifts) / _SHIFT + unlike)
     if len(rows) > 2:
         rows, columns = _assigned(abs(shifts - np.median(shifts[rows, columns])) / _SHIFT + unlike)
     index[rows] = columns
     if changed:
-        costs = abs(shifts) / _LARGE_SHIFT + unlike / 2
+        costs = (
+            abs(shifts) / _LARGE_SHIFT
+            + np.maximum(unlike, (1 - likeness(reference, record)) / _UNLIKENESS) / 2
+        )
         costs[rows], costs[:, columns] = _UNPAIRED, _UNPAIRED
         rows, columns = _assigned(costs)
         index[rows] = columns
+    # Without shapes, nothing could show that two modes have crossed.
+    blind = np.flatnonzero((index >= 0) & ~(shaped[0] & shaped[1][index]))
+    index[blind] = np.sort(index[blind])
     return index
 
 
@@ -101,7 +137,18 @@ def _assigned(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[good], columns[good]
 
 
-def _likeness(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
+def _shape_costs(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
+    """A mode with a close neighbour may have turned far, so its shape counts for less."""
+    costs, crowded = (1 - likeness(reference, record)) / _UNLIKENESS, []
+    for modes in reference, record:
+        gaps = np.abs(np.log(modes.frequencies[:, None] / modes.frequencies))
+        crowded.append(np.sum(gaps < CLOSE, axis=1) > 1)
+    return np.where(
+        crowded[0][:, None] | crowded[1], np.minimum(costs, 1.4 * np.log1p(costs)), costs
+    )
+
+
+def likeness(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
     """The modal assurance criterion over the sensors that both modes have, whatever their units."""
     spread = np.nan_to_num(reference.shapes**2 + 30 * reference.shape_sd**2).mean(axis=0)
     first, second = (modes.shapes / np.sqrt(spread + 1e-300) for modes in (reference, record))
@@ -114,20 +161,26 @@ def _likeness(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray
 def _common_modes(records: Sequence[IdentifiedModes], changed: bool) -> IdentifiedModes:
     """The fullest record's modes, with those that it missed and others found."""
     spaced = list(records[:: -(-len(records) // _CONSULTED)])
-    reference = max(spaced, key=len)
+    reference = max(spaced, key=lambda each: (len(each), np.isfinite(each.values).sum()))
     for record in spaced:
         missed = record.select(
             np.setdiff1d(np.arange(len(record)), pair(reference, record, changed))
         )
         reference = reference.joined(missed)
-    return reference
+    # A row without a shape takes one from any record that has it, so that all can be scaled alike.
+    shapes = reference.shapes.copy()
+    for record in spaced:
+        index = pair(reference, record, changed)
+        blank = np.isnan(shapes).all(axis=1) & (index >= 0)
+        shapes[blank] = record.shapes[index[blank]]
+    return replace(reference, shapes=shapes)
 
 
-def paired(records: Sequence[IdentifiedModes], changed: bool = False) -> Paired:
-    """The records laid against the modes that at least half of them hold."""
+def paired(records: Sequence[IdentifiedModes], changed: bool = False, least: float = 0.5) -> Paired:
+    """The records laid against the modes that at `least` a share of them hold."""
     common = _common_modes(records, changed)
     index = np.array([pair(common, record, changed) for record in records])
-    kept = np.flatnonzero(np.mean(index >= 0, axis=0) >= 0.5)
+    kept = np.flatnonzero(np.mean(index >= 0, axis=0) >= max(least, 1e-9))
     index, shapes = index[:, kept], common.shapes[kept]
     values, variances, factors = np.full((3, *index.shape, 1 + shapes.shape[1]), np.nan)
     for row, record in enumerate(records):
@@ -156,24 +209,20 @@ def precisions(variances: np.ndarray) -> np.ndarray:
     return np.isfinite(variances) / (by_part(variances) + 1e-16)
 
 
-def pooled(records: Sequence[IdentifiedModes]) -> IdentifiedModes:
-    """One estimate from several records of one state.
+def pooled(records: Sequence[IdentifiedModes], least: float = 0.5) -> IdentifiedModes:
+    """One estimate from several records of one state, of the modes in at `least` a share of them.
 
     The records may differ by a factor common to all frequencies, as from temperature. Where they
     disagree by more than that and their own errors, the result is widened to match.
     """
     if len(records) == 1:
         return records[0]
-    laid = paired(records)
+    laid = paired(records, least=least)
     if not laid.index.size:
         return records[0].select([])
-    weights, values = precisions(laid.variances), np.nan_to_num(laid.values)
+    weights, values = precisions(laid.variances), np.nan_to_num(laid.split_common()[1].values)
     seen = weights.any(axis=0)
     shares = weights / np.where(seen, weights.sum(axis=0), 1)
-    by_record = weights[..., 0] / (weights[..., 0].sum(axis=1, keepdims=True) + 1e-300)
-    for _ in range(20):
-        common = np.sum(by_record * (values - np.sum(shares * values, axis=0))[..., 0], axis=1)
-        values[..., 0] -= (common - common.mean())[:, None]
     mean = np.sum(shares * values, axis=0)
     squares, freedom = (
         np.sum(weights * (values - mean) ** 2, axis=0),

@@ -33,7 +33,7 @@ def to_table(modes: IdentifiedModes, sensors: Sequence[str]) -> pd.DataFrame:
 def from_table(
     table: pd.DataFrame, sensors: Sequence[str], file: str | None = None
 ) -> IdentifiedModes:
-    """Modes from a table that holds frequencies, and any of damping, shapes and uncertainties."""
+    """Modes from a table that holds frequencies, shapes or both, and any damping and errors."""
     table = table.rename(columns=lambda name: str(name).strip())
     table = table.rename(columns=lambda name: name.lower() if name.lower() in _OWN else name)
     _check_columns(list(table.columns), sensors, file)
@@ -42,9 +42,6 @@ def from_table(
         return _numbers(table, name, file)
 
     frequencies, damping = numbers("frequency"), numbers("damping")
-    if not (frequencies > 0).all():
-        place = f"row {np.argmin(frequencies > 0) + 1}"
-        raise InputError("Every mode needs a frequency above 0 Hz", file=file, place=place)
     shapes, shape_sd = (
         np.reshape([numbers(name + end) for name in sensors], (len(sensors), len(table))).T
         for end in ("", "_sd")
@@ -52,19 +49,29 @@ def from_table(
     norms = np.sqrt(np.nansum(shapes**2, axis=1, keepdims=True))
     norms[norms == 0] = np.nan
     shapes, shape_sd = shapes / norms, shape_sd / norms
-    frequency_sd = _stated(numbers("frequency_sd"), FREQUENCY_SD * frequencies)
+    timed, shaped = np.isfinite(frequencies), np.isfinite(shapes).sum(axis=1) > 1
+    for row in np.flatnonzero(np.where(timed, frequencies <= 0, ~shaped)):
+        problem = "Every mode needs a frequency above 0 Hz, or a shape at the study's sensors"
+        raise InputError(problem, file=file, place=f"row {row + 1}")
+    frequency_sd = np.where(timed, _stated(numbers("frequency_sd"), FREQUENCY_SD * frequencies), 0)
+    assumed = (
+        not (numbers("frequency_sd") > 0).any() and bool(timed.any()),
+        not (shape_sd > 0).any() and bool(shaped.any()),
+    )
+    # Without frequencies, the order of the rows says which modes are neighbours.
+    spacing = frequencies if timed.all() else np.arange(1.0, len(table) + 1)
     parts = [
-        block_diag(frequency_sd[i] ** 2, _shape_covariance(i, frequencies, shapes, shape_sd[i]))
+        block_diag(frequency_sd[i] ** 2, _shape_covariance(i, spacing, shapes, shape_sd[i]))
         for i in range(len(table))
     ]
     covariance = block_diag(*parts) if parts else np.zeros((0, 0))
     damping_sd = _stated(numbers("damping_sd"), DAMPING_SD * damping)
-    modes = IdentifiedModes(frequencies, damping, damping_sd, shapes, covariance)
+    modes = IdentifiedModes(frequencies, damping, damping_sd, shapes, covariance, assumed=assumed)
     return modes.select(np.argsort(frequencies, kind="stable"))
 
 
 def _check_columns(columns: list[str], sensors: Sequence[str], file: str | None) -> None:
-    if "frequency" not in columns:
+    if "frequency" not in columns and not set(columns) & set(sensors):
         remedy = f"Name the column of frequencies (Hz) 'frequency'. {nearest('frequency', columns)}"
         raise InputError("The table of modes has no column 'frequency'", file=file, remedy=remedy)
     others = [name for name in columns if name not in _OWN and not name.endswith("_sd")]

@@ -1,4 +1,4 @@
-"""From each class's posterior to the answer."""
+"""From each class's posterior to the evidence for the answer."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kingpost.diagnosis.answer import Evidence, answer
 from kingpost.diagnosis.histories.readings import Readings
 from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis, summarise
-from kingpost.inference import Posterior, average, ranked, read_marginal, verdict, weigh_classes
-from kingpost.words import listed, spoken
+from kingpost.diagnosis.study import Study
+from kingpost.inference import Posterior, average, ranked, read_marginal, weigh_classes
+from kingpost.words import listed
 
 UNSEEN = 0.8
 """A posterior interval above this share of the prior's shows that the data say next to nothing."""
@@ -48,6 +50,7 @@ class Details:
 
 
 def conclude(
+    study: Study,
     fits: Sequence[Fitted],
     readings: Readings,
     suspects: Sequence[str],
@@ -66,29 +69,31 @@ def conclude(
     residuals = np.tensordot(classes["probability"], [fit.mean_residuals for fit in fits], 1)
     classes = ranked(classes)
     leader, stiffness = by_name[classes["class"].iloc[0]], draws[list(suspects)]
-    members, cautions = _members(stiffness, leader), _cautions(leader)
-    p_any_damage = float((stiffness < 1 - SMALLEST_LOSS).any(axis=1).mean()) if suspects else np.nan
+    unseen = np.array([_unseen(leader, name) for name in suspects], bool)
+    damaged = stiffness.to_numpy() < 1 - SMALLEST_LOSS
+    p_any_damage = float(damaged.any(axis=1).mean()) if suspects and not reason else np.nan
     if reason:
-        even = f"even in the least bad class, {leader.name}, " * (len(fits) > 1)
-        sentences = [f"No model fits, so no member can be blamed or cleared: {even}{reason}."]
-        members = members.assign(p_damaged=np.nan, status="no model fits")
-        classes, p_any_damage = classes.assign(probability=np.nan, undecided=True), np.nan
-    else:
-        sentences = [_headline(members, p_any_damage) if suspects else _estimates(leader)]
-        sentences.append(verdict(classes))
+        classes = classes.assign(probability=np.nan, undecided=True)
+        reason = f"even in the least bad class, {leader.name}, {reason}" if fits[1:] else reason
     notes = list(dict.fromkeys(note for each in posteriors for note in each.notes))
-    return Diagnosis(
-        answer="\n".join(filter(None, [*sentences, *cautions, *notes])),
-        members=members,
-        classes=classes,
+    evidence = Evidence(
         stiffness=stiffness,
-        parameters=draws.drop(columns=list(suspects)).dropna(axis=1),
+        damaged=damaged,
+        blamed=damaged & ~unseen & (reason is None),
+        sight=pd.DataFrame({"unseen": unseen}),
         p_any_damage=p_any_damage,
-        fits=reason is None,
+        classes=classes,
+        parameters=draws.drop(columns=list(suspects)).dropna(axis=1),
         likelihood_calls=sum(each.calls for each in posteriors),
+        misfits=[reason] if reason else [],
+        cleared="sound",
+        examined="the suspects",
+        opening="" if suspects else _estimates(leader),
+        notes=[*_cautions(leader), *notes],
         details=Details([by_name[name] for name in classes["class"]], readings, residuals, notes),
         tables={"parameters.csv": pd.concat(map(_parameters, fits), ignore_index=True)},
     )
+    return answer(study, evidence)
 
 
 def _parameters(fit: Fitted) -> pd.DataFrame:
@@ -100,34 +105,6 @@ def _parameters(fit: Fitted) -> pd.DataFrame:
 def _unseen(fit: Fitted, name: str) -> bool:
     posterior = np.ptp(np.quantile(fit.posterior.samples[name], [0.05, 0.95]))
     return bool(posterior > UNSEEN * np.ptp(fit.prior_values(name, [-1.645, 1.645])))
-
-
-def _members(stiffness: pd.DataFrame, leader: Fitted) -> pd.DataFrame:
-    table = summarise(stiffness)
-    unseen = np.array([_unseen(leader, name) for name in stiffness.columns], bool)
-    kinds = [unseen, table["p_damaged"] >= 0.9, table["p_damaged"] >= 0.1]
-    return table.assign(status=np.select(kinds, ["unseen", "damaged", "suspect"], "sound"))
-
-
-def _headline(members: pd.DataFrame, p_any_damage: float) -> str:
-    def named(status: str, form: str) -> str:
-        rows = members[members["status"] == status].itertuples()
-        names = [form.format(row, spoken(row.p_damaged)) for row in rows]
-        return listed(names, "and") if names else ""
-
-    damaged = named("damaged", "{0.member} ({0.stiffness:.2f})")
-    doubtful, sound = named("suspect", "{0.member} (probability {1})"), named("sound", "{0.member}")
-    if damaged:
-        opening = f"Damaged, with the share of stiffness left: {damaged}."
-    elif doubtful or "unseen" in set(members["status"]):
-        opening = "No suspect is clearly damaged" + (
-            f", though some damage has probability {spoken(p_any_damage)}."
-            if "unseen" not in set(members["status"])
-            else "."
-        )
-    else:
-        opening = "No damage is found among the suspects."
-    return opening + f" In doubt: {doubtful}." * bool(doubtful) + f" Sound: {sound}." * bool(sound)
 
 
 def _estimates(fit: Fitted) -> str:

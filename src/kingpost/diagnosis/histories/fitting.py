@@ -118,7 +118,7 @@ def fit_classes(
     reason = misfit(readings, leader.best_residuals)
     if doubt and not reason:
         reason = doubt(leader.best_values, leader.best_residuals, run)
-    return conclude(fits, readings, suspects, reason, np.random.default_rng(seed))
+    return conclude(study, fits, readings, suspects, reason, np.random.default_rng(seed))
 
 
 def _fit(study: Study, caller: _Caller, seed: tuple[int, int]) -> Fitted:

@@ -14,6 +14,7 @@ from kingpost.diagnosis.histories.readings import CHANCE, QUIETEST, readings_of,
 from kingpost.diagnosis.measuring import in_si_units
 from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis
 from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.suspects import member_groups
 from kingpost.errors import InputError
 from kingpost.inference import Checkpoint, read_marginal
 from kingpost.parallel import Map
@@ -146,9 +147,7 @@ def suspects_of(study: Study) -> dict[str, list[int]]:
         singles = list(range(len(names)))
     else:
         singles = study.member_numbers(damage.members or [])
-    suspects = {str(names[at]): [at] for at in singles}
-    for name, members in damage.groups.items():
-        suspects[name] = study.member_numbers(members, f"damage.groups.{name}")
+    suspects = {str(names[at]): [at] for at in singles} | member_groups(study)
     if not 0 < len(suspects) <= MOST_SUSPECTS:
         problem = f"Time histories take 1 to {MOST_SUSPECTS} suspects, not {len(suspects)}"
         raise study.error(problem, "damage", f"List them under 'members'. Or: {_SEARCH}")

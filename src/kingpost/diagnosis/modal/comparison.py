@@ -1,31 +1,37 @@
-"""Measured modes against the model's, and every way in which the two may differ."""
+"""One record's modes against the model's, and every way in which the two may differ."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from kingpost.diagnosis.modal.instrumented import Instrumented, Reading
+from kingpost.diagnosis.modal.instrumented import REPEATED, Instrumented, PredictedModes
 from kingpost.diagnosis.modal.nuisances import Nuisance, Spread
 from kingpost.diagnosis.modal.observed import Observed
-from kingpost.diagnosis.modal.pairing import pair
-from kingpost.diagnosis.suspects import Suspects
-from kingpost.structure import Factors
+from kingpost.diagnosis.modal.pairing import UNPAIRED, mixture, pair
+from kingpost.diagnosis.scenarios import Scenarios
+from kingpost.vibration import IdentifiedModes
+from kingpost.vibration.pooling import CLOSE
 
-# Errors that no parameter stands for. The model's cancel between records for as long as the modes
-# stay alike; beside them, a share of any change that it predicts may be wrong.
+# Errors that no parameter stands for.
 FREQUENCY_ERROR = Spread("model error in frequencies", 0.003)
 SHAPE_ERROR = Spread("model error in shapes", 0.003)
 EXTRA_NOISE = Spread("extra noise", 0.06)
 BLEND = Spread("share of a hidden neighbour", 0.1)
+# Identification turns two close modes in their plane by about this over their gap, in radians.
+TURNING = Spread("turning of close modes", 2e-4)
+UNEVENNESS = 0.3
+"""The members of a cluster differ by this share of the logarithm of the stiffness left."""
 _USUAL_DAMPING = 0.01
+_FREE_TURN = 0.5  # radians, of a repeated mode within its plane
 
 
 @dataclass(frozen=True)
 class Point:
-    """The nuisance unknowns, and every suspect's size."""
+    """The nuisance unknowns, and every scenario's size."""
 
     unknowns: np.ndarray
     sizes: np.ndarray
@@ -39,169 +45,217 @@ class Point:
 
 @dataclass(frozen=True)
 class Match:
-    """One record's modes beside the model's; `maps` is as in `Observed.compare`."""
+    """The measured modes beside the model's.
 
-    observed: Observed
-    reading: Reading
+    `mixing` [measured, model's] is one at each partner, but turns repeated modes to face the
+    measured ones. `values` [measured, 1 + sensor] are the log frequencies and shapes compared, and
+    `maps` is as in `Observed.compare`.
+    """
+
+    predicted: PredictedModes
     partners: np.ndarray
+    mixing: np.ndarray
+    values: np.ndarray
     residuals: np.ndarray
     maps: np.ndarray
+
+    @cached_property
+    def motions(self) -> np.ndarray:
+        return self.predicted.motions @ self.mixing.T
 
 
 @dataclass(frozen=True)
 class Linearised:
     """Residuals are `target - by_unknown @ unknowns - by_size @ sizes`, near one point.
 
-    `errors` holds a covariance for each spread that has no unknowns, at a spread of one.
+    Their covariance is `fixed`, plus each of `errors` times its spread's variance, plus a multiple
+    of `noise` for each frequency and each shape by itself.
     """
 
     target: np.ndarray
     by_unknown: np.ndarray
-    by_size: np.ndarray
+    by_setting: np.ndarray
+    setting_slopes: sparse.csc_array
+    fixed: np.ndarray
     errors: list[np.ndarray]
+    noise: np.ndarray
+
+    def by_size(self, which: np.ndarray | slice) -> np.ndarray:
+        slopes = self.setting_slopes[:, which]
+        moved = np.unique(slopes.indices)
+        return self.by_setting[:, moved] @ slopes[moved]
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`records` is the baseline and then today's, or only one. Damage acts on the last."""
+    """The state itself is compared, so the drawings' errors are unknowns beside the damage."""
 
     model: Instrumented
-    all_nuisances: tuple[Nuisance, ...]
-    suspects: Suspects
-    records: tuple[Observed, ...]
+    nuisances: tuple[Nuisance, ...]
+    scenarios: Scenarios
+    observed: Observed
 
-    @property
-    def paired(self) -> bool:
-        return len(self.records) == 2
-
-    @cached_property
-    def nuisances(self) -> list[Nuisance]:
-        return [each for each in self.all_nuisances if self.paired or not each.change]
+    scatter_name: ClassVar[str] = "scatter of stiffness"
 
     @cached_property
     def spreads(self) -> list[Spread]:
-        errors = [FREQUENCY_ERROR, SHAPE_ERROR, EXTRA_NOISE, BLEND]
-        if self.paired:
-            # The fewer numbers of the baseline a model has had to match, the less it is trusted.
-            typical = float(np.clip(3 / len(self.records[0].noise) ** 2, 0.004, 0.5))
-            errors.append(Spread("model error in changes", typical))
+        errors = [FREQUENCY_ERROR, SHAPE_ERROR, EXTRA_NOISE, BLEND, TURNING]
         return [each.spread for each in self.nuisances] + errors
 
     @cached_property
     def owners(self) -> np.ndarray:
         """The nuisance to which each unknown belongs."""
-        counts = [each.action.shape[1] for each in self.nuisances]
+        counts = [each.action.shape[1] for each in self.unknown_nuisances]
         return np.arange(len(counts)).repeat(np.array(counts, int))
 
+    @property
+    def unknown_nuisances(self) -> tuple[Nuisance, ...]:
+        """Those that the fit solves for on the exact model."""
+        return self.nuisances
+
     def unknowns_of(self, name: str) -> np.ndarray:
-        names = np.array([each.spread.name for each in self.nuisances])
+        names = np.array([each.spread.name for each in self.unknown_nuisances])
         return np.flatnonzero(names[self.owners] == name)
 
     @cached_property
-    def actions(self) -> list[sparse.csc_array]:
-        """For each record, the map from the unknowns to the model's settings."""
+    def action(self) -> sparse.csc_array:
+        """The map from the unknowns to the model's settings."""
         none = sparse.csc_array((self.model.size, 0))
-        later = sparse.hstack([none, *(each.action for each in self.nuisances)], "csc")
-        shared = np.array([not each.change for each in self.nuisances], float)[self.owners]
-        return [(later * shared).tocsc(), later][-len(self.records) :]
+        return sparse.hstack([none, *(each.action for each in self.unknown_nuisances)], "csc")
 
-    @cached_property
-    def scatter(self) -> sparse.csr_array:
-        """[suspect, unknown]: each suspect's log stiffness, as far as scatter moves it."""
-        places = self.unknowns_of("uneven change" if self.paired else "scatter of stiffness")
-        members = abs(self.suspects.action)
-        action = self.actions[-1] * np.isin(np.arange(len(self.owners)), places)
-        return ((members / members.sum(axis=0)).T @ action).tocsr()
+    def origin(self) -> Point:
+        return Point(np.zeros(len(self.owners)), np.zeros(len(self.scenarios)))
 
-    @cached_property
-    def noise(self) -> np.ndarray:
-        return block_diag(*(record.noise for record in self.records))
+    def settings(self, point: Point) -> np.ndarray:
+        settings = self.action @ point.unknowns
+        settings[: self.scenarios.settings] += self.scenarios.settings_at(point.sizes)
+        return settings
 
-    @cached_property
-    def own_noise(self) -> np.ndarray:
-        """The noise of each mode by itself, without its correlation with the others."""
-        return self.noise * (self.mode_of_row[:, None] == self.mode_of_row)
+    def predict(self, point: Point) -> PredictedModes:
+        return self.model.read(self.settings(point))
 
-    @cached_property
-    def mode_of_row(self) -> np.ndarray:
-        """Counting on through the records."""
-        return np.nonzero(np.concatenate([record.used for record in self.records]))[0]
+    def start_of(self, sound: Point) -> np.ndarray:
+        """The unknowns for a fit with damage, which the sound fit had to take for scatter."""
+        unknowns = sound.unknowns.copy()
+        unknowns[self.unknowns_of("scatter of stiffness")] = 0
+        unknowns[self.unknowns_of("scatter of mass")] = 0
+        return unknowns
 
-    def with_records(self, *records: Observed) -> "Comparison":
-        return replace(self, records=records)
+    def corrections(self, motions: np.ndarray) -> np.ndarray:
+        """[motion, 1 + sensor]: what its log frequency and its shape are known to lack."""
+        return np.zeros((motions.shape[1], 1 + len(self.model.rows)))
 
-    def readings(self, point: Point) -> list[Reading]:
-        settings = [action @ point.unknowns for action in self.actions]
-        settings[-1] += self.suspects.action @ self.suspects.log_remaining(point.sizes)[0]
-        return [self.model.read(each) for each in settings]
+    def expected(self, predicted: PredictedModes) -> tuple[np.ndarray, np.ndarray]:
+        """The log frequency and the shape that each of the model's modes would be measured with."""
+        corrections = self.corrections(predicted.motions)
+        return predicted.log_frequencies + corrections[:, 0], predicted.shapes + corrections[:, 1:]
 
-    def match(self, point: Point) -> list[Match]:
-        matches = []
-        for record, reading in zip(self.records, self.readings(point), strict=True):
-            partners = pair(record.modes, self.model, reading, every=True)
-            compared = record.compare(reading.log_frequencies[partners], reading.shapes[partners])
-            matches.append(Match(record, reading, partners, *compared))
-        return matches
+    def pairable(self, predicted: PredictedModes) -> np.ndarray:
+        """The modes that pair well; failing any, the lowest, so that a misfit can be shown."""
+        partners = self._pair(predicted, self.observed.record, False)
+        kept = np.flatnonzero(partners != UNPAIRED)
+        return kept if len(kept) else np.zeros(1, int)
 
-    def linearise(self, point: Point, matches: list[Match]) -> Linearised:
-        slopes = [
-            (each.maps @ self.model.slopes(each.reading, each.partners))[each.observed.used]
-            for each in matches
+    def keeping(self, kept: np.ndarray) -> Self:
+        if np.array_equal(kept, self.observed.kept):
+            return self
+        return replace(self, observed=replace(self.observed, kept=kept))
+
+    def _pair(
+        self, predicted: PredictedModes, measured: IdentifiedModes, required: np.ndarray | bool
+    ) -> np.ndarray:
+        visibility = self.model.visibility(predicted.shapes)
+        return pair(measured, *self.expected(predicted), visibility, required)
+
+    def match(self, predicted: PredictedModes) -> Match:
+        measured = self.observed.modes
+        partners, shapes = self._pair(predicted, measured, True), self.expected(predicted)[1]
+        mixing = np.array(
+            [
+                mixture(shape, shapes, predicted.repeats[partner], partner)
+                for shape, partner in zip(measured.shapes, partners, strict=True)
+            ]
+        )
+        values = np.column_stack([mixing**2 @ predicted.log_frequencies, mixing @ predicted.shapes])
+        values += self.corrections(predicted.motions @ mixing.T)
+        compared = self.observed.compare(values[:, 0], values[:, 1:])
+        return Match(predicted, partners, mixing, values, *compared)
+
+    def linearise(self, point: Point, match: Match) -> Linearised:
+        slopes = (match.maps @ self.model.slopes(match.predicted, match.mixing))[self.observed.used]
+        noise = self.observed.noise
+        errors = [
+            *self._model_errors(match, np.ones(match.values.shape)),
+            noise,
+            self._blends(match),
+            self._turns(match),
         ]
-        by_unknown = np.vstack([s @ action for s, action in zip(slopes, self.actions, strict=True)])
-        by_size = np.zeros((len(by_unknown), len(self.suspects)))
-        by_size[-len(slopes[-1]) :] = slopes[-1] @ self.suspects.action
-        by_size *= self.suspects.log_remaining(point.sizes)[1]
-        target = residuals(matches) + by_unknown @ point.unknowns + by_size @ point.sizes
-        errors = [*self._model_errors(matches), self.noise, _blends(matches)]
-        if self.paired:
-            errors.append(np.diag(self._change_errors(*matches)))
-        return Linearised(target, by_unknown, by_size, errors)
+        return self._assembled(point, match, slopes, noise, errors, noise)
 
-    def _overlaps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        structure = self.model.structure
-        return first.T @ structure.system.momentum(Factors.ones(structure), second)
+    def _assembled(
+        self,
+        point: Point,
+        match: Match,
+        by_setting: np.ndarray,
+        fixed: np.ndarray,
+        errors: list[np.ndarray],
+        noise: np.ndarray,
+    ) -> Linearised:
+        by_unknown, slopes = by_setting @ self.action, self.scenarios.slopes_at(point.sizes)
+        target = match.residuals + by_unknown @ point.unknowns
+        target += by_setting[:, : self.scenarios.settings] @ (slopes @ point.sizes)
+        spreads = self.unevenness(point)
+        uneven = by_setting[:, np.flatnonzero(spreads)] * spreads[spreads > 0]
+        fixed = fixed + uneven @ uneven.T + self._free_turns(match)
+        parts = self.observed.part_of_row
+        own = noise * (parts[:, None] == parts)
+        return Linearised(target, by_unknown, by_setting, slopes, fixed, errors, own)
 
-    def _model_errors(self, matches: list[Match]) -> tuple[np.ndarray, np.ndarray]:
-        motions = np.hstack([each.reading.motions[:, each.partners] for each in matches])
-        overlaps = self._overlaps(motions, motions)[np.ix_(self.mode_of_row, self.mode_of_row)]
-        maps = np.vstack([each.maps[each.observed.used] for each in matches])
-        shapes = maps[:, 1:] * self.model.reach
-        return overlaps**2 * np.outer(maps[:, 0], maps[:, 0]), overlaps * (shapes @ shapes.T)
+    def unevenness(self, point: Point) -> np.ndarray:
+        """How far each member of a cluster may stray from the rest, in its log stiffness."""
+        spreads, scenarios = np.zeros(len(self.model.structure.members)), self.scenarios
+        for at in np.flatnonzero(point.sizes).tolist():
+            if scenarios[at].kind.is_cluster:
+                left = 1 - scenarios.loss(at, point.sizes[at])
+                spreads[scenarios[at].softens] += UNEVENNESS * min(abs(np.log(left)), 1)
+        return spreads
 
-    def _change_errors(self, before: Match, after: Match) -> np.ndarray:
-        motions = after.reading.motions[:, after.partners]
-        earlier = np.abs(self._overlaps(before.reading.motions, motions)).argmax(axis=0)
-        shifts = after.reading.log_frequencies[after.partners]
-        shifts = shifts - before.reading.log_frequencies[earlier]
-        # The highest shift is all common change at the least, which the model gets right.
-        shifts = (shifts - shifts.max()) ** 2
-        turns = np.einsum("mij,mj->mi", after.maps[:, 1:, 1:], before.reading.shapes[earlier])
-        used = after.observed.used
-        turned = np.sum(turns**2, axis=1).clip(max=1) / used[:, 1:].sum(axis=1).clip(1)
-        variances = np.where(np.arange(used.shape[1]) == 0, 0.0, turned[:, None])
-        variances[:, 0] = (shifts + shifts.mean()) / 2
-        return np.concatenate([np.zeros(len(before.residuals)), variances[used]])
+    def _by_mode(self, vectors: list[np.ndarray]) -> np.ndarray:
+        """The covariance of errors along each mode's own vectors [1 + sensor, vector]."""
+        rows = (each[used] for each, used in zip(vectors, self.observed.used, strict=True))
+        return block_diag(*(each @ each.T for each in rows))
 
+    def _model_errors(self, match: Match, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At a spread of one, of which each value [mode, 1 + sensor] has a share."""
+        vectors = match.maps * (shares * np.append(1, self.model.reach))[:, None]
+        return self._by_mode(list(vectors[..., :1])), self._by_mode(list(vectors[..., 1:]))
 
-def _blends(matches: list[Match]) -> np.ndarray:
-    """Two modes within one resonance peak may be measured as one, which holds some of each."""
-    blocks = []
-    for match in matches:
-        reading, used = match.reading, match.observed.used
-        hidden = np.setdiff1d(np.arange(len(reading.numbers)), match.partners)
-        widths = np.fmax(match.observed.modes.damping, _USUAL_DAMPING)
+    def _free_turns(self, match: Match) -> np.ndarray:
+        shapes, vectors = self.expected(match.predicted)[1], []
+        for maps, mixing, partner in zip(match.maps, match.mixing, match.partners, strict=True):
+            across = (np.eye(len(mixing)) - np.outer(mixing, mixing))[
+                match.predicted.repeats[partner]
+            ]
+            vectors.append(_FREE_TURN * maps[:, 1:] @ (across @ shapes).T)
+        return self._by_mode(vectors)
+
+    def _turns(self, match: Match) -> np.ndarray:
+        logs, shapes = self.expected(match.predicted)
+        gaps = np.abs(logs[match.partners, None] - logs)
+        angles = (gaps > REPEATED) / gaps.clip(REPEATED) / (1 + (gaps / CLOSE) ** 4)
+        return self._by_mode(list(match.maps[:, :, 1:] @ shapes.T * angles[:, None]))
+
+    def _blends(self, match: Match) -> np.ndarray:
+        """Two modes within one resonance peak may be measured as one, which holds some of each."""
+        predicted, vectors = match.predicted, []
+        hidden = np.setdiff1d(np.arange(len(predicted.numbers)), match.partners)
+        widths = np.fmax(self.observed.modes.damping, _USUAL_DAMPING)
         for mode, partner in enumerate(match.partners):
-            maps, rows, width = match.maps[mode], used[mode], widths[mode]
-            gaps = reading.log_frequencies[hidden] - reading.log_frequencies[partner]
-            nearness = 1 / (1 + (gaps / width) ** 4)
-            shapes = maps[rows, 1:] @ reading.shapes[hidden].T * nearness
-            block = shapes @ shapes.T
-            strength = np.sum(shapes**2, axis=0).clip(max=1) if rows[1:].any() else nearness
-            block[0, 0] = strength @ gaps**2
-            blocks.append(block)
-    return block_diag(*blocks)
-
-
-def residuals(matches: list[Match]) -> np.ndarray:
-    return np.concatenate([each.residuals for each in matches])
+            gaps = predicted.log_frequencies[hidden] - predicted.log_frequencies[partner]
+            nearness = 1 / (1 + (gaps / widths[mode]) ** 4)
+            shapes = match.maps[mode, :, 1:] @ predicted.shapes[hidden].T * nearness
+            shaped = self.observed.used[mode, 1:].any()
+            strength = np.sum(shapes**2, axis=0).clip(max=1) if shaped else nearness
+            shift = np.eye(len(shapes), 1) * np.sqrt(strength @ gaps**2)
+            vectors.append(np.hstack([shift, shapes]))
+        return self._by_mode(vectors)

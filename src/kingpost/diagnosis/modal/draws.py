@@ -1,60 +1,134 @@
-"""The search's draws over all classes, with the doubts that its likelihood cannot express."""
+"""From draws of scenarios to draws of each suspect, with the doubts that no likelihood holds."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import expit
 
-from kingpost.diagnosis.modal.posterior import DRAWS, Belief, loss_prior
+from kingpost.diagnosis.modal.posterior import DRAWS, ClassPosterior
 from kingpost.diagnosis.result import SMALLEST_LOSS
-from kingpost.diagnosis.suspects import Suspects
+from kingpost.diagnosis.scenarios import CRACK, EVERYWHERE, GENERAL, MEMBER, Scenarios
 from kingpost.inference.moves import resample
 
-_MISDRAWN_SD = 0.12
+_MISDRAWN_SD = 0.12  # of the log stiffness of a member that the drawings have wrong
+UNKNOWN_IS_DAMAGE = 0.4
+"""How often a change that no scenario explains is damage all the same."""
 
 
 @dataclass(frozen=True)
 class Draws:
-    """Arrays [draw, suspect]. `left` is the stiffness after both `losses` and scatter."""
+    """Arrays [draw, suspect]. `left` is the stiffness after local damage and scatter.
 
-    losses: np.ndarray
+    `general` is the factor on all stiffness that a loss everywhere leaves. `events` has a row for
+    each scenario of each draw: `draw`, `name`, `kind`, its first `suspect` and its `loss`.
+    """
+
     left: np.ndarray
     damaged: np.ndarray
+    general: np.ndarray
+    explained: np.ndarray
+    events: pd.DataFrame
     parameters: pd.DataFrame
 
 
-def averaged(beliefs: list[Belief], weights: np.ndarray, random: np.random.Generator) -> Draws:
-    of_class = random.permutation(resample(weights, DRAWS, random))
-    picked, comparison = (of_class, np.arange(DRAWS)), beliefs[0].calibrated.comparison
-    losses = np.stack([each.losses for each in beliefs])[picked]
-    left = (1 - losses) * np.stack([each.drift for each in beliefs])[picked]
-    if comparison.paired:
-        damaged = left < 1 - SMALLEST_LOSS
+def averaged(
+    posteriors: list[ClassPosterior], weights: np.ndarray, paired: bool, random: np.random.Generator
+) -> Draws:
+    """Over the classes. `paired` says whether there is a baseline."""
+    counts = np.bincount(resample(weights, DRAWS, random), minlength=len(weights))
+    ends = np.cumsum(counts)
+    parts = [
+        _of_suspects(each, np.arange(end - count, end), paired, random)
+        for each, count, end in zip(posteriors, counts, ends, strict=True)
+        if count
+    ]
+    order = random.permutation(DRAWS)
+    left, damaged, general, explained = (
+        np.concatenate([getattr(each, name) for each in parts])[order]
+        for name in ("left", "damaged", "general", "explained")
+    )
+    events = pd.concat([each.events for each in parts], ignore_index=True)
+    events["draw"] = np.argsort(order)[events["draw"]]
+    parameters = pd.concat([each.parameters for each in parts]).dropna(axis=1).iloc[order]
+    return Draws(left, damaged, general, explained, events, parameters.reset_index(drop=True))
+
+
+def _of_suspects(
+    posterior: ClassPosterior, rows: np.ndarray, paired: bool, random: np.random.Generator
+) -> Draws:
+    scenarios, happened = posterior.scenarios, posterior.losses[rows].tocoo()
+    draw, which, loss = happened.row, happened.col, happened.data
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        return (
+            sparse.csr_array((values, (draw, which)), happened.shape) @ scenarios.holds.T
+        ).toarray()
+
+    def factor(chosen: np.ndarray) -> np.ndarray:
+        return np.exp(np.bincount(draw[chosen], np.log1p(-loss[chosen]), len(rows)))
+
+    is_general, is_crack = scenarios.of_kind(GENERAL)[which], scenarios.of_kind(CRACK)[which]
+    exposures = np.array([each.exposure for each in scenarios.each])[which]
+    local = ~is_general & (np.diff(scenarios.holds.indptr) > 0)[which]
+    logs = summed(-np.log1p(exposures * local * loss / (1 - loss * local)))
+    # The loss of a suspect by itself already allows for its scatter; a cluster's does not.
+    alone = summed(1.0 * (which < len(scenarios.suspects))) > 0
+    left = np.exp(
+        logs
+        + ~alone * (posterior.scatter[rows] @ _averaging(scenarios, posterior.scatter.shape[1]))
+    )
+    if paired:
+        # Scatter alone blames nobody: where it is large, the change counts as unexplained.
+        damaged = (logs < 0) & (left < 1 - SMALLEST_LOSS) | (summed(1.0 * is_crack) > 0)
     else:
-        damaged = (losses > SMALLEST_LOSS) & ~_misdrawn(comparison.suspects, losses, random)
-    parameters = pd.concat([each.parameters[of_class == at] for at, each in enumerate(beliefs)])
-    return Draws(losses, left, damaged, parameters.sort_index().dropna(axis=1))
+        damaged = (logs < np.log1p(-SMALLEST_LOSS)) & ~_misdrawn(logs, random)
+    general, parameters = factor(is_general), posterior.parameters.iloc[rows].copy()
+    if "common_change" in parameters:
+        parameters["common_change"] *= factor(scenarios.of_kind(*EVERYWHERE)[which])
+    events = {
+        "draw": rows[draw],
+        "name": [scenarios[at].name for at in which],
+        "kind": [scenarios[at].kind.name for at in which],
+        "suspect": np.array([next(iter(scenarios[at].suspects), -1) for at in which], int),
+        "loss": loss,
+    }
+    return Draws(
+        left, damaged, general, posterior.explained[rows], pd.DataFrame(events), parameters
+    )
 
 
-def _misdrawn(suspects: Suspects, losses: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _averaging(scenarios: Scenarios, members: int) -> sparse.csc_array:
+    """[member, suspect], which takes the mean over each suspect's members."""
+    held = scenarios.softens[:members, : len(scenarios.suspects)]
+    return (held / held.sum(axis=0).clip(1)).tocsc()
+
+
+def _misdrawn(logs: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Without a baseline, one member drawn too stiff looks exactly like one damaged.
 
     The two are taken as equally common, so only the size of the shortfall decides between them.
     """
-    logs = np.log1p(-losses)
     as_drawn = -((logs / _MISDRAWN_SD) ** 2) / 2 - np.log(_MISDRAWN_SD * np.sqrt(2 * np.pi)) - logs
-    as_damage = suspects.log_loss_density(np.arange(len(suspects)), losses)
-    return random.random(losses.shape) < expit(as_drawn - as_damage)
+    edges, masses = MEMBER.severity.edges, MEMBER.severity.masses
+    cells = (np.searchsorted(edges, -np.expm1(logs)) - 1).clip(0, len(masses) - 1)
+    as_damage = np.log(masses / np.diff(edges))[cells]
+    return random.random((len(logs), 1)) < expit(as_drawn - as_damage)
 
 
-def doubted(draws: Draws, suspects: Suspects, random: np.random.Generator) -> Draws:
-    """For a model that does not fit: half of the draws know only the prior, so nothing is sure."""
-    losses, left, damaged = draws.losses.copy(), draws.left.copy(), draws.damaged.copy()
-    losses[::2] = 0
-    blamed = np.where(np.arange(DRAWS) % 4, -1, random.choice(suspects.reported, DRAWS))
-    for suspect in suspects.reported:
-        rows = np.flatnonzero(blamed == suspect)
-        losses[rows, suspect] = loss_prior(suspects, suspect).value(random.normal(size=len(rows)))
-    left[::2], damaged[::2] = 1 - losses[::2], losses[::2] > SMALLEST_LOSS
-    return replace(draws, losses=losses, left=left, damaged=damaged)
+def doubted(
+    draws: Draws, rows: np.ndarray, suspects: np.ndarray, random: np.random.Generator
+) -> Draws:
+    """With the draws that `rows` flags replaced: their cause is unknown, and may be any suspect."""
+    left, damaged, general = draws.left.copy(), draws.damaged.copy(), draws.general.copy()
+    left[rows], damaged[rows], general[rows] = 1.0, False, 1.0
+    blamed = np.flatnonzero(rows)
+    blamed = blamed[: round(UNKNOWN_IS_DAMAGE * len(blamed))]
+    who = random.choice(suspects, len(blamed))
+    left[blamed, who], damaged[blamed, who] = (
+        random.uniform(0, 1 - SMALLEST_LOSS, len(blamed)),
+        True,
+    )
+    events = draws.events[~rows[draws.events["draw"].to_numpy(int)]]
+    return replace(draws, left=left, damaged=damaged, general=general, events=events)

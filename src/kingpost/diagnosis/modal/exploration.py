@@ -1,118 +1,200 @@
-"""Walk from set to set of suspects, refitting the exact model for each that might matter.
+"""Walk from set to set of scenarios, refitting the exact model for each that might matter.
 
-A fit's linearised model scores all its neighbours at once: one suspect more, one fewer, or one
-exchanged. Those scores only choose what to refit next, and weigh the many faint additions.
+A fit's linearised model scores all its neighbours at once: one scenario more, one fewer, or one
+exchanged. Those scores choose what to refit next, and weigh the many sets that are never refitted.
 """
 
 from collections.abc import Iterator
-from itertools import chain, combinations
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from kingpost.diagnosis.modal.calibration import LOOSE_CHANGE
 from kingpost.diagnosis.modal.comparison import Comparison, Point
-from kingpost.diagnosis.modal.sets import scores
-from kingpost.diagnosis.modal.updating import Fit, fit
-from kingpost.diagnosis.modal.weighting import start_ratios
-from kingpost.diagnosis.suspects import LARGEST_SET, Suspects
+from kingpost.diagnosis.modal.screening import Start
+from kingpost.diagnosis.modal.sets import Base, Chosen
+from kingpost.diagnosis.modal.summary import Summary, summarise
+from kingpost.diagnosis.modal.updating import Local, fit
+from kingpost.diagnosis.scenarios import LARGEST_SET
 
-Chosen = tuple[int, ...]
-Scored = list[tuple[float, Chosen]]
-_MOST_FITS, _PATIENCE = 80, 12
-_PAIRED_ADDITIONS = 30
+# Margins of log evidence, behind the best set.
+_RIVAL = 6.0  # its neighbours are tried
+_WORTH_A_FIT, _FAINT_ADDITION = 5.0, 3.0
+_NEGLIGIBLE = 14.0
+_HOPELESS, _FOR_EACH_FEWER = 12.0, 15.0
+# The first neighbours of each kind are tried from far behind: a linearised model, or a misfit that
+# was taken for noise, underrates them.
+_FIRST_ADDITIONS, _FIRST_EXCHANGES = (8.0, 5.0), (200.0, 40.0, 20.0, 12.0)
+_FEWEST_FITS, _MOST_FITS, _PATIENCE = 24, 100, 24
+_BRIEF_STARTS = 3
+_WORK = 4e10  # multiplications that the fits of one class may take, by `_budget`'s count
 
 
-def explore(comparison: Comparison, sound: Fit) -> Iterator[Fit]:
-    """Every exact fit, from that with nothing damaged."""
-    fits, neighbours = {sound.chosen: sound}, {}
-    yield sound
-    for chosen, point in _wholesale(comparison, sound):
-        fits[chosen] = fit(comparison, chosen, point, start_ratios(comparison, LOOSE_CHANGE))
-        yield fits[chosen]
-    while len(fits) < _MOST_FITS:
-        ranked = sorted(fits.values(), key=lambda each: -each.score)
-        since_best = list(fits)[::-1].index(ranked[0].chosen)
-        if since_best > _PATIENCE + 3 * len(ranked[0].chosen):
-            return
-        rivals = [each for each in ranked[:4] if each.score > ranked[0].score - 6]
-        for each in rivals:
-            if each.chosen not in neighbours:
-                neighbours[each.chosen] = _neighbours(each, comparison.suspects)
-        wanted = (
-            (chosen, parent)
-            for parent in rivals
-            for chosen in _promising(neighbours[parent.chosen], ranked[0], parent is ranked[0])
-            if chosen not in fits
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`base` is the posterior of the set's sizes; there is none for a set that is hopeless."""
+
+    chosen: Chosen
+    point: Point
+    ratios: np.ndarray
+    height: float
+    solves: int
+    base: Base | None = None
+    summary: Summary | None = None
+
+    @property
+    def score(self) -> float:
+        """The log of prior times evidence."""
+        return self.base.score if self.base else -np.inf
+
+    @cached_property
+    def bases(self) -> list[Base]:
+        """The set itself, and the set less each one of its scenarios."""
+        if not self.base:
+            return []
+        likelihood, scenarios = self.base.likelihood, self.base.scenarios
+        rests = (tuple(each for each in self.chosen if each != gone) for gone in self.chosen)
+        return [self.base, *(Base(likelihood, scenarios, rest) for rest in rests)]
+
+
+@dataclass(frozen=True, eq=False)
+class Weighed:
+    """A set's score by a fit's likelihood: one of its bases, with a scenario `added` or not."""
+
+    score: float
+    parent: Fit
+    base: Base
+    added: int | None = None
+
+    @cached_property
+    def chosen(self) -> Chosen:
+        return (
+            self.base.chosen
+            if self.added is None
+            else tuple(sorted((*self.base.chosen, self.added)))
         )
+
+    def likelihood_beats(self, other: Fit, margin: float) -> bool:
+        """Whether the data favour this set over another's, whatever their priors."""
+        log_prior = self.base.scenarios.log_prior
+        return self.score - log_prior(self.chosen) > other.score - log_prior(other.chosen) + margin
+
+
+def explore(sound: Local, starts: list[Start], loose: np.ndarray, thorough: bool) -> Iterator[Fit]:
+    """Every exact fit, from that with nothing damaged. The `starts` begin at `loose` ratios.
+
+    Unless it is to be `thorough`, the walk takes few starts and ends once it stops climbing.
+    """
+    comparison = sound.comparison
+    fits: dict[Chosen, Fit] = {(): _concluded(sound, -np.inf)}
+    yield fits[()]
+
+    def refit(chosen: Chosen, point: Point, ratios: np.ndarray) -> Fit:
+        best = max(fits.values(), key=lambda each: each.score)
+        hopeless = (
+            best.height - _HOPELESS - _FOR_EACH_FEWER * max(len(best.chosen) - len(chosen), 0)
+        )
+        fits[chosen] = _concluded(fit(comparison, chosen, point, ratios, hopeless), hopeless)
+        return fits[chosen]
+
+    budget, scenarios = _budget(comparison), comparison.scenarios
+    for start in starts if thorough else starts[:_BRIEF_STARTS]:
+        which, sizes = np.array(sorted(start)), np.zeros(len(scenarios))
+        sizes[which] = scenarios.size(which, np.array([start[each] for each in which]))
+        if tuple(which.tolist()) not in fits:
+            yield refit(
+                tuple(which.tolist()), Point(comparison.start_of(sound.point), sizes), loose
+            )
+    while len(fits) < budget:
+        ranked = sorted(fits.values(), key=lambda each: -each.score)
+        since_best = list(fits.values())[list(fits).index(ranked[0].chosen) + 1 :]
+        in_vain = sum(
+            not thorough or each.score < ranked[0].score - _FAINT_ADDITION for each in since_best
+        )
+        if in_vain > _PATIENCE * thorough + 3 * len(ranked[0].chosen) + 2:
+            return
+        wanted = (each for each in _promising(ranked) if each.chosen not in fits)
         if (step := next(wanted, None)) is None:
             return
-        chosen, parent = step
-        hopeless = ranked[0].height - 10 - 15 * max(len(ranked[0].chosen) - len(chosen), 0)
-        fits[chosen] = fit(comparison, chosen, parent.point, parent.ratios, hopeless)
-        yield fits[chosen]
+        yield refit(step.chosen, _start(step), step.parent.ratios)
 
 
-def _wholesale(comparison: Comparison, sound: Fit) -> list[tuple[Chosen, Point]]:
-    """Starts for the loss of many members at once, which no single addition would improve on.
-
-    The fit with nothing damaged has had to take such a loss for scatter, and so shows where it is.
-    """
-    suspects, scatter, starts = comparison.suspects, comparison.scatter, {}
-    every, drift = np.arange(len(suspects)), scatter @ sound.point.unknowns
-    unknowns = np.where(scatter.sum(axis=0) > 0, 0.0, sound.point.unknowns)
-    sizes = np.clip(suspects.size(every, -np.expm1(drift)), *suspects.limits(every))
-    for share in 0.25, 0.5:
-        weak = drift < min(share * drift.min(), -0.1)
-        if 2 < weak.sum() <= LARGEST_SET:
-            starts[tuple(every[weak].tolist())] = Point(unknowns, sizes * weak)
-    return list(starts.items())
+def _budget(comparison: Comparison) -> int:
+    """Counted in operations, not seconds, so that the answer does not depend on the machine."""
+    rows, settings = len(comparison.observed.noise), comparison.model.size
+    return int(np.clip(_WORK / (rows * (rows + 300) * settings), _FEWEST_FITS, _MOST_FITS))
 
 
-def _promising(neighbours: list[Scored], best: Fit, leading: bool) -> Iterator[Chosen]:
+def _concluded(local: Local, hopeless: float) -> Fit:
+    found = local.chosen, local.point, local.weighting.ratios, local.height, local.solves
+    if local.height < hopeless:
+        return Fit(*found)
+    base = Base(local.likelihood(), local.comparison.scenarios, local.chosen)
+    return Fit(*found, base, summarise(local))
+
+
+def _start(step: Weighed) -> Point:
+    """The sizes that the parent's linearised model expects of a neighbour."""
+    base, sizes = step.base, np.zeros(len(step.parent.point.sizes))
+    sizes[base.which] = step.parent.point.sizes[base.which]
+    if step.added is not None:
+        added = np.array([step.added])
+        sizes[added] = base.added(added).quantiles(np.array([[0.5]]))[0]
+        sizes[base.which] = base.expected_with(added, sizes[added])[0]
+    return Point(step.parent.point.unknowns, sizes)
+
+
+def _additions(parent: Fit, base: Base, least: float, most: int | None = None) -> list[Weighed]:
+    if len(base.chosen) >= LARGEST_SET:
+        return []
+    scores = base.addition_scores
+    above = np.flatnonzero(scores > least)
+    best = above[np.argsort(-scores[above], kind="stable")][:most]
+    return [Weighed(scores[at], parent, base, int(at)) for at in best]
+
+
+def _promising(ranked: list[Fit]) -> Iterator[Weighed]:
     """Around the best set, its first few neighbours of each kind; then any that score near it.
 
-    The first are those that a linearised model, or a misfit taken for noise, can underrate. They
-    must come before the many faint additions, or a needless member would never be dropped.
+    Removals come before the many faint additions, or a needless scenario would never be dropped.
     """
-    for rank, (to_add, to_change) in enumerate([(8, 200), (5, 40)] if leading else []):
-        for kind, scored in enumerate(neighbours):
-            margin = to_change if kind else to_add
-            yield from (
-                one for score, one in scored[rank : rank + 1] if score > best.score - margin
-            )
-    for score, chosen in sorted(chain(*neighbours), reverse=True):
-        if score > best.score - (3.5 if set(best.chosen) < set(chosen) else 6):
-            yield chosen
+    best = ranked[0]
+    whole, *rests = best.bases
+    for rank, margin in enumerate(_FIRST_EXCHANGES):
+        if rank < len(_FIRST_ADDITIONS):
+            yield from _additions(best, whole, best.score - _FIRST_ADDITIONS[rank], rank + 1)[rank:]
+        for rest in rests:
+            if not rank and rest.score > best.score - margin:
+                yield Weighed(rest.score, best, rest)
+            yield from _additions(best, rest, best.score - margin, rank + 1)[rank:]
+    rivals = [each for each in ranked[:4] if each.score > best.score - _RIVAL]
+    near = [each for rival in rivals for each in _neighbours(rival, best.score - _WORTH_A_FIT)]
+    for each in sorted(near, key=lambda each: -each.score):
+        if each.score > best.score - _FAINT_ADDITION or not set(best.chosen) < set(each.chosen):
+            yield each
 
 
-def _neighbours(parent: Fit, suspects: Suspects) -> list[Scored]:
-    """Lists, each best first: the additions, each suspect's removal, and each one's exchanges."""
-    rests = [tuple(each for each in parent.chosen if each != gone) for gone in parent.chosen]
-    removals = [[option] for option in _scored(parent, suspects, rests)]
-    exchanges = [_additions(parent, suspects, rest) for rest in rests]
-    return [_additions(parent, suspects, parent.chosen), *removals, *exchanges]
+def _neighbours(parent: Fit, least: float) -> Iterator[Weighed]:
+    for base in parent.bases:
+        if base.score > least:
+            yield Weighed(base.score, parent, base)
+        yield from _additions(parent, base, least)
 
 
-def _additions(parent: Fit, suspects: Suspects, base: Chosen) -> Scored:
-    if len(base) >= LARGEST_SET:
-        return []
-    others = (each for each in range(len(suspects)) if each not in parent.chosen)
-    return _scored(parent, suspects, [tuple(sorted((*base, each))) for each in others])
+def weighed_sets(fits: list[Fit]) -> list[Weighed]:
+    """Each set that carries weight, once: by its own fit, or else as an addition to the best one.
 
-
-def _scored(parent: Fit, suspects: Suspects, sets: list[Chosen]) -> Scored:
-    found = scores(parent.likelihood, suspects, np.array(sets, int))
-    return sorted(zip(found.tolist(), sets, strict=True), reverse=True)
-
-
-def weighed_sets(fits: list[Fit], suspects: Suspects) -> dict[Chosen, tuple[float, Fit]]:
-    """The score of each set that carries weight, and the fit whose likelihood gave it."""
-    weighed = {each.chosen: (each.score, each) for each in fits}
+    An exchange counts only once refitted. The fit that proposed it allows for errors in a change
+    that the exchange takes away, and so flatters it.
+    """
     ranked = sorted(fits, key=lambda each: -each.score)
-    for parent in (each for each in ranked[:12] if each.score > ranked[0].score - 7):
-        singles = _additions(parent, suspects, parent.chosen)
-        added = [set(chosen) for _, chosen in singles[:_PAIRED_ADDITIONS]]
-        doubles = [tuple(sorted(first | second)) for first, second in combinations(added, 2)]
-        for score, chosen in singles + _scored(parent, suspects, doubles):
-            weighed.setdefault(chosen, (score, parent))
-    return weighed
+    least = ranked[0].score - _NEGLIGIBLE
+    weighed = {each.chosen: Weighed(each.score, each, each.base) for each in fits if each.base}
+    tried = {each.chosen for each in fits}
+    for parent in (each for each in ranked[:12] if each.score > ranked[0].score - _RIVAL):
+        for each in _additions(parent, parent.bases[0], least):
+            if each.chosen not in tried:
+                # A linearised model cannot be trusted to beat the exact fit that it came from.
+                score = min(each.score, parent.score)
+                weighed.setdefault(each.chosen, Weighed(score, parent, each.base, each.added))
+    return list(weighed.values())

@@ -1,7 +1,7 @@
 """A structure with its sensors: the modes that they would read, and the derivatives.
 
-One vector of `settings` describes a state. It holds the logarithms of the factors on members,
-member ends, node masses and sensor gains, and then each sensor's two tilts in radians.
+One vector of `settings` describes a state. It holds the logarithms of the structure's factors (see
+`setting_places`) and of the sensors' gains, and then each sensor's two tilts in radians.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import null_space
 
+from kingpost.diagnosis.scenarios import setting_places
 from kingpost.structure import (
     Factors,
     Modes,
@@ -20,17 +21,25 @@ from kingpost.structure import (
     sensor_rows,
     solve_modes,
 )
+from kingpost.structure.reanalysis import Reanalysis
+from kingpost.structure.residual import Basis, complete_basis
 
+REPEATED = 0.004
+"""Modes within this share of one frequency fix only the plane of their shapes."""
 # Damage and stiff drawings bring down modes from above the measured band.
 _BAND_MARGIN = 1.6
+_PRECISION = 1e-4  # of the slopes of shapes, which only steer the fit
+# Low-rank updates keep the modes up to this multiple of the band, and take the rest as static.
+_UPDATE_MARGIN, _UPDATE_SPARE = 2.5, 6
 
 
 @dataclass(frozen=True)
-class Reading:
+class PredictedModes:
     """The model's elastic modes in one state, with shapes [mode, sensor]."""
 
     factors: Factors
     modes: Modes
+    basis: Basis | None
     numbers: np.ndarray
     log_frequencies: np.ndarray
     shapes: np.ndarray
@@ -41,71 +50,105 @@ class Reading:
     def motions(self) -> np.ndarray:
         return self.modes.shapes[:, self.numbers]
 
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """[mode, mode]: which have one frequency, each with itself too."""
+        return np.abs(self.log_frequencies[:, None] - self.log_frequencies) <= REPEATED
+
 
 @dataclass(frozen=True, eq=False)
 class Instrumented:
     """`sideways` [2, sensor, freedom] is what a tilted sensor picks up. `reach` is how much each
-    sensor moves in a typical mode."""
+    sensor moves in a typical mode. `mode_count` modes are compared, and `update_count` kept for
+    low-rank updates."""
 
     structure: Structure
     rows: np.ndarray
     sideways: np.ndarray
     mode_count: int
+    update_count: int
     reach: np.ndarray
 
     @cached_property
     def places(self) -> dict[str, np.ndarray]:
         """Where each kind of setting lies in the vector."""
-        members, sensors = len(self.structure.members), len(self.rows)
-        counts = {"members": members, "joints": 2 * members, "masses": len(self.structure.nodes)}
-        counts |= {"gains": sensors, "tilts": 2 * sensors}
-        ends = np.cumsum(list(counts.values()))
-        return dict(zip(counts, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+        places, sensors = setting_places(self.structure), len(self.rows)
+        gains, tilts = np.split(places["overall"][0] + 1 + np.arange(3 * sensors), [sensors])
+        return places | {"gains": gains, "tilts": tilts}
 
     @property
     def size(self) -> int:
         return sum(map(len, self.places.values()))
 
-    def read(self, settings: np.ndarray) -> Reading:
-        *logs, tilts = (settings[places] for places in self.places.values())
-        members, joints, masses, gains = (np.exp(each.clip(-20, 20)) for each in logs)
-        factors = Factors(members, joints.reshape(-1, 2), masses)
-        modes = solve_modes(self.structure, factors, self.mode_count)
-        numbers = np.flatnonzero(modes.squares > 0)
-        rows = gains[:, None] * (
-            self.rows + np.sum(tilts.reshape(2, len(gains), 1) * self.sideways, 0)
-        )
-        shapes = (rows @ modes.shapes[:, numbers]).T
-        log_frequencies = np.log(modes.frequencies[numbers])
-        return Reading(factors, modes, numbers, log_frequencies, shapes, gains, rows)
+    def reanalysis(self, settings: np.ndarray) -> Reanalysis:
+        """The model solved in one state, for `read` to update."""
+        factors, rows = self._factors(settings), self._rows(settings)
+        return Reanalysis.of(self.structure, factors, rows, self.update_count)
 
-    def slopes(self, reading: Reading, which: np.ndarray) -> np.ndarray:
-        """[mode, log frequency and then each sensor, setting], for the modes `which`."""
-        numbers, factors, sensors = reading.numbers[which], reading.factors, len(self.rows)
-        found = sensitivities(self.structure, factors, reading.modes, reading.rows, numbers)
-        values = np.concatenate([factors.members, factors.joints.ravel(), factors.masses])
-        slopes = np.zeros((len(which), 1 + sensors, self.size))
-        squares = reading.modes.squares[numbers, None]
-        slopes[:, 0, : len(values)] = found.squares * values / (2 * squares)
+    def read(self, settings: np.ndarray, base: Reanalysis | None = None) -> PredictedModes:
+        """With a `base`, the settings may differ from its own only in a few members or masses."""
+        factors, rows = self._factors(settings), self._rows(settings)
+        if base:
+            modes, basis = base.solve(factors)
+        else:
+            modes, basis = solve_modes(self.structure, factors, self.mode_count), None
+        numbers = np.flatnonzero(modes.squares[: self.mode_count] > 0)
+        shapes = (rows @ modes.shapes[:, numbers]).T
+        log_frequencies = np.log(modes.frequencies[numbers]) + settings[self.places["overall"]] / 2
+        gains = np.exp(settings[self.places["gains"]])
+        return PredictedModes(factors, modes, basis, numbers, log_frequencies, shapes, gains, rows)
+
+    def _factors(self, settings: np.ndarray) -> Factors:
+        count, values = len(self.structure.members), np.exp(settings.clip(-20, 20))
+        members, joints, masses, cracks = (
+            values[self.places[name]] for name in ("members", "joints", "masses", "cracks")
+        )
+        return Factors(members, joints.reshape(count, -1), masses, cracks.reshape(count, -1))
+
+    def _rows(self, settings: np.ndarray) -> np.ndarray:
+        gains, tilts = settings[self.places["gains"]], settings[self.places["tilts"]]
+        leaning = np.sum(tilts.reshape(2, len(gains), 1) * self.sideways, axis=0)
+        return np.exp(gains)[:, None] * (self.rows + leaning)
+
+    def slopes(self, predicted: PredictedModes, mixing: np.ndarray) -> np.ndarray:
+        """[mode, log frequency then each sensor, setting], for mixtures [mode, model's mode]."""
+        factors, rows, sensors = predicted.factors, predicted.rows, len(self.rows)
+        squares = predicted.modes.squares[predicted.numbers[np.abs(mixing).argmax(axis=1)]]
+        mixed, basis = Modes(squares, predicted.motions @ mixing.T), predicted.basis
+        if sensors and not basis:
+            system = self.structure.system
+            basis = complete_basis(
+                system, factors, predicted.modes, rows, squares.max(), _PRECISION
+            )
+        found = sensitivities(
+            self.structure, factors, mixed, rows, basis=basis, repeated=2 * REPEATED
+        )
+        assert factors.cracks is not None
+        parts = factors.members, factors.joints, factors.masses, factors.cracks
+        values, places = np.concatenate(parts, axis=None), self.places
+        slopes = np.zeros((len(mixing), 1 + sensors, self.size))
+        slopes[:, 0, : len(values)] = found.squares * values / (2 * squares[:, None])
+        slopes[:, 0, places["overall"]] = 0.5
         slopes[:, 1:, : len(values)] = found.shapes * values
-        each, places = 1 + np.arange(sensors), self.places
-        slopes[:, each, places["gains"]] = reading.shapes[which]
-        picked_up = reading.gains[:, None] * (self.sideways @ reading.modes.shapes[:, numbers])
-        slopes[:, np.tile(each, 2), places["tilts"]] = picked_up.reshape(-1, len(which)).T
+        each = 1 + np.arange(sensors)
+        slopes[:, each, places["gains"]] = mixing @ predicted.shapes
+        picked_up = predicted.gains[:, None] * (self.sideways @ mixed.shapes)
+        slopes[:, np.tile(each, 2), places["tilts"]] = picked_up.reshape(-1, len(mixing)).T
         return slopes
 
-    def visibility(self, reading: Reading) -> np.ndarray:
+    def visibility(self, shapes: np.ndarray) -> np.ndarray:
         """How strongly each mode moves the sensors, beside a typical mode."""
         if not len(self.rows):
-            return np.ones(len(reading.numbers))
-        return np.sqrt(np.mean((reading.shapes / self.reach) ** 2, axis=1))
+            return np.ones(shapes.shape[:-1])
+        return np.sqrt(np.mean((shapes / self.reach) ** 2, axis=-1))
 
 
 def instrument(structure: Structure, sensors: Sequence[Sensor], highest: float) -> Instrumented:
     """Ready to compare with modes measured up to `highest` hertz."""
     rows, modes = sensor_rows(structure, sensors), solve_modes(structure)
-    below = np.searchsorted(modes.frequencies, [highest, _BAND_MARGIN * highest]) + 2
-    reach = np.sqrt(np.mean((rows @ modes.shapes[:, : below[0]]) ** 2, axis=1))
+    bands = highest * np.array([1, _BAND_MARGIN, _UPDATE_MARGIN])
+    inside, compared, kept = (np.searchsorted(modes.frequencies, bands) + 2).tolist()
+    reach = np.sqrt(np.mean((rows @ modes.shapes[:, :inside]) ** 2, axis=1))
     sideways = np.zeros((2, *rows.shape))
     for number, (sensor, row) in enumerate(zip(sensors, rows, strict=True)):
         if sensor.node is not None:
@@ -113,4 +156,5 @@ def instrument(structure: Structure, sensors: Sequence[Sensor], highest: float) 
             if (direction := row[first : first + 3]).any():
                 sideways[:, number, first : first + 3] = null_space(direction[None]).T
     reach = np.maximum(reach, 1e-9 * reach.max(initial=0) + np.finfo(float).tiny)
-    return Instrumented(structure, rows, sideways, int(below[1]), reach)
+    kept = min(kept, 2 * compared) + _UPDATE_SPARE
+    return Instrumented(structure, rows, sideways, compared, kept, reach)

@@ -1,70 +1,58 @@
-"""Whether a fitted model explains the records at all, and how its modes pair with theirs."""
+"""Whether the fitted model explains the records at all. Only what it leaves over counts."""
 
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.modal.pairing import assurance
-from kingpost.diagnosis.modal.posterior import Belief
-from kingpost.diagnosis.modal.weighting import learned_spreads
-from kingpost.vibration import IdentifiedModes
+from kingpost.diagnosis.result import Change
 
-# Past these, a spread is no longer the ordinary roughness of drawings and seasons.
-_LIMITS = {
-    "model error in frequencies": (0.06, "its frequencies stay {:.0%} off after calibration"),
-    "scatter of stiffness": (0.25, "its members would have to differ from the drawings by {:.0%}"),
-    "scatter of mass": (0.25, "its masses would have to differ from the drawings by {:.0%}"),
-    "sensor gains": (0.25, "the sensors' gains would have to be off by {:.0%}"),
-    "change of gains": (0.1, "the sensors' gains would have to have changed by {:.0%}"),
-    "uneven change": (0.04, "stiffness changed all over, by about {:.0%}, not in a few members"),
-    "model error in changes": (0.6, "it explains too little of the change between the records"),
-    "extra noise": (8, "the modes changed by {:.0f} times their uncertainty, for no cause it has"),
-}
-_FACTORS = {"modulus": (1.6, "the stiffness"), "common_change": (1.2, "the baseline's stiffness")}
 _LEAST_ASSURANCE = 0.9
+# Root mean square, after calibration. Without shapes, only the frequencies vouch for the pairs.
+_WORST_FREQUENCY, _WORST_WITHOUT_SHAPES = 0.08, 0.03
+# A change is unexplained if the fit leaves this share of it, and that is large in itself: in
+# deviations, and as a shift of frequency or a turn of a unit shape.
+_MOST_LEFT, _DEVIATIONS = 0.7, 5.0
+_LARGE_SHIFT, _LARGE_TURN = 0.01, 0.15
 
 
-def pairs_table(belief: Belief, records: list[IdentifiedModes]) -> pd.DataFrame:
-    """Each measured mode beside its partner in the fitted model, if it has one."""
-    matches, tables = belief.calibrated.comparison.match(belief.best.point), []
-    states = ("baseline", "data")[-len(records) :]
-    for state, modes, kept, match in zip(
-        states, records, belief.calibrated.kept, matches, strict=True
-    ):
-        reading, partners = match.reading, match.partners
-        agreement = assurance(modes.shapes[kept], reading.shapes[partners]).diagonal()
-        shaped = np.isfinite(modes.shapes[kept]).sum(axis=1) > 1
-        paired = {
-            "model_mode": pd.array(reading.numbers[partners] + 1, "Int64"),
-            "model_frequency": np.exp(reading.log_frequencies[partners]),
-            "mac": np.where(shaped, agreement, np.nan),
-        }
-        table = pd.DataFrame({"record": state, "mode": np.arange(len(modes)) + 1})
-        table = table.assign(
-            frequency=modes.frequencies, frequency_sd=modes.frequency_sd, damping=modes.damping
-        )
-        tables.append(table.join(pd.DataFrame(paired, index=kept)))
-    return pd.concat(tables, ignore_index=True)
-
-
-def misfits(belief: Belief, pairs: pd.DataFrame) -> list[str]:
-    """The reasons for saying that this model does not fit; none if it does."""
-    reasons = []
-    for state, table in pairs.groupby("record", sort=False):
-        if 2 * (alone := table["model_mode"].isna().sum()) >= len(table):
-            reasons.append(
-                f"it has no partner for {alone} of the {len(table)} modes in the {state}"
-            )
+def of_state(pairs: pd.DataFrame, record: str) -> list[str]:
+    """Reasons for which a model fitted to one record does not fit it."""
+    reasons = _unpaired(pairs, record)
     if pairs["mac"].notna().any() and (median := pairs["mac"].median()) < _LEAST_ASSURANCE:
-        reasons.append(f"its mode shapes agree poorly (median MAC {median:.2f})")
-    for name, (limit, whose) in _FACTORS.items():
-        factor = belief.parameters[name].median() if name in belief.parameters else 1
-        if not 1 / limit < factor < limit:
-            reasons.append(
-                f"it needs {factor:.2f} times {whose} everywhere, as a wrong sampling rate, "
-                "unit or mass would cause"
-            )
-    spreads = learned_spreads(belief.calibrated.comparison, belief.best.ratios)
-    for name, (limit, words) in _LIMITS.items():
-        if spreads.get(name, 0) > limit:
-            reasons.append(words.format(spreads[name]))
+        reasons.append(f"its mode shapes agree poorly with the {record} (median MAC {median:.2f})")
+    worst = _WORST_FREQUENCY if pairs["mac"].notna().any() else _WORST_WITHOUT_SHAPES
+    if (gap := _typical(np.log(pairs["model_frequency"] / pairs["frequency"]))) > worst:
+        reasons.append(f"its frequencies stay {gap:.0%} off those of the {record}")
     return reasons
+
+
+def of_change(pairs: pd.DataFrame, change: Change) -> list[str]:
+    """Reasons for which the fit to today's record does not explain its change from the baseline."""
+    reasons = _unpaired(pairs, "data")
+    modes = pairs.merge(
+        change.modes.dropna(subset=["mode", "baseline_mode"]), on="mode", suffixes=("", "_both")
+    )
+    modes = modes.dropna(subset="model_mode")
+    shifts, left = np.log1p(modes["shift"]), np.log(modes["frequency"] / modes["model_frequency"])
+    # A shift common to all is stated as that, whatever caused it.
+    shifts, left = shifts - shifts.median(), left - left.median()
+    clear = (left.abs() > _DEVIATIONS * modes["shift_sd"]).any()
+    if clear and _typical(left) > max(_LARGE_SHIFT, _MOST_LEFT * _typical(shifts)):
+        reasons.append(
+            f"the frequencies moved unevenly by {_typical(shifts):.1%}, and its best explanation "
+            f"leaves {_typical(left):.1%} over"
+        )
+    reshaped = modes[modes["mac"].notna() & modes["mac_both"].notna()]
+    turned, left = (np.sqrt(1 - reshaped[name].clip(upper=1)) for name in ("mac_both", "mac"))
+    if change.is_evident and left.median() > max(_LARGE_TURN, _MOST_LEFT * turned.median()):
+        reasons.append("the mode shapes have changed in a way that it cannot")
+    return reasons
+
+
+def _unpaired(pairs: pd.DataFrame, record: str) -> list[str]:
+    if 2 * (alone := pairs["model_mode"].isna().sum()) < len(pairs):
+        return []
+    return [f"it has no partner for {alone} of the {len(pairs)} modes in the {record}"]
+
+
+def _typical(values: pd.Series) -> float:
+    return float(np.sqrt((values**2).mean()))

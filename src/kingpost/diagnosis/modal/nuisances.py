@@ -8,61 +8,90 @@ from scipy import sparse
 
 from kingpost.diagnosis.modal.instrumented import Instrumented
 
+_LIKE_NOISE = 0.3
+
 
 @dataclass(frozen=True)
 class Spread:
-    """A standard deviation. If `learned`, `typical` is the scale of its half-Cauchy prior."""
+    """A standard deviation. If `learned`, its prior is half a Student t of scale `typical`.
+
+    With one degree of `freedom` it grows at little cost in evidence; with more, at more.
+    """
 
     name: str
     typical: float
     learned: bool = True
+    freedom: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Nuisance:
-    """Unknowns that share a spread, and the map [setting, unknown] by which they act.
-
-    A `change` acts on the later record only.
-    """
+    """Unknowns that share a spread, and the map [setting, unknown] by which they act."""
 
     spread: Spread
     action: sparse.csc_array
-    change: bool
 
 
-def nuisances(
+def of_drawings(
     model: Instrumented, calibrate: Collection[str], joint_spread: float
 ) -> tuple[Nuisance, ...]:
-    """Those named in `calibrate`: first what both records share, then what differs between them."""
-    structure, places = model.structure, model.places
-    is_support = np.array(structure.groups) == "support"
-    members, supports = places["members"][~is_support], places["members"][is_support]
-    ends = places["joints"].reshape(-1, 2)[structure.semi_rigid.any(axis=1)]
-    joints, masses, gains, tilts = ends.ravel(), places["masses"], places["gains"], places["tilts"]
-    everything = np.concatenate([members, supports, joints])
-    # The key in `calibrate`, the spread, and the settings that each unknown moves, one a row.
-    shared = [
-        ("modulus", Spread("modulus", 0.1, False), members[None]),
-        ("joints", Spread("joint stiffness", joint_spread, False), joints[None]),
+    """Those named in `calibrate` by which the structure may differ from its drawings."""
+    members, supports, ends = _settings(model)
+    masses, gains, tilts = (model.places[name] for name in ("masses", "gains", "tilts"))
+    table = [
+        ("modulus", Spread("modulus", 0.15, False), members[None]),
+        ("joints", Spread("joint stiffness", joint_spread, False), ends.reshape(1, -1)),
         ("supports", Spread("support stiffness", 1.5, False), supports[None]),
         ("stiffness", Spread("scatter of stiffness", 0.03), members[:, None]),
-        ("stiffness", Spread("scatter of joints", 0.2), ends),
+        ("stiffness", Spread("scatter of joints", 0.2, freedom=4), ends),
         ("supports", Spread("scatter of supports", 0.7, False), supports[:, None]),
-        ("mass", Spread("scatter of mass", 0.03), masses[:, None]),
+        ("mass", Spread("scatter of mass", 0.03, freedom=4), masses[:, None]),
         ("gains", Spread("sensor gains", 0.01), gains[:, None]),
         ("gains", Spread("sensor tilts", 0.01), tilts[:, None]),
     ]
-    changes = [
-        ("change", Spread("common change", 0.03, False), everything[None]),
-        ("change", Spread("uneven change", 0.0005), members[:, None]),
-        ("change", Spread("change of all joints", 0.001), joints[None]),
+    return _chosen(model, calibrate, table)
+
+
+def of_change(
+    model: Instrumented, calibrate: Collection[str], common: Spread, shape_noise: float
+) -> tuple[Nuisance, ...]:
+    """Those named in `calibrate` by which a later record may differ from the baseline.
+
+    Some of any record's error looks like these, so none is expected to be far below `shape_noise`,
+    the error of a unit shape.
+    """
+    least = _LIKE_NOISE * shape_noise
+    members, supports, ends = _settings(model)
+    overall, gains, tilts = (model.places[name] for name in ("overall", "gains", "tilts"))
+    table = [
+        ("change", common, overall[None]),
+        (
+            "change",
+            Spread("uneven change", max(0.0005, least)),
+            members[:, None],
+        ),
+        ("change", Spread("change of all joints", 0.001), ends.reshape(1, -1)),
         ("change", Spread("change of supports", 0.005), supports[:, None]),
-        ("gains", Spread("change of gains", 0.0003), gains[:, None]),
-        ("gains", Spread("change of tilts", 0.0002), tilts[:, None]),
+        ("gains", Spread("change of gains", max(0.0003, least)), gains[:, None]),
+        ("gains", Spread("change of tilts", max(0.0002, least)), tilts[:, None]),
     ]
+    return _chosen(model, calibrate, table)
+
+
+def _settings(model: Instrumented) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Those of the members, of the supports, and of the two ends of members with joint springs."""
+    structure, places = model.structure, model.places
+    is_support = np.array(structure.groups) == "support"
+    ends = places["joints"].reshape(-1, 2)[structure.semi_rigid.any(axis=1)]
+    return places["members"][~is_support], places["members"][is_support], ends
+
+
+def _chosen(
+    model: Instrumented, calibrate: Collection[str], table: list[tuple[str, Spread, np.ndarray]]
+) -> tuple[Nuisance, ...]:
+    """A row has the key in `calibrate`, the spread, and the settings that each unknown moves."""
     return tuple(
-        Nuisance(spread, _action(moved, model.size), table is changes)
-        for table in (shared, changes)
+        Nuisance(spread, _action(moved, model.size))
         for key, spread, moved in table
         if key in calibrate and moved.size
     )

@@ -1,20 +1,33 @@
-"""From a study to one comparison for each model class."""
+"""From a study to the comparisons of each model class."""
 
 from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
+from kingpost.diagnosis import severity
+from kingpost.diagnosis.catalogue import derive
+from kingpost.diagnosis.modal import nuisances
+from kingpost.diagnosis.modal.baseline import Baseline
+from kingpost.diagnosis.modal.changes import ChangeComparison
 from kingpost.diagnosis.modal.comparison import Comparison
-from kingpost.diagnosis.modal.instrumented import instrument
-from kingpost.diagnosis.modal.nuisances import nuisances
+from kingpost.diagnosis.modal.instrumented import Instrumented, instrument
+from kingpost.diagnosis.modal.observed import Observed
+from kingpost.diagnosis.modal.pairing import assurance
+from kingpost.diagnosis.modal.states import UNKNOWN_TEMPERATURE
+from kingpost.diagnosis.modal.updating import Local
+from kingpost.diagnosis.scenarios import Scenarios
 from kingpost.diagnosis.study import ModelClass, Nuisance, Study
 from kingpost.diagnosis.suspects import list_suspects
-from kingpost.structure import Structure, with_flexible_supports
+from kingpost.inference import read_marginal
+from kingpost.structure import Structure, sensor_rows, solve_modes, with_flexible_supports
+from kingpost.structure.reanalysis import Reanalysis
+from kingpost.vibration import IdentifiedModes
+from kingpost.vibration.pooling import pair
 
 MOST_MEMBERS = 3000
 MOST_SENSORS = 200
-_TYPICAL_FIXITY = 6.0
+_TYPICAL_FIXITY = 6.0  # a semi-rigid joint's stiffness, in EI / L
 
 
 def check_limits(study: Study) -> None:
@@ -36,16 +49,75 @@ def model_classes(study: Study) -> list[ModelClass]:
     return [ModelClass("joints as drawn", drawn, 1.0), ModelClass("semi-rigid", loosened, 1.0)]
 
 
-def comparison_for(study: Study, structure: Structure, highest: float) -> Comparison:
-    """A comparison with no records yet, for modes up to `highest` hertz."""
-    calibrated = _calibrated(study)
-    if "supports" in calibrated or study.keys.damage.supports:
+def highest_frequency(study: Study, records: list[IdentifiedModes]) -> float:
+    """A shape without a frequency counts with that of the lowest mode of the drawings like it."""
+    frequencies = np.concatenate([each.frequencies for each in records])
+    if len(shapes := np.vstack([each.shapes for each in records])[np.isnan(frequencies)]):
+        modes, rows = (
+            solve_modes(study.structure),
+            sensor_rows(study.structure, study.keys.sensors.values()),
+        )
+        agreement = assurance(shapes, (rows @ modes.shapes).T) * (modes.squares > 0)
+        alike = np.argmax(agreement > 0.9 * agreement.max(axis=1, keepdims=True), axis=1)
+        frequencies = np.append(frequencies, modes.frequencies[alike])
+    return float(np.nanmax(frequencies))
+
+
+def model_for(study: Study, structure: Structure, highest: float) -> Instrumented:
+    """A class's model, for modes up to `highest` hertz."""
+    if "supports" in _calibrated(study) or study.keys.damage.supports:
         structure = with_flexible_supports(structure)
-    model = instrument(structure, list(study.keys.sensors.values()), highest)
+    return instrument(structure, list(study.keys.sensors.values()), highest)
+
+
+def against_drawings(study: Study, model: Instrumented, record: IdentifiedModes) -> Comparison:
+    """The comparison that calibrates a model. It has no scenarios."""
     # Classes that state their joints are told apart by them, so each may stray only a little.
     joints_stated = any("joints" in map(str.lower, keys) for keys in study.keys.classes.values())
-    found = nuisances(model, calibrated, joint_spread=0.2 if joints_stated else 0.8)
-    return Comparison(model, found, list_suspects(study, model), ())
+    found = nuisances.of_drawings(model, _calibrated(study), 0.2 if joints_stated else 0.8)
+    none = Scenarios(int(model.places["overall"][0]) + 1)
+    return Comparison(model, found, none, Observed(record, np.arange(len(record))))
+
+
+def scenarios_for(study: Study, base: Reanalysis, calibrated: Local) -> Scenarios:
+    stated, system = study.keys.damage.stiffness, base.structure.system
+    prior = (
+        severity.stated(read_marginal(stated, "damage.stiffness", study.file)) if stated else None
+    )
+    amplitudes = calibrated.match.motions.T @ system.momentum(base.factors, base.modes.shapes)
+    measured = np.flatnonzero((np.sum(amplitudes**2, axis=0) > 0.3) & (base.modes.squares > 0))
+    return derive(base, list_suspects(study, base.structure), measured, prior)
+
+
+def against_baseline(
+    study: Study,
+    calibrated: Local,
+    current: IdentifiedModes,
+    common_doubt: float,
+    scenarios: Scenarios | None = None,
+) -> ChangeComparison:
+    """Today's modes against a model calibrated to the baseline. See `States` for `common_doubt`."""
+    baseline, before = Baseline.of(calibrated), calibrated.comparison.observed
+    model, index = calibrated.comparison.model, pair(before.record, current, changed=True)
+    required, barred = (
+        np.isin(np.arange(len(current)), each)
+        for each in (index[before.kept], np.delete(index, before.kept))
+    )
+    # What the model gets wrong in a shape that the baseline lacks would pass for damage.
+    new = np.flatnonzero(~required & np.isfinite(current.frequencies))
+    shape_noise = np.sqrt(np.nansum(current.shape_sd**2, axis=1))
+    # What a known temperature leaves is less certain than what the seasons do.
+    learned = common_doubt < UNKNOWN_TEMPERATURE
+    common = nuisances.Spread("common change", common_doubt, learned, freedom=2)
+    return ChangeComparison(
+        model,
+        nuisances.of_change(model, _calibrated(study), common, float(np.median(shape_noise))),
+        scenarios or scenarios_for(study, baseline.reanalysis, calibrated),
+        Observed(current, np.arange(len(current)), tuple(new.tolist())),
+        baseline,
+        required,
+        barred,
+    )
 
 
 def _calibrated(study: Study) -> list[str]:

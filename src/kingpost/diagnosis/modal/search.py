@@ -1,135 +1,176 @@
 """Find the damaged members when nobody says where to look."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis import findings
-from kingpost.diagnosis.modal.draws import averaged, doubted
-from kingpost.diagnosis.modal.instrumented import instrument
-from kingpost.diagnosis.modal.misfit import misfits, pairs_table
-from kingpost.diagnosis.modal.posterior import Belief, believe
-from kingpost.diagnosis.modal.problems import check_limits, comparison_for, model_classes
-from kingpost.diagnosis.modal.sensor_checks import miswiring
-from kingpost.diagnosis.modal.states import measure_states
-from kingpost.diagnosis.modal.visibility import largest_allowed, visibility
-from kingpost.diagnosis.result import Diagnosis, summarise
+from kingpost.diagnosis import sentences
+from kingpost.diagnosis.answer import Evidence, answer
+from kingpost.diagnosis.modal import misfit, remarks
+from kingpost.diagnosis.modal.calibration import calibrate
+from kingpost.diagnosis.modal.draws import Draws, averaged, doubted
+from kingpost.diagnosis.modal.posterior import DRAWS, ClassPosterior, fit_class
+from kingpost.diagnosis.modal.problems import (
+    against_drawings,
+    check_limits,
+    highest_frequency,
+    model_classes,
+    model_for,
+)
+from kingpost.diagnosis.modal.sensor_checks import check_sensors
+from kingpost.diagnosis.modal.states import State, States, measure_states
+from kingpost.diagnosis.modal.updating import Local
+from kingpost.diagnosis.modal.visibility import sight
+from kingpost.diagnosis.modal.whether import compare_states
+from kingpost.diagnosis.result import LIKELY, SMALLEST_LOSS, Change, Diagnosis, summarise
 from kingpost.diagnosis.study import ModelClass, Study
-from kingpost.diagnosis.suspects import ADDED_MASS
-from kingpost.inference import verdict, weigh_classes
-from kingpost.parallel import Map
+from kingpost.inference import weigh_classes
+from kingpost.parallel import Map, one_blas_thread
 from kingpost.vibration import IdentifiedModes
 
 MOST_VALUES = 2500
-"""Frequencies and shape components compared in each record; higher modes are left out."""
+"""Frequencies and shape components of a record that say where. Higher modes say only whether."""
 _LAPLACE_ERROR = 1.0
+_OUTCLASSED = 6.0  # of log evidence: a class this far behind is searched only briefly
 
 
 @dataclass(frozen=True)
 class Details:
-    """`belief` is the most probable class's."""
+    """`spreads` are those learned in the most probable class, by name."""
 
-    belief: Belief
-    inspection: pd.DataFrame
-    pairs: pd.DataFrame
+    spreads: dict[str, float]
 
 
 def search(study: Study, seed: int = 0, run: Map = map) -> Diagnosis:
     check_limits(study)
     if not study.keys.data:
         raise study.error("The key 'data' is missing", remedy='Add: data = "record.csv"')
-    baseline, current, notes = measure_states(study, run)
-    return search_modes(study, baseline, current, seed, run, notes)
+    return search_states(study, measure_states(study, run), seed, run)
 
 
-def search_modes(
-    study: Study,
-    baseline: IdentifiedModes | None,
-    current: IdentifiedModes,
-    seed: int = 0,
-    run: Map = map,
-    notes: Sequence[str] = (),
-) -> Diagnosis:
-    """The search itself, on modes at the study's sensors."""
-    most = MOST_VALUES // current.values.shape[1]
-    given = [current] if baseline is None else [baseline, current]
-    records = [modes.select(np.arange(min(len(modes), most))) for modes in given]
-    _check_wiring(study, records)
-    classes = model_classes(study)
-    beliefs = list(run(partial(_believe_class, study, records, seed), classes))
+@one_blas_thread()
+def search_states(study: Study, states: States, seed: int = 0, run: Map = map) -> Diagnosis:
+    """The search itself, on modes at the study's sensors: first whether, then where."""
+    change = compare_states(states) if states.baseline else None
+    baseline = _lowest(states.baseline) if states.baseline else None
+    states = replace(states, baseline=baseline, current=_lowest(states.current))
+    records = [state.modes for state in (states.baseline, states.current) if state]
+    classes, highest = model_classes(study), highest_frequency(study, records)
+    check_sensors(study, records, highest)
+    calibrated = list(run(partial(_calibrate, study, records[0], highest), classes))
+    priors, of_class = (
+        np.log([each.prior for each in classes]),
+        partial(fit_class, study, states, change, seed),
+    )
+    thorough = _contenders(priors + [each.height for each in calibrated])
+    posteriors = list(run(of_class, zip(calibrated, thorough, strict=True)))
+    # A class that today's record has brought back into the running is searched again, in full.
+    for at in np.flatnonzero(
+        _contenders(priors + [each.log_evidence for each in posteriors]) & ~thorough
+    ):
+        posteriors[at] = of_class((calibrated[at], True))
     table = weigh_classes(
         [each.name for each in classes],
-        [each.log_evidence for each in beliefs],
+        [each.log_evidence for each in posteriors],
         [_LAPLACE_ERROR] * len(classes),
         [each.prior for each in classes],
     )
-    return _diagnosis(beliefs, table, records, notes, np.random.default_rng(seed))
+    return answer(study, _evidence(posteriors, table, states, change, np.random.default_rng(seed)))
 
 
-def _believe_class(
-    study: Study, records: list[IdentifiedModes], seed: int, model: ModelClass
-) -> Belief:
-    highest = max(modes.frequencies[-1] for modes in records)
-    return believe(comparison_for(study, model.structure, highest), records, seed)
+def _lowest(state: State) -> State:
+    most = MOST_VALUES // state.modes.values.shape[1]
+    return state.select(np.arange(min(len(state.modes), most)))
 
 
-def _check_wiring(study: Study, records: list[IdentifiedModes]) -> None:
-    first, sensors = records[0], study.keys.sensors
-    model = instrument(study.structure, list(sensors.values()), first.frequencies[-1])
-    drawn = model.read(np.zeros(model.size))
-    remedy = "Check the sensors' places, directions and units in the study and in the record"
-    if slip := miswiring(first, np.exp(drawn.log_frequencies), drawn.shapes, list(sensors), 2.5):
-        raise study.error(f"Beside the model, {slip}", "sensors", remedy)
-    if slip := miswiring(records[-1], first.frequencies, first.shapes, list(sensors), 1.3):
-        raise study.error(f"Beside the baseline, {slip}", "data", remedy)
+def _calibrate(study: Study, record: IdentifiedModes, highest: float, model: ModelClass) -> Local:
+    return calibrate(against_drawings(study, model_for(study, model.structure, highest), record))
 
 
-def _diagnosis(
-    beliefs: list[Belief],
+def _contenders(scores: np.ndarray) -> np.ndarray:
+    return scores > scores.max() - _OUTCLASSED
+
+
+def _evidence(
+    posteriors: list[ClassPosterior],
     classes: pd.DataFrame,
-    records: list[IdentifiedModes],
-    notes: Sequence[str],
+    states: States,
+    change: Change | None,
     random: np.random.Generator,
-) -> Diagnosis:
-    leader = beliefs[int(classes["probability"].argmax())]
-    suspects, pairs = leader.calibrated.comparison.suspects, pairs_table(leader, records)
-    draws = averaged(beliefs, classes["probability"].to_numpy(), random)
-    if reasons := misfits(leader, pairs):
-        draws = doubted(draws, suspects, random)
+) -> Evidence:
+    leader = posteriors[int(classes["probability"].argmax())]
+    scenarios, best = leader.scenarios, leader.best
+    assert best.base and best.summary
+    pairs = {"data": best.summary.pairs}
+    if change:
+        pairs = {"baseline": leader.calibration.pairs} | pairs
+    first = next(iter(pairs))
+    wrong_model = misfit.of_state(pairs[first], first)
+    misfits = wrong_model + (misfit.of_change(pairs["data"], change) if change else [])
+    draws = averaged(posteriors, classes["probability"].to_numpy(), bool(change), random)
+    unexplained = ~draws.explained & (random.random(DRAWS) < (change.uneven if change else 0))
+    # A model that cannot match one state says nothing of where. One that explains only part of the
+    # change may be half right.
+    doubtful = unexplained | bool(wrong_model) | (np.arange(DRAWS) % 2 < bool(misfits))
+    draws = doubted(draws, doubtful, scenarios.reported, random)
+    if misfits:
         classes = classes.assign(probability=classes["prior"], undecided=True)
-    reported, sight = suspects.reported, visibility(leader.best.likelihood.curvature, suspects)
-    stiffness = pd.DataFrame(draws.left[:, reported], columns=np.array(suspects.names)[reported])
-    damaged = draws.damaged[:, reported]
-    inspection = findings.inspection_list(stiffness, damaged, sight.likeness)
-    members = findings.members_table(
-        summarise(stiffness).assign(p_damaged=damaged.mean(axis=0)),
-        inspection,
-        sight,
-        largest_allowed(leader.best.likelihood, suspects),
+    named = scenarios.reported
+    in_general = np.array([scenarios.suspects[at].kind == "member" for at in named])
+    general = np.where(in_general, draws.general[:, None], 1.0)
+    stiffness = pd.DataFrame(
+        draws.left[:, named] * general, columns=[scenarios[at].name for at in named]
     )
-    p_any_damage = float(draws.damaged[:, suspects.kinds != ADDED_MASS].any(axis=1).mean())
-    if reasons:
-        members["status"] = "no model fits"
-        sentences = findings.no_fit(reasons, inspection)
+    everywhere = general < 1 - SMALLEST_LOSS
+    tables = {"pairs.csv": _pairs_table(pairs)}
+    said, notes = remarks.other_causes(draws, scenarios.suspects), list(states.notes)
+    if change:
+        opening = _cause(draws, change, float(unexplained.mean()))
     else:
-        sentences = [findings.headline(inspection, p_any_damage)]
-        sentences += [*findings.rivals_found(suspects, draws.losses), findings.blind_spots(members)]
-        sentences.append(verdict(classes))
-    if len(records) == 1:
-        sentences.append("With no baseline, a weak member may have been built or drawn that way.")
-    names = inspection["members"].map(" or ".join)
-    return Diagnosis(
-        answer="\n".join(filter(None, [*sentences, *notes])),
-        members=members,
-        classes=classes,
+        modulus = draws.parameters.get("modulus", pd.Series(1.0, stiffness.index))
+        tables["calibrated.csv"] = summarise(stiffness.mul(modulus, axis=0)).drop(
+            columns="p_damaged"
+        )
+        opening = remarks.calibrated(tables["calibrated.csv"])
+        notes.insert(0, "With no baseline, a weak member may have been built or drawn that way.")
+    return Evidence(
         stiffness=stiffness,
+        damaged=draws.damaged[:, named] | everywhere,
+        blamed=draws.damaged[:, named],
+        sight=sight(best.base.likelihood, scenarios),
+        p_any_damage=float((draws.damaged.any(axis=1) | everywhere.any(axis=1)).mean()),
+        classes=classes,
         parameters=draws.parameters,
-        p_any_damage=p_any_damage,
-        fits=not reasons,
-        likelihood_calls=sum(each.solves for each in beliefs),
-        details=Details(leader, inspection, pairs),
-        tables={"inspection.csv": inspection.assign(members=names), "pairs.csv": pairs},
+        likelihood_calls=sum(each.solves for each in posteriors),
+        misfits=misfits,
+        change=change,
+        cracks=remarks.cracks(draws, scenarios.suspects),
+        clusters=[
+            [scenarios[each].name for each in scenarios[at].suspects]
+            for at in best.chosen
+            if scenarios[at].kind.is_cluster
+        ],
+        opening=opening,
+        remarks=[*said, *remarks.left_out(pairs["data"])],
+        notes=notes,
+        details=Details(leader.calibration.spreads | best.summary.spreads),
+        tables=tables,
     )
+
+
+def _cause(draws: Draws, change: Change, unexplained: float) -> str:
+    """What there is to say of a change that is not damage in one place."""
+    factors = draws.parameters.get("common_change", pd.Series(draws.general)).to_numpy()
+    common = sentences.everywhere(
+        factors,
+        change.probability >= LIKELY > change.uneven or abs(np.log(np.median(factors))) > 0.08,
+    )
+    unknown = "Nothing that the model can express explains this." if unexplained >= LIKELY else ""
+    return f"{common} {unknown}".strip()
+
+
+def _pairs_table(pairs: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(pairs, names=["record", None]).reset_index(level=0).reset_index(drop=True)
+    return table.astype({"model_mode": "Int64"})

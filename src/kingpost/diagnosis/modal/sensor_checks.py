@@ -5,12 +5,26 @@ from itertools import combinations
 
 import numpy as np
 
+from kingpost.diagnosis.modal.instrumented import instrument
 from kingpost.diagnosis.modal.pairing import assurance
+from kingpost.diagnosis.study import Study
 from kingpost.vibration import IdentifiedModes
 
 _GAINS = np.outer([1, -1], 10 ** np.union1d(np.arange(-7, 8), np.arange(-20, 21) / 10)).ravel()
 _NEAR = 0.2
 _CLEARLY_BETTER = 6
+
+
+def check_sensors(study: Study, records: Sequence[IdentifiedModes], highest: float) -> None:
+    """Refuse a slip between the drawings and the first record, or between that and the last."""
+    first, sensors = records[0], study.keys.sensors
+    model = instrument(study.structure, list(sensors.values()), highest)
+    drawn = model.read(np.zeros(model.size))
+    remedy = "Check the sensors' places, directions and units in the study and in the record"
+    if slip := miswiring(first, np.exp(drawn.log_frequencies), drawn.shapes, list(sensors), 2.5):
+        raise study.error(f"Beside the model, {slip}", "sensors", remedy)
+    if slip := miswiring(records[-1], first.frequencies, first.shapes, list(sensors), 1.3):
+        raise study.error(f"Beside the baseline, {slip}", "data", remedy)
 
 
 def miswiring(
@@ -21,7 +35,7 @@ def miswiring(
     tolerated_gain: float,
 ) -> str | None:
     """The one slip, if any, that makes most of these modes agree with the reference shapes."""
-    near = np.abs(np.log(modes.frequencies[:, None] / frequencies)) < _NEAR
+    near = ~(np.abs(np.log(modes.frequencies[:, None] / frequencies)) > _NEAR)
     shaped = near.any(axis=1) & (np.isfinite(modes.shapes).sum(axis=1) >= 3)
     if shaped.sum() < 3:
         return None

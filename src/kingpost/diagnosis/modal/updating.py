@@ -1,4 +1,4 @@
-"""Fit the exact model for one set of suspects by Gauss-Newton, and weigh it by Laplace's method.
+"""Fit the exact model for one set of scenarios by Gauss-Newton, and weigh it by Laplace's method.
 
 The spreads are learned with the fit. Whatever a set leaves unexplained therefore costs it
 evidence, and widens its answer.
@@ -10,38 +10,35 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from kingpost.diagnosis.modal.comparison import Comparison, Linearised, Match, Point, residuals
-from kingpost.diagnosis.modal.sets import Quadratic, scores
+from kingpost.diagnosis.modal.comparison import Comparison, Linearised, Match, Point
+from kingpost.diagnosis.modal.sets import Chosen, Quadratic
 from kingpost.diagnosis.modal.weighting import Weighting, better_ratios, weigh
 
-_SETTLED = 0.15
-_MOST_STEPS = 40
+_SETTLED, _NEARLY_SETTLED = 0.15, 1.0  # of log evidence
+_MOST_STEPS, _MOST_PAIRINGS = 30, 3
+# A scenario that the data hardly see stays near where it is: within a few times its size plus this.
+_TYPICAL_SIZE = 0.3
 
 
 @dataclass(frozen=True)
-class Fit:
-    """`score` is the log of prior times evidence; `height` leaves out the suspects' share in it."""
-
-    chosen: tuple[int, ...]
-    point: Point
-    unknowns_sd: np.ndarray
-    ratios: np.ndarray
-    likelihood: Quadratic
-    height: float
-    score: float
-    solves: int
-
-
-@dataclass(frozen=True)
-class _Local:
-    """The model made linear at a point, under one weighting, with the suspects `which` free."""
+class Local:
+    """The model made linear at a point, under one weighting, with the `chosen` scenarios free."""
 
     comparison: Comparison
-    which: np.ndarray
+    chosen: Chosen
     point: Point
-    matches: list[Match]
+    match: Match
     linear: Linearised
     weighting: Weighting
+    solves: int = 1
+
+    @cached_property
+    def which(self) -> np.ndarray:
+        return np.array(self.chosen, int)
+
+    @cached_property
+    def by_size(self) -> np.ndarray:
+        return self.linear.by_size(self.which)
 
     @cached_property
     def optimum(self) -> tuple[Point, np.ndarray]:
@@ -49,46 +46,81 @@ class _Local:
 
     @cached_property
     def misfit(self) -> float:
-        """Infinite while a suspect outside the set is still damaged."""
-        if np.delete(self.point.sizes, self.which).any():
-            return np.inf
-        return self.weighting.misfit(self.point, residuals(self.matches))
+        return self.weighting.misfit(self.point, self.match.residuals)
 
     @cached_property
     def unreached(self) -> float:
         """The log evidence that the linear model promises beyond this point."""
         best, pull = self.optimum
-        promised = pull @ (self.linear.target - self.linear.by_size @ best.sizes)
+        promised = pull @ (self.linear.target - self.by_size @ best.sizes[self.which])
         return max(self.misfit - promised, 0.0) / 2
 
     @property
     def height(self) -> float:
-        return self.weighting.log_height - self.misfit / 2
+        """The log evidence, but for the scenarios' prior and the doubt in their sizes."""
+        left_out = self.comparison.observed.log_density_left_out
+        return self.weighting.log_height + left_out - self.misfit / 2
 
     def solve(self, target: np.ndarray, near: Point) -> tuple[Point, np.ndarray]:
         """The linear model's best point, and the residuals there times the inverse covariance."""
-        suspects, which, sizes = self.comparison.suspects, self.which, np.zeros(len(near.sizes))
+        which, sizes = self.which, np.zeros(len(near.sizes))
         if len(which):
-            white = self.weighting.whiten(np.column_stack([target, self.linear.by_size[:, which]]))
-            # A suspect that the data hardly see stays near where it is.
-            hold = 0.3 / (np.abs(near.sizes[which]) + suspects.traits.typical_size[which])
+            white = self.weighting.whiten(np.column_stack([target, self.by_size]))
+            hold = 0.3 / (np.abs(near.sizes[which]) + _TYPICAL_SIZE)
             design = np.vstack([white[:, 1:], np.diag(hold)])
             wanted = np.concatenate([white[:, 0], hold * near.sizes[which]])
-            sizes[which] = lsq_linear(design, wanted, suspects.limits(which), "bvls").x
-        pull = self.weighting.solve(target - self.linear.by_size @ sizes)
+            limits = self.comparison.scenarios.limits(which)
+            sizes[which] = lsq_linear(design, wanted, limits, "bvls").x.clip(*limits)
+        pull = self.weighting.solve(target - self.by_size @ sizes[which])
         return Point(self.weighting.variances * (pull @ self.linear.by_unknown), sizes), pull
+
+    def whitened_columns(self) -> np.ndarray:
+        """[row, scenario]: the change that a unit of each size makes, in standard deviations."""
+        return self.weighting.whiten(self.linear.by_size(slice(None)))
+
+    def likelihood(self) -> Quadratic:
+        target, columns = self.weighting.whiten(self.linear.target), self.whitened_columns()
+        # What the linear model promised and the exact one did not deliver is not credited.
+        constant = self.height + self.misfit / 2 - self.unreached - target @ target / 2
+        diagonal, cross = np.sum(columns**2, axis=0), columns.T @ columns[:, self.which]
+        sizes = self.point.sizes
+        return Quadratic(float(constant), target @ columns, diagonal, self.chosen, cross, sizes)
+
+
+def localise(
+    comparison: Comparison, chosen: Chosen, point: Point, match: Match, ratios: np.ndarray
+) -> Local:
+    linear = comparison.linearise(point, match)
+    return Local(comparison, chosen, point, match, linear, weigh(comparison, linear, ratios))
 
 
 def fit(
     comparison: Comparison,
-    chosen: tuple[int, ...],
+    chosen: Chosen,
     point: Point,
     ratios: np.ndarray,
     hopeless: float = -np.inf,
-) -> Fit:
-    """Start from any point. The fit gives up once it cannot reach the height `hopeless`."""
-    which, solves, heights = np.array(chosen, int), 1, []
-    local = _localise(comparison, which, point, comparison.match(point), ratios)
+) -> Local:
+    """Fit the modes that pair well, and take in those that pair well after that.
+
+    The point has no size outside the set. The fit gives up once it cannot reach the height
+    `hopeless`.
+    """
+    predicted, solves = comparison.predict(point), 0
+    kept = comparison.pairable(predicted)
+    for _ in range(_MOST_PAIRINGS):
+        comparison = comparison.keeping(kept)
+        local = localise(comparison, chosen, point, comparison.match(predicted), ratios)
+        local = _climb(local, hopeless)
+        point, predicted, ratios = local.point, local.match.predicted, local.weighting.ratios
+        kept, solves = comparison.pairable(predicted), solves + local.solves
+        if np.array_equal(kept, comparison.observed.kept):
+            break
+    return replace(local, solves=solves)
+
+
+def _climb(local: Local, hopeless: float) -> Local:
+    comparison, solves, heights = local.comparison, 1, []
     for step in range(_MOST_STEPS):
         ratios, gain = better_ratios(comparison, local.linear, local.weighting, local.optimum[1])
         ahead = local.unreached + gain
@@ -96,67 +128,48 @@ def fit(
         stalled = step > 3 and max(heights[-3:]) < max(heights[:-3]) + _SETTLED
         if stalled and ahead < 10 * _SETTLED:
             break
-        if ahead < _SETTLED or (step > 1 and local.height + 3 * ahead < hopeless):
+        # While the point or the spreads still move, a fit may gain far more than it promises.
+        if ahead < _SETTLED or (step > 1 and ahead < _NEARLY_SETTLED and local.height < hopeless):
             break
         if gain > _SETTLED / 2:
-            local = replace(local, weighting=weigh(comparison, local.linear, ratios))
+            local = _reweighed(local, ratios)
         if local.unreached > _SETTLED / 2:
-            point, matches, tries = _step(local)
+            point, match, tries = _step(local)
             solves += tries
             if point is not local.point:
-                local = _localise(comparison, which, point, matches, local.weighting.ratios)
+                local = localise(comparison, local.chosen, point, match, local.weighting.ratios)
             elif gain < _SETTLED:
                 break
-    return _conclude(local, chosen, solves * len(comparison.records))
+    return replace(local, solves=solves)
 
 
-def linear_likelihood(comparison: Comparison, point: Point, ratios: np.ndarray) -> Quadratic:
-    """The likelihood of every suspect's size near a point, with nothing fitted."""
-    none = np.zeros(0, int)
-    return _quadratic(_localise(comparison, none, point, comparison.match(point), ratios))
+def _reweighed(local: Local, ratios: np.ndarray) -> Local:
+    """Spreads that act alike overshoot together, so a step that loses evidence is shortened."""
+    for _ in range(4):
+        trial = replace(local, weighting=weigh(local.comparison, local.linear, ratios))
+        if trial.height + trial.unreached > local.height + local.unreached - _SETTLED:
+            break
+        ratios = local.weighting.ratios * (ratios / local.weighting.ratios) ** 0.4
+    return trial
 
 
-def _localise(
-    comparison: Comparison,
-    which: np.ndarray,
-    point: Point,
-    matches: list[Match],
-    ratios: np.ndarray,
-) -> _Local:
-    linear = comparison.linearise(point, matches)
-    return _Local(comparison, which, point, matches, linear, weigh(comparison, linear, ratios))
-
-
-def _step(local: _Local) -> tuple[Point, list[Match], int]:
+def _step(local: Local) -> tuple[Point, Match, int]:
     """A point that the exact model fits better, or else the same one, and the tries that took."""
-    linear, least, best = local.linear, local.misfit, (local.point, local.matches)
+    comparison, least, best = local.comparison, local.misfit, (local.point, local.match)
     trial = full = local.optimum[0]
-    for attempt in range(6):
-        tried = local.comparison.match(trial)
-        if (value := local.weighting.misfit(trial, residuals(tried))) < least:
+    for attempt in range(5):
+        tried = comparison.match(comparison.predict(trial))
+        if (value := local.weighting.misfit(trial, tried.residuals)) < least:
             least, best = value, (trial, tried)
-        if best[0] is not local.point and (attempt or local.misfit - least > 1.6 * local.unreached):
+        if best[0] is not local.point and (attempt or local.misfit - least > local.unreached):
             break
         if attempt == 0:
             # Precise data leave a narrow, curved valley. Solving again on the same slopes with the
             # exact residuals brings a full step back into it.
-            target = linear.by_unknown @ trial.unknowns + linear.by_size @ trial.sizes
-            trial = local.solve(target + residuals(tried), trial)[0]
+            target = (
+                local.linear.by_unknown @ trial.unknowns + local.by_size @ trial.sizes[local.which]
+            )
+            trial = local.solve(target + tried.residuals, trial)[0]
         else:
-            trial = local.point.toward(full, 0.4**attempt)
+            trial = local.point.toward(full, 0.35**attempt)
     return *best, attempt + 1
-
-
-def _quadratic(local: _Local) -> Quadratic:
-    weighting = local.weighting
-    target, by_size = weighting.whiten(local.linear.target), weighting.whiten(local.linear.by_size)
-    # What the linear model promised and the exact one did not deliver is not credited.
-    constant = weighting.log_height - local.unreached - target @ target / 2
-    return Quadratic(float(constant), target @ by_size, by_size.T @ by_size, local.point.sizes)
-
-
-def _conclude(local: _Local, chosen: tuple[int, ...], solves: int) -> Fit:
-    weighting, likelihood = local.weighting, _quadratic(local)
-    sd = np.sqrt(weighting.variances * (1 - weighting.determined(local.linear.by_unknown)).clip(0))
-    score = float(scores(likelihood, local.comparison.suspects, local.which[None])[0])
-    return Fit(chosen, local.point, sd, weighting.ratios, likelihood, local.height, score, solves)

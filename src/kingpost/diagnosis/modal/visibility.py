@@ -1,73 +1,89 @@
-"""What the sensors can see: the smallest loss found, and which suspects look alike."""
+"""What the sensors can see: the smallest loss found, and which scenarios look alike."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from kingpost.diagnosis.modal.sets import Quadratic
 from kingpost.diagnosis.result import SMALLEST_LOSS
-from kingpost.diagnosis.suspects import Suspects
+from kingpost.diagnosis.scenarios import Scenarios
 
 UNSEEN_FROM = 0.5
 """A suspect is unseen if the loss of half its stiffness could go unnoticed."""
 # In standard deviations, for a probability of 0.9 in 19 records of 20: against no damage, which
-# the sparse prior favours; against a loss too small to count; and against one other suspect.
+# the sparse prior favours; against a loss too small to count; and against one other scenario.
 _FOUND, _COUNTED, _TOLD_APART = 7.5, 3.3, 6.0
+_LEAST_ODDS = 0.05
+
+
+def size_found(curvature: np.ndarray, scenarios: Scenarios) -> np.ndarray:
+    """The size at which each scenario is found, from the log likelihood's curvature in it."""
+    strength, every = np.sqrt(curvature) + 1e-12, np.arange(len(curvature))
+    return np.maximum(_FOUND / strength, scenarios.size(every, SMALLEST_LOSS) + _COUNTED / strength)
+
+
+def as_loss(sizes: np.ndarray, scenarios: Scenarios) -> np.ndarray:
+    """For the first scenarios; NaN where even the whole loss would not do."""
+    every = np.arange(len(sizes))
+    return np.where(sizes < scenarios.limits(every)[1], scenarios.loss(every, sizes), np.nan)
+
+
+def sight(likelihood: Quadratic, scenarios: Scenarios) -> pd.DataFrame:
+    """For each named suspect, the columns that `Evidence.sight` has."""
+    named = scenarios.reported
+    precision = likelihood.diagonal[named] + 1e-12
+    smallest = as_loss(size_found(precision, scenarios), scenarios)
+    # The 95% bound on its loss from the data alone, with the others as fitted.
+    centre = likelihood.centre
+    pull = likelihood.slope[named] - likelihood.cross[named] @ centre[list(likelihood.chosen)]
+    sizes = (centre[named] + pull / precision).clip(0) + 1.645 / np.sqrt(precision)
+    least = 1 - scenarios.loss(named, np.minimum(sizes, scenarios.limits(named)[1]))
+    unseen = ~(smallest <= UNSEEN_FROM)
+    return pd.DataFrame({"unseen": unseen, "smallest_loss": smallest, "least_stiffness": least})
 
 
 @dataclass(frozen=True)
 class Visibility:
-    """The sizes at which each suspect is `found`, and told `apart` [suspect, rival]."""
+    """The size at which each scenario is `found`, and each named suspect is told `apart`
+    [suspect, scenario] from those that leave it sound."""
 
-    suspects: Suspects
+    scenarios: Scenarios
     found: np.ndarray
     apart: np.ndarray
-    likeness: np.ndarray
 
     @property
     def distinct(self) -> np.ndarray:
         """The size at which damage is both found and pinned on the right suspect."""
-        return np.maximum(self.found, self.apart.max(axis=1))
-
-    @property
-    def smallest_loss(self) -> np.ndarray:
-        return self._as_loss(self.found)
-
-    @property
-    def distinct_loss(self) -> np.ndarray:
-        return self._as_loss(self.distinct)
-
-    @property
-    def unseen(self) -> np.ndarray:
-        return ~(self.smallest_loss <= UNSEEN_FROM)
-
-    def _as_loss(self, sizes: np.ndarray) -> np.ndarray:
-        """NaN where even the whole loss would not do."""
-        every = np.arange(len(sizes))
-        possible = sizes < self.suspects.limits(every)[1]
-        return np.where(possible, self.suspects.loss(every, sizes), np.nan)
+        return np.maximum(self.found[: len(self.apart)], self.apart.max(axis=1))
 
 
-def largest_allowed(likelihood: Quadratic, suspects: Suspects) -> np.ndarray:
-    """Each suspect's 95% bound on its loss from the data alone, with the others as fitted."""
-    every, precision = np.arange(len(suspects)), likelihood.curvature.diagonal() + 1e-12
-    pull = likelihood.slope - likelihood.curvature @ likelihood.centre
-    sizes = (likelihood.centre + pull / precision).clip(0) + 1.645 / np.sqrt(precision)
-    return suspects.loss(every, np.minimum(sizes, suspects.limits(every)[1]))
-
-
-def visibility(curvature: np.ndarray, suspects: Suspects) -> Visibility:
-    """From the curvature of the log likelihood in the suspects' sizes."""
-    every = np.arange(len(suspects))
-    strength = np.sqrt(curvature.diagonal()) + 1e-12
-    found = np.maximum(_FOUND / strength, suspects.size(every, SMALLEST_LOSS) + _COUNTED / strength)
-    likeness = curvature / np.outer(strength, strength)
-    # A rival imitates a suspect as well as it can, with a loss that is plausible for it.
-    limit = strength * np.minimum(suspects.limits(every)[1], 50 * suspects.traits.typical_size)
-    imitation = np.clip(likeness, 0, limit / (strength * found)[:, None])
+def visibility(columns: np.ndarray, scenarios: Scenarios) -> Visibility:
+    """From the change [row, scenario] that a unit of each size makes, in standard deviations."""
+    named, every = scenarios.reported, np.arange(len(scenarios))
+    strength = np.linalg.norm(columns, axis=0) + 1e-12
+    found = size_found(strength**2, scenarios)
+    likeness = (columns / strength)[:, named].T @ (columns / strength)
+    # A rival imitates a suspect as well as it can, within the sizes that it can have.
+    least, most = (strength * each for each in scenarios.limits(every))
+    needed = (strength * found)[named, None]
+    imitation = np.clip(likeness, least.clip(0) / needed, most / needed)
     left = np.sqrt((1 - 2 * imitation * likeness + imitation**2).clip(1e-12))
-    apart = _TOLD_APART / (strength[:, None] * left)
-    np.fill_diagonal(apart, 0)
-    # A rival this improbable beforehand cannot take a tenth of the blame.
-    apart[:, suspects.traits.odds < 0.1] = 0
-    return Visibility(suspects, found, apart, likeness)
+    apart = _TOLD_APART / (strength[named, None] * left)
+    apart[scenarios.holds[named].toarray() > 0] = 0
+    # A rival that needs an improbable size, or is improbable itself, cannot take much of the blame.
+    suspect, rival = np.nonzero(apart > found[named, None] / 2)
+    sizes = (imitation * needed)[suspect, rival] / strength[rival]
+    log_odds = _log_weight(scenarios, rival, sizes, strength)
+    log_odds -= _log_weight(scenarios, suspect, found[suspect], strength)
+    apart[suspect, rival] *= log_odds > np.log(_LEAST_ODDS)
+    return Visibility(scenarios, found, apart)
+
+
+def _log_weight(
+    scenarios: Scenarios, which: np.ndarray, sizes: np.ndarray, strength: np.ndarray
+) -> np.ndarray:
+    """The prior of being within one deviation of these sizes."""
+    cells = np.sum(scenarios.edges[which, 1:-1] < sizes[:, None], axis=1)
+    within = scenarios.log_densities[which, cells] + np.log(np.sqrt(2 * np.pi) / strength[which])
+    return np.log(scenarios.odds[which]) + within.clip(max=0)

@@ -1,8 +1,8 @@
 """The covariance of the residuals, and the spreads in it that the data favour.
 
 Each spread of a comparison has a ratio, its variance over the typical one, and so has the extra
-noise of each measured mode. All have half-Cauchy priors: they shrink where the data allow, and grow
-at a modest cost in evidence where the data demand.
+noise of each measured frequency and shape. Their priors have heavy tails: they shrink where the
+data allow, and grow at a modest cost in evidence where the data demand.
 """
 
 from collections.abc import Mapping
@@ -14,9 +14,11 @@ from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
 from scipy.special import expit
 
 from kingpost.diagnosis.modal.comparison import Comparison, Linearised, Point
+from kingpost.diagnosis.modal.nuisances import Spread
 
-_MODE_NOISE = 0.1
-_LOG_RATIOS = np.linspace(-12, 24, 361)
+# One frequency that moves far is more likely a change than an error, so its tail is the lighter.
+_OWN_NOISE = Spread("a frequency's noise", 0.3, freedom=3), Spread("a shape's noise", 0.1)
+_LOG_RATIOS = np.linspace(-12, 24, 181)
 _NEWTON_FROM = 3.0
 
 
@@ -25,6 +27,7 @@ class Weighting:
     """`root` factors the whole covariance; `errors` leaves out the share of the unknowns."""
 
     ratios: np.ndarray
+    log_prior: float
     variances: np.ndarray
     errors: np.ndarray
     root: np.ndarray
@@ -35,10 +38,6 @@ class Weighting:
     def whiten(self, vectors: np.ndarray) -> np.ndarray:
         return solve_triangular(self.root, vectors, lower=True, check_finite=False)
 
-    def determined(self, by_unknown: np.ndarray) -> np.ndarray:
-        """The share of each unknown's prior variance that the data remove."""
-        return np.sum(self.whiten(by_unknown) ** 2, axis=0) * self.variances
-
     def misfit(self, point: Point, residuals: np.ndarray) -> float:
         """Twice the negative log posterior of a point, less a constant."""
         white = solve_triangular(self._errors_root, residuals, lower=True, check_finite=False)
@@ -47,18 +46,27 @@ class Weighting:
     @property
     def log_height(self) -> float:
         """The log of prior times evidence that a misfit of zero would have."""
-        volume = np.log(np.sqrt(2 * np.pi) * self.root.diagonal()).sum()
-        return float(_log_prior(np.log(self.ratios)).sum() - volume)
+        return float(self.log_prior - np.log(np.sqrt(2 * np.pi) * self.root.diagonal()).sum())
 
     @cached_property
     def _errors_root(self) -> np.ndarray:
+        if not len(self.variances):
+            return self.root
         return cholesky(self.errors.T, lower=True, check_finite=False)
 
 
+def _all_spreads(comparison: Comparison) -> list[Spread]:
+    return comparison.spreads + list(_OWN_NOISE) * len(comparison.observed.record)
+
+
 def start_ratios(comparison: Comparison, spreads: Mapping[str, float]) -> np.ndarray:
-    """Ratios with the spreads named set as given, and all others typical."""
-    named = [(spreads.get(s.name, s.typical) / s.typical) ** 2 for s in comparison.spreads]
-    return np.concatenate([named, np.ones(comparison.mode_of_row[-1] + 1)])
+    """Ratios with the learned spreads that are named set as given, and all others typical."""
+    return np.array(
+        [
+            (spreads.get(each.name, each.typical) / each.typical) ** 2 if each.learned else 1.0
+            for each in _all_spreads(comparison)
+        ]
+    )
 
 
 def learned_spreads(comparison: Comparison, ratios: np.ndarray) -> dict[str, float]:
@@ -68,17 +76,19 @@ def learned_spreads(comparison: Comparison, ratios: np.ndarray) -> dict[str, flo
 
 def weigh(comparison: Comparison, linear: Linearised, ratios: np.ndarray) -> Weighting:
     variances, extra = _variances(comparison, ratios)
-    split = len(comparison.nuisances)
-    errors = comparison.noise + extra[:, None] * comparison.own_noise
+    split = len(comparison.unknown_nuisances)
+    errors = linear.fixed + extra[:, None] * linear.noise
     for variance, part in zip(variances[split:], linear.errors, strict=True):
-        errors += variance * part
+        blas.daxpy(part.ravel(), errors.reshape(-1), a=variance)
     scaled = linear.by_unknown * np.sqrt(variances[comparison.owners])
     total = blas.dsyrk(1.0, scaled.T, 1.0, errors.T, trans=1, lower=1) if split else errors.copy()
-    # Rounding in the large shared terms must not swamp the small difference between records.
+    # Rounding in the large terms must not swamp the small ones.
     for matrix in errors, total:
-        np.fill_diagonal(matrix, matrix.diagonal() + 1e-12 * total.diagonal())
+        np.fill_diagonal(matrix, matrix.diagonal() + 1e-10 * total.diagonal())
     root = cholesky(total, lower=True, overwrite_a=True, check_finite=False)
-    return Weighting(ratios, variances[comparison.owners], errors, root)
+    freedoms = np.array([each.freedom for each in _all_spreads(comparison)])
+    log_prior = float(_log_prior(np.log(ratios), freedoms).sum())
+    return Weighting(ratios, log_prior, variances[comparison.owners], errors, root)
 
 
 def better_ratios(
@@ -90,18 +100,24 @@ def better_ratios(
     ridges between spreads that act alike, so Newton's method on the average information takes over.
     """
     counts, pushes = _counts_and_pushes(comparison, linear, weighting, pull)
-    learned = np.ones(len(counts), bool)
-    learned[: len(comparison.spreads)] = [spread.learned for spread in comparison.spreads]
+    spreads = _all_spreads(comparison)
+    learned = np.array([each.learned for each in spreads])
+    freedoms = np.array([each.freedom for each in spreads])[learned]
     logs, counts, pushes = np.log(weighting.ratios), counts[learned], pushes[learned]
     squares, now = pushes @ pull, logs[learned]
     moves = _LOG_RATIOS - now[:, None]
-    gains = -counts[:, None] / 2 * moves - squares[:, None] / 2 * np.expm1(-moves)
-    gains += _log_prior(_LOG_RATIOS) - _log_prior(now)[:, None]
+    # Past what the data ask for, a spread costs by its variance. Or else one that has shrunk to
+    # nothing, and so determines nothing, would seem free to grow back.
+    past = (moves - np.log((squares / counts.clip(1e-300)).clip(1, 1e12))[:, None]).clip(0)
+    volumes = counts[:, None] * (moves + np.expm1(past) - past)
+    gains = -(volumes + squares[:, None] * np.expm1(-moves)) / 2
+    gains += _log_prior(_LOG_RATIOS, freedoms[:, None]) - _log_prior(now, freedoms)[:, None]
     step, gain = _LOG_RATIOS[gains.argmax(axis=1)] - now, gains.max(axis=1).clip(0).sum()
     if gain < _NEWTON_FROM:
-        white, slope = weighting.whiten(pushes.T), (squares - counts) / 2 + 0.5 - expit(now)
-        damping = expit(now) * expit(-now) + np.abs(slope) / 2 + (counts - squares).clip(0) / 2
-        step = np.linalg.solve(white.T @ white / 2 + np.diag(damping), slope).clip(-2, 2)
+        white, tail = weighting.whiten(pushes.T), expit(now - np.log(freedoms))
+        slope = (squares - counts + 1 - (freedoms + 1) * tail) / 2
+        damping = (freedoms + 1) * tail * (1 - tail) + np.abs(slope) + (counts - squares).clip(0)
+        step = np.linalg.solve(white.T @ white + np.diag(damping), 2 * slope).clip(-2, 2)
         gain = step @ slope / 2
     logs[learned] += step
     return np.exp(logs), float(gain)
@@ -115,31 +131,29 @@ def _counts_and_pushes(
     half = lapack.dpotri(weighting.root, lower=1)[0].T
     np.fill_diagonal(half, half.diagonal() / 2)
     variances, extra = _variances(comparison, weighting.ratios)
-    modes, own = comparison.mode_of_row, comparison.own_noise
-    by_unknown, owners = linear.by_unknown, comparison.owners
+    by_unknown, split = linear.by_unknown, len(comparison.unknown_nuisances)
+    owners = comparison.owners == np.arange(split)[:, None]
+    parts = (
+        comparison.observed.part_of_row == np.arange(2 * len(comparison.observed.record))[:, None]
+    )
     counts = [
-        np.bincount(owners, weighting.determined(by_unknown)),
-        2
-        * variances[len(comparison.nuisances) :]
-        * [np.vdot(half, part) for part in linear.errors],
-        2 * np.bincount(modes, extra * np.einsum("ij,ij->i", half, own)),
+        owners @ (np.sum(weighting.whiten(by_unknown) ** 2, axis=0) * weighting.variances),
+        2 * variances[split:] * [np.vdot(half, part) for part in linear.errors],
+        2 * parts @ (extra * np.einsum("ij,ij->i", half, linear.noise)),
     ]
-    of_nuisances = _one_hot(owners) * (pull @ by_unknown) @ by_unknown.T
-    of_spreads = variances[:, None] * np.vstack([of_nuisances, *(e @ pull for e in linear.errors)])
-    return np.concatenate(counts), np.vstack([of_spreads, _one_hot(modes) * extra * (own @ pull)])
-
-
-def _one_hot(labels: np.ndarray) -> np.ndarray:
-    return labels == np.unique(labels)[:, None]
+    of_unknowns = owners * (pull @ by_unknown) @ by_unknown.T
+    of_spreads = variances[:, None] * np.vstack([of_unknowns, *(e @ pull for e in linear.errors)])
+    return np.concatenate(counts), np.vstack([of_spreads, parts * extra * (linear.noise @ pull)])
 
 
 def _variances(comparison: Comparison, ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The variance for each spread, and the extra noise of each row's mode."""
+    """The variance for each spread, and the extra noise of each row's frequency or shape."""
+    variances = np.array([each.typical for each in _all_spreads(comparison)]) ** 2 * ratios
     count = len(comparison.spreads)
-    typical = np.array([spread.typical for spread in comparison.spreads])
-    return typical**2 * ratios[:count], _MODE_NOISE**2 * ratios[count:][comparison.mode_of_row]
+    return variances[:count], variances[count:][comparison.observed.part_of_row]
 
 
-def _log_prior(log_ratios: np.ndarray) -> np.ndarray:
-    """A half-Cauchy density on a standard deviation, per unit of log variance; zero at its peak."""
-    return log_ratios / 2 - np.logaddexp(0, log_ratios) + np.log(2)
+def _log_prior(log_ratios: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
+    """Half a Student t on a standard deviation, per unit of log variance; zero at its peak."""
+    tail = np.logaddexp(0, log_ratios - np.log(freedoms)) - np.log1p(1 / freedoms)
+    return (log_ratios - (freedoms + 1) * tail) / 2

@@ -1,16 +1,23 @@
 """What a set of sensors would see, from a baseline record or from a record yet to be taken."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field, PositiveFloat
 
 from kingpost.diagnosis.modal.calibration import calibrate
-from kingpost.diagnosis.modal.comparison import Comparison, Point
-from kingpost.diagnosis.modal.observed import observe
-from kingpost.diagnosis.modal.problems import comparison_for
-from kingpost.diagnosis.modal.updating import linear_likelihood
-from kingpost.diagnosis.modal.weighting import learned_spreads, start_ratios
+from kingpost.diagnosis.modal.comparison import Comparison
+from kingpost.diagnosis.modal.instrumented import Instrumented, PredictedModes
+from kingpost.diagnosis.modal.problems import (
+    against_baseline,
+    against_drawings,
+    highest_frequency,
+    model_for,
+)
+from kingpost.diagnosis.modal.states import UNKNOWN_TEMPERATURE
+from kingpost.diagnosis.modal.updating import Local, localise
+from kingpost.diagnosis.modal.weighting import start_ratios
+from kingpost.diagnosis.scenarios import Scenarios
 from kingpost.diagnosis.study import Study
 from kingpost.settings import Settings
 from kingpost.structure import Factors, load_patterns, solve_modes
@@ -39,10 +46,13 @@ class Campaign:
 
 
 @dataclass(frozen=True)
-class Foresight:
-    comparison: Comparison
-    curvature: np.ndarray
-    frequencies: np.ndarray
+class Detectability:
+    """`columns` [row, scenario] is what a unit of each size changes, in standard deviations."""
+
+    model: Instrumented
+    scenarios: Scenarios
+    columns: np.ndarray
+    mode_count: int
 
 
 def assumed_campaign(study: Study, keys: PlanKeys, highest: float | None = None) -> Campaign:
@@ -54,26 +64,31 @@ def assumed_campaign(study: Study, keys: PlanKeys, highest: float | None = None)
     return Campaign(keys.seconds or float(f"{periods / frequencies[0]:.2g}"), highest, keys.noise)
 
 
-def from_baseline(study: Study, baseline: IdentifiedModes) -> Foresight:
+def from_baseline(study: Study, baseline: IdentifiedModes) -> Detectability:
     """For a later record as good as the baseline, on the model calibrated to it."""
-    found = calibrate(comparison_for(study, study.structure, baseline.frequencies[-1]), [baseline])
-    spreads = learned_spreads(found.comparison, found.fit.ratios)
-    return _foresee(found.comparison, found.fit.point.unknowns, spreads)
+    model = model_for(study, study.structure, highest_frequency(study, [baseline]))
+    return _of_a_repeat(study, calibrate(against_drawings(study, model, baseline)), None)
 
 
-def from_drawings(study: Study, campaign: Campaign) -> Foresight:
-    comparison = comparison_for(study, study.structure, campaign.highest)
-    modes = _expected(study, comparison, campaign)
-    if not len(modes):
+def from_drawings(
+    study: Study, campaign: Campaign, scenarios: Scenarios | None = None
+) -> Detectability:
+    """`scenarios` are those of the same drawings with other sensors, if they are at hand."""
+    model = model_for(study, study.structure, campaign.highest)
+    predicted = model.read(np.zeros(model.size))
+    if not len(modes := _expected(study, model, predicted, campaign)):
         remedy = "Check the sensors' directions, the loads and 'band', or assume a longer record"
         raise study.error("These sensors would identify no mode", "sensors", remedy)
-    return _foresee(comparison.with_records(observe(modes)), np.zeros(0), {})
+    return _of_a_repeat(
+        study, _unfitted(against_drawings(study, model, modes), {}, predicted), scenarios
+    )
 
 
-def _expected(study: Study, comparison: Comparison, campaign: Campaign) -> IdentifiedModes:
-    model, structure = comparison.model, comparison.model.structure
-    reading, lowest = model.read(np.zeros(model.size)), (study.keys.band or [0])[0]
-    frequencies = np.exp(reading.log_frequencies)
+def _expected(
+    study: Study, model: Instrumented, predicted: PredictedModes, campaign: Campaign
+) -> IdentifiedModes:
+    structure, lowest = model.structure, (study.keys.band or [0])[0]
+    frequencies = np.exp(predicted.log_frequencies)
     # Modes above the band are not identified, but blur those that are.
     inside = lowest <= frequencies
     # Wind and traffic are taken to shake every mode alike.
@@ -82,11 +97,11 @@ def _expected(study: Study, comparison: Comparison, campaign: Campaign) -> Ident
         loads = load_patterns(structure, study.keys.loads.values())
         rigid = np.tile(np.eye(6, 3), (len(structure.nodes), 1)) @ loads.ground.T
         pushes = loads.rows.T - structure.system.momentum(Factors.ones(structure), rigid)
-        excitation = reading.motions[:, inside].T @ pushes
+        excitation = predicted.motions[:, inside].T @ pushes
     return expected_modes(
         frequencies[inside],
         structure.damping.ratios((2 * np.pi * frequencies[inside]) ** 2).clip(0.002),
-        reading.shapes[inside],
+        predicted.shapes[inside],
         excitation,
         2.5 * campaign.highest,
         campaign.seconds,
@@ -96,9 +111,20 @@ def _expected(study: Study, comparison: Comparison, campaign: Campaign) -> Ident
     )
 
 
-def _foresee(single: Comparison, unknowns: np.ndarray, spreads: dict[str, float]) -> Foresight:
-    twice = replace(single, records=2 * single.records)
-    padded = np.pad(unknowns, (0, len(twice.owners) - len(unknowns)))
-    point = Point(padded, np.zeros(len(twice.suspects)))
-    likelihood = linear_likelihood(twice, point, start_ratios(twice, spreads | _FIELD))
-    return Foresight(twice, likelihood.curvature, single.records[0].modes.frequencies)
+def _unfitted(
+    comparison: Comparison, spreads: dict[str, float], predicted: PredictedModes
+) -> Local:
+    match, ratios = comparison.match(predicted), start_ratios(comparison, spreads)
+    return localise(comparison, (), comparison.origin(), match, ratios)
+
+
+def _of_a_repeat(study: Study, calibrated: Local, scenarios: Scenarios | None) -> Detectability:
+    observed = calibrated.comparison.observed
+    comparison = against_baseline(
+        study, calibrated, observed.record, UNKNOWN_TEMPERATURE, scenarios
+    )
+    comparison = comparison.keeping(observed.kept)
+    local = _unfitted(comparison, _FIELD, comparison.baseline.predicted)
+    return Detectability(
+        comparison.model, comparison.scenarios, local.whitened_columns(), len(observed.kept)
+    )

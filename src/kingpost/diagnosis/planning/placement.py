@@ -9,9 +9,9 @@ from scipy.special import expit
 
 from kingpost.diagnosis.modal.instrumented import instrument
 from kingpost.diagnosis.modal.visibility import Visibility, visibility
-from kingpost.diagnosis.planning.detectability import Campaign, Foresight, from_drawings
+from kingpost.diagnosis.planning.detectability import Campaign, Detectability, from_drawings
+from kingpost.diagnosis.scenarios import Scenarios
 from kingpost.diagnosis.study import Study
-from kingpost.diagnosis.suspects import Suspects
 from kingpost.parallel import Map
 from kingpost.structure import Sensor
 
@@ -21,20 +21,21 @@ _SHAPE_PRECISION = 0.005
 
 
 def best_additions(
-    study: Study, campaign: Campaign, present: Foresight, loss: float, run: Map
+    study: Study, campaign: Campaign, present: Detectability, loss: float, run: Map
 ) -> Iterator[tuple[Sensor, Visibility]]:
     """Each next sensor and what all then see. A rough score picks a few to try in full."""
     candidates = _candidates(study)
+    scenarios, sight = present.scenarios, visibility(present.columns, present.scenarios)
     slopes = list(_slopes(present, candidates, campaign)) if candidates else []
     while candidates:
-        shortlist = _shortlist(candidates, _rough_merits(present, slopes, loss))
+        shortlist = _shortlist(candidates, _rough_merits(present, sight, slopes, loss))
         studies = [_with_sensor(study, candidates[at]) for at in shortlist]
-        tried = list(run(partial(from_drawings, campaign=campaign), studies))
-        sights = [visibility(each.curvature, each.comparison.suspects) for each in tried]
-        best = int(np.argmax([_merit(s.suspects, s.found, s.distinct, loss) for s in sights]))
-        study, present = studies[best], tried[best]
+        tried = list(run(partial(from_drawings, campaign=campaign, scenarios=scenarios), studies))
+        sights = [visibility(each.columns, scenarios) for each in tried]
+        best = int(np.argmax([_merit(scenarios, s.found, s.distinct, loss) for s in sights]))
+        study, present, sight = studies[best], tried[best], sights[best]
         del slopes[shortlist[best]]
-        yield candidates.pop(shortlist[best]), sights[best]
+        yield candidates.pop(shortlist[best]), sight
 
 
 def _candidates(study: Study) -> list[Sensor]:
@@ -51,40 +52,46 @@ def _candidates(study: Study) -> list[Sensor]:
     ]
 
 
-def _slopes(present: Foresight, candidates: list[Sensor], campaign: Campaign) -> np.ndarray:
-    """[candidate, mode, suspect]: the change in each reading, in its standard deviations."""
-    model = instrument(present.comparison.model.structure, candidates, campaign.highest)
-    reading = model.read(np.zeros(model.size))
-    inside = np.flatnonzero(reading.log_frequencies <= np.log(campaign.highest))
-    # Suspects act on the structure's settings, which come before the sensors' own.
-    shared = int(model.places["gains"][0])
-    action = present.comparison.suspects.action[:shared]
-    each = (model.slopes(reading, mode)[0, 1:, :shared] @ action for mode in inside[:, None])
-    slopes = np.stack(list(each), axis=1)
-    return slopes / (_SHAPE_PRECISION * np.sqrt(np.mean(model.reach**2)))
+def _slopes(present: Detectability, candidates: list[Sensor], campaign: Campaign) -> np.ndarray:
+    """[candidate, mode, scenario]: the change in each reading, in its standard deviations."""
+    model, scenarios = (
+        instrument(present.model.structure, candidates, campaign.highest),
+        present.scenarios,
+    )
+    settings = np.zeros(model.size)
+    predicted = model.read(settings, model.reanalysis(settings))
+    inside = np.eye(len(predicted.numbers))[predicted.log_frequencies <= np.log(campaign.highest)]
+    action = scenarios.slopes_at(np.zeros(len(scenarios)))
+    each = (
+        model.slopes(predicted, mode[None])[0, 1:, : scenarios.settings] @ action for mode in inside
+    )
+    slopes = np.stack([one.astype(np.float32) for one in each], axis=1)
+    return slopes / np.float32(_SHAPE_PRECISION * np.sqrt(np.mean(model.reach**2)))
 
 
-def _rough_merits(present: Foresight, slopes: list[np.ndarray], loss: float) -> np.ndarray:
+def _rough_merits(
+    present: Detectability, sight: Visibility, slopes: list[np.ndarray], loss: float
+) -> np.ndarray:
     """Each candidate's merit if its readings simply added to what tells each suspect from nothing,
     and from its closest rival."""
-    suspects, curvature = present.comparison.suspects, present.curvature
-    sight, every = visibility(curvature, suspects), np.arange(len(suspects))
-    rivals, strength = sight.apart.argmax(axis=1), curvature.diagonal() + 1e-24
-    imitation = curvature[every, rivals] / strength[rivals]
-    unlike = (strength - imitation * curvature[every, rivals]).clip(1e-12 * strength)
+    named, rivals = present.scenarios.reported, sight.apart.argmax(axis=1)
+    own, theirs = present.columns[:, named], present.columns[:, rivals]
+    strength = np.sum(own**2, axis=0) + 1e-24
+    imitation = np.sum(own * theirs, axis=0) / (np.sum(theirs**2, axis=0) + 1e-24)
+    unlike = np.sum((own - imitation * theirs) ** 2, axis=0).clip(1e-12 * strength)
     merits = []
     for each in slopes:
-        found = sight.found / np.sqrt(1 + np.sum(each**2, axis=0) / strength)
-        contrast = np.sum((each - imitation * each[:, rivals]) ** 2, axis=0)
-        apart = sight.apart[every, rivals] / np.sqrt(1 + contrast / unlike)
-        merits.append(_merit(suspects, found, np.maximum(found, apart), loss))
+        found = sight.found[named] / np.sqrt(1 + np.sum(each[:, named] ** 2, axis=0) / strength)
+        contrast = np.sum((each[:, named] - imitation * each[:, rivals]) ** 2, axis=0)
+        apart = sight.apart[named, rivals] / np.sqrt(1 + contrast / unlike)
+        merits.append(_merit(present.scenarios, found, np.maximum(found, apart), loss))
     return np.array(merits)
 
 
-def _merit(suspects: Suspects, found: np.ndarray, distinct: np.ndarray, loss: float) -> float:
+def _merit(scenarios: Scenarios, found: np.ndarray, distinct: np.ndarray, loss: float) -> float:
     """A smooth count of the suspects found at this loss, plus that of those also told apart."""
-    needed = np.array([found, distinct])[:, suspects.reported]
-    return float(expit(2 * np.log(suspects.size(suspects.reported, loss) / needed)).sum())
+    needed = np.array([found[scenarios.reported], distinct])
+    return float(expit(2 * np.log(scenarios.size(scenarios.reported, loss) / needed)).sum())
 
 
 def _shortlist(candidates: list[Sensor], merits: np.ndarray) -> list[int]:

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from kingpost.diagnosis.measuring import measure_all, require_sensors
-from kingpost.diagnosis.modal.problems import check_limits
-from kingpost.diagnosis.modal.visibility import Visibility, visibility
+from kingpost.diagnosis.modal.problems import check_limits, highest_frequency
+from kingpost.diagnosis.modal.visibility import UNSEEN_FROM, Visibility, as_loss, visibility
 from kingpost.diagnosis.planning.detectability import (
     PlanKeys,
     assumed_campaign,
@@ -17,17 +17,20 @@ from kingpost.diagnosis.planning.detectability import (
     from_drawings,
 )
 from kingpost.diagnosis.planning.placement import best_additions
+from kingpost.diagnosis.scenarios import AT_JOINT, BAY, BRACES, LENGTH, PART_OF_SPAN
 from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.whereabouts import Whereabouts
 from kingpost.parallel import Map
 from kingpost.progress import track
 from kingpost.structure import Sensor
 from kingpost.vibration import IdentifiedModes, pooled
+from kingpost.vibration.scatter import with_learned_errors
 from kingpost.words import listed
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The tables of `detectability.csv` and `sensors.csv`, and what they assume."""
+    """`detectability.csv`, `sensors.csv` and `scenarios.csv` as tables, and what they assume."""
 
     answer: str
     detectability: pd.DataFrame = field(repr=False)
@@ -35,21 +38,25 @@ class Plan:
     groups: list[list[str]] = field(repr=False)
     assumptions: list[str] = field(repr=False)
     loss: float
+    scenarios: pd.DataFrame = field(repr=False)
 
 
 def baseline_if_taken(study: Study, run: Map) -> IdentifiedModes | None:
     check_limits(study)
     require_sensors(study)
     taken = [s for s in study.keys.baseline if isinstance(s.file, pd.DataFrame) or s.file.exists()]
-    return pooled([each.modes for each in measure_all(study, taken, run)]) if taken else None
+    (records,) = with_learned_errors([[each.modes for each in measure_all(study, taken, run)]])
+    return pooled(records) if records else None
 
 
 def make_plan(study: Study, keys: PlanKeys, baseline: IdentifiedModes | None, run: Map) -> Plan:
-    campaign = assumed_campaign(study, keys, 1.05 * baseline.frequencies[-1] if baseline else None)
+    campaign = assumed_campaign(
+        study, keys, 1.05 * highest_frequency(study, [baseline]) if baseline else None
+    )
     drawn = from_drawings(study, campaign) if keys.add or not baseline else None
     present = from_baseline(study, baseline) if baseline else drawn
     assert present
-    sight = visibility(present.curvature, present.comparison.suspects)
+    sight = visibility(present.columns, present.scenarios)
     table, groups = _detectability(sight, keys.loss)
     additions = []
     if drawn:
@@ -63,38 +70,61 @@ def make_plan(study: Study, keys: PlanKeys, baseline: IdentifiedModes | None, ru
         f"records of {campaign.seconds:,.0f} s {shaking}, modes up to {campaign.highest:.3g} Hz "
         f"and {campaign.noise:.0%} noise"
     )
-    modes = f"{len(present.frequencies)} modes"
+    modes = f"{present.mode_count} modes"
     assumptions = [f"This assumes {assumed}, which give {modes}."]
     if baseline:
         assumptions = [f"This assumes a later record as good as the baseline, with its {modes}."]
         assumptions += [f"The advice on more sensors assumes {assumed}."] * bool(additions)
-    answer = "\n".join([*_sentences(table, groups, sensors, keys.loss), *assumptions])
-    return Plan(answer, table, sensors, groups, assumptions, keys.loss)
+    clusters = _clusters(study, sight)
+    answer = "\n".join([*_sentences(table, clusters, groups, sensors, keys.loss), *assumptions])
+    return Plan(answer, table, sensors, groups, assumptions, keys.loss, clusters)
 
 
 def _detectability(sight: Visibility, loss: float) -> tuple[pd.DataFrame, list[list[str]]]:
-    suspects, every = sight.suspects, np.arange(len(sight.suspects))
-    names, size = np.array(suspects.names), suspects.size(every, loss)
-    found = sight.found <= size
+    scenarios, named = sight.scenarios, sight.scenarios.reported
+    names, size = np.array([each.name for each in scenarios.suspects]), scenarios.size(named, loss)
+    found, smallest = sight.found[named] <= size, as_loss(sight.found[named], scenarios)
     confused = (sight.apart > size[:, None]) & found[:, None]
-    status = np.select(
-        [sight.unseen, ~found, confused.any(axis=1)], ["unseen", "faint", "look-alike"], "distinct"
-    )
+    # A scenario of several members stands for them only where no single one looks alike.
+    alike = confused[:, : len(names)]
+    alike = np.where(alike.any(axis=1, keepdims=True), alike, (scenarios.holds @ confused.T).T > 0)
+    conditions = [~(smallest <= UNSEEN_FROM), ~found, confused.any(axis=1)]
     table = pd.DataFrame(
         {
-            "member": names,
-            "smallest_loss": sight.smallest_loss,
-            "distinct_loss": sight.distinct_loss,
-            "status": status,
+            "member": names[named],
+            "smallest_loss": smallest,
+            "distinct_loss": as_loss(sight.distinct, scenarios),
+            "status": np.select(conditions, ["unseen", "faint", "look-alike"], "distinct"),
             "look_alikes": [
-                " or ".join(names[row | (every == at)]) if row.any() else ""
-                for at, row in enumerate(confused)
+                " or ".join(names[row | (np.arange(len(names)) == at)]) if row.any() else ""
+                for at, row in enumerate(alike)
             ],
         }
     )
-    _, labels = connected_components(confused & confused.T)
-    shared = np.intersect1d(np.flatnonzero(np.bincount(labels) > 1), labels[suspects.reported])
-    return table.iloc[suspects.reported], [names[labels == label].tolist() for label in shared]
+    _, labels = connected_components(confused[:, named] & confused[:, named].T)
+    shared = np.flatnonzero(np.bincount(labels) > 1)
+    return table, [names[named][labels == label].tolist() for label in shared]
+
+
+def _clusters(study: Study, sight: Visibility) -> pd.DataFrame:
+    """The table of `scenarios.csv`."""
+    scenarios, rows = sight.scenarios, []
+    smallest, whereabouts = as_loss(sight.found, scenarios), Whereabouts.of(study)
+    for at in np.flatnonzero(
+        scenarios.of_kind(BRACES, BAY, AT_JOINT, LENGTH, PART_OF_SPAN)
+    ).tolist():
+        suspects = [scenarios.suspects[each] for each in scenarios[at].suspects]
+        if all(each.named for each in suspects):
+            names = [each.name for each in suspects]
+            rows.append(
+                (
+                    scenarios[at].kind.name,
+                    whereabouts.words(names),
+                    " and ".join(names),
+                    smallest[at],
+                )
+            )
+    return pd.DataFrame(rows, columns=["scenario", "place", "members", "smallest_loss"])
 
 
 def _counts(sensor: Sensor, sight: Visibility, loss: float) -> tuple[object, ...]:
@@ -104,7 +134,11 @@ def _counts(sensor: Sensor, sight: Visibility, loss: float) -> tuple[object, ...
 
 
 def _sentences(
-    table: pd.DataFrame, groups: list[list[str]], sensors: pd.DataFrame, loss: float
+    table: pd.DataFrame,
+    clusters: pd.DataFrame,
+    groups: list[list[str]],
+    sensors: pd.DataFrame,
+    loss: float,
 ) -> list[str]:
     counts = table["status"].value_counts()
     distinct, alike = counts.get("distinct", 0), counts.get("look-alike", 0)
@@ -112,6 +146,13 @@ def _sentences(
         f"These sensors would find a loss of {loss:.0%} in {distinct + alike} of {len(table)} "
         f"suspects, and name the right one for {distinct}."
     ]
+    removals = f"They would find the removal of {table['smallest_loss'].notna().sum()} of them"
+    if len(clusters):
+        seen = (clusters["smallest_loss"] <= loss).sum()
+        removals += (
+            f", and a loss of {loss:.0%} in {seen} of {len(clusters)} bays, joints and lengths"
+        )
+    sentences.append(f"{removals}.")
     if unseen := list(table["member"][table["status"] == "unseen"]):
         sentences.append(f"Even half the stiffness could go unseen in {listed(unseen, 'and')}.")
     if groups:

@@ -1,0 +1,142 @@
+"""One answer, from the draws of any route."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kingpost.diagnosis import sentences
+from kingpost.diagnosis.places import Grouping, inspection_table
+from kingpost.diagnosis.result import (
+    CONFIDENT,
+    LIKELY,
+    WORTH_A_LOOK,
+    Change,
+    Diagnosis,
+    Place,
+    summarise,
+)
+from kingpost.diagnosis.study import Study
+from kingpost.diagnosis.whereabouts import Whereabouts
+from kingpost.inference import verdict
+
+_INTERVAL_WIDTH = 3.29  # of a 90% interval, in deviations
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a route has found. Arrays are [draw, suspect], or by suspect.
+
+    `blamed` is the part of `damaged` that points somewhere: not a loss common to all, nor a prior
+    that the data left alone. `sight` has the column `unseen`, and may have `smallest_loss` and the
+    `least_stiffness` that the data alone allow. `misfits` are reasons for which no model fits.
+    """
+
+    stiffness: pd.DataFrame
+    damaged: np.ndarray
+    blamed: np.ndarray
+    sight: pd.DataFrame
+    p_any_damage: float
+    classes: pd.DataFrame
+    parameters: pd.DataFrame
+    likelihood_calls: int
+    misfits: Sequence[str] = ()
+    change: Change | None = None
+    cracks: Mapping[str, str] = field(default_factory=dict)
+    """Where a suspect's crack would be, if the data favour one."""
+    clusters: Sequence[Collection[str]] = ()
+    """Suspects that the likeliest explanation has damaged together."""
+    cleared: str = "no damage found"
+    """The status of a suspect that was seen and is not suspected."""
+    examined: str = "what the sensors can see"
+    """What "no damage" can be said of."""
+    opening: str = ""
+    """What comes first if there is no place to inspect."""
+    remarks: Sequence[str] = ()
+    """Further findings, which hold only if a model fits."""
+    notes: Sequence[str] = ()
+    details: Any = None
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def answer(study: Study, evidence: Evidence) -> Diagnosis:
+    change, hints = evidence.change, (evidence.cracks, evidence.clusters)
+    places = Grouping(evidence.stiffness, evidence.blamed, Whereabouts.of(study), *hints).places()
+    members = _members(evidence, places)
+    changed = sentences.whether(change) if change else ""
+    if evidence.misfits:
+        first, *rest = sentences.no_fit(evidence.misfits, places)
+        lines = [f"{first} {changed}", *rest]
+    else:
+        lines = [_headline(evidence, places, changed), sentences.blind_spots(members)]
+        lines += [*evidence.remarks, verdict(evidence.classes)]
+    tables = dict(evidence.tables)
+    if len(members):
+        tables["inspection.csv"] = inspection_table(places)
+    if change:
+        tables["changes.csv"] = change.modes
+    return Diagnosis(
+        answer="\n".join(line.strip() for line in [*lines, *evidence.notes] if line),
+        members=members,
+        classes=evidence.classes,
+        stiffness=evidence.stiffness,
+        parameters=evidence.parameters,
+        p_any_damage=evidence.p_any_damage,
+        fits=not evidence.misfits,
+        likelihood_calls=evidence.likelihood_calls,
+        p_changed=change.probability if change else np.nan,
+        places=places,
+        details=evidence.details,
+        tables=tables,
+    )
+
+
+def _headline(evidence: Evidence, places: Sequence[Place], changed: str) -> str:
+    """A place to inspect comes first; failing that, a change; and reassurance last of all."""
+    if evidence.stiffness.columns.empty:
+        return evidence.opening
+    change, opening = evidence.change, evidence.opening
+    where = sentences.where(places, evidence.p_any_damage, change, evidence.examined)
+    if (places and places[0].probability >= LIKELY) or (change and not change.is_evident):
+        parts = [where, changed, opening]
+    else:
+        parts = [changed, opening, where]
+    return " ".join(filter(None, parts))
+
+
+def _members(evidence: Evidence, places: Sequence[Place]) -> pd.DataFrame:
+    """The summary of the draws, with what each suspect's numbers mean."""
+    table, sight = summarise(evidence.stiffness), evidence.sight
+    table["p_damaged"] = evidence.damaged.mean(axis=0)
+    if np.isnan(evidence.p_any_damage):
+        table["p_damaged"] = np.nan
+    place_of = {name: place for place in places for name in place.members}
+    on_list = table["member"].isin(place_of)
+    if "least_stiffness" in sight:
+        # Where the data say little, a narrow interval would be the sparse prior's doing alone.
+        table["lower"] = table["lower"].where(
+            on_list, np.minimum(table["lower"], sight["least_stiffness"])
+        )
+        wide = np.maximum(table["sd"], (table["upper"] - table["lower"]) / _INTERVAL_WIDTH)
+        table["sd"] = table["sd"].where(on_list, wide)
+    sure = evidence.blamed.mean(axis=0) >= CONFIDENT
+    in_doubt = on_list | (table["p_damaged"] >= WORTH_A_LOOK) & ~sight["unseen"]
+    conditions = [sure, in_doubt, sight["unseen"]]
+    table["status"] = np.select(conditions, ["damaged", "suspect", "unseen"], evidence.cleared)
+    if evidence.misfits:
+        table["status"] = "no model fits"
+    if "smallest_loss" in sight:
+        table["smallest_loss"] = sight["smallest_loss"]
+    shared = {name: each for name, each in place_of.items() if each.members[1:] and not each.parts}
+    order = {name: at for at, name in enumerate(table["member"])}
+    table["look_alikes"] = [
+        " or ".join(sorted(shared[name].members, key=order.__getitem__)) if name in shared else ""
+        for name in table["member"]
+    ]
+    chances = zip(table["member"], table["p_damaged"], strict=True)
+    table["p_group"] = [
+        shared[name].probability if name in shared else own for name, own in chances
+    ]
+    return table

@@ -1,0 +1,75 @@
+"""What the search has found beside damage to the study's suspects, in words."""
+
+import numpy as np
+import pandas as pd
+
+from kingpost.diagnosis.modal.draws import Draws
+from kingpost.diagnosis.result import LIKELY, SMALLEST_LOSS
+from kingpost.diagnosis.scenarios import ADDED_MASS, CRACK, MOVED_MASS
+from kingpost.diagnosis.suspects import Suspect
+from kingpost.words import listed, spoken
+
+_WORTH_SAYING = 0.2
+_MOST_CALIBRATED = 6
+
+
+def other_causes(draws: Draws, suspects: tuple[Suspect, ...]) -> list[str]:
+    sentences, count = [], len(draws.left)
+    for kind, subject in (
+        ("member", "Damage outside the suspects"),
+        ("support", "A softened support"),
+    ):
+        which = [at for at, each in enumerate(suspects) if each.kind == kind and not each.named]
+        if (chance := draws.damaged[:, which].any(axis=1).mean()) >= _WORTH_SAYING:
+            name = suspects[which[draws.damaged[:, which].mean(axis=0).argmax()]].name
+            sentences.append(
+                f"{subject} has probability {spoken(chance)}; the likeliest is {name}."
+            )
+    for mass, subject in (ADDED_MASS, "More mass"), (MOVED_MASS, "Moved mass"):
+        events = draws.events[draws.events["kind"] == mass.name]
+        if (chance := events["draw"].nunique() / count) >= _WORTH_SAYING:
+            sentences.append(
+                f"{subject}, which is not damage, has probability {spoken(chance)}; "
+                f"the likeliest is {events['name'].mode()[0]}."
+            )
+    gains = draws.events[(draws.events["loss"] < -SMALLEST_LOSS) & (draws.events["suspect"] >= 0)]
+    stiffened = (draws.left > 1 + SMALLEST_LOSS) & np.isin(np.arange(count), gains["draw"])[:, None]
+    if (chance := stiffened.any(axis=1).mean()) >= LIKELY:
+        name = suspects[stiffened.mean(axis=0).argmax()].name
+        sentences.append(
+            f"Something has stiffened (probability {spoken(chance)}), most likely {name}. "
+            "Was it repaired or drawn too weak, or are the baseline and the data exchanged?"
+        )
+    return sentences
+
+
+def cracks(draws: Draws, suspects: tuple[Suspect, ...]) -> dict[str, str]:
+    """For each suspect whose damage is a crack more likely than not, where that would be."""
+    events = draws.events[draws.events["kind"] == CRACK.name]
+    return {
+        suspects[at].name: rows["name"].mode()[0]
+        for at, rows in events.groupby("suspect")
+        if len(rows) > draws.damaged[:, at].sum() / 2
+    }
+
+
+def calibrated(beside_drawings: pd.DataFrame) -> str:
+    """The suspects that differ most from the drawings, from a summary of their draws."""
+    table = beside_drawings.assign(gap=np.abs(np.log(beside_drawings["stiffness"])))
+    shown = table.nlargest(_MOST_CALIBRATED, "gap").sort_index()
+    sizes = [
+        f"{row.member} {row.stiffness:.2f} ({row.lower:.2f} to {row.upper:.2f})"
+        for row in shown.itertuples()
+    ]
+    which = "the stiffnesses" if len(shown) == len(table) else "the stiffnesses that differ most"
+    return f"The calibrated model fits. Beside the drawings, {which} are {listed(sizes)}."
+
+
+def left_out(pairs: pd.DataFrame) -> list[str]:
+    """Measured modes that took no part in saying where, since the model has nothing like them."""
+    alone = pairs[pairs["model_mode"].isna()]
+    names = [
+        f"{row.frequency:.4g} Hz" if row.frequency > 0 else f"mode {row.mode}"
+        for row in alone.itertuples()
+    ]
+    return [f"The model has no partner for what was measured at {listed(names)}."] if names else []

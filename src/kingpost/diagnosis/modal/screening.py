@@ -1,0 +1,150 @@
+"""Every scenario on the exact model, at a few severe losses, to find where fits should start.
+
+A large loss reorders and mixes the modes, so no linearised model leads to it. The scores here are
+rough on purpose: they only choose what is fitted in full.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kingpost.diagnosis.modal.comparison import Comparison
+from kingpost.diagnosis.modal.pairing import assurance
+from kingpost.diagnosis.severity import GONE
+from kingpost.structure.reanalysis import Reanalysis
+
+Start = dict[int, float]
+"""The loss in each of some scenarios."""
+
+_LOSSES = (0.3, 0.6, 0.85, (1 + GONE) / 2)
+_LINEAR_UP_TO = 0.015  # of a mode's flexibility: the linearised model finds smaller gains
+_FLOOR, _SHARE = 0.003, 0.25  # errors: of any frequency or unit shape, and of a predicted change
+_CLOSE = 0.025  # modes this near may have turned in their plane
+_UNEXPLAINED = 0.02  # a shift of frequency that calls for a further scenario
+_STARTS = (10, 4, 3)  # of one scenario, of two, and of three
+_WORK = 1e9  # the cubes of the eigenproblems' sizes, summed over one round
+
+
+@dataclass(frozen=True)
+class _Tried:
+    cost: float
+    worst_shift: float
+    scenario: int
+    loss: float
+    lost: np.ndarray
+    seen: np.ndarray
+
+
+def starts(comparison: Comparison, base: Reanalysis, largest_shift: float) -> Iterator[Start]:
+    """The best scenarios, then the best to go with the best, for as long as much is unexplained.
+
+    `largest_shift` is that of the measured log frequencies; infinite if some may have been lost.
+    """
+    screen = _Screen(comparison, base, largest_shift)
+    taken: Start = {}
+    lost, seen = np.zeros((len(base.modes.squares),) * 2), (base.rows @ base.modes.shapes).T
+    (cost,), (worst,) = screen.judge(lost[None], seen[None])
+    for count in _STARTS:
+        if taken and worst < _UNEXPLAINED:
+            return
+        best = [each for each in screen.best(lost, seen, count + len(taken)) if each.cost < cost]
+        if not (best := [each for each in best if each.scenario not in taken]):
+            return
+        yield from (taken | {each.scenario: each.loss} for each in best)
+        cost, worst, lost, seen = best[0].cost, best[0].worst_shift, best[0].lost, best[0].seen
+        taken = taken | {best[0].scenario: best[0].loss}
+
+
+class _Screen:
+    def __init__(self, comparison: Comparison, base: Reanalysis, largest_shift: float) -> None:
+        self.comparison, self.base = comparison, base
+        self.measured = comparison.observed.record
+        self.elastic = base.modes.squares > 0
+        self.corrections = comparison.corrections(base.modes.shapes)
+        self.candidates = self._candidates(largest_shift)
+
+    def _candidates(self, largest_shift: float) -> list[tuple[int, float, np.ndarray]]:
+        """By batch and loss, the scenarios whose effect is neither slight nor far too large."""
+        scenarios, squares, found = self.comparison.scenarios, self.base.modes.squares, []
+        highest = np.nan_to_num(self.measured.frequencies, nan=np.inf).max()
+        inside = self.base.modes.frequencies[: self.comparison.model.mode_count] < 1.15 * highest
+        wanted = np.expm1(2 * min(largest_shift, 0.3))
+        for number, batch in enumerate(scenarios.condensed):
+            least, most = (
+                scenarios.loss(batch.numbers, each) for each in scenarios.limits(batch.numbers)
+            )
+            earlier = np.zeros(len(least))
+            for loss in _LOSSES:
+                gains = batch.flexibility_gained(squares, loss / (1 - loss))
+                gain = gains[:, : len(inside)][:, inside].max(axis=1, initial=0)
+                worth = (
+                    (gain > _LINEAR_UP_TO) & (gain > 1.2 * earlier) & (least < loss) & (loss < most)
+                )
+                worth &= gain < 20 * np.expm1(2 * largest_shift)
+                earlier = np.where(worth, gain, earlier)
+                found += [
+                    (abs(np.log(gain[at] / wanted)), number, loss, at)
+                    for at in np.flatnonzero(worth)
+                ]
+        grouped: dict[tuple[int, float], list[int]] = {}
+        for _, number, loss, at in sorted(found)[: int(_WORK / max(len(squares), 50) ** 3)]:
+            grouped.setdefault((number, loss), []).append(int(at))
+        return [(number, loss, np.array(rows)) for (number, loss), rows in grouped.items()]
+
+    def best(self, lost: np.ndarray, seen: np.ndarray, count: int) -> list[_Tried]:
+        """The best scenarios to add to what is lost and seen already, each at its best loss."""
+        tried = []
+        for number, loss, rows in self.candidates:
+            batch = self.comparison.scenarios.condensed[number].select(rows)
+            more_lost, more_seen = batch.effects(loss / (1 - loss))
+            states = lost + more_lost, seen + more_seen
+            costs, worst = self.judge(*states)
+            tried += [
+                _Tried(
+                    costs[at],
+                    worst[at],
+                    int(batch.numbers[at]),
+                    loss,
+                    *(s[at].copy() for s in states),
+                )
+                for at in np.argsort(costs)[:count]
+            ]
+        distinct: dict[int, _Tried] = {}
+        for each in sorted(tried, key=lambda each: each.cost):
+            distinct.setdefault(each.scenario, each)
+        return list(distinct.values())[:count]
+
+    def judge(self, lost: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each state: a negative log likelihood, and the largest shift that it leaves."""
+        measured, sound, elastic = self.measured, self.base.modes.squares, self.elastic
+        squares, turns = np.linalg.eigh((np.diag(sound) - lost)[:, elastic][:, :, elastic])
+        count = self.comparison.model.mode_count
+        squares, turns = squares[:, :count].clip(1e-9 * sound[-1]), turns.mT[:, :count]
+        corrections, origins = self.corrections[elastic], np.abs(turns).argmax(axis=2)
+        logs = np.log(squares / (2 * np.pi) ** 2) / 2 + turns**2 @ corrections[:, 0]
+        shapes = turns @ (seen[:, elastic] + corrections[:, 1:])
+        moved = np.log(squares / sound[elastic][origins]) / 2
+        noise = np.nan_to_num(measured.frequency_sd / measured.frequencies)[:, None]
+        errors = np.sqrt(noise**2 + _FLOOR**2 + (_SHARE * moved[:, None]) ** 2)
+        gaps = np.nan_to_num(np.log(measured.frequencies)[:, None] - logs[:, None])
+        close = np.abs(logs[:, :, None] - logs[:, None]) < _CLOSE
+        agreement = assurance(measured.shapes, shapes)
+        agreement = np.maximum(
+            agreement, (agreement @ close).clip(max=1) * (agreement > 0.3) * 0.999
+        )
+        freedoms = np.clip(np.isfinite(measured.shapes).sum(axis=1) - 1, 0, 6)[:, None]
+        blur = _FLOOR**2 + np.nansum(measured.shape_sd**2, axis=1)[:, None]
+        shape_cost = freedoms / 2 * np.log(1 - agreement.clip(max=1) + blur)
+
+        def frequency_cost(gaps: np.ndarray, errors: np.ndarray) -> np.ndarray:
+            return 2.5 * np.log1p((gaps / errors) ** 2 / 4) + np.log(errors)
+
+        # A first pairing gives the shift common to all, which temperature may have caused.
+        partners = (frequency_cost(gaps, errors + 0.02) + shape_cost).argmin(axis=2)[..., None]
+        common = np.median(np.take_along_axis(gaps, partners, 2), axis=1, keepdims=True)
+        gaps = gaps - common.clip(-0.015, 0.015)
+        costs = frequency_cost(gaps, errors) + shape_cost
+        partners = costs.argmin(axis=2)[..., None]
+        worst = np.abs(np.take_along_axis(gaps, partners, 2)).max(axis=(1, 2))
+        return costs.min(axis=2).sum(axis=1), worst

@@ -1,0 +1,192 @@
+"""Whether the measurements changed, by their own scatter and with no model of the structure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaln, expit, logsumexp
+
+from kingpost.diagnosis.modal.states import State, States
+from kingpost.diagnosis.result import Change
+from kingpost.vibration import IdentifiedModes
+from kingpost.vibration.pooling import likeness, pair
+
+MOVED = 3.5
+"""A frequency has moved once it is this many deviations from where the rest would put it."""
+# A shape has changed at this multiple of the variance expected, if that is beyond chance too.
+_RESHAPED = 5.0
+_TURN = 0.001  # radians times the gap: how far two close modes of a sound structure turn
+# Logarithms of multiples of the variance expected. Scatter is itself uncertain: for all values
+# together, and for each frequency and shape by itself. A change is far above either.
+_LOG_SCALES = np.arange(-10, 16, 0.25)
+_LEVELS, _LEVEL_SD, _OWN_SD = np.arange(-1.5, 1.6, 0.5), 0.45, 0.45
+_LEAST_CHANGE, _TYPICAL_CHANGE = 1.5, 3.0
+_SHARES_CHANGED = np.array([0.1, 0.4, 0.9])
+# How often a sound structure's mode is found in a record, as a beta prior; how often a season hides
+# or brings out a mode for good; and how often a change does.
+_FOUND, _HIDDEN_BY_SEASON, _HIDDEN_BY_CHANGE = (3.0, 1.0), 0.02, 0.15
+
+
+@dataclass(frozen=True)
+class _Departures:
+    """Squared standard scores, summed over each part's degrees of `freedom`."""
+
+    squares: np.ndarray
+    freedom: np.ndarray
+
+
+def compare_states(states: States) -> Change:
+    assert states.baseline
+    baseline, current = states.baseline, states.current
+    index = pair(baseline.modes, current.modes, changed=True)
+    both = np.flatnonzero(index >= 0)
+    before, after = baseline.modes.select(both), current.modes.select(index[both])
+    agreement = likeness(before, after).diagonal() if len(both) else np.zeros(0)
+    shifts, covariance = _shifts(before, after, agreement)
+    sd = np.sqrt(covariance.diagonal())
+    timed, shapes = np.isfinite(shifts), _shape_departures(baseline.modes, before, after)
+    covariance, scores = covariance[np.ix_(timed, timed)], np.full(len(both), np.nan)
+    usual = covariance + (states.common_doubt / 2) ** 2
+    scores[timed] = _scores(shifts[timed], usual)
+    reshaped = shapes.squares > _RESHAPED * (shapes.freedom + np.sqrt(2 * shapes.freedom))
+    rows = {
+        "baseline_mode": both + 1,
+        "mode": index[both] + 1,
+        "baseline_frequency": before.frequencies,
+        "frequency": after.frequencies,
+        "shift": np.expm1(shifts),
+        "shift_sd": sd,
+        "deviations": scores,
+        "mac": np.where(shapes.freedom > 0, agreement, np.nan),
+        "status": np.select([abs(scores) > MOVED, reshaped], ["moved", "reshaped"], "as usual"),
+    }
+    vanished = _unmatched(baseline, np.flatnonzero(index < 0), current.records)
+    appeared = _unmatched(
+        current, np.setdiff1d(np.arange(len(current.modes)), index), baseline.records
+    )
+    vanished = vanished.rename(columns={"mode": "baseline_mode", "frequency": "baseline_frequency"})
+    lone = pd.concat([vanished.assign(status="vanished"), appeared.assign(status="appeared")])
+    table = pd.concat([pd.DataFrame(rows), lone.drop(columns="log_odds")], ignore_index=True)
+    table = table.astype({"baseline_mode": "Int64", "mode": "Int64"})
+    order = np.argsort(
+        table["baseline_frequency"].fillna(table["frequency"]).to_numpy(), kind="stable"
+    )
+    # One poor record loses many modes at once, so only the most telling one counts.
+    hidden = float(lone["log_odds"].to_numpy().max(initial=0))
+    whole, uneven = (
+        float(expit(hidden + _log_odds(_standardised(shifts[timed], each), shapes)))
+        for each in (usual, covariance + 1.0)
+    )
+    common = float(np.median(shifts[timed])) if timed.any() else 0.0
+    return Change(whole, min(uneven, whole), common, table.iloc[order].reset_index(drop=True))
+
+
+def _shifts(
+    before: IdentifiedModes, after: IdentifiedModes, agreement: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The changes of the log frequencies, and their covariance."""
+    width = before.values.shape[1]
+    covariance = sum(
+        modes.covariance[::width, ::width] / np.outer(modes.frequencies, modes.frequencies)
+        for modes in (before, after)
+    )
+    # Two repeated modes that have turned may each have taken some of the other's frequency.
+    gaps = np.abs(np.log(before.frequencies[:, None] / before.frequencies)) + np.eye(len(before))
+    nearest = np.fmin.reduce(gaps, axis=1, initial=1.0)
+    swapped = np.where(nearest < 5 * _TURN, nearest * (1 - agreement), 0)
+    return np.log(after.frequencies / before.frequencies), covariance + np.diag(swapped**2 + 1e-12)
+
+
+def _scores(shifts: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Each shift in deviations, given the others that have not moved."""
+    scores, still = np.zeros(len(shifts)), list(range(len(shifts)))
+
+    def given_the_rest(modes: list[int]) -> np.ndarray:
+        precision = np.linalg.inv(covariance[np.ix_(modes, modes)])
+        return precision @ shifts[modes] / np.sqrt(precision.diagonal())
+
+    while still:
+        scores[still] = given_the_rest(still)
+        if np.abs(scores[still]).max() <= MOVED:
+            break
+        # Of those that disagree, the one to have moved is the one that is furthest from before.
+        still.remove(
+            max((at for at in still if abs(scores[at]) > MOVED), key=lambda at: abs(shifts[at]))
+        )
+    for moved in np.setdiff1d(np.arange(len(shifts)), still):
+        scores[moved] = given_the_rest([*still, moved])[-1]
+    return scores
+
+
+def _standardised(shifts: np.ndarray, covariance: np.ndarray) -> _Departures:
+    levels, axes = np.linalg.eigh(covariance)
+    scores = axes @ (shifts @ axes / np.sqrt(levels.clip(1e-14)))
+    return _Departures(scores**2, np.ones(len(scores)))
+
+
+def _shape_departures(
+    baseline: IdentifiedModes, before: IdentifiedModes, after: IdentifiedModes
+) -> _Departures:
+    squares, freedom = np.zeros((2, len(before)))
+    for mode in range(len(before)):
+        shared = np.isfinite(before.shapes[mode] * after.shapes[mode])
+        if shared.sum() < 2:
+            continue
+        (old, old_noise), (new, new_noise) = (_unit(each, mode, shared) for each in (before, after))
+        plane = np.linalg.svd(old[None])[2][1:]
+        gaps = np.abs(np.log(baseline.frequencies / before.frequencies[mode]))
+        turns = np.nan_to_num(baseline.shapes[:, shared] * (_TURN / gaps.clip(_TURN))[:, None])
+        covariance = plane @ (old_noise + new_noise + turns.T @ turns) @ plane.T
+        covariance += 1e-12 * np.eye(len(plane))
+        squares[mode], freedom[mode] = (
+            plane @ new @ np.linalg.solve(covariance, plane @ new),
+            len(plane),
+        )
+    return _Departures(squares, freedom)
+
+
+def _unit(modes: IdentifiedModes, mode: int, sensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A shape at some sensors, of unit norm there, and its covariance."""
+    rows = mode * modes.values.shape[1] + 1 + np.flatnonzero(sensors)
+    norm = np.linalg.norm(modes.shapes[mode, sensors]) + 1e-300
+    return modes.shapes[mode, sensors] / norm, modes.covariance[np.ix_(rows, rows)] / norm**2
+
+
+def _unmatched(state: State, which: np.ndarray, other_records: int) -> pd.DataFrame:
+    """Modes of one state that the other never shows, and the log odds on a change from each."""
+    found, missed = _FOUND[0] + state.seen[which], _FOUND[1] + state.records - state.seen[which]
+    by_chance = np.exp(betaln(found, missed + other_records) - betaln(found, missed))
+    log_odds = np.log((by_chance + _HIDDEN_BY_CHANGE) / (by_chance + _HIDDEN_BY_SEASON))
+    return pd.DataFrame(
+        {"mode": which + 1, "frequency": state.modes.frequencies[which], "log_odds": log_odds}
+    )
+
+
+def _log_odds(frequencies: _Departures, shapes: _Departures) -> float:
+    """On a change in some frequencies or shapes, against none, from even odds beforehand."""
+    same, changed = zip(*map(_log_likelihoods, (frequencies, shapes)), strict=True)
+    # The frequencies may have changed, or the shapes, or both.
+    either = [changed[0] + same[1], same[0] + changed[1], changed[0] + changed[1]]
+    return float(logsumexp(either, b=[0.3, 0.2, 0.5]) - sum(same))
+
+
+def _log_likelihoods(parts: _Departures) -> tuple[float, float]:
+    """If none of the parts has changed, and if some have."""
+    squares, freedom = (each[parts.freedom > 0, None] for each in (parts.squares, parts.freedom))
+    if not len(squares):
+        return 0.0, 0.0
+    # No scatter is much smaller than expected for any reason that bears on a change.
+    squares = np.maximum(squares, 0.25 * freedom)
+    by_scale = -(freedom * _LOG_SCALES + squares * np.exp(-_LOG_SCALES)).clip(max=1e6) / 2
+    above = _LOG_SCALES - _LEVELS[:, None]
+    usual = _normalised(-((above / _OWN_SD) ** 2) / 2)
+    raised = _normalised(np.where(above >= _LEAST_CHANGE, -above / _TYPICAL_CHANGE, -np.inf))
+    same, changed = (logsumexp(by_scale[:, None] + prior, axis=2) for prior in (usual, raised))
+    shares = _SHARES_CHANGED[:, None, None]
+    mixed = np.logaddexp(np.log1p(-shares) + same, np.log(shares) + changed).sum(axis=1)
+    levels = _normalised(-((_LEVELS / _LEVEL_SD) ** 2) / 2)
+    return logsumexp(same.sum(axis=0) + levels), logsumexp(mixed + levels) - np.log(len(shares))
+
+
+def _normalised(logs: np.ndarray) -> np.ndarray:
+    return logs - logsumexp(logs, axis=-1, keepdims=True)

@@ -1,0 +1,138 @@
+"""The words of an answer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from kingpost.diagnosis.result import LIKELY, Change, Place
+from kingpost.words import listed, spoken
+
+_MOST_IN_FULL = 4
+_WORTH_STATING = 0.005  # of a change of stiffness that is common to all members
+
+
+def who(place: Place) -> str:
+    first = place.members[0]
+    if len(place.members) == 1:
+        return f"member {first}" if first[0].isdigit() else first
+    if place.parts:
+        return f"{place.where}: {listed(place.members, 'and', 16)}"
+    names = listed(place.members, "or", 16)
+    if place.where:
+        return f"{place.where}: one or more of {names}"
+    return f"one of {names}, which these sensors cannot tell apart"
+
+
+def how_much(place: Place) -> str:
+    middle, lower, upper = place.left
+    if place.is_removed:
+        return "removed, or carrying no load"
+    if place.parts and all(each.is_sized for each in place.parts):
+        sizes = [f"{each.left[0]:.2f}" for each in place.parts]
+        return f"stiffness about {listed(sizes, 'and', 16)}"
+    if not place.is_sized:
+        return f"the data do not fix the size: anything from {lower:.2f} to {upper:.2f} is left"
+    size = f"stiffness {middle:.2f}, from {lower:.2f} to {upper:.2f}"
+    return f"{size}; most likely {place.crack}" if place.crack else size
+
+
+def described(place: Place) -> str:
+    return f"{who(place)} (probability {spoken(place.probability)}; {how_much(place)})"
+
+
+def where(
+    places: Sequence[Place], p_any_damage: float, change: Change | None, examined: str
+) -> str:
+    """What to inspect; or else how far damage is ruled out among what was `examined`."""
+    chance = f"the probability of damage is {spoken(p_any_damage)}"
+    likely = [each for each in places if each.probability >= LIKELY]
+    if len(likely) > _MOST_IN_FULL:
+        names = listed([who(each) for each in likely], most=20)
+        return f"Inspect {len(likely)} places: {names}. In all, {chance}."
+    if likely:
+        more = ["The inspection list adds less likely places."] if len(places) > len(likely) else []
+        inspect = f"Inspect {'; '.join(map(described, likely))}."
+        return " ".join([inspect, *more, f"In all, {chance}."])
+    likeliest = (
+        f"The likeliest place is {described(places[0])}."
+        if places
+        else "These records cannot say where."
+    )
+    if p_any_damage >= LIKELY:
+        return f"Something is damaged more likely than not: {chance}. {likeliest}"
+    if places:
+        return f"Damage is neither established nor ruled out: {chance}. {likeliest}"
+    if change and change.is_evident:
+        return f"Damage is neither established nor ruled out: {chance}."
+    return f"No damage was found among {examined}: {chance}."
+
+
+def whether(change: Change) -> str:
+    chance, modes = f"probability {spoken(change.probability)}", change.modes
+    said = [_about(row) for row in modes[modes["status"] != "as usual"].itertuples()]
+    if change.is_evident:
+        opening = "have changed" if change.probability >= LIKELY else "may have changed"
+        details = f": {listed(said, 'and', 6)}" if said else ""
+        return f"The measurements {opening} ({chance}){details}."
+    details = f", though {listed(said, 'and', 6)}" if said else ""
+    return f"The measurements by themselves show no clear change ({chance}){details}."
+
+
+def _about(row: pd.Series) -> str:
+    if row.status == "appeared":
+        return (
+            f"a mode has appeared at {row.frequency:.4g} Hz"
+            if row.frequency > 0
+            else f"mode {row.mode} is new"
+        )
+    mode = f"the mode at {row.baseline_frequency:.4g} Hz"
+    if np.isnan(row.baseline_frequency):
+        mode = f"mode {row.baseline_mode}"
+    if row.status == "vanished":
+        return f"{mode} is no longer found"
+    if row.status == "reshaped":
+        return f"{mode} has another shape"
+    return f"{mode} {'rose' if row.shift > 0 else 'fell'} {_percent(row.shift)}"
+
+
+def _percent(share: float) -> str:
+    return f"{abs(share):.{2 if abs(share) < 0.003 else 1 if abs(share) < 0.1 else 0}%}"
+
+
+def everywhere(factors: np.ndarray, is_change: bool) -> str:
+    """A change of stiffness common to all members, from draws of its factor, if it is clear."""
+    middle, lower, upper = np.quantile(factors - 1, [0.5, 0.05, 0.95])
+    if abs(middle) < _WORTH_STATING or lower * upper < 0:
+        return ""
+    least, most = sorted([abs(lower), abs(upper)])
+    size = f"{_percent(middle)} {'higher' if middle > 0 else 'lower'} everywhere"
+    size = f"Stiffness is {size} (from {_percent(least)} to {_percent(most)})"
+    if not is_change:
+        return f"{size}, as temperature could cause."
+    if middle > 0:
+        return f"{size}, as frost, less mass or a wrong sampling rate would cause."
+    return f"{size}. More mass everywhere, or a wrong sampling rate, would look the same."
+
+
+def no_fit(reasons: Sequence[str], places: Sequence[Place]) -> list[str]:
+    sentences = [f"No model fits, so no member can be blamed or cleared: {reasons[0]}."]
+    sentences += [f"Also, {reason}." for reason in reasons[1:]]
+    if places and places[0].probability > 0.25:
+        sentences.append(
+            f"The nearest explanation, which may be wrong, is damage to {who(places[0])}."
+        )
+    return sentences
+
+
+def blind_spots(members: pd.DataFrame) -> str:
+    unseen = members[members["status"] == "unseen"]
+    if unseen.empty:
+        return ""
+    names, count = listed(unseen["member"], "and"), f"{len(unseen)} of the {len(members)} suspects"
+    if "smallest_loss" not in members or not (if_gone := unseen["smallest_loss"].notna().sum()):
+        return f"The sensors cannot see {count}, so nothing is known of them: {names}."
+    return (
+        f"The sensors cannot see the loss of half the stiffness in {count}: {names}. "
+        f"A larger loss would show in {if_gone} of them."
+    )
