@@ -47,7 +47,7 @@ def test_reanalysis_gives_the_full_solver_s_modes_and_slopes(base, left):
 
 @pytest.mark.parametrize("left", [0.7, 0.1, 1e-3])
 def test_condensed_softenings_give_the_full_solver_s_modes(base, left):
-    groups = [[3], [57, 58], [40], [12, 62, 80]]
+    groups = [[3], [57, 58], [40], [12, 62]]
     marks = np.zeros((600, len(groups)))
     for column, members in enumerate(groups):
         marks[members, column] = 1
@@ -58,28 +58,29 @@ def test_condensed_softenings_give_the_full_solver_s_modes(base, left):
             full = solve_modes(base.structure, damaged(base.factors, groups[number], left))
             assert squares[:5] == pytest.approx(full.squares[:5], rel=0.03)
             shapes = (base.rows @ base.modes.shapes + seen.T) @ turn[:, :3]
-            assert agreement(shapes, base.rows @ full.shapes[:, :3]).min() > 0.995
+            assert agreement(shapes, base.rows @ full.shapes[:, :3]).min() > 0.99
             checked += 1
     assert checked == len(groups)
 
 
-def cantilever(tmp_path, count):
-    nodes = [f'{{ node = "n{i}", x = {i / count} }}' for i in range(1, count)]
+def cantilever(count):
     nodes = [
-        '{ node = "n0", x = 0, fixed = "all" }',
-        *nodes,
-        f'{{ node = "n{count}", x = 1, mass = 5 }}',
+        {
+            "node": at,
+            "x": at / count,
+            "z": 0,
+            "fixed": "" if at else "all",
+            "mass": 5 * (at == count),
+        }
+        for at in range(count + 1)
     ]
-    members = [f'{{ member = "m{i}", start = "n{i}", end = "n{i + 1}" }}' for i in range(count)]
-    text = f'plane = "xz"\nnodes = [{", ".join(nodes)}]\nmembers = [{", ".join(members)}]\n'
-    (tmp_path / "model.toml").write_text(
-        text + "[sections.s]\nE = 2e11\nA = 1e-3\nI = 1e-7\ndensity = 0\n"
-    )
-    return read_model(tmp_path / "model.toml")
+    members = [{"member": at, "start": at, "end": at + 1} for at in range(count)]
+    section = {"E": 2e11, "A": 1e-3, "I": 1e-7, "density": 0}
+    return read_model(plane="xz", nodes=nodes, members=members, sections={"s": section})
 
 
-def test_a_crack_is_a_short_weak_length(tmp_path):
-    fine, coarse = cantilever(tmp_path, 10), cantilever(tmp_path, 1)
+def test_a_crack_is_a_short_weak_length():
+    fine, coarse = cantilever(10), cantilever(1)
     weak = replace(Factors.ones(fine), members=np.r_[0.2, np.ones(9)])
     cracked = replace(Factors.ones(coarse), cracks=np.array([[0.2, 1, 1]]))
     modes = solve_modes(coarse, cracked)

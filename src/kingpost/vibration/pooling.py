@@ -10,7 +10,7 @@ from kingpost.vibration.modes import IdentifiedModes
 from kingpost.vibration.poles import transformed, unit_shapes
 
 _SHIFT, _UNLIKENESS = 0.02, 0.12  # a change of log frequency, or of 1 - MAC, that costs one unit
-_LARGE_SHIFT = 0.2
+_LARGE_FALL, _LARGE_RISE = 0.2, 0.12
 _UNPAIRED = 3.0
 CLOSE = 0.025
 """Modes within this share of one frequency may turn in their plane from record to record."""
@@ -119,7 +119,7 @@ def pair(reference: IdentifiedModes, record: IdentifiedModes, changed: bool = Fa
     index[rows] = columns
     if changed:
         costs = (
-            abs(shifts) / _LARGE_SHIFT
+            np.maximum(-shifts / _LARGE_FALL, shifts / _LARGE_RISE)
             + np.maximum(unlike, (1 - likeness(reference, record)) / _UNLIKENESS) / 2
         )
         costs[rows], costs[:, columns] = _UNPAIRED, _UNPAIRED

@@ -34,11 +34,11 @@ def of_change(pairs: pd.DataFrame, change: Change) -> list[str]:
     modes = modes.dropna(subset="model_mode")
     shifts, left = np.log1p(modes["shift"]), np.log(modes["frequency"] / modes["model_frequency"])
     # A shift common to all is stated as that, whatever caused it.
-    shifts, left = shifts - shifts.median(), left - left.median()
+    left -= left.median()
     clear = (left.abs() > _DEVIATIONS * modes["shift_sd"]).any()
     if clear and _typical(left) > max(_LARGE_SHIFT, _MOST_LEFT * _typical(shifts)):
         reasons.append(
-            f"the frequencies moved unevenly by {_typical(shifts):.1%}, and its best explanation "
+            f"the frequencies moved by {_typical(shifts):.1%}, and its best explanation "
             f"leaves {_typical(left):.1%} over"
         )
     reshaped = modes[modes["mac"].notna() & modes["mac_both"].notna()]

@@ -103,8 +103,15 @@ def against_baseline(
         np.isin(np.arange(len(current)), each)
         for each in (index[before.kept], np.delete(index, before.kept))
     )
-    # What the model gets wrong in a shape that the baseline lacks would pass for damage.
-    new = np.flatnonzero(~required & np.isfinite(current.frequencies))
+    # What the model gets wrong in a shape that the baseline lacks would pass for damage. Such a
+    # shape also has not vouched for its pairing with the baseline.
+    shaped_before = np.isin(
+        np.arange(len(current)), index[before.kept[baseline.known[:, 1:].any(axis=1)]]
+    )
+    new = np.flatnonzero(
+        np.isfinite(current.shapes).any(axis=1) & ~shaped_before & np.isfinite(current.frequencies)
+    )
+    required[new] = False
     shape_noise = np.sqrt(np.nansum(current.shape_sd**2, axis=1))
     # What a known temperature leaves is less certain than what the seasons do.
     learned = common_doubt < UNKNOWN_TEMPERATURE

@@ -21,7 +21,7 @@ _TURN = 0.001  # radians times the gap: how far two close modes of a sound struc
 _LOG_SCALES = np.arange(-10, 16, 0.25)
 _LEVELS, _LEVEL_SD, _OWN_SD = np.arange(-1.5, 1.6, 0.5), 0.45, 0.45
 _LEAST_CHANGE, _TYPICAL_CHANGE = 1.5, 3.0
-_SHARES_CHANGED = np.array([0.1, 0.4, 0.9])
+_SHARES_CHANGED = np.array([0.03, 0.12, 0.4, 0.9])
 # How often a sound structure's mode is found in a record, as a beta prior; how often a season hides
 # or brings out a mode for good; and how often a change does.
 _FOUND, _HIDDEN_BY_SEASON, _HIDDEN_BY_CHANGE = (3.0, 1.0), 0.02, 0.15
