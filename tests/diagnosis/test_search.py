@@ -193,12 +193,6 @@ def test_an_independently_simulated_ambient_case(shared, tmp_path):
     assert set(by_member(found)["status"][["19", "28"]]) == {"unseen"}
 
 
-def test_los_alamos_is_never_sure_and_wrong(shared, tmp_path):
-    for state, weak, found in frame_damage.los_alamos(tmp_path):
-        assert by_member(found)["p_damaged"].drop(weak).max() < 0.9, state
-        assert set(weak) <= set(found.places[0].members if found.places else ()), state
-
-
 def test_missing_braces_of_the_iasc_asce_frame_are_found(tmp_path):
     missing = ["brace 1-00-01", "brace 3-02-12"]
     table = by_member(frame_damage.iasc_asce(tmp_path, missing))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import linalg, sparse
 
 from kingpost.examples import truss
 from kingpost.structure import Factors, read_model, sensitivities, sensor_rows, solve_modes
@@ -53,8 +53,9 @@ def test_condensed_softenings_give_the_full_solver_s_modes(base, left):
         marks[members, column] = 1
     checked = 0
     for batch in condense(base, sparse.csc_array(marks)):
-        for number, lost, seen in zip(batch.numbers, *batch.effects(1 / left - 1), strict=True):
-            squares, turn = np.linalg.eigh(np.diag(base.modes.squares) - lost)
+        effects = batch.effects(1 / left - 1)
+        for number, stiffness, mass, seen in zip(batch.numbers, *effects, strict=True):
+            squares, turn = linalg.eigh(np.diag(base.modes.squares) + stiffness, np.eye(30) + mass)
             full = solve_modes(base.structure, damaged(base.factors, groups[number], left))
             assert squares[:5] == pytest.approx(full.squares[:5], rel=0.03)
             shapes = (base.rows @ base.modes.shapes + seen.T) @ turn[:, :3]

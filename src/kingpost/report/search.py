@@ -8,11 +8,13 @@ from kingpost.diagnosis.result import Diagnosis, Place
 from kingpost.diagnosis.sentences import how_much
 from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.suspects import positions
+from kingpost.diagnosis.whereabouts import COMPACT, Whereabouts
 from kingpost.report.charts import chart, points
 from kingpost.report.page import Figure, Section, Table
 from kingpost.report.structure import structure_figure
 from kingpost.words import listed, spoken
 
+_CROWDED = 120  # members, from which one drawing cannot show a place clearly
 _MEANING = (
     "Stiffness lost is not strength lost: a crack can take most of a member's strength and little "
     "of its stiffness. The structure is taken to behave linearly."
@@ -38,7 +40,14 @@ def sections(study: Study, diagnosis: Diagnosis) -> list[Section]:
     else:
         state = Section("The calibrated stiffnesses", _calibrated(tables["calibrated.csv"]))
     return [
-        Section("Inspection list", [*_inspection(study, diagnosis), _drawing(study, diagnosis)]),
+        Section(
+            "Inspection list",
+            [
+                *_inspection(study, diagnosis),
+                _drawing(study, diagnosis),
+                *_close_up(study, diagnosis),
+            ],
+        ),
         state,
         Section("What the sensors can see", _sight(diagnosis.members)),
         Section("What the drawings got wrong", _calibration(diagnosis)),
@@ -124,7 +133,10 @@ def _calibrated(table: pd.DataFrame) -> list[str | Table | Figure]:
 
 def _drawing(study: Study, diagnosis: Diagnosis, rotatable: bool = False) -> Figure:
     members = diagnosis.members
-    suspected = by_member(study, members, members["status"].isin(["damaged", "suspect"]))
+    # In a crowded drawing, each place gets one label.
+    most = 1 if len(study.structure.members) >= _CROWDED else None
+    names = [name for place in diagnosis.places for name in place.members[:most]]
+    suspected = by_member(study, members, members["member"].isin(names))
     return structure_figure(
         study.structure,
         by_member(study, members, members["p_damaged"]),
@@ -136,6 +148,26 @@ def _drawing(study: Study, diagnosis: Diagnosis, rotatable: bool = False) -> Fig
         rotatable=rotatable,
         caption="Drag to turn." if rotatable else "Dotted members are unseen, not sound.",
     )
+
+
+def _close_up(study: Study, diagnosis: Diagnosis) -> list[Figure]:
+    """The likeliest place, where it is small beside the whole structure."""
+    if not diagnosis.places or len(study.structure.members) < _CROWDED:
+        return []
+    names, whereabouts = diagnosis.places[0].members, Whereabouts.of(study)
+    if whereabouts.extent(names) > COMPACT:
+        return []
+    figure = structure_figure(
+        study.structure,
+        by_member(study, diagnosis.members, diagnosis.members["p_damaged"]),
+        title="Probability of damage",
+        limits=(0, 1),
+        labels=[at for name in names for at in whereabouts.members[name]][:15],
+        sensors=sensor_nodes(study),
+        close_up=True,
+        caption="The likeliest place, close up.",
+    )
+    return [figure]
 
 
 def smallest_losses(table: pd.DataFrame, columns: dict[str, str]) -> Figure:

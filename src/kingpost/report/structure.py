@@ -27,6 +27,7 @@ def structure_figure(
     sensors: Iterable[str] = (),
     motions: np.ndarray | None = None,
     rotatable: bool = False,
+    close_up: bool = False,
     caption: str = "",
 ) -> Figure:
     """Members thicken and darken as `values` go from `limits[0]` to `limits[1]`, up or down.
@@ -35,13 +36,14 @@ def structure_figure(
     dash; `sensors` are node names. `motions` [freedom] draws a deformed shape over the structure.
     The drawing is an oblique view that prints and fits any width; a long structure continues on
     further lines. With `rotatable` it is a scene to turn by hand, unless the structure is plane.
+    A `close_up` shows only the surroundings of the members that are labelled.
     """
     points = _positions(structure)
     spatial = np.ptp(points, axis=0) > 1e-9 * np.ptp(points, axis=0).max()
     view = np.eye(3) if rotatable and spatial.all() else _oblique(points, spatial)
     nodes = points @ view
     lines = _lines(structure, nodes)
-    fold = _folding(nodes) if motions is None else _folding(nodes, most=1)
+    fold = _folding(nodes) if motions is None and not close_up else _folding(nodes, most=1)
     lines = lines + fold(lines.mean(axis=1))[:, None]
     if fold(nodes).any():
         caption = f"{caption} The structure continues from each line to the next.".strip()
@@ -65,8 +67,14 @@ def structure_figure(
         structure, placed, np.flatnonzero(held & (motions is None)), "Support", "square", INK, False
     )
     traces += _marks(structure, placed, marked, "Sensor", "circle", BLUE, True)
-    notes = [_label(structure.members[m], lines[m].mean(axis=0), n) for n, m in enumerate(labels)]
+    tall = np.ptp(nodes[:, -1]) > 3 * np.ptp(nodes[:, 0])
+    notes = [
+        _label(structure.members[m], lines[m].mean(axis=0), n, tall) for n, m in enumerate(labels)
+    ]
     layout = _scene(lines, notes) if view.shape[1] == 3 else _sheet(lines, notes)
+    if close_up:
+        layout |= _window(np.array([[note["x"], note["y"]] for note in notes]), lines)
+        traces = [trace | {"cliponaxis": True} for trace in traces]
     layout["height"] += 70 * (values is not None)
     layout["showlegend"] = motions is None
     return Figure(traces, layout | {"margin": {"l": 4, "r": 4, "t": 30, "b": 8}}, caption)
@@ -186,9 +194,11 @@ def _marks(
     return [trace | {"textposition": "bottom center", "textfont": font}] if len(nodes) else []
 
 
-def _label(text: str, place: np.ndarray, number: int) -> dict[str, Any]:
+def _label(text: str, place: np.ndarray, number: int, beside: bool) -> dict[str, Any]:
     """Labels fan out in turn, so that those of neighbouring members stay apart."""
     reach = {"ax": (-18, 18, 0, 34, -34)[number % 5], "ay": (-30, -30, -48, -46, -46)[number % 5]}
+    if beside:
+        reach = {"ax": (-70, 70)[number % 2], "ay": (0, -16, 16)[number // 2 % 3]}
     look = {"bgcolor": "rgba(255,255,255,0.85)", "arrowcolor": INK, "arrowwidth": 1, "arrowhead": 0}
     return dict(zip("xyz", place, strict=False)) | {"text": text, "showarrow": True} | reach | look
 
@@ -201,6 +211,16 @@ def _sheet(lines: np.ndarray, notes: list[dict[str, Any]]) -> dict[str, Any]:
         "annotations": notes,
         "height": int(pixels) + 70 + 40 * bool(notes),
         "dragmode": False,
+    }
+
+
+def _window(places: np.ndarray, lines: np.ndarray) -> dict[str, Any]:
+    margin = 1.5 * np.median(np.linalg.norm(np.diff(lines, axis=1), axis=2))
+    (left, bottom), (right, top) = places.min(axis=0) - margin, places.max(axis=0) + margin
+    return {
+        "xaxis": {"visible": False, "range": [left, right]},
+        "yaxis": {"visible": False, "range": [bottom, top], "scaleanchor": "x"},
+        "height": 420,
     }
 
 

@@ -2,11 +2,12 @@
 
 A softening multiplies the flexibility of some parts of some members by 1 + x. By Woodbury's
 identity it takes `forces.T @ diag(x / (1 + x * resistance)) @ forces` from the modal stiffness, at
-any x up to the total loss. Modes above those solved take part statically.
+any x up to the total loss. Modes above those solved follow statically (Guyan).
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,18 @@ from scipy import sparse
 from kingpost.structure.reanalysis import Reanalysis
 
 _MEMBERS_AT_ONCE = 240
+
+
+class Effects(NamedTuple):
+    """The modal `stiffness` and `mass` [..., mode, mode], and what the rows read of each modal
+    amplitude [..., mode, row]; or what a softening adds to them."""
+
+    stiffness: np.ndarray
+    mass: np.ndarray
+    seen: np.ndarray
+
+    def plus(self, other: "Effects") -> "Effects":
+        return Effects(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +37,16 @@ class Softenings:
     resistance: np.ndarray  # [softening, rank], of the rest of the structure and the member itself
     forces: np.ndarray  # [softening, rank, mode]
     seen: np.ndarray  # [softening, rank, row], what the rows read of each opening
+    inertia: np.ndarray  # [softening, rank, rank], of the motion that goes with the openings
 
     def select(self, which: np.ndarray) -> "Softenings":
-        arrays = self.numbers, self.resistance, self.forces, self.seen
+        arrays = self.numbers, self.resistance, self.forces, self.seen, self.inertia
         return Softenings(*(each[which] for each in arrays))
 
-    def effects(self, added: float) -> tuple[np.ndarray, np.ndarray]:
-        """The modal stiffness lost [softening, mode, mode], and what each mode's amplitude adds to
-        the rows' readings [softening, mode, row]."""
+    def effects(self, added: float) -> Effects:
         openings = (self.forces * (added / (1 + added * self.resistance))[..., None]).mT
-        return openings @ self.forces, openings @ self.seen
+        mass = openings @ self.inertia @ openings.mT
+        return Effects(-openings @ self.forces, mass, openings @ self.seen)
 
     def flexibility_gained(self, squares: np.ndarray, added: float) -> np.ndarray:
         """[softening, mode]: the share by which each mode's static flexibility grows."""
@@ -66,6 +79,7 @@ def condense(base: Reanalysis, parts: sparse.csc_array) -> Iterator[Softenings]:
         strain = base.strain_of(members)
         response = base.residual_response(strain.T.toarray())
         among, seen = strain @ response, response.T @ (base.rows @ base.structure.system.expand).T
+        inertia = response.T @ (base.pencil.mass @ response)
         modal = strain @ base.straining[base.structure.system.unknowns]
         for each in taken:
             local = np.searchsorted(members, links[each] % count)
@@ -75,7 +89,10 @@ def condense(base: Reanalysis, parts: sparse.csc_array) -> Iterator[Softenings]:
             resistance, turn = np.linalg.eigh(_block_diagonal(own[each]) - restrained)
             root = turn.mT @ root
             number = links[each[:, 0]] // count
-            yield Softenings(number, resistance.clip(0), root @ modal[rows], root @ seen[rows])
+            moved = root @ inertia[rows[:, :, None], rows[:, None]] @ root.mT
+            yield Softenings(
+                number, resistance.clip(0), root @ modal[rows], root @ seen[rows], moved
+            )
 
 
 def _batches(

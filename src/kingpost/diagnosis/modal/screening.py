@@ -11,8 +11,11 @@ import numpy as np
 
 from kingpost.diagnosis.modal.comparison import Comparison
 from kingpost.diagnosis.modal.pairing import assurance
+from kingpost.diagnosis.modal.states import UNKNOWN_TEMPERATURE
 from kingpost.diagnosis.severity import GONE
 from kingpost.structure.reanalysis import Reanalysis
+from kingpost.structure.softening import Effects
+from kingpost.vibration.pooling import CLOSE
 
 Start = dict[int, float]
 """The loss in each of some scenarios."""
@@ -20,7 +23,6 @@ Start = dict[int, float]
 _LOSSES = (0.3, 0.6, 0.85, (1 + GONE) / 2)
 _LINEAR_UP_TO = 0.015  # of a mode's flexibility: the linearised model finds smaller gains
 _FLOOR, _SHARE = 0.003, 0.25  # errors: of any frequency or unit shape, and of a predicted change
-_CLOSE = 0.025  # modes this near may have turned in their plane
 _UNEXPLAINED = 0.02  # a shift of frequency that calls for a further scenario
 _STARTS = (10, 4, 3)  # of one scenario, of two, and of three
 _WORK = 1e9  # the cubes of the eigenproblems' sizes, summed over one round
@@ -32,8 +34,7 @@ class _Tried:
     worst_shift: float
     scenario: int
     loss: float
-    lost: np.ndarray
-    seen: np.ndarray
+    state: Effects
 
 
 def starts(comparison: Comparison, base: Reanalysis, largest_shift: float) -> Iterator[Start]:
@@ -43,16 +44,17 @@ def starts(comparison: Comparison, base: Reanalysis, largest_shift: float) -> It
     """
     screen = _Screen(comparison, base, largest_shift)
     taken: Start = {}
-    lost, seen = np.zeros((len(base.modes.squares),) * 2), (base.rows @ base.modes.shapes).T
-    (cost,), (worst,) = screen.judge(lost[None], seen[None])
+    squares = base.modes.squares
+    state = Effects(np.diag(squares), np.eye(len(squares)), (base.rows @ base.modes.shapes).T)
+    (cost,), (worst,) = screen.judge(Effects(*(each[None] for each in state)))
     for count in _STARTS:
         if taken and worst < _UNEXPLAINED:
             return
-        best = [each for each in screen.best(lost, seen, count + len(taken)) if each.cost < cost]
+        best = [each for each in screen.best(state, count + len(taken)) if each.cost < cost]
         if not (best := [each for each in best if each.scenario not in taken]):
             return
         yield from (taken | {each.scenario: each.loss} for each in best)
-        cost, worst, lost, seen = best[0].cost, best[0].worst_shift, best[0].lost, best[0].seen
+        cost, worst, state = best[0].cost, best[0].worst_shift, best[0].state
         taken = taken | {best[0].scenario: best[0].loss}
 
 
@@ -92,43 +94,40 @@ class _Screen:
             grouped.setdefault((number, loss), []).append(int(at))
         return [(number, loss, np.array(rows)) for (number, loss), rows in grouped.items()]
 
-    def best(self, lost: np.ndarray, seen: np.ndarray, count: int) -> list[_Tried]:
-        """The best scenarios to add to what is lost and seen already, each at its best loss."""
+    def best(self, state: Effects, count: int) -> list[_Tried]:
+        """The best scenarios to add to a state, each at its best loss."""
         tried = []
         for number, loss, rows in self.candidates:
             batch = self.comparison.scenarios.condensed[number].select(rows)
-            more_lost, more_seen = batch.effects(loss / (1 - loss))
-            states = lost + more_lost, seen + more_seen
-            costs, worst = self.judge(*states)
-            tried += [
-                _Tried(
-                    costs[at],
-                    worst[at],
-                    int(batch.numbers[at]),
-                    loss,
-                    *(s[at].copy() for s in states),
-                )
-                for at in np.argsort(costs)[:count]
-            ]
+            states = state.plus(batch.effects(loss / (1 - loss)))
+            costs, worst = self.judge(states)
+            for at in np.argsort(costs)[:count]:
+                after = Effects(*(each[at].copy() for each in states))
+                tried.append(_Tried(costs[at], worst[at], int(batch.numbers[at]), loss, after))
         distinct: dict[int, _Tried] = {}
         for each in sorted(tried, key=lambda each: each.cost):
             distinct.setdefault(each.scenario, each)
         return list(distinct.values())[:count]
 
-    def judge(self, lost: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each state: a negative log likelihood, and the largest shift that it leaves."""
-        measured, sound, elastic = self.measured, self.base.modes.squares, self.elastic
-        squares, turns = np.linalg.eigh((np.diag(sound) - lost)[:, elastic][:, :, elastic])
-        count = self.comparison.model.mode_count
-        squares, turns = squares[:, :count].clip(1e-9 * sound[-1]), turns.mT[:, :count]
-        corrections, origins = self.corrections[elastic], np.abs(turns).argmax(axis=2)
+    def _modes(self, states: Effects) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """[state, mode]: the log frequencies, how far they have moved, and the shapes."""
+        elastic, count = self.elastic, self.comparison.model.mode_count
+        stiffness, mass = (each[:, elastic][:, :, elastic] for each in states[:2])
+        unit = np.linalg.inv(np.linalg.cholesky(mass))
+        squares, turns = np.linalg.eigh(unit @ stiffness @ unit.mT)
+        sound, corrections = self.base.modes.squares[elastic], self.corrections[elastic]
+        squares, turns = squares[:, :count].clip(1e-9 * sound[-1]), turns.mT[:, :count] @ unit
         logs = np.log(squares / (2 * np.pi) ** 2) / 2 + turns**2 @ corrections[:, 0]
-        shapes = turns @ (seen[:, elastic] + corrections[:, 1:])
-        moved = np.log(squares / sound[elastic][origins]) / 2
+        moved = np.log(squares / sound[np.abs(turns).argmax(axis=2)]) / 2
+        return logs, moved, turns @ (states.seen[:, elastic] + corrections[:, 1:])
+
+    def judge(self, states: Effects) -> tuple[np.ndarray, np.ndarray]:
+        """For each state: a negative log likelihood, and the largest shift that it leaves."""
+        measured, (logs, moved, shapes) = self.measured, self._modes(states)
         noise = np.nan_to_num(measured.frequency_sd / measured.frequencies)[:, None]
         errors = np.sqrt(noise**2 + _FLOOR**2 + (_SHARE * moved[:, None]) ** 2)
         gaps = np.nan_to_num(np.log(measured.frequencies)[:, None] - logs[:, None])
-        close = np.abs(logs[:, :, None] - logs[:, None]) < _CLOSE
+        close = np.abs(logs[:, :, None] - logs[:, None]) < CLOSE
         agreement = assurance(measured.shapes, shapes)
         agreement = np.maximum(
             agreement, (agreement @ close).clip(max=1) * (agreement > 0.3) * 0.999
@@ -141,9 +140,11 @@ class _Screen:
             return 2.5 * np.log1p((gaps / errors) ** 2 / 4) + np.log(errors)
 
         # A first pairing gives the shift common to all, which temperature may have caused.
-        partners = (frequency_cost(gaps, errors + 0.02) + shape_cost).argmin(axis=2)[..., None]
+        partners = (frequency_cost(gaps, errors + UNKNOWN_TEMPERATURE / 2) + shape_cost).argmin(
+            axis=2
+        )[..., None]
         common = np.median(np.take_along_axis(gaps, partners, 2), axis=1, keepdims=True)
-        gaps = gaps - common.clip(-0.015, 0.015)
+        gaps = gaps - common.clip(-UNKNOWN_TEMPERATURE / 2, UNKNOWN_TEMPERATURE / 2)
         costs = frequency_cost(gaps, errors) + shape_cost
         partners = costs.argmin(axis=2)[..., None]
         worst = np.abs(np.take_along_axis(gaps, partners, 2)).max(axis=(1, 2))

@@ -155,7 +155,9 @@ def _evidence(
         opening=opening,
         remarks=[*said, *remarks.left_out(pairs["data"])],
         notes=notes,
-        details=Details(leader.calibration.spreads | best.summary.spreads),
+        details=Details(
+            best.summary.spreads | leader.calibration.spreads if change else best.summary.spreads
+        ),
         tables=tables,
     )
 

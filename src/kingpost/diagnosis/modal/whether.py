@@ -93,7 +93,8 @@ def _shifts(
     # Two repeated modes that have turned may each have taken some of the other's frequency.
     gaps = np.abs(np.log(before.frequencies[:, None] / before.frequencies)) + np.eye(len(before))
     nearest = np.fmin.reduce(gaps, axis=1, initial=1.0)
-    swapped = np.where(nearest < 5 * _TURN, nearest * (1 - agreement), 0)
+    crossed = np.argsort(np.argsort(after.frequencies, kind="stable")) != np.arange(len(after))
+    swapped = np.where(nearest < 5 * _TURN, nearest * np.maximum(1 - agreement, crossed), 0)
     return np.log(after.frequencies / before.frequencies), covariance + np.diag(swapped**2 + 1e-12)
 
 
