@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from kingpost.diagnosis.result import REMOVED
 from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.suspects import positions
 from kingpost.structure import Factors, member_stresses
@@ -17,12 +18,13 @@ def prognose(study: Study, stiffness: pd.DataFrame) -> pd.DataFrame:
     """Each member's stress (MPa) in each load case, from equally weighted draws of stiffness.
 
     Lost stiffness is taken as lost section, the graver reading: the force that a member still
-    carries acts on what is left of it. The loads and the limits are taken as exact. The table is
-    empty if the model has no load cases.
+    carries acts on what is left of it. The loads and the limits are taken as exact. A member
+    that is removed has no stress. The table is empty if the model has no load cases.
     """
     structure = study.structure
     chosen = np.unique(np.linspace(0, len(stiffness) - 1, _DRAWS).round().astype(int))
     draws = _factors(study, stiffness.iloc[chosen])
+    removed = np.median([each.members for each in draws], axis=0) < REMOVED
     limits, tables = structure.stress_limits / _PASCALS_PER_MPA, []
     for case in structure.load_cases:
         found = [member_stresses(structure, each, case, area_lost=True) for each in draws]
@@ -33,7 +35,7 @@ def prognose(study: Study, stiffness: pd.DataFrame) -> pd.DataFrame:
         table = pd.DataFrame({"member": structure.members, "case": case, **columns})
         table["utilisation"] = np.abs(middle) / limits
         table["p_limit"] = np.where(np.isnan(limits), np.nan, passing)
-        tables.append(table[~structure.is_spring])
+        tables.append(table[~structure.is_spring & ~removed])
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 

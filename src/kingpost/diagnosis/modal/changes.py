@@ -109,13 +109,17 @@ class ChangeComparison(Comparison):
         baseline, used = self.baseline, self.observed.used
         slopes = (match.maps @ self.model.slopes(match.predicted, match.mixing))[used]
         shares = baseline.shares(match.motions)
-        # [row, baseline's value]: how the baseline's corrections reach each residual.
-        carried = (match.maps[:, :, None] * shares[:, None])[used].reshape(len(slopes), -1)
-        noise = self.observed.noise + carried @ baseline.noise @ carried.T
+
+        def carried(values: np.ndarray) -> np.ndarray:
+            """[row, case] from [baseline's value, case], as the corrections reach the residuals."""
+            by_sensor = values.reshape(*shares.shape[1:], -1).swapaxes(0, 1)
+            return (match.maps @ (shares.transpose(2, 0, 1) @ by_sensor).swapaxes(0, 1))[used]
+
+        noise = self.observed.noise + carried(carried(baseline.noise).T)
         fixed, assumed = self._stated_and_assumed(noise)
         if point.sizes.any() or not self.required[self.observed.kept].all():
             # What the calibration left in doubt matters only as far as it alters the change.
-            doubt = slopes @ baseline.action - carried @ baseline.slopes
+            doubt = slopes @ baseline.action - carried(baseline.slopes)
             settled = doubt @ baseline.fixed.T
             fixed = fixed + doubt @ doubt.T - settled @ settled.T
         uncorrected = np.sqrt((1 - np.sum(shares**2, axis=1)).clip(0))

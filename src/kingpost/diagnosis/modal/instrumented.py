@@ -28,6 +28,7 @@ REPEATED = 0.004
 """Modes within this share of one frequency fix only the plane of their shapes."""
 # Damage and stiff drawings bring down modes from above the measured band.
 _BAND_MARGIN = 1.6
+_FIRST_COUNT, _MOST_MODES = 30, 240
 _PRECISION = 1e-4  # of the slopes of shapes, which only steer the fit
 # Low-rank updates keep the modes up to this multiple of the band, and take the rest as static.
 _UPDATE_MARGIN, _UPDATE_SPARE = 2.5, 6
@@ -143,9 +144,19 @@ class Instrumented:
         return np.sqrt(np.mean((shapes / self.reach) ** 2, axis=-1))
 
 
+def _modes_past(structure: Structure, hertz: float) -> Modes:
+    """The lowest modes, up to one above a frequency."""
+    modes = solve_modes(structure, count=_FIRST_COUNT)
+    while (
+        modes.every is None and modes.frequencies[-1] < hertz and len(modes.squares) < _MOST_MODES
+    ):
+        modes = solve_modes(structure, count=2 * len(modes.squares))
+    return Modes(*modes.every) if modes.every else modes
+
+
 def instrument(structure: Structure, sensors: Sequence[Sensor], highest: float) -> Instrumented:
     """Ready to compare with modes measured up to `highest` hertz."""
-    rows, modes = sensor_rows(structure, sensors), solve_modes(structure)
+    rows, modes = sensor_rows(structure, sensors), _modes_past(structure, _UPDATE_MARGIN * highest)
     bands = highest * np.array([1, _BAND_MARGIN, _UPDATE_MARGIN])
     inside, compared, kept = (np.searchsorted(modes.frequencies, bands) + 2).tolist()
     reach = np.sqrt(np.mean((rows @ modes.shapes[:, :inside]) ** 2, axis=1))

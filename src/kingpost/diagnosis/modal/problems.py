@@ -115,7 +115,7 @@ def against_baseline(
     shape_noise = np.sqrt(np.nansum(current.shape_sd**2, axis=1))
     # What a known temperature leaves is less certain than what the seasons do.
     learned = common_doubt < UNKNOWN_TEMPERATURE
-    common = nuisances.Spread("common change", common_doubt, learned, freedom=2)
+    common = nuisances.Spread("common change", common_doubt, learned, freedom=4)
     return ChangeComparison(
         model,
         nuisances.of_change(model, _calibrated(study), common, float(np.median(shape_noise))),

@@ -32,6 +32,9 @@ from kingpost.vibration import IdentifiedModes
 
 MOST_VALUES = 2500
 """Frequencies and shape components of a record that say where. Higher modes say only whether."""
+MOST_WORK = 1e9
+"""The square of that count times the members, on which the cost of a fit depends."""
+_FEWEST_MODES = 5
 _LAPLACE_ERROR = 1.0
 _OUTCLASSED = 6.0  # of log evidence: a class this far behind is searched only briefly
 
@@ -54,8 +57,7 @@ def search(study: Study, seed: int = 0, run: Map = map) -> Diagnosis:
 def search_states(study: Study, states: States, seed: int = 0, run: Map = map) -> Diagnosis:
     """The search itself, on modes at the study's sensors: first whether, then where."""
     change = compare_states(states) if states.baseline else None
-    baseline = _lowest(states.baseline) if states.baseline else None
-    states = replace(states, baseline=baseline, current=_lowest(states.current))
+    states = _lowest(states, len(study.structure.members))
     records = [state.modes for state in (states.baseline, states.current) if state]
     classes, highest = model_classes(study), highest_frequency(study, records)
     check_sensors(study, records, highest)
@@ -80,9 +82,19 @@ def search_states(study: Study, states: States, seed: int = 0, run: Map = map) -
     return answer(study, _evidence(posteriors, table, states, change, np.random.default_rng(seed)))
 
 
-def _lowest(state: State) -> State:
-    most = MOST_VALUES // state.modes.values.shape[1]
-    return state.select(np.arange(min(len(state.modes), most)))
+def _lowest(states: States, members: int) -> States:
+    """With as many modes as a fit can take."""
+    values = min(MOST_VALUES, int(np.sqrt(MOST_WORK / members)))
+    most = max(values // states.current.modes.values.shape[1], _FEWEST_MODES)
+
+    def cut(state: State) -> State:
+        return state.select(np.arange(min(len(state.modes), most)))
+
+    notes = states.notes
+    if len(states.current.modes) > most:
+        notes += (f"Only the lowest {most} modes were used to say where the damage is.",)
+    baseline = cut(states.baseline) if states.baseline else None
+    return replace(states, baseline=baseline, current=cut(states.current), notes=notes)
 
 
 def _calibrate(study: Study, record: IdentifiedModes, highest: float, model: ModelClass) -> Local:

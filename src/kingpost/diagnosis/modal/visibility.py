@@ -60,23 +60,22 @@ class Visibility:
 
 def visibility(columns: np.ndarray, scenarios: Scenarios) -> Visibility:
     """From the change [row, scenario] that a unit of each size makes, in standard deviations."""
-    named, every = scenarios.reported, np.arange(len(scenarios))
-    strength = np.linalg.norm(columns, axis=0) + 1e-12
-    found = size_found(strength**2, scenarios)
-    likeness = (columns / strength)[:, named].T @ (columns / strength)
-    # A rival imitates a suspect as well as it can, within the sizes that it can have.
-    least, most = (strength * each for each in scenarios.limits(every))
-    needed = (strength * found)[named, None]
-    imitation = np.clip(likeness, least.clip(0) / needed, most / needed)
-    left = np.sqrt((1 - 2 * imitation * likeness + imitation**2).clip(1e-12))
-    apart = _TOLD_APART / (strength[named, None] * left)
-    apart[scenarios.holds[named].toarray() > 0] = 0
-    # A rival that needs an improbable size, or is improbable itself, cannot take much of the blame.
-    suspect, rival = np.nonzero(apart > found[named, None] / 2)
-    sizes = (imitation * needed)[suspect, rival] / strength[rival]
-    log_odds = _log_weight(scenarios, rival, sizes, strength)
-    log_odds -= _log_weight(scenarios, suspect, found[suspect], strength)
-    apart[suspect, rival] *= log_odds > np.log(_LEAST_ODDS)
+    named, strength = scenarios.reported, np.linalg.norm(columns, axis=0) + 1e-12
+    found, units = size_found(strength**2, scenarios), columns / strength
+    likeness = units[:, named].T @ units
+    likeness[scenarios.holds[named].nonzero()] = 0
+    # A rival less alike than this is told apart as soon as the damage is found.
+    suspect, rival = np.nonzero(likeness > np.sqrt(1 - (_TOLD_APART / _FOUND) ** 2))
+    alike, needed = likeness[suspect, rival], (strength * found)[suspect]
+    # It imitates the suspect as well as it can, within the sizes that it can have.
+    sizes = (alike * needed / strength[rival]).clip(*scenarios.limits(rival))
+    imitation = sizes * strength[rival] / needed
+    left = np.sqrt((1 - 2 * imitation * alike + imitation**2).clip(1e-12))
+    # One that needs an improbable size, or is improbable itself, cannot take much of the blame.
+    own = _log_weight(scenarios, named, found[named], strength)
+    probable = _log_weight(scenarios, rival, sizes, strength) > own[suspect] + np.log(_LEAST_ODDS)
+    apart = np.zeros(likeness.shape, np.float32)
+    apart[suspect, rival] = probable * _TOLD_APART / (strength[suspect] * left)
     return Visibility(scenarios, found, apart)
 
 
@@ -84,6 +83,6 @@ def _log_weight(
     scenarios: Scenarios, which: np.ndarray, sizes: np.ndarray, strength: np.ndarray
 ) -> np.ndarray:
     """The prior of being within one deviation of these sizes."""
-    cells = np.sum(scenarios.edges[which, 1:-1] < sizes[:, None], axis=1)
-    within = scenarios.log_densities[which, cells] + np.log(np.sqrt(2 * np.pi) / strength[which])
-    return np.log(scenarios.odds[which]) + within.clip(max=0)
+    cells = sum(edges[which] < sizes for edges in scenarios.edges.T[1:-1].copy())
+    within = scenarios.log_densities[which, cells] + np.log(np.sqrt(2 * np.pi) / strength)[which]
+    return np.log(scenarios.odds)[which] + within.clip(max=0)
