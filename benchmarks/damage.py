@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.damage_cases import draw_case, generator, write
+from kingpost.diagnosis.modal.gathering import measure_states
 from kingpost.diagnosis.modal.search import search_states
-from kingpost.diagnosis.modal.states import measure_states
 from kingpost.diagnosis.planning.detectability import PlanKeys
 from kingpost.diagnosis.planning.plan import make_plan
 from kingpost.diagnosis.study import read_study

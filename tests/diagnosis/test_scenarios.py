@@ -182,3 +182,25 @@ def test_a_pair_of_equal_modes_may_turn(tmp_path, angle):
     shapes.loc[:1, names] = [[cos, sin], [-sin, cos]] @ shapes.loc[:1, names].to_numpy()
     found = kingpost.identify(**keys)
     assert found.fits and found.p_changed < 0.5 and found.members["p_damaged"].max() < 0.3
+
+
+def test_a_bearing_that_lifts_is_named_and_no_member_is_blamed(tmp_path):
+    sensors, held = {f"a{at}": f"{at}.z" for at in (2, 4, 6, 10, 12, 14)}, {0: "x z", 8: "z"}
+    lifted = study(tmp_path, beam_keys(16, held), sensors, 4, weakening({}))["data"]
+    keys = study(tmp_path, beam_keys(16, held | {16: "z"}), sensors, 4, weakening({}))
+    found = kingpost.identify(**keys | {"data": lifted})
+    assert "support 16.z" in found.answer.splitlines()[0]
+    assert found.p_any_damage > 0.9 > found.members["p_damaged"].max()
+
+
+def test_a_round_chimney_can_be_planned(tmp_path):
+    nodes = [
+        {"node": at, "x": 0, "y": 0, "z": 5 * at, "fixed": "" if at else "all"} for at in range(13)
+    ]
+    members = [{"member": f"c{at}", "start": at, "end": at + 1} for at in range(12)]
+    sections = {"shell": STEEL | {"pipe": {"diameter": 3, "thickness": 0.02}}}
+    model = tmp_path / "model.toml"
+    model.write_text(tomli_w.dumps({"nodes": nodes, "members": members, "sections": sections}))
+    sensors = {f"{at}{axis}": f"{at}.{axis}" for at in (3, 6, 9, 12) for axis in "xy"}
+    losses = kingpost.plan(model=model, sensors=sensors, add=1).detectability["smallest_loss"]
+    assert losses.iloc[0] < losses.fillna(1).iloc[-1]

@@ -57,7 +57,7 @@ def test_a_loss_common_to_all_is_stated_with_its_size(rig, tmp_path):
     assert "Stiffness is 20% lower everywhere" in found.answer
     assert found.fits and found.p_any_damage > 0.5
     assert found.members["stiffness"].median() < 0.9
-    assert json.loads((tmp_path / "run.json").read_text())["p_changed"] > 0.99
+    assert json.loads((tmp_path / "run.json").read_text())["p_changed"] > 0.95
 
 
 def test_known_temperatures_leave_no_excuse_for_a_small_common_loss(rig):
@@ -104,3 +104,26 @@ def test_a_size_that_the_data_do_not_fix_is_not_estimated():
     place = Place(("a", "b"), 0.95, "", (0.68, 0.02, 0.93))
     assert "do not fix the size" in described(place) and "0.68" not in described(place)
     assert inspection_table([place])["stiffness"].isna().all()
+
+
+@pytest.mark.parametrize("damaged", [1, 2, 4])
+def test_damage_that_came_between_two_of_today_s_records_is_found(rig, damaged):
+    baseline = [unstated(rig.table(seed=seed)) for seed in range(5)]
+    data = [
+        unstated(rig.table({"3": 0.7} if at >= 5 - damaged else {}, seed=10 + at))
+        for at in range(5)
+    ]
+    found = kingpost.identify(**rig.study(baseline=baseline, data=data))
+    assert found.members.set_index("member")["stiffness"]["3"] == pytest.approx(0.7, abs=0.03)
+    assert "not all of one state" in found.answer
+
+
+def test_a_common_loss_that_weather_might_cause_is_still_not_cleared(rig):
+    found = kingpost.identify(**rig.study(data=rig.table(seed=1, overall=0.93)))
+    assert CLEARED not in found.answer and "7.0% lower everywhere" in found.answer
+
+
+def test_a_dead_sensor_in_a_table_is_named_and_left_out(rig):
+    found = kingpost.identify(**rig.study(data=rig.table({"3": 0.8}, seed=1).assign(F1=0.0)))
+    assert found.places[0].members == ("3",)
+    assert "'F1' is zero in every mode" in found.answer

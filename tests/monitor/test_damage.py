@@ -9,6 +9,20 @@ from benchmarks import year
 from kingpost.examples import truss
 
 
+def test_a_place_is_an_alarm_where_no_one_member_is(yard):
+    random, drawn = np.random.default_rng(2), truss.write_model(yard.folder, truss.LABORATORY)
+    (real, factors), heat = year.heated(drawn, random), year.weather(random, 9)
+    study = tomli_w.dumps({"model": "model.toml", "sensors": year.SENSORS})
+    (yard.folder / "study.toml").write_text(study)
+    yard.describe('vibration = "logger/modes"\nstudy = "study.toml"').send("heat.csv", heat)
+    for number, moment in enumerate(heat.index[1:200:7]):
+        # The first two chords carry one force, so no sensor tells them apart.
+        state = truss.weakened(real, factors(*heat.loc[moment]), {"1": 0.6} if number > 24 else {})
+        yard.send(f"modes/{moment:%Y%m%d_%H%M}.csv", year.table_of_modes(real, state, random))
+    subjects = set(yard.watch(heat.index[-1]).open_alarms["subject"])
+    assert subjects in ({"modes", "around 1"}, {"modes", "around 2"})
+
+
 def test_a_chord_is_named_only_after_its_loss_and_a_reset_starts_anew(yard, open_page, monkeypatch):
     random, drawn = np.random.default_rng(1), truss.write_model(yard.folder, truss.LABORATORY)
     (real, factors), heat = year.heated(drawn, random), year.weather(random, 11)

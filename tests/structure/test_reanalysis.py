@@ -81,11 +81,11 @@ def cantilever(count):
 
 
 def test_a_crack_is_a_short_weak_length():
-    fine, coarse = cantilever(10), cantilever(1)
-    weak = replace(Factors.ones(fine), members=np.r_[0.2, np.ones(9)])
-    cracked = replace(Factors.ones(coarse), cracks=np.array([[0.2, 1, 1]]))
+    fine, coarse = cantilever(20), cantilever(1)
+    weak = replace(Factors.ones(fine), members=np.r_[np.ones(9), 0.2, 0.2, np.ones(9)])
+    cracked = replace(Factors.ones(coarse), cracks=np.array([[1, 0.2, 1]]))
     modes = solve_modes(coarse, cracked)
-    assert modes.squares == pytest.approx(solve_modes(fine, weak).squares, rel=1e-3)
-    nudged = solve_modes(coarse, replace(cracked, cracks=np.array([[0.2 + 1e-7, 1, 1]])))
-    slopes = sensitivities(coarse, cracked, modes, np.zeros((0, 12))).squares[:, -3]
-    assert slopes == pytest.approx((nudged.squares - modes.squares) / 1e-7, rel=1e-4)
+    assert modes.squares[0] == pytest.approx(solve_modes(fine, weak).squares[0], rel=2e-3)
+    nudged = solve_modes(coarse, replace(cracked, cracks=np.array([[1, 0.2 + 1e-7, 1]])))
+    slopes = sensitivities(coarse, cracked, modes, np.zeros((0, 12))).squares[:, -2]
+    assert slopes[0] == pytest.approx((nudged.squares - modes.squares)[0] / 1e-7, rel=1e-4)

@@ -103,7 +103,7 @@ def test_seasons_raise_no_alarm_and_a_smaller_lasting_change_does(seed):
     assert shifts.sum() == pytest.approx(-0.005, abs=0.002)
 
 
-@pytest.mark.parametrize("left", [[0.7, 0.75, 0.8, 0.85], [0.85, 1, 1, 1]])
+@pytest.mark.parametrize("left", [[0.7, 0.75, 0.8, 0.85], [0.85, 1, 1, 1], [0.84] * 4, [0.5] * 4])
 def test_a_gross_change_is_not_lost_in_the_pairing(left):
     random, times = np.random.default_rng(5), 3600.0 * np.arange(100)
     records = [measured(random, FREQUENCIES * (left if row >= 30 else 1)) for row in range(100)]

@@ -128,12 +128,16 @@ def _cracks(
     products = (forces / base.modes.squares[modes]) @ forces.mT
     whole = np.einsum("mbij,mbij->mb", members.flexibility[0], products).clip(1e-300)
     exposures = np.einsum("pmbij,mbij->mp", members.short_lengths, products) / whole.sum(1)[:, None]
+    worst = np.einsum("pmbij,mbji->mpb", members.short_lengths, members.nominal).max(axis=2)
     settings = places["cracks"].reshape(exposures.shape)
     for member, suspect in alone.items():
         if whole[member, 1:].sum() > _BENDS * whole[member].sum():
             start, end = (structure.nodes[node] for node in structure.ends[member])
             for at, words in enumerate((f"near {start}", "near its middle", f"near {end}")):
-                softens, exposure = settings[member, [at]], exposures[member, at]
+                softens, exposure = (
+                    settings[member, [at]],
+                    (exposures[member, at], worst[member, at]),
+                )
                 yield Scenario(f"a crack {words}", CRACK, [suspect], softens, {}, exposure)
 
 

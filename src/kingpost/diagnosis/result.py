@@ -21,18 +21,27 @@ class Change:
     """Whether the measurements differ from the baseline beyond their scatter and temperature.
 
     `uneven` is the probability if any shift common to all frequencies is allowed, and `common` the
-    median shift of their logarithms. `modes` is the table of `changes.csv`.
+    median shift of their logarithms. `largest` is the largest departure of a frequency or a shape,
+    in deviations. `modes` is the table of `changes.csv`.
     """
 
     probability: float
     uneven: float
     common: float
+    largest: float
     modes: pd.DataFrame = field(repr=False)
 
     @property
     def is_evident(self) -> bool:
-        """True also where a single frequency stands out, whatever the rest say."""
-        return self.probability >= LIKELY or bool(self.modes["status"].eq("moved").any())
+        """True also where one frequency stands out, or all fell as far as damage takes them."""
+        stands_out = bool(self.modes["status"].eq("moved").any())
+        return (
+            self.probability >= LIKELY or stands_out or 2 * self.common < np.log1p(-SMALLEST_LOSS)
+        )
+
+    @property
+    def is_all_higher(self) -> bool:
+        return bool(self.common > 0 and not self.modes["shift"].lt(0).any())
 
 
 @dataclass(frozen=True)

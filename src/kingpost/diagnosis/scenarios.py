@@ -16,9 +16,10 @@ from kingpost.diagnosis.severity import (
     CELLS,
     GONE,
     LARGEST_LOSS,
+    LEAST_LEFT,
     Severity,
     between,
-    cracking,
+    by_decades,
     weakening,
 )
 from kingpost.diagnosis.suspects import Suspect
@@ -44,9 +45,10 @@ class Kind:
 # These are judgements, not frequencies: no survey of damage by kind is known to us.
 MEMBER = Kind("member", 1.0, weakening(severe=0.06, gone=0.06))
 JOINT = Kind("joint", 0.5, weakening(severe=0.4, gone=0.1))
-SUPPORT = Kind("support", 0.02, weakening(severe=0.7, gone=0.1))
+# A support is far stiffer than what it carries, so it must lose decades before anything shows.
+SUPPORT = Kind("support", 0.02, by_decades(0.3, 1 - LEAST_LEFT))
 TAKEN_AWAY = Kind("member taken away", 0.06, between(GONE, LARGEST_LOSS), takes_mass=True)
-CRACK = Kind("crack", 0.2, cracking(0.3, 0.99))
+CRACK = Kind("crack", 0.2, by_decades(0.3, 0.998))
 BRACES = Kind("braces of a bay", 0.1, weakening(severe=0.1, gone=0.25), is_cluster=True)
 BRACES_TAKEN_AWAY = Kind(
     "braces taken away", 0.03, TAKEN_AWAY.severity, is_cluster=True, takes_mass=True
@@ -79,7 +81,8 @@ def setting_places(structure: Structure) -> dict[str, np.ndarray]:
 class Scenario:
     """It softens some settings, and `weighs` others: their factors grow by so much a unit of loss.
 
-    `exposure` is the share of its suspects' flexibility that softens, which is small for a crack.
+    `exposure` is the share of its suspects' flexibility that softens, under the measured modes and
+    under the worst strain. Both are small for a crack.
     """
 
     name: str
@@ -87,7 +90,7 @@ class Scenario:
     suspects: Sequence[int] = ()
     softens: Sequence[int] | np.ndarray = ()
     weighs: dict[int, float] = field(default_factory=dict)
-    exposure: float = 1.0
+    exposure: tuple[float, float] = (1.0, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +155,7 @@ class Scenarios:
         return self.edges[which, 0], self.edges[which, -1]
 
     def settings_at(self, sizes: np.ndarray) -> np.ndarray:
-        left = (1 - self.loss(np.arange(len(self)), sizes)).clip(1 - LARGEST_LOSS)
+        left = (1 - self.loss(np.arange(len(self)), sizes)).clip(LEAST_LEFT)
         return self.softens @ np.log(left) + np.log(self._mass_factors(sizes))
 
     def slopes_at(self, sizes: np.ndarray) -> sparse.csc_array:

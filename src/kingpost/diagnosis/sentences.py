@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.result import LIKELY, Change, Place
+from kingpost.diagnosis.result import LIKELY, WORTH_A_LOOK, Change, Place
 from kingpost.words import listed, spoken
 
-_MOST_IN_FULL = 4
+_MOST_IN_FULL, _MOST_BY_NAME = 4, 20
+# Damage that no sensor could see keeps the probability well above zero in a sound structure.
+_CLEARED_UP_TO = 1 / 3
 _WORTH_STATING = 0.005  # of a change of stiffness that is common to all members
 
 
@@ -48,29 +50,36 @@ def where(
     chance = f"the probability of damage is {spoken(p_any_damage)}"
     likely = [each for each in places if each.probability >= LIKELY]
     if len(likely) > _MOST_IN_FULL:
-        names = listed([who(each) for each in likely], most=20)
-        return f"Inspect {len(likely)} places: {names}. In all, {chance}."
+        names = "; ".join(map(who, likely[:_MOST_BY_NAME]))
+        which = ", among them" if len(likely) > _MOST_BY_NAME else ""
+        return f"Inspect {len(likely)} places{which}: {names}. In all, {chance}."
     if likely:
         more = ["The inspection list adds less likely places."] if len(places) > len(likely) else []
         inspect = f"Inspect {'; '.join(map(described, likely))}."
         return " ".join([inspect, *more, f"In all, {chance}."])
-    likeliest = (
-        f"The likeliest place is {described(places[0])}."
-        if places
-        else "These records cannot say where."
-    )
     if p_any_damage >= LIKELY:
-        return f"Something is damaged more likely than not: {chance}. {likeliest}"
-    if places:
-        return f"Damage is neither established nor ruled out: {chance}. {likeliest}"
-    if change and change.is_evident:
-        return f"Damage is neither established nor ruled out: {chance}."
-    return f"No damage was found among {examined}: {chance}."
+        verdict = "Something is damaged more likely than not"
+    elif places or p_any_damage > _CLEARED_UP_TO:
+        verdict = "Damage is neither established nor ruled out"
+    elif not (change and change.is_evident):
+        verdict = f"No damage was found among {examined}"
+    elif p_any_damage < WORTH_A_LOOK:
+        verdict = "Damage is not the likely cause"
+    else:
+        verdict = "Damage is neither established nor ruled out"
+    likeliest = f" The likeliest place is {described(places[0])}." if places else ""
+    return f"{verdict}: {chance}.{likeliest}"
 
 
 def whether(change: Change) -> str:
     chance, modes = f"probability {spoken(change.probability)}", change.modes
-    said = [_about(row) for row in modes[modes["status"] != "as usual"].itertuples()]
+    shifts, said = modes["shift"].dropna(), []
+    # Many frequencies that all fell, or all rose, by much the same are told at once.
+    if len(shifts) > 1 and np.ptp(shifts) < abs(shifts.median()) / 3 and change.is_evident:
+        verb = "rose" if shifts.median() > 0 else "fell"
+        said = [f"all the frequencies {verb} about {_percent(shifts.median())}"]
+        modes = modes[modes["status"] != "moved"]
+    said += [_about(row) for row in modes[modes["status"] != "as usual"].itertuples()]
     if change.is_evident:
         opening = "have changed" if change.probability >= LIKELY else "may have changed"
         details = f": {listed(said, 'and', 6)}" if said else ""
@@ -129,10 +138,11 @@ def blind_spots(members: pd.DataFrame) -> str:
     unseen = members[members["status"] == "unseen"]
     if unseen.empty:
         return ""
+    beside = "Beside this damage, the" if members["status"].eq("damaged").any() else "The"
     names, count = listed(unseen["member"], "and"), f"{len(unseen)} of the {len(members)} suspects"
     if "smallest_loss" not in members or not (if_gone := unseen["smallest_loss"].notna().sum()):
-        return f"The sensors cannot see {count}, so nothing is known of them: {names}."
+        return f"{beside} sensors cannot see {count}, so nothing is known of them: {names}."
     return (
-        f"The sensors cannot see the loss of half the stiffness in {count}: {names}. "
+        f"{beside} sensors cannot see the loss of half the stiffness in {count}: {names}. "
         f"A larger loss would show in {if_gone} of them."
     )

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from kingpost.inference import Marginal
 
 LARGEST_LOSS, LARGEST_GAIN = 0.9999, 0.9
+LEAST_LEFT = 1e-8
 GONE = 0.999
 """Losses from here on stand for a member that is no longer there."""
 _EDGES = np.array(
@@ -46,7 +47,7 @@ def between(
     return Severity(spacing(least, most, CELLS + 1), np.full(CELLS, 1 / CELLS))
 
 
-def cracking(least: float, most: float) -> Severity:
+def by_decades(least: float, most: float) -> Severity:
     """Even in the logarithm of the stiffness left, between two losses."""
     return Severity(1 - np.geomspace(1 - least, 1 - most, CELLS + 1), np.full(CELLS, 1 / CELLS))
 

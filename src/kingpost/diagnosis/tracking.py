@@ -20,7 +20,8 @@ from kingpost.vibration.pooling import Paired, paired, precisions
 FEWEST_SOUND, FEWEST_CHANGED = 20, 3  # records
 _MOST_CHANGED = 48
 _REACH = 1.5  # degrees beyond those learned, within which a record can be judged
-_COMMON = 0.03  # the change common to all frequencies that is allowed without a thermometer
+_COMMON = 0.015  # the change common to all frequencies that is allowed without a thermometer
+_LARGEST_COMMON = 2 * _COMMON
 _YEAR = 365.25 * 86400
 
 
@@ -185,6 +186,9 @@ def _contrast(laid: Paired, temperatures: np.ndarray, onset: int) -> _Contrast |
         if len(part):
             chance, direction[part] = _surprise(gap[part], total[np.ix_(part, part)], onset)
             chances.append(2 * chance)
+    # What is allowed for the weather was not learned from few records, so it has no heavy tail.
+    if len(shifts := (after[0] - before[0])[known[:, 0], 0]):
+        chances.append(float(chdtrc(1, (np.median(shifts) / _LARGEST_COMMON) ** 2)))
     return _Contrast(onset, sound, before, after, min(chances), direction)
 
 
@@ -195,9 +199,9 @@ def _surprise(gap: np.ndarray, covariance: np.ndarray, records: int) -> tuple[fl
     scores = gap @ axes[:, kept] / np.sqrt(levels[kept])
     # Neighbouring records are alike, so they count for less than their number.
     normal = ndtri(stdtr(records / 4, -abs(scores)).clip(1e-300))
-    return float(chdtrc(kept.sum(), normal @ normal)), axes[:, kept] @ (
-        scores / np.sqrt(levels[kept])
-    )
+    # One direction far out would be diluted among the rest, so it is also tried alone.
+    chance = 2 * min(chdtrc(kept.sum(), normal @ normal), kept.sum() * chdtrc(1, max(normal**2)))
+    return float(min(chance, 1)), axes[:, kept] @ (scores / np.sqrt(levels[kept]))
 
 
 def _dated(change: _Contrast, laid: Paired, temperatures: np.ndarray) -> int:

@@ -91,7 +91,7 @@ def _inspection(study: Study, diagnosis: Diagnosis) -> list[str | Table]:
         for place in diagnosis.places
     ]
     if not rows:
-        return ["No member, and no group of look-alikes, has a probability of damage of 0.1."]
+        return ["The records point to no one member or place with a probability of 0.1."]
     table = pd.DataFrame(rows, columns=["Where", "Probability", "If damaged"])
     caption = "Damage is a crack, or a loss of more than 5% of stiffness. Intervals are 90%."
     return [Table(table, caption), _MEANING]

@@ -111,9 +111,9 @@ def describe(structure: Structure) -> Members:
 def _short_lengths(
     section: np.ndarray, length: np.ndarray, own: np.ndarray, patterns: np.ndarray
 ) -> np.ndarray:
-    """A short length takes its share of the stretch and twist, and bends by the moment there."""
+    """A short length takes its share of the twist, and bends by the moment there."""
     flexibility = np.zeros((len(CRACK_PLACES), *own.shape))
-    flexibility[:, :, 0] = own[:, 0]
+    flexibility[:, :, 0, 1, 1] = own[:, 0, 1, 1]
     for at, place in enumerate(CRACK_PLACES):
         for pair, _, _, _, inertia, _ in _PLANES:
             moment = patterns[:, pair] @ [1 - place, -place]

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 AXES = ("x", "y", "z", "rx", "ry", "rz")
 GROUND = -1
-# A crack is a loss of stiffness over a short length. Both are shares of the member's length.
-CRACK_PLACES, CRACK_LENGTH = (0.05, 0.5, 0.95), 0.1
+# A crack softens a short length in bending and twist. Both are shares of the member's length.
+CRACK_PLACES, CRACK_LENGTH = (0.0, 0.5, 1.0), 0.1
 # Shear areas are infinite for an Euler-Bernoulli member. A property that is not given is NaN.
 SECTION = np.dtype(
     [(name, float) for name in ("E", "G", "A", "Iy", "Iz", "J", "Ay", "Az", "mass", "Wy", "Wz")]

@@ -114,7 +114,9 @@ def pair(reference: IdentifiedModes, record: IdentifiedModes, changed: bool = Fa
     shifts = np.nan_to_num(shifts)
     unlike += shifts**2  # of two pairings that tie, this favours the one that keeps the order
     rows, columns = _assigned(abs(shifts) / _SHIFT + unlike)
-    if len(rows) > 2:
+    if changed and 2 * len(rows) <= min(unlike.shape):
+        rows, columns = _scaled_alike(shifts, unlike, rows, columns)
+    elif len(rows) > 2:
         rows, columns = _assigned(abs(shifts - np.median(shifts[rows, columns])) / _SHIFT + unlike)
     index[rows] = columns
     if changed:
@@ -129,6 +131,17 @@ def pair(reference: IdentifiedModes, record: IdentifiedModes, changed: bool = Fa
     blind = np.flatnonzero((index >= 0) & ~(shaped[0] & shaped[1][index]))
     index[blind] = np.sort(index[blind])
     return index
+
+
+def _scaled_alike(
+    shifts: np.ndarray, unlike: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs after a large shift common to all, if that pairs nearly all; or else those given."""
+    for common in shifts[0, :2]:
+        found = _assigned(abs(shifts - common) / _SHIFT + unlike)
+        if len(found[0]) >= max(0.75 * min(unlike.shape), 2, len(rows) + 1):
+            return found
+    return rows, columns
 
 
 def _assigned(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -57,6 +57,12 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
         place = slice(row * size, (row + 1) * size)
         covariance[place, place] += np.diag(misfit) + _second_order(values, own, i, poles.clear)
     values, covariance = _given_real(values[kept], covariance)
+    if turns.any():
+        # Equal modes make that conditioning nearly singular, and rounding must not leave a variance
+        # below zero.
+        scale = np.sqrt(np.abs(np.diag(covariance))) + 1e-300
+        levels, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
+        covariance = (axes * np.abs(levels)) @ axes.T * np.outer(scale, scale)
     rank = np.argsort(values[:, 0])
     values, covariance = values[rank], blocks(covariance, rank, 2 + sensors)
     to_displacement = scales / (2 * np.pi * values[:, :1]) ** orders

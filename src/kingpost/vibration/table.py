@@ -46,6 +46,16 @@ def from_table(
         np.reshape([numbers(name + end) for name in sensors], (len(sensors), len(table))).T
         for end in ("", "_sd")
     )
+    # A sensor that is exactly still in every one of several modes is dead.
+    dead = (
+        (np.sum(shapes == 0, axis=0) > 2)
+        & ~np.nan_to_num(shapes).any(axis=0)
+        & np.nan_to_num(shapes).any()
+    )
+    shapes = np.where(dead, np.nan, shapes)
+    notes = tuple(
+        f"'{sensors[at]}' is zero in every mode, and was left out." for at in np.flatnonzero(dead)
+    )
     norms = np.sqrt(np.nansum(shapes**2, axis=1, keepdims=True))
     norms[norms == 0] = np.nan
     shapes, shape_sd = shapes / norms, shape_sd / norms
@@ -66,7 +76,9 @@ def from_table(
     ]
     covariance = block_diag(*parts) if parts else np.zeros((0, 0))
     damping_sd = _stated(numbers("damping_sd"), DAMPING_SD * damping)
-    modes = IdentifiedModes(frequencies, damping, damping_sd, shapes, covariance, assumed=assumed)
+    modes = IdentifiedModes(
+        frequencies, damping, damping_sd, shapes, covariance, notes=notes, assumed=assumed
+    )
     return modes.select(np.argsort(frequencies, kind="stable"))
 
 

@@ -10,6 +10,7 @@ from scipy.special import expit
 from kingpost.diagnosis.modal.posterior import DRAWS, ClassPosterior
 from kingpost.diagnosis.result import SMALLEST_LOSS
 from kingpost.diagnosis.scenarios import CRACK, EVERYWHERE, GENERAL, MEMBER, Scenarios
+from kingpost.diagnosis.severity import LEAST_LEFT
 from kingpost.inference.moves import resample
 
 _MISDRAWN_SD = 0.12  # of the log stiffness of a member that the drawings have wrong
@@ -21,6 +22,7 @@ UNKNOWN_IS_DAMAGE = 0.4
 class Draws:
     """Arrays [draw, suspect]. `left` is the stiffness after local damage and scatter.
 
+    A draw's cause is `unknown` where the search has given up its own explanation.
     `general` is the factor on all stiffness that a loss everywhere leaves. `events` has a row for
     each scenario of each draw: `draw`, `name`, `kind`, its first `suspect` and its `loss`.
     """
@@ -31,6 +33,7 @@ class Draws:
     explained: np.ndarray
     events: pd.DataFrame
     parameters: pd.DataFrame
+    unknown: np.ndarray | bool = False
 
 
 def averaged(
@@ -70,9 +73,12 @@ def _of_suspects(
         return np.exp(np.bincount(draw[chosen], np.log1p(-loss[chosen]), len(rows)))
 
     is_general, is_crack = scenarios.of_kind(GENERAL)[which], scenarios.of_kind(CRACK)[which]
-    exposures = np.array([each.exposure for each in scenarios.each])[which]
+    exposed, at_worst = np.array([each.exposure for each in scenarios.each])[which].T
     local = ~is_general & (np.diff(scenarios.holds.indptr) > 0)[which]
-    logs = summed(-np.log1p(exposures * local * loss / (1 - loss * local)))
+    # The share of its strain energy that a suspect keeps at the same end displacements. Even a
+    # crack right through leaves some, as a hinge does.
+    lost = local * exposed * loss / (1 - loss + at_worst * loss)
+    logs = summed(np.log1p(-lost.clip(max=1 - LEAST_LEFT)))
     # The loss of a suspect by itself already allows for its scatter; a cluster's does not.
     alone = summed(1.0 * (which < len(scenarios.suspects))) > 0
     left = np.exp(
@@ -131,4 +137,6 @@ def doubted(
         True,
     )
     events = draws.events[~rows[draws.events["draw"].to_numpy(int)]]
-    return replace(draws, left=left, damaged=damaged, general=general, events=events)
+    return replace(
+        draws, left=left, damaged=damaged, general=general, events=events, unknown=rows[:, None]
+    )

@@ -6,6 +6,7 @@ import pandas as pd
 from kingpost.diagnosis.result import Change
 
 _LEAST_ASSURANCE = 0.9
+_MOST_FROST = 0.25
 # Root mean square, after calibration. Without shapes, only the frequencies vouch for the pairs.
 _WORST_FREQUENCY, _WORST_WITHOUT_SHAPES = 0.08, 0.03
 # A change is unexplained if the fit leaves this share of it, and that is large in itself: in
@@ -46,6 +47,13 @@ def of_change(pairs: pd.DataFrame, change: Change) -> list[str]:
     if change.is_evident and left.median() > max(_LARGE_TURN, _MOST_LEFT * turned.median()):
         reasons.append("the mode shapes have changed in a way that it cannot")
     return reasons
+
+
+def of_explanation(stiffening: float, is_damaged: bool) -> list[str]:
+    """Damage beside a large gain everywhere stands in for a restraint that the model lacks."""
+    if stiffening < _MOST_FROST or not is_damaged:
+        return []
+    return [f"it needs damage and all else {stiffening:.0%} stiffer, as when a bearing has seized"]
 
 
 def _unpaired(pairs: pd.DataFrame, record: str) -> list[str]:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis.modal.draws import Draws
-from kingpost.diagnosis.result import LIKELY, SMALLEST_LOSS
-from kingpost.diagnosis.scenarios import ADDED_MASS, CRACK, MOVED_MASS
+from kingpost.diagnosis.result import LIKELY, REMOVED, SMALLEST_LOSS
+from kingpost.diagnosis.scenarios import ADDED_MASS, CRACK, MOVED_MASS, Scenarios
 from kingpost.diagnosis.suspects import Suspect
 from kingpost.words import listed, spoken
 
@@ -63,6 +63,21 @@ def calibrated(beside_drawings: pd.DataFrame) -> str:
     ]
     which = "the stiffnesses" if len(shown) == len(table) else "the stiffnesses that differ most"
     return f"The calibrated model fits. Beside the drawings, {which} are {listed(sizes)}."
+
+
+def pressed_against_prior(
+    scenarios: Scenarios, chosen: tuple[int, ...], sizes: np.ndarray
+) -> list[str]:
+    """Where a study's own prior stops a suspect short of the loss that the data ask for."""
+    names = [
+        scenarios[at].name
+        for at in chosen
+        if at < len(scenarios.reported)
+        and sizes[at] >= scenarios.edges[at, -1]
+        and scenarios.loss(at, sizes[at]) < 1 - REMOVED
+    ]
+    words = f"The data push {listed(names)} against the bound of the prior, so more may be lost."
+    return [words] if names else []
 
 
 def left_out(pairs: pd.DataFrame) -> list[str]:

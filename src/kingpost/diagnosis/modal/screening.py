@@ -20,7 +20,7 @@ from kingpost.vibration.pooling import CLOSE
 Start = dict[int, float]
 """The loss in each of some scenarios."""
 
-_LOSSES = (0.3, 0.6, 0.85, (1 + GONE) / 2)
+_LOSSES = (0.3, 0.6, 0.85, 0.98, (1 + GONE) / 2, 1 - 1e-5, 1 - 1e-7)
 _LINEAR_UP_TO = 0.015  # of a mode's flexibility: the linearised model finds smaller gains
 _FLOOR, _SHARE = 0.003, 0.25  # errors: of any frequency or unit shape, and of a predicted change
 _UNEXPLAINED = 0.02  # a shift of frequency that calls for a further scenario
@@ -77,7 +77,7 @@ class _Screen:
                 scenarios.loss(batch.numbers, each) for each in scenarios.limits(batch.numbers)
             )
             earlier = np.zeros(len(least))
-            for loss in _LOSSES:
+            for loss in (each for each in _LOSSES if each < most.max()):
                 gains = batch.flexibility_gained(squares, loss / (1 - loss))
                 gain = gains[:, : len(inside)][:, inside].max(axis=1, initial=0)
                 worth = (

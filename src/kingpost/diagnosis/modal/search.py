@@ -11,6 +11,7 @@ from kingpost.diagnosis.answer import Evidence, answer
 from kingpost.diagnosis.modal import misfit, remarks
 from kingpost.diagnosis.modal.calibration import calibrate
 from kingpost.diagnosis.modal.draws import Draws, averaged, doubted
+from kingpost.diagnosis.modal.gathering import measure_states
 from kingpost.diagnosis.modal.posterior import DRAWS, ClassPosterior, fit_class
 from kingpost.diagnosis.modal.problems import (
     against_drawings,
@@ -20,11 +21,12 @@ from kingpost.diagnosis.modal.problems import (
     model_for,
 )
 from kingpost.diagnosis.modal.sensor_checks import check_sensors
-from kingpost.diagnosis.modal.states import State, States, measure_states
+from kingpost.diagnosis.modal.states import State, States
 from kingpost.diagnosis.modal.updating import Local
 from kingpost.diagnosis.modal.visibility import sight
 from kingpost.diagnosis.modal.whether import compare_states
 from kingpost.diagnosis.result import LIKELY, SMALLEST_LOSS, Change, Diagnosis, summarise
+from kingpost.diagnosis.scenarios import FROST
 from kingpost.diagnosis.study import ModelClass, Study
 from kingpost.inference import weigh_classes
 from kingpost.parallel import Map, one_blas_thread
@@ -120,6 +122,11 @@ def _evidence(
         pairs = {"baseline": leader.calibration.pairs} | pairs
     first = next(iter(pairs))
     wrong_model = misfit.of_state(pairs[first], first)
+    frost = np.flatnonzero(scenarios.of_kind(FROST))
+    stiffening = -float(scenarios.loss(frost, best.point.sizes[frost]).sum())
+    wrong_model += misfit.of_explanation(
+        stiffening, any(scenarios[at].suspects for at in best.chosen)
+    )
     misfits = wrong_model + (misfit.of_change(pairs["data"], change) if change else [])
     draws = averaged(posteriors, classes["probability"].to_numpy(), bool(change), random)
     unexplained = ~draws.explained & (random.random(DRAWS) < (change.uneven if change else 0))
@@ -138,8 +145,10 @@ def _evidence(
     everywhere = general < 1 - SMALLEST_LOSS
     tables = {"pairs.csv": _pairs_table(pairs)}
     said, notes = remarks.other_causes(draws, scenarios.suspects), list(states.notes)
+    notes += remarks.pressed_against_prior(scenarios, best.chosen, best.point.sizes)
     if change:
-        opening = _cause(draws, change, float(unexplained.mean()))
+        opening = " ".join([_cause(draws, change, float(unexplained.mean())), *said]).strip()
+        said = []
     else:
         modulus = draws.parameters.get("modulus", pd.Series(1.0, stiffness.index))
         tables["calibrated.csv"] = summarise(stiffness.mul(modulus, axis=0)).drop(
@@ -150,7 +159,7 @@ def _evidence(
     return Evidence(
         stiffness=stiffness,
         damaged=draws.damaged[:, named] | everywhere,
-        blamed=draws.damaged[:, named],
+        blamed=draws.damaged[:, named] & np.logical_not(draws.unknown),
         sight=sight(best.base.likelihood, scenarios),
         p_any_damage=float((draws.damaged.any(axis=1) | everywhere.any(axis=1)).mean()),
         classes=classes,

@@ -21,6 +21,7 @@ _TURN = 0.001  # radians times the gap: how far two close modes of a sound struc
 _LOG_SCALES = np.arange(-10, 16, 0.25)
 _LEVELS, _LEVEL_SD, _OWN_SD = np.arange(-1.5, 1.6, 0.5), 0.45, 0.45
 _LEAST_CHANGE, _TYPICAL_CHANGE = 1.5, 3.0
+_COMMON_SHARE = 0.25  # of changes, that move all frequencies alike
 _SHARES_CHANGED = np.array([0.03, 0.12, 0.4, 0.9])
 # How often a sound structure's mode is found in a record, as a beta prior; how often a season hides
 # or brings out a mode for good; and how often a change does.
@@ -48,6 +49,8 @@ def compare_states(states: States) -> Change:
     covariance, scores = covariance[np.ix_(timed, timed)], np.full(len(both), np.nan)
     usual = covariance + (states.common_doubt / 2) ** 2
     scores[timed] = _scores(shifts[timed], usual)
+    common_score = _common_score(shifts[timed], usual)
+    turns = np.sqrt(shapes.squares / shapes.freedom.clip(1))
     reshaped = shapes.squares > _RESHAPED * (shapes.freedom + np.sqrt(2 * shapes.freedom))
     rows = {
         "baseline_mode": both + 1,
@@ -58,7 +61,9 @@ def compare_states(states: States) -> Change:
         "shift_sd": sd,
         "deviations": scores,
         "mac": np.where(shapes.freedom > 0, agreement, np.nan),
-        "status": np.select([abs(scores) > MOVED, reshaped], ["moved", "reshaped"], "as usual"),
+        "status": np.select(
+            [_moved(shifts, sd, scores, common_score), reshaped], ["moved", "reshaped"], "as usual"
+        ),
     }
     vanished = _unmatched(baseline, np.flatnonzero(index < 0), current.records)
     appeared = _unmatched(
@@ -74,11 +79,33 @@ def compare_states(states: States) -> Change:
     # One poor record loses many modes at once, so only the most telling one counts.
     hidden = float(lone["log_odds"].to_numpy().max(initial=0))
     whole, uneven = (
-        float(expit(hidden + _log_odds(_standardised(shifts[timed], each), shapes)))
-        for each in (usual, covariance + 1.0)
+        _log_odds(_standardised(shifts[timed], each), shapes) for each in (usual, covariance + 1.0)
     )
+    # A shift common to all is one number, and would be lost among the many.
+    same, shifted = _log_likelihoods(_Departures(np.array([common_score**2]), np.ones(1)))
+    whole = logsumexp([whole, shifted - same], b=[1 - _COMMON_SHARE, _COMMON_SHARE])
+    whole, uneven = expit(hidden + np.array([whole, uneven])).tolist()
+    largest = float(np.nanmax(np.abs([*scores, *turns, common_score])))
     common = float(np.median(shifts[timed])) if timed.any() else 0.0
-    return Change(whole, min(uneven, whole), common, table.iloc[order].reset_index(drop=True))
+    table = table.iloc[order].reset_index(drop=True)
+    return Change(whole, min(uneven, whole), common, largest, table)
+
+
+def _common_score(shifts: np.ndarray, covariance: np.ndarray) -> float:
+    """The shift that all frequencies share, in its deviations."""
+    weights = np.linalg.solve(covariance, np.ones(len(shifts)))
+    return float(weights @ shifts / np.sqrt(weights.sum())) if len(shifts) else 0.0
+
+
+def _moved(shifts: np.ndarray, sd: np.ndarray, scores: np.ndarray, common: float) -> np.ndarray:
+    """Once the frequencies are not as temperature would leave them, each is judged by itself.
+
+    Or else the one mode that stayed put would be named, for not having followed the rest.
+    """
+    disagree, beyond_scatter = np.abs(scores) > MOVED, np.abs(shifts) > MOVED * sd
+    if beyond_scatter.any() and (disagree.any() or abs(common) > MOVED):
+        return beyond_scatter
+    return disagree
 
 
 def _shifts(
