@@ -54,7 +54,8 @@ def from_table(
     )
     shapes = np.where(dead, np.nan, shapes)
     notes = tuple(
-        f"'{sensors[at]}' is zero in every mode, and was left out." for at in np.flatnonzero(dead)
+        f"'{sensors[at]}' is zero in every mode, and was left out."
+        for at in np.flatnonzero(dead).tolist()
     )
     norms = np.sqrt(np.nansum(shapes**2, axis=1, keepdims=True))
     norms[norms == 0] = np.nan

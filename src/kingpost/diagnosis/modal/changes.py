@@ -27,7 +27,9 @@ from kingpost.diagnosis.modal.instrumented import PredictedModes
 from kingpost.diagnosis.modal.nuisances import Nuisance, Spread
 from kingpost.diagnosis.modal.pairing import UNPAIRED
 
-_CHANGE_ERRORS = "model error in shifts", "model error in changes of shape"
+# Their degrees of freedom. Shapes give many more numbers than frequencies do, and must not buy a
+# close match with frequencies that are far off.
+_CHANGE_ERRORS = {"model error in shifts": 5, "model error in changes of shape": 1}
 # The least model errors for a mode that the baseline lacks, and so was not calibrated to.
 _LEAST_ERRORS = {FREQUENCY_ERROR.name: 0.01, SHAPE_ERROR.name: 0.02}
 # Errors that a table does not state are only assumed. The fit may find them this much smaller.
@@ -73,7 +75,7 @@ class ChangeComparison(Comparison):
             EXTRA_NOISE,
             BLEND,
             TURNING,
-            *(Spread(name, typical) for name in _CHANGE_ERRORS),
+            *(Spread(name, typical, True, freedom) for name, freedom in _CHANGE_ERRORS.items()),
             *_ASSUMED,
         ]
         return [each.spread for each in self.nuisances] + errors

@@ -12,8 +12,12 @@ from kingpost.diagnosis.scenarios import Scenarios
 UNSEEN_FROM = 0.5
 """A suspect is unseen if the loss of half its stiffness could go unnoticed."""
 # In standard deviations, for a probability of 0.9 in 19 records of 20: against no damage, which
-# the sparse prior favours; against a loss too small to count; and against one other scenario.
-_FOUND, _COUNTED, _TOLD_APART = 7.5, 3.3, 6.0
+# the sparse prior favours; and against a loss too small to count.
+_FOUND, _COUNTED = 7.5, 3.3
+# Against one rival: the worst luck in 19 records of 20, and the log odds by which it must lose for
+# a few such to leave 0.9.
+_LUCK, _MARGIN = 1.645, 3.5
+_MOST_LOG_ODDS, _LEAST_LIKENESS = 4.0, 0.6
 _LEAST_ODDS = 0.05
 
 
@@ -65,7 +69,7 @@ def visibility(columns: np.ndarray, scenarios: Scenarios) -> Visibility:
     likeness = units[:, named].T @ units
     likeness[scenarios.holds[named].nonzero()] = 0
     # A rival less alike than this is told apart as soon as the damage is found.
-    suspect, rival = np.nonzero(likeness > np.sqrt(1 - (_TOLD_APART / _FOUND) ** 2))
+    suspect, rival = np.nonzero(likeness > _LEAST_LIKENESS)
     alike, needed = likeness[suspect, rival], (strength * found)[suspect]
     # It imitates the suspect as well as it can, within the sizes that it can have.
     sizes = (alike * needed / strength[rival]).clip(*scenarios.limits(rival))
@@ -73,9 +77,13 @@ def visibility(columns: np.ndarray, scenarios: Scenarios) -> Visibility:
     left = np.sqrt((1 - 2 * imitation * alike + imitation**2).clip(1e-12))
     # One that needs an improbable size, or is improbable itself, cannot take much of the blame.
     own = _log_weight(scenarios, named, found[named], strength)
-    probable = _log_weight(scenarios, rival, sizes, strength) > own[suspect] + np.log(_LEAST_ODDS)
+    log_odds = (_log_weight(scenarios, rival, sizes, strength) - own[suspect]).clip(
+        max=_MOST_LOG_ODDS
+    )
+    deviations = _LUCK + np.sqrt((_LUCK**2 + 2 * (log_odds + _MARGIN)).clip(0))
+    deviations *= log_odds > np.log(_LEAST_ODDS)
     apart = np.zeros(likeness.shape, np.float32)
-    apart[suspect, rival] = probable * _TOLD_APART / (strength[suspect] * left)
+    apart[suspect, rival] = deviations / (strength[suspect] * left)
     return Visibility(scenarios, found, apart)
 
 

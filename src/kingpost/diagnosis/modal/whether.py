@@ -15,6 +15,7 @@ MOVED = 3.5
 """A frequency has moved once it is this many deviations from where the rest would put it."""
 # A shape has changed at this multiple of the variance expected, if that is beyond chance too.
 _RESHAPED = 5.0
+_SHAPE_TAIL = 2.5  # single records stray this much further in shape than in frequency
 _TURN = 0.001  # radians times the gap: how far two close modes of a sound structure turn
 # Logarithms of multiples of the variance expected. Scatter is itself uncertain: for all values
 # together, and for each frequency and shape by itself. A change is far above either.
@@ -85,7 +86,7 @@ def compare_states(states: States) -> Change:
     same, shifted = _log_likelihoods(_Departures(np.array([common_score**2]), np.ones(1)))
     whole = logsumexp([whole, shifted - same], b=[1 - _COMMON_SHARE, _COMMON_SHARE])
     whole, uneven = expit(hidden + np.array([whole, uneven])).tolist()
-    largest = float(np.nanmax(np.abs([*scores, *turns, common_score])))
+    largest = float(np.nanmax(np.abs([*scores, *turns / _SHAPE_TAIL, common_score])))
     common = float(np.median(shifts[timed])) if timed.any() else 0.0
     table = table.iloc[order].reset_index(drop=True)
     return Change(whole, min(uneven, whole), common, largest, table)
@@ -212,6 +213,10 @@ def _log_likelihoods(parts: _Departures) -> tuple[float, float]:
     same, changed = (logsumexp(by_scale[:, None] + prior, axis=2) for prior in (usual, raised))
     shares = _SHARES_CHANGED[:, None, None]
     mixed = np.logaddexp(np.log1p(-shares) + same, np.log(shares) + changed).sum(axis=1)
+    # Given that at least one part has changed.
+    log_none = len(same) * np.log1p(-shares[:, 0])
+    mixed += np.log(-np.expm1((log_none + same.sum(axis=0) - mixed).clip(max=-1e-12)))
+    mixed -= np.log(-np.expm1(log_none))
     levels = _normalised(-((_LEVELS / _LEVEL_SD) ** 2) / 2)
     return logsumexp(same.sum(axis=0) + levels), logsumexp(mixed + levels) - np.log(len(shares))
 
