@@ -53,9 +53,7 @@ class Evidence:
     examined: str = "what the sensors can see"
     """What "no damage" can be said of."""
     opening: str = ""
-    """What comes first if there is no place to inspect."""
-    remarks: Sequence[str] = ()
-    """Further findings, which hold only if a model fits."""
+    """Further findings, if a model fits. They come first where there is no place to inspect."""
     notes: Sequence[str] = ()
     details: Any = None
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
@@ -71,7 +69,7 @@ def answer(study: Study, evidence: Evidence) -> Diagnosis:
         lines = [f"{first} {changed}", *rest]
     else:
         lines = [_headline(evidence, places, changed), sentences.blind_spots(members)]
-        lines += [*evidence.remarks, verdict(evidence.classes)]
+        lines += [verdict(evidence.classes)]
     tables = dict(evidence.tables)
     if len(members):
         tables["inspection.csv"] = inspection_table(places)
@@ -98,7 +96,8 @@ def _headline(evidence: Evidence, places: Sequence[Place], changed: str) -> str:
     if evidence.stiffness.columns.empty:
         return evidence.opening
     change, opening = evidence.change, evidence.opening
-    where = sentences.where(places, evidence.p_any_damage, change, evidence.examined)
+    examined = "" if evidence.sight["unseen"].all() else evidence.examined
+    where = sentences.where(places, evidence.p_any_damage, change, examined)
     if (places and places[0].probability >= LIKELY) or (change and not change.is_evident):
         parts = [where, changed, opening]
     else:

@@ -90,12 +90,12 @@ def _modes_in(study: Study, opened: _Opened) -> _Setup:
 
 
 def _under_sensor_names(table: pd.DataFrame, sensors: Sequence[str]) -> pd.DataFrame:
-    """`modes` heads a shape as its channel was headed, which may be with a unit."""
-    names = {}
-    for column in map(str, table.columns):
-        stem = units.split_unit(column.removesuffix("_sd"))[0]
-        if stem in sensors and stem not in table.columns:
-            names[column] = f"{stem}_sd" if column.endswith("_sd") else stem
+    """`modes` heads a shape as its channel was headed, which may be with a unit. Case is free."""
+    names, absent = {}, {name.casefold(): name for name in sensors if name not in table.columns}
+    for column in map(str, table.columns.difference(sensors)):
+        folded = column.casefold()
+        if sensor := absent.get(units.split_unit(folded.removesuffix("_sd"))[0]):
+            names[column] = f"{sensor}_sd" if folded.endswith("_sd") else sensor
     return table.rename(columns=names) if len(set(names.values())) == len(names) else table
 
 

@@ -11,7 +11,6 @@ from kingpost.words import listed, spoken
 _MOST_IN_FULL, _MOST_BY_NAME = 4, 20
 # Damage that no sensor could see keeps the probability well above zero in a sound structure.
 _CLEARED_UP_TO = 1 / 3
-_WORTH_STATING = 0.005  # of a change of stiffness that is common to all members
 
 
 def who(place: Place) -> str:
@@ -46,7 +45,7 @@ def described(place: Place) -> str:
 def where(
     places: Sequence[Place], p_any_damage: float, change: Change | None, examined: str
 ) -> str:
-    """What to inspect; or else how far damage is ruled out among what was `examined`."""
+    """What to inspect; or else how far damage is ruled out among whatever was `examined`."""
     chance = f"the probability of damage is {spoken(p_any_damage)}"
     likely = [each for each in places if each.probability >= LIKELY]
     if len(likely) > _MOST_IN_FULL:
@@ -59,7 +58,7 @@ def where(
         return " ".join([inspect, *more, f"In all, {chance}."])
     if p_any_damage >= LIKELY:
         verdict = "Something is damaged more likely than not"
-    elif places or p_any_damage > _CLEARED_UP_TO:
+    elif places or p_any_damage > _CLEARED_UP_TO or not examined:
         verdict = "Damage is neither established nor ruled out"
     elif not (change and change.is_evident):
         verdict = f"No damage was found among {examined}"
@@ -77,7 +76,7 @@ def whether(change: Change) -> str:
     # Many frequencies that all fell, or all rose, by much the same are told at once.
     if len(shifts) > 1 and np.ptp(shifts) < abs(shifts.median()) / 3 and change.is_evident:
         verb = "rose" if shifts.median() > 0 else "fell"
-        said = [f"all the frequencies {verb} about {_percent(shifts.median())}"]
+        said = [f"all the frequencies {verb} about {percent(shifts.median())}"]
         modes = modes[modes["status"] != "moved"]
     said += [_about(row) for row in modes[modes["status"] != "as usual"].itertuples()]
     if change.is_evident:
@@ -102,26 +101,11 @@ def _about(row: pd.Series) -> str:
         return f"{mode} is no longer found"
     if row.status == "reshaped":
         return f"{mode} has another shape"
-    return f"{mode} {'rose' if row.shift > 0 else 'fell'} {_percent(row.shift)}"
+    return f"{mode} {'rose' if row.shift > 0 else 'fell'} {percent(row.shift)}"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{abs(share):.{2 if abs(share) < 0.003 else 1 if abs(share) < 0.1 else 0}%}"
-
-
-def everywhere(factors: np.ndarray, is_change: bool) -> str:
-    """A change of stiffness common to all members, from draws of its factor, if it is clear."""
-    middle, lower, upper = np.quantile(factors - 1, [0.5, 0.05, 0.95])
-    if abs(middle) < _WORTH_STATING or lower * upper < 0:
-        return ""
-    least, most = sorted([abs(lower), abs(upper)])
-    size = f"{_percent(middle)} {'higher' if middle > 0 else 'lower'} everywhere"
-    size = f"Stiffness is {size} (from {_percent(least)} to {_percent(most)})"
-    if not is_change:
-        return f"{size}, as temperature could cause."
-    if middle > 0:
-        return f"{size}, as frost, less mass or a wrong sampling rate would cause."
-    return f"{size}. More mass everywhere, or a wrong sampling rate, would look the same."
 
 
 def no_fit(reasons: Sequence[str], places: Sequence[Place]) -> list[str]:

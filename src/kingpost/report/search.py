@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.modal.search import Details
+from kingpost.diagnosis.modal.evidence import Details
 from kingpost.diagnosis.result import Diagnosis, Place
 from kingpost.diagnosis.sentences import how_much
 from kingpost.diagnosis.study import Study

@@ -4,13 +4,42 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis.modal.draws import Draws
-from kingpost.diagnosis.result import LIKELY, REMOVED, SMALLEST_LOSS
+from kingpost.diagnosis.result import LIKELY, REMOVED, SMALLEST_LOSS, Change
 from kingpost.diagnosis.scenarios import ADDED_MASS, CRACK, MOVED_MASS, Scenarios
+from kingpost.diagnosis.sentences import percent
 from kingpost.diagnosis.suspects import Suspect
 from kingpost.words import listed, spoken
 
 _WORTH_SAYING = 0.2
+_WORTH_STATING = 0.005  # of a change of stiffness that is common to all members
 _MOST_CALIBRATED = 6
+
+
+def of_change(draws: Draws, change: Change, unexplained: float) -> list[str]:
+    """What there is to say of a change that is not damage in one place."""
+    factors = draws.parameters.get("common_change", pd.Series(draws.general)).to_numpy()
+    middle, lower, upper = np.quantile(factors - 1, [0.5, 0.05, 0.95])
+    weak, sentences = draws.general < 1 - SMALLEST_LOSS, []
+    if abs(middle) >= _WORTH_STATING and lower * upper > 0:
+        least, most = map(percent, sorted([abs(lower), abs(upper)]))
+        size = f"{percent(middle)} {'higher' if middle > 0 else 'lower'} everywhere"
+        size = f"Stiffness is {size} (from {least} to {most})"
+        if abs(middle) < SMALLEST_LOSS and not change.probability >= LIKELY > change.uneven:
+            sentences.append(f"{size}, as temperature could cause.")
+        elif middle > 0:
+            sentences.append(f"{size}, as frost, less mass or a wrong sampling rate would cause.")
+        else:
+            sentences.append(
+                f"{size}. More mass all over, or a wrong sampling rate, would look the same."
+            )
+    elif weak.mean() >= _WORTH_SAYING:
+        size = percent(1 - np.median(factors[weak]))
+        sentences.append(
+            f"A loss of about {size} everywhere has probability {spoken(weak.mean())}."
+        )
+    if unexplained >= LIKELY:
+        sentences.append("Nothing that the model can express explains all of this.")
+    return sentences
 
 
 def other_causes(draws: Draws, suspects: tuple[Suspect, ...]) -> list[str]:
