@@ -26,6 +26,8 @@ from kingpost.monitor.store import Store, fact, set_fact
 from kingpost.parallel import Map
 from kingpost.words import counted, spoken
 
+_SEARCH_FORMAT = 2  # of what is stored of a search; an older one is run again
+
 
 def assess(
     store: Store,
@@ -95,7 +97,14 @@ def _diagnosed(
 ) -> dict[str, Any]:
     """The search runs again only when its records or its study have changed."""
     key = json.dumps(
-        [__version__, records.digest, tracking.onset, *map(digest, study.inputs), seed]
+        [
+            __version__,
+            _SEARCH_FORMAT,
+            records.digest,
+            tracking.onset,
+            *map(digest, study.inputs),
+            seed,
+        ]
     )
     if (found := fact(store, "diagnosis", {})).get("key") == key:
         return found
