@@ -5,6 +5,9 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
+from benchmarks.commands import write_structure
 from benchmarks.damage_cases import Case, write
 from benchmarks.measure import kingpost
 
@@ -19,6 +22,12 @@ def main(arguments):
             study = elsewhere.submit(write, case, Path(name, f"{bays}-{ambient}")).result()
             cost = kingpost("identify", study, "--out", study.parent / "out")
             print(f"{TARGETS[bays]}, {'output only' if ambient else 'forced'}: {cost}", flush=True)
+        large = Path(name, "large")
+        large.mkdir()
+        elsewhere.submit(write_structure, large, 84, 50, np.random.default_rng(0)).result()
+        for job, target in ("identify", " (target 30 s)"), ("plan", ""):
+            cost = kingpost(job, large / "study.toml", "--out", large / "out")
+            print(f"{job}, 1,000 members and 10 sensors{target}: {cost}", flush=True)
         empty = os.environ | {"NUMBA_CACHE_DIR": str(Path(name, "compiled"))}
         cost = kingpost("demo", "--out", Path(name, "demo"), env=empty)
         print(f"demo, compilation included (target 90 s): {cost}")

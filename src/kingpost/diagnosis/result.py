@@ -33,9 +33,14 @@ class Change:
 
     @property
     def is_evident(self) -> bool:
-        """True also where one frequency stands out, or all fell as far as damage takes them."""
-        stands_out = bool(self.modes["status"].eq("moved").any())
-        return (
+        """Whether reassurance would be out of place, even if a change is not probable.
+
+        So it is where one frequency stands out, half the modes are gone, or all have fallen as far
+        as damage takes them.
+        """
+        status, modes_before = self.modes["status"], self.modes["baseline_mode"].count()
+        stands_out = status.eq("moved").any() or 2 * status.eq("vanished").sum() >= modes_before
+        return bool(
             self.probability >= LIKELY or stands_out or 2 * self.common < np.log1p(-SMALLEST_LOSS)
         )
 

@@ -46,7 +46,7 @@ class Kind:
 MEMBER = Kind("member", 1.0, weakening(severe=0.06, gone=0.06))
 JOINT = Kind("joint", 0.5, weakening(severe=0.4, gone=0.1))
 # A support is far stiffer than what it carries, so it must lose decades before anything shows.
-SUPPORT = Kind("support", 0.02, by_decades(0.3, 1 - LEAST_LEFT))
+SUPPORT = Kind("support", 0.01, by_decades(0.3, 1 - LEAST_LEFT))
 TAKEN_AWAY = Kind("member taken away", 0.06, between(GONE, LARGEST_LOSS), takes_mass=True)
 CRACK = Kind("crack", 0.2, by_decades(0.3, 0.998))
 BRACES = Kind("braces of a bay", 0.1, weakening(severe=0.1, gone=0.25), is_cluster=True)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from kingpost.diagnosis.modal.instrumented import Instrumented
 
-_LIKE_NOISE = 0.3
+_LIKE_NOISE = 0.12
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from kingpost.diagnosis.result import Change
 from kingpost.vibration import IdentifiedModes
 from kingpost.vibration.pooling import likeness, pair
 
-MOVED = 3.5
+MOVED = 3.2
 """A frequency has moved once it is this many deviations from where the rest would put it."""
 # A shape has changed at this multiple of the variance expected, if that is beyond chance too.
 _RESHAPED = 5.0
