@@ -29,7 +29,7 @@ from kingpost.vibration import IdentifiedModes
 
 MOST_VALUES = 2500
 """Frequencies and shape components of a record that say where. Higher modes say only whether."""
-MOST_WORK = 1e9
+MOST_WORK = 7e8
 """The square of that count times the members, on which the cost of a fit depends."""
 _FEWEST_MODES = 5
 _LAPLACE_ERROR = 1.0
