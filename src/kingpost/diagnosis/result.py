@@ -22,27 +22,28 @@ class Change:
 
     `uneven` is the probability if any shift common to all frequencies is allowed, and `common` the
     median shift of their logarithms. `largest` is the largest departure of a frequency or a shape,
-    in deviations. `modes` is the table of `changes.csv`.
+    in deviations. `gone_for_good` says that a mode is missing from too many records for chance.
+    `modes` is the table of `changes.csv`.
     """
 
     probability: float
     uneven: float
     common: float
     largest: float
+    gone_for_good: bool
     modes: pd.DataFrame = field(repr=False)
 
     @property
     def is_evident(self) -> bool:
         """Whether reassurance would be out of place, even if a change is not probable.
 
-        So it is where one frequency stands out, half the modes are gone, or all have fallen as far
-        as damage takes them.
+        So it is where one frequency stands out, one mode is gone for good, half are missing, or
+        all have fallen as far as damage takes them.
         """
         status, modes_before = self.modes["status"], self.modes["baseline_mode"].count()
         stands_out = status.eq("moved").any() or 2 * status.eq("vanished").sum() >= modes_before
-        return bool(
-            self.probability >= LIKELY or stands_out or 2 * self.common < np.log1p(-SMALLEST_LOSS)
-        )
+        all_fell = 2 * self.common < np.log1p(-SMALLEST_LOSS)
+        return bool(self.probability >= LIKELY or stands_out or self.gone_for_good or all_fell)
 
     @property
     def is_all_higher(self) -> bool:

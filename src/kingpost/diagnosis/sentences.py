@@ -128,5 +128,5 @@ def blind_spots(members: pd.DataFrame) -> str:
         return f"{beside} sensors cannot see {count}, so nothing is known of them: {names}."
     return (
         f"{beside} sensors cannot see the loss of half the stiffness in {count}: {names}. "
-        f"A larger loss would show in {if_gone} of them."
+        f"A larger loss would show in {'each' if if_gone == len(unseen) else if_gone} of them."
     )

@@ -71,8 +71,9 @@ class Whereabouts:
     def _noun(self, members: list[int], axis: np.ndarray) -> str:
         assert self.structure
         groups = {self.structure.groups[member] for member in members}
-        if len(groups) == 1 and all(groups):
-            return f"{groups.pop().replace('_', ' ')} members"
+        # A numbered group, such as a storey's braces, does not read as a kind of member.
+        if len(groups) == 1 and (group := groups.pop().replace("_", " "))[-1:].isalpha():
+            return f"{group} members"
         cosines = np.abs(self.structure.axes[members, 0] @ axis)
         slanted = (cosines > _ACROSS) & (cosines < ALONG) & ~self.structure.is_spring[members]
         return "braces" if slanted.all() else "members"

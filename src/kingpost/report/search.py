@@ -108,6 +108,7 @@ def _changes(diagnosis: Diagnosis) -> list[str | Table | Figure]:
     modes = diagnosis.tables["changes.csv"]
     table = pd.DataFrame(
         {
+            "Baseline mode": modes["baseline_mode"].map("{:.0f}".format, "ignore"),
             "Finding": modes["status"],
             "Baseline (Hz)": modes["baseline_frequency"].map("{:.5g}".format, "ignore"),
             "Now (Hz)": modes["frequency"].map("{:.5g}".format, "ignore"),
@@ -121,7 +122,7 @@ def _changes(diagnosis: Diagnosis) -> list[str | Table | Figure]:
         f"{spoken(diagnosis.p_changed)}. No model of the structure enters this."
     )
     caption = "The baseline is at today's temperature, if that is known. Scatter is one deviation."
-    return [words, Table(table, caption, limit=120)]
+    return [words, Table(table.dropna(axis=1, how="all"), caption, limit=120)]
 
 
 def _calibrated(table: pd.DataFrame) -> list[str | Table | Figure]:

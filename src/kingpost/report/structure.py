@@ -68,8 +68,10 @@ def structure_figure(
     )
     traces += _marks(structure, placed, marked, "Sensor", "circle", BLUE, True)
     tall = np.ptp(nodes[:, -1]) > 3 * np.ptp(nodes[:, 0])
+    labelled = sorted(labels, key=lambda member: -lines[member, :, -1].mean() * tall)
     notes = [
-        _label(structure.members[m], lines[m].mean(axis=0), n, tall) for n, m in enumerate(labels)
+        _label(structure.members[member], lines[member].mean(axis=0), reach)
+        for member, reach in zip(labelled, _reaches(len(labelled), tall), strict=True)
     ]
     layout = _scene(lines, notes) if view.shape[1] == 3 else _sheet(lines, notes)
     if close_up:
@@ -194,11 +196,18 @@ def _marks(
     return [trace | {"textposition": "bottom center", "textfont": font}] if len(nodes) else []
 
 
-def _label(text: str, place: np.ndarray, number: int, beside: bool) -> dict[str, Any]:
-    """Labels fan out in turn, so that those of neighbouring members stay apart."""
-    reach = {"ax": (-18, 18, 0, 34, -34)[number % 5], "ay": (-30, -30, -48, -46, -46)[number % 5]}
+def _reaches(count: int, beside: bool) -> list[dict[str, int]]:
+    """Pixels from members to their labels, which fan out so that neighbours' stay apart.
+
+    Beside a tall structure they go left and right in turn, from the top down.
+    """
     if beside:
-        reach = {"ax": (-70, 70)[number % 2], "ay": (0, -16, 16)[number // 2 % 3]}
+        return [{"ax": (-70, 70)[at % 2], "ay": 8 * (at - count // 2)} for at in range(count)]
+    fan = (-18, -30), (18, -30), (0, -48), (34, -46), (-34, -46)
+    return [dict(zip(("ax", "ay"), fan[at % len(fan)], strict=True)) for at in range(count)]
+
+
+def _label(text: str, place: np.ndarray, reach: dict[str, int]) -> dict[str, Any]:
     look = {"bgcolor": "rgba(255,255,255,0.85)", "arrowcolor": INK, "arrowwidth": 1, "arrowhead": 0}
     return dict(zip("xyz", place, strict=False)) | {"text": text, "showarrow": True} | reach | look
 

@@ -87,7 +87,7 @@ def calibrated(beside_drawings: pd.DataFrame) -> str:
     table = beside_drawings.assign(gap=np.abs(np.log(beside_drawings["stiffness"])))
     shown = table.nlargest(_MOST_CALIBRATED, "gap").sort_index()
     sizes = [
-        f"{row.member} {row.stiffness:.2f} ({row.lower:.2f} to {row.upper:.2f})"
+        f"{row.stiffness:.2f} for {row.member} ({row.lower:.2f} to {row.upper:.2f})"
         for row in shown.itertuples()
     ]
     which = "the stiffnesses" if len(shown) == len(table) else "the stiffnesses that differ most"

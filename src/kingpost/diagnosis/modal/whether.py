@@ -72,13 +72,17 @@ def compare_states(states: States) -> Change:
     )
     vanished = vanished.rename(columns={"mode": "baseline_mode", "frequency": "baseline_frequency"})
     lone = pd.concat([vanished.assign(status="vanished"), appeared.assign(status="appeared")])
-    table = pd.concat([pd.DataFrame(rows), lone.drop(columns="log_odds")], ignore_index=True)
+    table = pd.concat([pd.DataFrame(rows), lone.drop(columns="by_chance")], ignore_index=True)
     table = table.astype({"baseline_mode": "Int64", "mode": "Int64"})
     order = np.argsort(
         table["baseline_frequency"].fillna(table["frequency"]).to_numpy(), kind="stable"
     )
     # One poor record loses many modes at once, so only the most telling one counts.
-    hidden = float(lone["log_odds"].to_numpy().max(initial=0))
+    hidden = 0.0
+    if len(lone):
+        by_chance = lone["by_chance"].min()
+        hidden = np.log((by_chance + _HIDDEN_BY_CHANGE) / (by_chance + _HIDDEN_BY_SEASON))
+    gone = bool((vanished["by_chance"] < _HIDDEN_BY_SEASON).any())
     whole, uneven = (
         _log_odds(_standardised(shifts[timed], each), shapes) for each in (usual, covariance + 1.0)
     )
@@ -89,7 +93,7 @@ def compare_states(states: States) -> Change:
     largest = float(np.nanmax(np.abs([*scores, *turns / _SHAPE_TAIL, common_score])))
     common = float(np.median(shifts[timed])) if timed.any() else 0.0
     table = table.iloc[order].reset_index(drop=True)
-    return Change(whole, min(uneven, whole), common, largest, table)
+    return Change(whole, min(uneven, whole), common, largest, gone, table)
 
 
 def _common_score(shifts: np.ndarray, covariance: np.ndarray) -> float:
@@ -182,12 +186,11 @@ def _unit(modes: IdentifiedModes, mode: int, sensors: np.ndarray) -> tuple[np.nd
 
 
 def _unmatched(state: State, which: np.ndarray, other_records: int) -> pd.DataFrame:
-    """Modes of one state that the other never shows, and the log odds on a change from each."""
+    """Modes of one state that the other never shows, and how often each would be missed so."""
     found, missed = _FOUND[0] + state.seen[which], _FOUND[1] + state.records - state.seen[which]
     by_chance = np.exp(betaln(found, missed + other_records) - betaln(found, missed))
-    log_odds = np.log((by_chance + _HIDDEN_BY_CHANGE) / (by_chance + _HIDDEN_BY_SEASON))
     return pd.DataFrame(
-        {"mode": which + 1, "frequency": state.modes.frequencies[which], "log_odds": log_odds}
+        {"mode": which + 1, "frequency": state.modes.frequencies[which], "by_chance": by_chance}
     )
 
 

@@ -22,7 +22,6 @@ from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.whereabouts import Whereabouts
 from kingpost.parallel import Map
 from kingpost.progress import track
-from kingpost.structure import Sensor
 from kingpost.vibration import IdentifiedModes, pooled
 from kingpost.vibration.scatter import with_learned_errors
 from kingpost.words import listed
@@ -61,7 +60,10 @@ def make_plan(study: Study, keys: PlanKeys, baseline: IdentifiedModes | None, ru
     additions = []
     if drawn:
         found = islice(best_additions(study, campaign, drawn, keys.loss, run), keys.add)
-        additions = [_counts(*each, keys.loss) for each in track(found, "Sensors", keys.add)]
+        additions = [
+            (str(sensor), sensor.node, sensor.direction, *_counts(then, keys.loss))
+            for sensor, then in track(found, "Sensors", keys.add)
+        ]
     columns = ["sensor", "node", "direction", "found", "distinct", "unseen"]
     sensors = pd.DataFrame(additions, columns=columns)
     sensors.insert(0, "rank", sensors.index + 1)
@@ -74,9 +76,16 @@ def make_plan(study: Study, keys: PlanKeys, baseline: IdentifiedModes | None, ru
     assumptions = [f"This assumes {assumed}, which give {modes}."]
     if baseline:
         assumptions = [f"This assumes a later record as good as the baseline, with its {modes}."]
-        assumptions += [f"The advice on more sensors assumes {assumed}."] * bool(additions)
+    if baseline and drawn and additions:
+        # The gain from more sensors shows only beside a count on the same assumptions.
+        seen, named, _ = _counts(visibility(drawn.columns, drawn.scenarios), keys.loss)
+        assumptions.append(
+            f"The advice on more sensors assumes {assumed}, "
+            f"with which the present ones would find {seen} and name {named}."
+        )
     clusters = _clusters(study, sight)
-    answer = "\n".join([*_sentences(table, clusters, groups, sensors, keys.loss), *assumptions])
+    findings, advice = _sentences(table, clusters, groups, keys.loss), _advice(sensors, keys.loss)
+    answer = "\n".join([*findings, *assumptions, *advice])
     return Plan(answer, table, sensors, groups, assumptions, keys.loss, clusters)
 
 
@@ -127,17 +136,17 @@ def _clusters(study: Study, sight: Visibility) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["scenario", "place", "members", "smallest_loss"])
 
 
-def _counts(sensor: Sensor, sight: Visibility, loss: float) -> tuple[object, ...]:
+def _counts(sight: Visibility, loss: float) -> list[int]:
+    """The suspects that are found, distinct and unseen."""
     status = _detectability(sight, loss)[0]["status"]
     counted = ("distinct", "look-alike"), ("distinct",), ("unseen",)
-    return str(sensor), sensor.node, sensor.direction, *(status.isin(s).sum() for s in counted)
+    return [int(status.isin(each).sum()) for each in counted]
 
 
 def _sentences(
     table: pd.DataFrame,
     clusters: pd.DataFrame,
     groups: list[list[str]],
-    sensors: pd.DataFrame,
     loss: float,
 ) -> list[str]:
     counts = table["status"].value_counts()
@@ -158,10 +167,12 @@ def _sentences(
     if groups:
         spelled = [f"({listed(group, 'or')})" for group in groups]
         sentences.append(f"They cannot tell apart {listed(spelled, 'and', 6)}.")
-    if len(sensors):
-        last = sensors.iloc[-1]
-        sentences.append(
-            f"Adding {listed(list(sensors['sensor']), 'and')} would find it in {last['found']} "
-            f"and name {last['distinct']}."
-        )
     return sentences
+
+
+def _advice(sensors: pd.DataFrame, loss: float) -> list[str]:
+    return [
+        f"Adding {listed(list(sensors['sensor']), 'and')} would then find a loss of {loss:.0%} "
+        f"in {last.found} and name {last.distinct}."
+        for last in sensors.tail(1).itertuples()
+    ]
