@@ -181,3 +181,15 @@ def test_classes_within_their_error_are_undecided():
 def test_evidences_from_different_data_are_refused():
     with pytest.raises(InputError, match="not comparable"):
         weigh_classes(["a", "b"], [0, 1], [0.1, 0.1], data=["4 sensors", "10 sensors"])
+
+
+@pytest.mark.parametrize("measured", [0.4, 0.65, 1.35, 1.6])
+def test_a_posterior_far_in_either_tail_of_its_prior(measured):
+    found = kingpost.sample(
+        {"k": {"normal": [1, 0.03]}},
+        lambda x: stats.norm.logpdf(x[:, 0], measured, 0.01),
+        vectorized=True,
+    )
+    exact = stats.norm.logpdf(measured, 1, np.hypot(0.03, 0.01))
+    assert abs(found.log_evidence - exact) < 4 * found.error < 0.2
+    assert found.samples["k"].mean() == pytest.approx(1 + 0.9 * (measured - 1), abs=0.002)

@@ -15,6 +15,7 @@ from kingpost.inference.priors import Prior, log_normal
 MOST_COMPARED = 60
 LEAST_GAIN = 0.03
 """What each share must add to a particle's log density under one fitted normal."""
+_FURTHEST_SCORE = 6  # a share rounds to 1 from a score of 8.2, and the particles need room to move
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def straighten(prior: Prior, scores: np.ndarray) -> Straightening | None:
     if not prior.standardised or size > MOST_COMPARED:
         return None
     covariance = np.cov(np.hstack([scores, ndtr(scores)]).T)
-    gains = np.where(np.abs(scores).max(axis=0) < 6, log_normal(scores).mean(axis=0), -1e3)
+    gains = log_normal(scores).mean(axis=0)
 
     def merit(shared: np.ndarray) -> float:
         columns = np.arange(size) + size * shared
@@ -84,7 +85,7 @@ def straighten(prior: Prior, scores: np.ndarray) -> Straightening | None:
         return (gains - LEAST_GAIN) @ shared - volume / 2
 
     # A ridge needs both its parameters as shares, so the search starts from all and gives back.
-    shared = np.ones(size, bool)
+    shared = np.abs(scores).max(axis=0) < _FURTHEST_SCORE
     for others in np.tile(~np.eye(size, dtype=bool), (2, 1)):
         shared = max(shared & others, shared, key=merit)
     return Straightening(prior, shared) if merit(shared) > merit(shared & False) else None
