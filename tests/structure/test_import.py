@@ -239,3 +239,98 @@ def test_a_failing_script_is_reported_with_its_line(tmp_path):
     (tmp_path / "a.py").write_text("import openseespy.opensees as ops\nops.wipe()\nops.node(n)\n")
     with pytest.raises(InputError, match="line 3: The script failed with NameError"):
         kingpost.import_model(tmp_path / "a.py")
+
+
+def cantilever(ops):
+    both = Both(ops)
+    both.model("basic", "-ndm", 2, "-ndf", 3)
+    both.geomTransf("Linear", 1)
+    for tag in range(4):
+        both.node(tag, 1.0 * tag, 0.5 * tag, "-mass", 80.0, 80.0, 0.0)
+    both.fix(0, 1, 1, 1)
+    for tag in range(1, 4):
+        both.element("elasticBeamColumn", tag, tag - 1, tag, 0.01, 2e11, 1e-4, 1)
+    return both
+
+
+@pytest.mark.parametrize("removed", [("loadPattern", 1), ("loadPattern", 2), ("sp", 1, 1)])
+def test_a_support_in_a_pattern_goes_with_that_pattern(ops, removed):
+    both = cantilever(ops)
+    both.fix(1, 1, 0, 0)
+    both.timeSeries("Constant", 1)
+    for pattern in (1, 2):
+        both.pattern("Plain", pattern, 1)
+        both.sp(1 + pattern, 2, 0.0)
+    both.remove(*removed)
+    both.compare(3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_masses_on_stubs_and_supports_keep_all_their_modes(ops, seed):
+    both, rng = Both(ops), np.random.default_rng(seed)
+    both.model("basic", "-ndm", 2, "-ndf", 3)
+    both.geomTransf("Linear", 1)
+    for tag, along in enumerate([0.0, 5.0, 10.0, 0.0, 10.0]):
+        both.node(tag, along, 0.0)
+    masses = rng.uniform(100, 900, (5, 3)) * (rng.random((5, 3)) < 0.5)
+    masses[1, 1] = 500.0
+    for stub, hub in (0, 3), (2, 4):
+        both.element("elasticBeamColumn", 1 + stub, stub, 1, 0.01, 2e11, 1e-4, 1)
+        both.fix(hub, 1, 1, 1)
+        materials = [3 * stub + way for way in (1, 2, 3)]
+        for material in materials:
+            both.uniaxialMaterial("Elastic", material, 10 ** rng.uniform(6, 9))
+        both.element("zeroLength", 10 + hub, hub, stub, "-mat", *materials, "-dir", 1, 2, 3)
+    for tag, mass in enumerate(masses):
+        both.mass(tag, *mass)
+    both.compare(int(np.count_nonzero(masses[:3])))
+
+
+@pytest.mark.parametrize("damping", ["rayleigh before a node", "modalDamping of one mode"])
+def test_damping_reaches_what_it_does_in_opensees(ops, damping):
+    both, ground = Both(ops), np.r_[0, np.random.default_rng(0).normal(size=99)]
+    both.model("basic", "-ndm", 1, "-ndf", 1)
+    both.uniaxialMaterial("Elastic", 1, 900.0)
+    both.node(0, 0.0)
+    both.fix(0, 1)
+    for tag in (1, 2):
+        both.node(tag, 0.0, "-mass", 1.0 + tag)
+        both.element("zeroLength", tag, 0, tag, "-mat", 1, "-dir", 1)
+        if tag == 1 and damping.startswith("rayleigh"):
+            both.rayleigh(0.9, 0.0, 0.0, 0.0)
+    if damping.startswith("modal"):
+        both.eigen("-fullGenLapack", 1)
+        both.modalDamping(0.05)
+    both.timeSeries("Path", 1, "-dt", 0.01, "-values", *ground, 0.0)
+    both.pattern("UniformExcitation", 1, 1, "-accel", 1)
+    ops.system("FullGeneral")
+    ops.analysis("Transient", "-noWarnings")
+    relative = [[0.0, 0.0]]
+    for _ in ground[1:]:
+        ops.analyze(1, 0.01)
+        relative.append([ops.nodeAccel(tag, 1) for tag in (1, 2)])
+    structure = read_model(**both.session.outcome()[0])
+    rows, loads = sensor_rows(structure, ["1.x", "2.x"]), load_patterns(structure, [["ground.x"]])
+    found = respond(
+        structure, solve_modes(structure), rows, loads, ground[:, None], 0.01, integrator="newmark"
+    )
+    assert found == pytest.approx(relative + ground[:, None], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ("region 1 -ele 1 -rayleigh 0 0.001 0 0", "region with damping"),
+        ("element zeroLength 2 1 2 -mat 1 -dir 3 -orient 0 1 0 0 0 1", "leaves the plane"),
+        ("pattern UniformExcitation 1 2 -accel 1; analysis Static; analyze 1", "PDelta"),
+    ],
+)
+def test_what_would_change_the_modes_or_damping_stops_the_import(script, named):
+    session = Session()
+    column = """model basic -ndm 2; node 1 0 0; node 2 0 3 -mass 9 9 0; fix 1 1 1 1;
+        uniaxialMaterial Elastic 1 100; geomTransf PDelta 1;
+        element elasticBeamColumn 1 1 2 0.01 2e11 1e-5 1;"""
+    for line in (column + script).split(";"):
+        session.call(*line.split())
+    with pytest.raises(InputError, match=named):
+        session.outcome()

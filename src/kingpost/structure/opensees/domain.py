@@ -30,7 +30,15 @@ class Node:
     place: np.ndarray
     freedoms: list[int]
     mass: np.ndarray = field(default_factory=lambda: np.zeros(6))
-    fixed: np.ndarray = field(default_factory=lambda: np.zeros(6, bool))
+    # Each held axis, with the load pattern that holds it; None for a support of its own.
+    holds: set[tuple[int, int | None]] = field(default_factory=set)
+    damped: bool = False
+
+    @property
+    def fixed(self) -> np.ndarray:
+        fixed = np.zeros(6, bool)
+        fixed[[axis for axis, _ in self.holds]] = True
+        return fixed
 
 
 @dataclass
@@ -98,6 +106,8 @@ class Domain:
         self.sections: dict[int, dict[str, float] | str] = {}
         self.transforms: dict[int, tuple[str, list[float]] | str] = {}
         self.alpha, self.beta, self.modal = 0.0, 0.0, list[float]()
+        self.open_pattern: int | None = None
+        self.modes_solved = 0
         self.second_order: set[str] = set()
         self.unsupported: dict[str, list[str]] = defaultdict(list)
         self.notes: list[str] = []
@@ -130,7 +140,7 @@ class Domain:
 
     def fix(self, tag: int, *held: int) -> None:
         node = self.at(tag)
-        node.fixed[[axis for axis, on in zip(node.freedoms, held, strict=False) if on]] = True
+        node.holds |= {(axis, None) for axis, on in zip(node.freedoms, held, strict=False) if on}
 
     def _fix_plane(self, axis: int, level: float, *words: Any) -> None:
         held, flags = _split(words, "-tol")
@@ -147,10 +157,12 @@ class Domain:
     def fixZ(self, *words: Any) -> None:
         self._fix_plane(2, *words)
 
-    def sp(self, tag: int, freedom: int, value: float = 0.0, *_: Any) -> None:
+    def sp(self, tag: int, freedom: int, value: float = 0.0, *words: Any) -> None:
         if value:
             raise Unsupported("an imposed displacement")
-        self.fix(tag, *[0] * (freedom - 1), 1)
+        node = self.at(tag)
+        pattern = words[words.index("-pattern") + 1] if "-pattern" in words else self.open_pattern
+        node.holds.add((node.freedoms[freedom - 1], pattern))
 
     def equalDOF(self, leader: int, follower: int, *freedoms: int) -> None:
         self.at(leader)
@@ -263,6 +275,8 @@ class Domain:
             along = np.array(orient[:3], float)
             across = np.array(orient[3:], float) if orient[3:] else np.cross([0, 0, 1], along)
         axes = local_axes(along[None], np.cross(along, across)[None])[0]
+        if self.ndm == 2 and np.abs(axes[:2, 2]).max() > 1e-9:
+            raise Unsupported("an -orient that leaves the plane")
         spring = Element("spring", [start, end], axes)
         self.at(start), self.at(end)
         for tag, way in zip(flags["-mat"], flags.get("-dir") or flags["-dof"], strict=True):
@@ -272,13 +286,19 @@ class Domain:
         return spring
 
     def rayleigh(self, alpha: float, *betas: float) -> None:
-        # OpenSees hands the factors to the elements that exist now, and to no later ones.
+        # OpenSees hands the factors to the nodes and elements that exist now, and to no later ones.
         self.alpha, self.beta = alpha, sum(betas)
+        for node in self.nodes.values():
+            node.damped = True
         for element in self.elements.values():
             element.damped[0] = element.takes_rayleigh
 
     def modalDamping(self, *ratios: float) -> None:
-        self.modal = list(ratios)
+        """It reaches only the modes of the last `eigen`. One ratio stands for all of those."""
+        if not self.modes_solved:
+            raise Unsupported("no eigen before it")
+        each = ratios * self.modes_solved if len(ratios) == 1 else ratios
+        self.modal = [*each[: self.modes_solved], 0.0]
 
     def remove(self, kind: str, *tags: Any) -> None:
         if kind in ("ele", "element"):
@@ -286,6 +306,10 @@ class Domain:
         elif kind == "node":
             self.nodes.pop(tags[0], None)
         elif kind == "sp" and len(tags) == 2:
-            self.at(tags[0]).fixed[self.at(tags[0]).freedoms[tags[1] - 1]] = False
-        elif kind not in ("recorder", "recorders", "loadPattern", "pattern", "timeSeries"):
+            node = self.at(tags[0])
+            node.holds.discard((node.freedoms[tags[1] - 1], None))
+        elif kind in ("loadPattern", "pattern"):
+            for node in self.nodes.values():
+                node.holds = {hold for hold in node.holds if hold[1] != tags[0]}
+        elif kind not in ("recorder", "recorders", "timeSeries"):
             raise Unsupported(kind)

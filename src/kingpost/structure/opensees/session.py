@@ -23,7 +23,7 @@ _ANSWERED = _names(
 # These make no difference to the structure. Those that a user might expect to carry over are named.
 _NAMED = _names(
     """pattern load eleLoad timeSeries groundMotion recorder region damping analyze parameter
-    setElementRayleighFactors setElementRayleighDampingFactors responseSpectrumAnalysis"""
+    responseSpectrumAnalysis"""
 )
 _QUIET = _names(
     """algorithm analysis constraints integrator numberer system test wipeAnalysis loadConst
@@ -39,7 +39,8 @@ _RESULTS = _names(
 )
 _REFUSED = _names(
     """block2D block3D mesh remesh equalDOF_Mixed imposedMotion imposedSupportMotion restore
-    setNodeCoord setParameter updateParameter updateMaterialStage pressureConstraint"""
+    setNodeCoord setParameter updateParameter updateMaterialStage pressureConstraint
+    setElementRayleighFactors setElementRayleighDampingFactors"""
 )
 COMMANDS = [*_BUILDING, "wipe", *_ANSWERED, *_NAMED, *_QUIET, *_RESULTS, *_REFUSED]
 _MOST_STEPS = 20_000
@@ -65,6 +66,7 @@ class Session:
         self.domain, self.built = Domain(), Domain()
         self.counts: Counter[str] = Counter()
         self.models = 0
+        self.has_static_analysis = False
         self.place: Callable[[], str] = str
 
     @property
@@ -80,6 +82,12 @@ class Session:
             return [np.nan] * 12 if whole or name == "eleResponse" else np.nan
         elif name == "analyze" and self.counts[name] > _MOST_STEPS:
             raise Finished
+        elif name == "pattern":
+            self.domain.open_pattern = _value(words[1])
+        elif name == "analysis":
+            self.has_static_analysis |= words[:1] == ("Static",)
+        elif name == "region" and {"-rayleigh", "-damp"} & set(map(str, words)):
+            self.domain.unsupported["region with damping of its own"].append(self.place())
         elif name in _ANSWERED:
             return self._answer(name, *map(_value, words))
         elif name not in _NAMED and name not in _QUIET:
@@ -126,6 +134,7 @@ class Session:
 
     def _eigen(self, count: int) -> list[float]:
         """True eigenvalues, since scripts work out their Rayleigh factors from them."""
+        self.domain.modes_solved = count
         if self.domain.unsupported:
             return [1.0] * count  # The script goes on only so that all of it can be reported.
         structure = read_model(**model_keys(simplest(self.domain)))
@@ -134,7 +143,9 @@ class Session:
 
     def outcome(self) -> tuple[Keys, list[str]]:
         domain = self.built if self.built.elements or self.built.unsupported else self.domain
-        if self.counts["analyze"] and (self.counts["load"] or self.counts["eleLoad"]):
+        # Gravity may also come as a static ground acceleration, which is a pattern with no loads.
+        weighed = self.has_static_analysis and self.counts["pattern"]
+        if self.counts["analyze"] and (self.counts["load"] or self.counts["eleLoad"] or weighed):
             for name in domain.second_order:
                 domain.unsupported[name].append("its stiffness depends on the applied loads")
         keys, notes = translate(domain)

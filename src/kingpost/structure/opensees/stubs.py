@@ -40,12 +40,15 @@ def fold_stubs(original: Domain, move_mass: bool) -> tuple[Domain, int]:
         if joint is None:
             continue
         exact = _exact(domain, stub, beam, joint)
-        if not (exact or move_mass):
+        near, far = domain.nodes[stub], domain.nodes[hub]
+        # Mass that is moved on to a support would stop vibrating, and its mode would be lost.
+        grounded = not exact and near.mass[far.fixed > near.fixed].any()
+        if not (exact or move_mass) or grounded or (near.mass.any() and near.damped != far.damped):
             continue
         side = beam.ends.index(stub)
         beam.ends[side], beam.joints[side] = hub, np.where(beam.joints[side] > 0, joint, 0)
         beam.damped[1 + side] = any(spring.damped[0] for spring in springs.values())
-        domain.nodes[hub].mass += domain.nodes.pop(stub).mass
+        far.mass += domain.nodes.pop(stub).mass
         for tag in springs:
             del domain.elements[tag]
         gone |= {id(link) for link in links[stub]}

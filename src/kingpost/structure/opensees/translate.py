@@ -13,6 +13,8 @@ from kingpost.structure.opensees.stubs import fold_stubs
 Keys = dict[str, Any]
 _CHECKED_MODES = 30
 _DAMPED_MODES = 200
+# A mode this many times higher than all the others is that of a spring which stands for a tie.
+_FAR_ABOVE = 100
 
 
 def translate(original: Domain) -> tuple[Keys, list[str]]:
@@ -48,8 +50,9 @@ def simplest(original: Domain) -> Domain:
         solve_modes(read_model(**model_keys(each)), count=_CHECKED_MODES).squares
         for each in (folded, careful)
     )
-    shared = min(len(first), len(second))
-    return folded if np.allclose(first[:shared], second[:shared], rtol=1e-6, atol=0) else careful
+    kept, lost = np.split(second, [len(first)])
+    same = len(first) == len(kept) and np.allclose(first, kept, rtol=1e-6, atol=0)
+    return folded if same and (lost > _FAR_ABOVE**2 * kept.max()).all() else careful
 
 
 def model_keys(domain: Domain) -> Keys:
@@ -154,22 +157,27 @@ def _damping(domain: Domain, structure: Structure, notes: list[str]) -> Keys:
     flags = np.array([domain.elements[int(name)].damped for name in structure.members])
     bare = ~np.concatenate([flags[:, 0], (flags[:, 1:] | ~structure.semi_rigid).ravel()])
     bare_mass = ~flags[:, 0] * structure.sections["mass"] * structure.lengths / 2
+    nodes = (domain.nodes[int(name)] for name in structure.nodes)
+    bare_nodes = np.array([node.mass * ~node.fixed * (not node.damped) for node in nodes])
     keys: Keys = {"alpha": domain.alpha, "beta": 0.0 if bare[: len(flags)].all() else domain.beta}
     if not (domain.alpha or domain.beta or domain.modal):
         notes.append("The script has no rayleigh or modalDamping, so the model is undamped.")
     elif domain.beta and not keys["beta"]:
         notes.append("No element has -doRayleigh, so only the mass is damped, as in OpenSees.")
-    if not (keys["beta"] and bare.any()) and not (domain.alpha and bare_mass.any()):
+    has_bare_mass = bare_mass.any() or bare_nodes.any()
+    if not (keys["beta"] and bare.any()) and not (domain.alpha and has_bare_mass):
         return keys | ({"ratio": domain.modal} if domain.modal else {})
     modes = solve_modes(structure, count=_DAMPED_MODES)
     elastic, rows = np.flatnonzero(modes.squares), np.empty((0, len(modes.shapes)))
     energy = sensitivities(structure, None, modes, rows, elastic).squares[:, : len(bare)] @ ~bare
     speeds = (modes.shapes[:, elastic].reshape(-1, 6, len(elastic))[:, :3] ** 2).sum(axis=1)
-    inertia = (1 - bare_mass @ speeds[structure.end_nodes].sum(axis=1)).clip(0)
+    undamped = bare_mass @ speeds[structure.end_nodes].sum(axis=1)
+    inertia = (1 - undamped - bare_nodes.ravel() @ modes.shapes[:, elastic] ** 2).clip(0)
     ratios = (domain.alpha * inertia + domain.beta * energy) / np.sqrt(4 * modes.squares[elastic])
     ratios += np.take(domain.modal or [0.0], np.arange(len(ratios)), mode="clip")
     notes.append(
-        "OpenSees gives no Rayleigh damping to Truss and zeroLength elements without -doRayleigh. "
+        "OpenSees gives no Rayleigh damping to Truss and zeroLength elements without -doRayleigh, "
+        "nor to anything defined after rayleigh. "
         "Each mode has the damping ratio that results, without its coupling to other modes."
     )
     return {"ratio": [float(f"{ratio:.6g}") for ratio in ratios.clip(0, 0.999)]}
