@@ -1,5 +1,6 @@
 """Units as loggers spell them. Pint is slow to load, so only a real conversion imports it."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -44,6 +45,8 @@ _DEFINITIONS = (
     "digit = [vibrating_wire_digit]",
 )
 _EXPRESSION = re.compile(r"(1 ?/)?[^\W\d]+((\^|\*\*)-?\d)?( ?[*/ ] ?[^\W\d]+((\^|\*\*)-?\d)?){0,4}")
+
+_VOLTAGE_RATIO = re.compile(r"[mμun]?v(olts?)? ?/ ?v(olts?)?", re.IGNORECASE)
 
 # What tells a row of units, or a bracket in a heading, from a name or a remark.
 _COMMON = re.compile(
@@ -182,6 +185,10 @@ def convert(values: Values, source: str | None, target: str | None) -> Values:
     """`values` in the target unit. With either unit unstated, they are taken as they are."""
     if not source or not target or canonical(source) == canonical(target):
         return values
+    if len({bool(_VOLTAGE_RATIO.fullmatch(canonical(unit))) for unit in (source, target)}) > 1:
+        problem = f"'{source}' cannot be converted to '{target}' without the bridge's calibration"
+        remedy = "Scale the channel by its bridge type and gauge factor first"
+        raise InputError(problem, remedy=remedy)
     import pint
 
     registry, start, end = _registry(), _parse(source), _parse(target)
@@ -193,7 +200,12 @@ def convert(values: Values, source: str | None, target: str | None) -> Values:
     except pint.PintError as error:
         remedy = "Check that this is the right channel, and its unit"
         raise InputError(f"'{source}' cannot be converted to '{target}'", remedy=remedy) from error
-    return values * scale.magnitude + offset
+    return values * scale.magnitude * _per_cycle(end) / _per_cycle(start) + offset
+
+
+def _per_cycle(unit: Any) -> float:
+    """Pint takes a hertz as one radian a second, which would make 60 rpm 6.28 Hz."""
+    return math.tau if _registry().get_root_units(unit)[1] == _parse("rad/s") else 1.0
 
 
 def _parse(unit: str) -> Any:

@@ -155,3 +155,45 @@ def test_a_table_of_modes_from_a_spreadsheet(tmp_path):
         {"mode": [1, 2], "frequency": [1.5, 4.25], "damping": [0.02, np.nan], "A1": [-0.5, 1]}
     )
     pd.testing.assert_frame_equal(readers.read_modes(path), expected)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "value", "damping", "measure"),
+    [
+        ("frequency (rpm)", 120, "Damping ratio (% crit)", 2),
+        ("f [rad/s]", 4 * np.pi, "damping (log dec)", 0.125689),
+        ("freq (1/min)", 120, "Logarithmic decrement", 0.125689),
+        ("frequency (kHz)", 0.002, "log. dec. (%)", 12.5689),
+        ("frequency (Hz)", 2, "zeta (percent of critical)", 2),
+        ("frequency (1/s)", 2, "damping [-]", 0.02),
+        ("frequency", 2, "damping (%)", "2 %"),
+    ],
+)
+def test_modes_in_other_measures(tmp_path, frequency, value, damping, measure):
+    (path := tmp_path / "a.csv").write_text(f"mode,{frequency},{damping}\n1,{value},{measure}\n")
+    (mode,) = readers.read_modes(path).to_dict("records")
+    assert mode == pytest.approx({"mode": 1, "frequency": 2, "damping": 0.02}, rel=1e-5)
+
+
+def test_an_unknown_measure_of_damping_is_named(tmp_path):
+    (path := tmp_path / "a.csv").write_text("mode,frequency,damping (loss factor)\n1,2,0.04\n")
+    with pytest.raises(InputError, match="loss factor"):
+        readers.read_modes(path)
+
+
+@pytest.mark.parametrize("ratio", ["mV/V", "µV/V", "V/V"])
+def test_a_bridge_s_output_is_not_strain(tmp_path, ratio):
+    (tmp_path / "a.csv").write_text("time,SG (µε)\n2025-01-01 00:00,1000\n", "utf-8")
+    (tmp_path / "b.csv").write_text(f"time,SG ({ratio})\n2025-01-01 01:00,0.5\n", "utf-8")
+    both = kingpost.read([tmp_path / "a.csv", tmp_path / "b.csv"])
+    assert both.max().tolist() == [1000, 0.5]
+    with pytest.raises(InputError, match="gauge factor"):
+        kingpost.read(tmp_path / "b.csv", unit={"SG": "microstrain"})
+
+
+def test_a_tdms_scale_that_cannot_be_applied_is_refused(tmp_path):
+    facts = {"wf_increment": 0.1, "NI_Number_Of_Scales": 1, "NI_Scale[0]_Scale_Type": "Frequency"}
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        writer.write_segment([nptdms.ChannelObject("group", "a", np.arange(4), facts)])
+    with pytest.raises(InputError, match=r"raw counts.*Frequency"):
+        kingpost.read(tmp_path / "a.tdms")

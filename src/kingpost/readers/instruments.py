@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,13 +23,32 @@ _DIRECTIONS = ("", "x", "y", "z", "rx", "ry", "rz")
 _RATE = re.compile(r"(.*\.)?(fs|sr|rate|sampl(e|ing)_?(rate|freq(uency)?)|(?P<step>dt|delta_?t))")
 
 
+@contextmanager
+def _tdms_warnings(path: Path, reading: Reading) -> Iterator[None]:
+    """npTDMS logs what it cannot read, and goes on. That becomes a note, or else an error."""
+    from nptdms.log import log_manager
+
+    class Listener(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.name == "nptdms.scaling":
+                problem = f"A channel would be read as raw counts ({record.getMessage()})"
+                raise InputError(problem, file=path, remedy="Export it with its scale applied")
+            reading.decide(str(path), f"the TDMS library warns: {record.getMessage():.200}")
+
+    log_manager.console_handler.setLevel(logging.ERROR)
+    logger, listener = logging.getLogger("nptdms"), Listener(logging.WARNING)
+    logger.addHandler(listener)
+    try:
+        yield
+    finally:
+        logger.removeHandler(listener)
+
+
 def tdms_tables(path: Path, reading: Reading, source: Path) -> Iterator[Table]:
     """A table for each set of channels that share their start, rate and length."""
     from nptdms import TdmsFile
-    from nptdms.log import log_manager
 
-    log_manager.set_level(logging.ERROR)
-    with decoding("TDMS", path), source.open("rb") as stream:
+    with decoding("TDMS", path), source.open("rb") as stream, _tdms_warnings(path, reading):
         file = TdmsFile.read(stream)
         if file.file_status.incomplete_final_segment:
             reading.decide(

@@ -15,11 +15,16 @@ from kingpost.readers.instruments import place_name, uff_sets
 from kingpost.readers.sources import format_of
 from kingpost.settings import as_list
 
+_DECREMENT = r"log(arithmic|\.)?[ _-]?dec(rement|\.)?"
 _HEADINGS = {
     "mode": r"mode([ _]?(no\.?|number))?",
     "frequency": r"f|freq(uency)?([ _]hz)?",
-    "damping": r"damping([ _]ratio)?|zeta",
+    "damping": rf"damping([ _]ratio)?|zeta|{_DECREMENT}",
 }
+# How a heading's bracket may say that the values are shares of critical damping, or percentages.
+_SHARE = re.compile(
+    r"(?P<percent>%|per ?cent|pct)? ?(ratio|fraction|share|1)? ?(of )?(crit\w*\.?)?"
+)
 
 
 def holds_modes(source: Any) -> bool:
@@ -74,18 +79,11 @@ def read_modes(source: PathLike | pd.DataFrame) -> pd.DataFrame:
 
 def _from_table(table: pd.DataFrame, file: Path | None) -> pd.DataFrame:
     keys = _standard(list(table.columns))
-    stated, frequency = table.attrs["units"], keys.get("frequency", "frequency")
-    angular = stated.get(frequency, "").lower().startswith("rad")
-    hertz = tables.numbers(table, frequency, file, unit=None if angular else "Hz", default=np.nan)
-    hertz = hertz / (2 * np.pi if angular else 1)
-    damping = keys.get("damping", "damping")
-    percent = stated.get(damping) == "%"
-    if damping in table and table[damping].str.endswith("%").any():
-        table[damping], percent = table[damping].str.rstrip(" %"), True
+    frequency = keys.get("frequency", "frequency")
     columns: dict[str, Any] = {
         "mode": np.arange(len(table)) + 1,
-        "frequency": hertz,
-        "damping": tables.numbers(table, damping, file, default=np.nan) / (100 if percent else 1),
+        "frequency": tables.numbers(table, frequency, file, unit="Hz", default=np.nan),
+        "damping": _damping_ratios(table, keys.get("damping", "damping"), file),
     }
     if (columns["damping"] >= 1).any():
         remedy = "Give ratios such as 0.02, or head the column 'damping (%)'"
@@ -96,6 +94,20 @@ def _from_table(table: pd.DataFrame, file: Path | None) -> pd.DataFrame:
         if any(tables.cells.kind(cell) == "number" for cell in table[key]):
             columns[table.attrs["written"][key]] = tables.numbers(table, key, file, default=np.nan)
     return pd.DataFrame(columns)
+
+
+def _damping_ratios(table: pd.DataFrame, column: str, file: Path | None) -> np.ndarray:
+    measure = table.attrs["units"].get(column, "").casefold()
+    if column in table and table[column].str.endswith("%").any():
+        table[column], measure = table[column].str.rstrip(" %"), f"% {measure.strip('%')}".strip()
+    values = tables.numbers(table, column, file, default=np.nan)
+    if re.fullmatch(_DECREMENT, measure):
+        return values / np.hypot(2 * np.pi, values)
+    if not (share := _SHARE.fullmatch(measure)):
+        remedy = "Head the column 'damping', 'damping (%)' or 'damping (log dec)'"
+        raise InputError(f"'{measure}' is not a known measure of damping", file=file, remedy=remedy)
+    values = values / (100 if share["percent"] else 1)
+    return values / np.hypot(2 * np.pi, values) if re.fullmatch(_DECREMENT, column) else values
 
 
 def _from_uff(path: Path) -> pd.DataFrame:
