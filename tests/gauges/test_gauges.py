@@ -42,13 +42,31 @@ def test_worked_strains(batch, host, strains):
         ("concrete", "free", 30000, 0.03 * -73),
     ],
 )
-def test_worked_stresses(material, restraint, modulus, stress):
+def test_worked_stresses_as_published(material, restraint, modulus, stress):
     gauge = HEATED | {"batch_factor": 0.91, "expansion": 10.4, "material": material}
+    gauge["formula"] = "Wan-Ni"
     frame = kingpost.read(WORKED, gauges=[gauge | {"restraint": restraint, "modulus": modulus}])
     assert frame["r"].iloc[1] == pytest.approx(stress) and frame.attrs["units"] == {
         "r": "MPa",
         "T": "°C",
     }
+
+
+@pytest.mark.parametrize("restraint", [None, "free", "restrained"])
+@pytest.mark.parametrize("wire", [0, 12.2])
+@pytest.mark.parametrize(
+    ("material", "modulus", "expansion"),
+    [("concrete", 30, 10.0), ("steel", 200, 17.0), ("steel", 200, None)],
+)
+def test_a_warmed_member_has_stress_only_if_it_is_held(
+    material, modulus, expansion, wire, restraint
+):
+    growth = 10 * (expansion or 12.2)
+    # Warmed by 10 °C, the member is free in the second row and cannot grow in the third.
+    frame = record(r=[3000, 3000 + growth - 10 * wire, 3000 - 10 * wire], T=[20, 30, 30])
+    gauge = HEATED | {"material": material, "modulus": modulus, "expansion": expansion}
+    found = kingpost.read(frame, gauges=[gauge | {"wire_expansion": wire, "restraint": restraint}])
+    assert found["r"].tolist() == pytest.approx([0, 0, -modulus * growth / 1e3], abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -136,9 +154,9 @@ def test_a_slower_thermometer_serves_the_readings_between():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"restraint": None}, "'restraint' is missing.*restrained.*free"),
-        ({"restraint": "free"}, "'expansion' is missing"),
-        ({"material": "concrete", "modulus": 30}, "'temperature' is missing"),
+        ({"formula": "wan-ni", "restraint": None}, "'restraint' is missing.*restrained.*free"),
+        ({"material": "concrete", "modulus": 30}, "'expansion' is missing"),
+        ({"material": "concrete", "modulus": 30, "expansion": 10}, "'temperature' is missing"),
         ({"modulus": 29000}, "not that of steel"),
         ({"modulus": "200 MPa"}, "not that of steel"),
         ({"batch": 1}, "Did you mean 'batch_factor'"),

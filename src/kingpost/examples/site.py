@@ -36,7 +36,6 @@ _GAUGE_DEFAULTS = f"""\
 # A simulated example: vibrating-wire gauges welded to steel members.
 gauge_factor = {_MICROSTRAIN_PER_DIGIT}
 material = "steel"
-restraint = "restrained"
 modulus = "200 GPa"
 """
 

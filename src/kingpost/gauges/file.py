@@ -19,6 +19,8 @@ from kingpost.tables import cells
 
 # What a modulus can be, in MPa. It shows the unit of a bare number, and catches a wrong one.
 _MODULI = {"steel": (140e3, 230e3), "concrete": (10e3, 80e3), None: (1e3, 500e3)}
+# µε/°C. The wire is steel too, so a gauge on steel needs no temperature.
+_STEEL_EXPANSION = 12.2
 _SYNONYMS = {
     "hz": "hertz",
     "digit": "digits",
@@ -26,12 +28,13 @@ _SYNONYMS = {
     "με": "microstrain",
     "load related": "load-related",
     "load_related": "load-related",
+    "wan ni": "wan-ni",
 }
 _NUMBERS = {"gauge_factor", "batch_factor", "zero", "zero_temperature", "wire_expansion"}
 _NUMBERS |= {"expansion", "modulus", "carried", "angle", "poisson"}
 _WHEN_MISSING = {
     "material": "Say 'steel' or 'concrete'",
-    "restraint": "Say 'restrained' or 'free' (to expand): the two differ by MPa for each °C",
+    "restraint": "Wan and Ni's formula needs it: say 'restrained' or 'free' (to expand)",
     "modulus": 'Give it as in "200 GPa"',
     "expansion": "Give the member's, in µε/°C",
     "temperature": "Name the channel with the gauge's temperature",
@@ -59,10 +62,11 @@ class Gauge(settings.Settings):
     temperature: str | None = None
     temperature_unit: str | None = None
     zero_temperature: float | None = Field(default=None, ge=-60, le=150)
-    wire_expansion: float = Field(12.2, ge=0, lt=50)
+    wire_expansion: float = Field(_STEEL_EXPANSION, ge=0, lt=50)
     expansion: float | None = Field(default=None, ge=1, lt=50)
     output: Literal["stress", "apparent", "actual", "load-related"] = "stress"
     material: Literal["steel", "concrete"] | None = None
+    formula: Literal["load-related", "wan-ni"] = "load-related"
     restraint: Literal["restrained", "free"] | None = None
     modulus: float | str | None = None
     start: datetime | None = None
@@ -72,7 +76,7 @@ class Gauge(settings.Settings):
     poisson: float | None = Field(default=None, ge=0, lt=0.5)
     note: str = ""
 
-    @field_validator("reading", "output", "material", "restraint", "zero", mode="before")
+    @field_validator("reading", "output", "material", "formula", "restraint", "zero", mode="before")
     @classmethod
     def _keyword(cls, word: Any) -> Any:
         if not isinstance(word, str):
@@ -105,9 +109,9 @@ class Gauge(settings.Settings):
         heated, arm = self.thermal != 0, self.rosette is not None
         for key, needed in {
             "material": stress,
-            "restraint": stress,
+            "restraint": stress and self.formula == "wan-ni",
             "modulus": stress,
-            "expansion": self.strain == "load-related",
+            "expansion": self.strain == "load-related" and self.material != "steel",
             "temperature": heated,
             "zero_temperature": heated and self.zero != "first",
             "angle": arm,
@@ -134,14 +138,14 @@ class Gauge(settings.Settings):
         """The strain that is reported, or that is multiplied by the modulus."""
         if self.output != "stress":
             return self.output
-        if self.restraint == "free":
+        if self.formula == "load-related" or self.restraint == "free":
             return "load-related"
         return "actual" if self.material == "concrete" else "apparent"
 
     @property
     def thermal(self) -> float:
         """Microstrain to add for each degree of warming."""
-        host = (self.expansion or 0) if self.strain == "load-related" else 0
+        host = (self.expansion or _STEEL_EXPANSION) if self.strain == "load-related" else 0
         return 0.0 if self.strain == "apparent" else self.wire_expansion - host
 
     @cached_property

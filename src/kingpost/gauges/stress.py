@@ -99,7 +99,9 @@ def _formula(gauge: Gauge, record: Record) -> str:
     if gauge.output != "stress":
         return f"{gauge.output} strain = {strain}, {source}"
     modulus = (gauge.megapascals or 0) / 1e3
-    return f"stress in {gauge.restraint} {gauge.material} = {modulus:g} GPa × ({strain}), {source}"
+    if gauge.formula == "wan-ni":
+        source += f", by Wan and Ni's formula for a {gauge.restraint} member"
+    return f"stress in {gauge.material} = {modulus:g} GPa × ({strain}), {source}"
 
 
 def _with_others(
