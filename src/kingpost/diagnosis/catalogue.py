@@ -67,8 +67,8 @@ def derive(
         *_masses(base, places),
     ]
     if stated:
-        found = [_restated(each, suspects, stated) for each in found]
-        found = [each for each in found if each.kind not in (TAKEN_AWAY, BRACES_TAKEN_AWAY, CRACK)]
+        kept = (each for each in found if each.kind not in (TAKEN_AWAY, BRACES_TAKEN_AWAY, CRACK))
+        found = [_restated(each, suspects, stated) for each in kept]
     scenarios = Scenarios(int(places["overall"][0]) + 1, suspects, tuple(found))
     by_part = np.concatenate(
         [places["members"], *places["joints"].reshape(-1, 2).T]
@@ -96,8 +96,7 @@ def _clusters(
     """Clusters, and removals. What is taken away or rusts away takes its mass along."""
     structure = base.structure
     (braces, bays), (runs, in_spans) = geometry.bays(structure), geometry.runs(structure)
-    halves = np.nan_to_num(structure.sections["mass"] * structure.lengths) / 2
-    at_nodes = _node_masses(structure).clip(1e-300)
+    halves, at_nodes = _end_masses(structure), _node_masses(structure).clip(1e-300)
     for kind, clusters in (
         (TAKEN_AWAY, [(member,) for member in alone]),
         (BRACES, braces),
@@ -141,8 +140,13 @@ def _cracks(
                 yield Scenario(f"a crack {words}", CRACK, [suspect], softens, {}, exposure)
 
 
+def _end_masses(structure: Structure) -> np.ndarray:
+    """What each member puts on either of its nodes."""
+    return np.nan_to_num(structure.sections["mass"] * structure.lengths) / 2
+
+
 def _node_masses(structure: Structure) -> np.ndarray:
-    halves = np.nan_to_num(structure.sections["mass"] * structure.lengths) / 2
+    halves = _end_masses(structure)
     own = np.bincount(structure.end_nodes.ravel(), halves.repeat(2), len(structure.nodes))
     return own + structure.node_masses[:, :3].max(axis=1)
 
@@ -174,7 +178,7 @@ def _masses(base: Reanalysis, places: dict[str, np.ndarray]) -> Iterator[Scenari
 
 def _restated(scenario: Scenario, suspects: tuple[Suspect, ...], stated: Severity) -> Scenario:
     named = len(scenario.suspects) and all(suspects[at].named for at in scenario.suspects)
-    if not named or scenario.kind in (TAKEN_AWAY, BRACES_TAKEN_AWAY, CRACK, GENERAL):
+    if not named or scenario.kind is GENERAL:
         return scenario
     return replace(scenario, kind=replace(scenario.kind, severity=stated))
 

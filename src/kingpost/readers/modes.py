@@ -101,13 +101,13 @@ def _damping_ratios(table: pd.DataFrame, column: str, file: Path | None) -> np.n
     if column in table and table[column].str.endswith("%").any():
         table[column], measure = table[column].str.rstrip(" %"), f"% {measure.strip('%')}".strip()
     values = tables.numbers(table, column, file, default=np.nan)
-    if re.fullmatch(_DECREMENT, measure):
-        return values / np.hypot(2 * np.pi, values)
-    if not (share := _SHARE.fullmatch(measure)):
+    is_decrement = any(re.fullmatch(_DECREMENT, words) for words in (column, measure))
+    if share := _SHARE.fullmatch(measure):
+        values = values / (100 if share["percent"] else 1)
+    elif not re.fullmatch(_DECREMENT, measure):
         remedy = "Head the column 'damping', 'damping (%)' or 'damping (log dec)'"
         raise InputError(f"'{measure}' is not a known measure of damping", file=file, remedy=remedy)
-    values = values / (100 if share["percent"] else 1)
-    return values / np.hypot(2 * np.pi, values) if re.fullmatch(_DECREMENT, column) else values
+    return values / np.hypot(2 * np.pi, values) if is_decrement else values
 
 
 def _from_uff(path: Path) -> pd.DataFrame:

@@ -8,8 +8,9 @@ from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.inference import read_marginal
 from kingpost.report.charts import band, chart, labelled, line, points
+from kingpost.report.model import sensor_nodes
 from kingpost.report.page import Figure, Section, Table
-from kingpost.report.search import by_member, place_of, sensor_nodes
+from kingpost.report.search import by_member, place_of
 from kingpost.report.structure import structure_figure
 from kingpost.words import spoken
 
@@ -96,7 +97,7 @@ def _drawing(study: Study, diagnosis: Diagnosis, rotatable: bool = False) -> Fig
         limits=(1, min(0.8, float(np.nanmin(stiffness)))),
         labels=np.flatnonzero(np.isfinite(stiffness))[:15],
         unseen=np.flatnonzero(by_member(study, members, members["status"] == "unseen") == 1),
-        sensors=sensor_nodes(study),
+        sensors=sensor_nodes(study.keys.sensors),
         rotatable=rotatable,
         caption="Drag to turn."
         if rotatable

@@ -5,8 +5,9 @@ import pandas as pd
 
 from kingpost.diagnosis.planning.plan import Plan
 from kingpost.diagnosis.study import Study
+from kingpost.report.model import sensor_nodes
 from kingpost.report.page import Figure, Section, Table, page
-from kingpost.report.search import by_member, place_of, sensor_nodes, smallest_losses
+from kingpost.report.search import by_member, place_of, smallest_losses
 from kingpost.report.structure import structure_figure
 
 
@@ -37,7 +38,7 @@ def _drawing(study: Study, plan: Plan) -> Figure:
         title="Smallest loss found (%)",
         limits=(5, 50),
         unseen=np.flatnonzero(by_member(study, table, table["status"] == "unseen") == 1),
-        sensors=sensor_nodes(study),
+        sensors=sensor_nodes(study.keys.sensors),
         caption="The darker a member, the more it could lose unnoticed.",
     )
 

@@ -10,6 +10,7 @@ from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.suspects import positions
 from kingpost.diagnosis.whereabouts import COMPACT, Whereabouts
 from kingpost.report.charts import chart, points
+from kingpost.report.model import sensor_nodes
 from kingpost.report.page import Figure, Section, Table
 from kingpost.report.structure import structure_figure
 from kingpost.words import listed, spoken
@@ -73,10 +74,6 @@ def by_member(study: Study, table: pd.DataFrame, values: pd.Series) -> np.ndarra
         at = members.get(name, [])
         spread[at] = np.fmax(spread[at], value)
     return spread
-
-
-def sensor_nodes(study: Study) -> list[str]:
-    return [sensor.node for sensor in study.keys.sensors.values() if sensor.node]
 
 
 def _inspection(study: Study, diagnosis: Diagnosis) -> list[str | Table]:
@@ -145,7 +142,7 @@ def _drawing(study: Study, diagnosis: Diagnosis, rotatable: bool = False) -> Fig
         limits=(0, 1),
         labels=np.flatnonzero(suspected == 1)[:15],
         unseen=np.flatnonzero(by_member(study, members, members["status"] == "unseen") == 1),
-        sensors=sensor_nodes(study),
+        sensors=sensor_nodes(study.keys.sensors),
         rotatable=rotatable,
         caption="Drag to turn." if rotatable else "Dotted members are unseen, not sound.",
     )
@@ -164,7 +161,7 @@ def _close_up(study: Study, diagnosis: Diagnosis) -> list[Figure]:
         title="Probability of damage",
         limits=(0, 1),
         labels=[at for name in names for at in whereabouts.members[name]][:15],
-        sensors=sensor_nodes(study),
+        sensors=sensor_nodes(study.keys.sensors),
         close_up=True,
         caption="The likeliest place, close up.",
     )

@@ -14,6 +14,7 @@ from kingpost.structure.model import Factors
 from kingpost.structure.system import System, factorise
 
 _MOST_STEPS = 40
+_PRECISION = 1e-11  # of the response, at which further Ritz vectors are not sought
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ def complete_basis(
     modes: Modes,
     loads: np.ndarray,
     highest: float,
-    precision: float = 1e-11,
+    precision: float = _PRECISION,
 ) -> Basis:
     """A basis for the response to loads [case, freedom] up to the squared frequency `highest`."""
     squares, shapes = modes.every or (modes.squares, modes.shapes)
@@ -54,7 +55,7 @@ def _massless_vectors(
     split = system.massed
     if len(every[0]) < split:
         # Some combinations of the unknowns with mass are massless too.
-        return _ritz_vectors(system, factors, Modes(*every), loads, 0.0, 1e-11)
+        return _ritz_vectors(system, factors, Modes(*every), loads, 0.0, _PRECISION)
     stiffness = system.stiffness(factors)[split:, split:]
     static = factorise(stiffness).solve(loads[split:])
     vectors = orthonormal(static, loads[split:], (static * loads[split:]).sum(axis=0))

@@ -113,11 +113,11 @@ def pair(reference: IdentifiedModes, record: IdentifiedModes, changed: bool = Fa
     unlike[np.isnan(shifts) & ~np.outer(*shaped)] = 2 * _UNPAIRED
     shifts = np.nan_to_num(shifts)
     unlike += shifts**2  # of two pairings that tie, this favours the one that keeps the order
-    rows, columns = _assigned(abs(shifts) / _SHIFT + unlike)
+    rows, columns = assigned(abs(shifts) / _SHIFT + unlike)
     if changed and 2 * len(rows) <= min(unlike.shape):
         rows, columns = _scaled_alike(shifts, unlike, rows, columns)
     elif len(rows) > 2:
-        rows, columns = _assigned(abs(shifts - np.median(shifts[rows, columns])) / _SHIFT + unlike)
+        rows, columns = assigned(abs(shifts - np.median(shifts[rows, columns])) / _SHIFT + unlike)
     index[rows] = columns
     if changed:
         costs = (
@@ -125,7 +125,7 @@ def pair(reference: IdentifiedModes, record: IdentifiedModes, changed: bool = Fa
             + np.maximum(unlike, (1 - likeness(reference, record)) / _UNLIKENESS) / 2
         )
         costs[rows], costs[:, columns] = _UNPAIRED, _UNPAIRED
-        rows, columns = _assigned(costs)
+        rows, columns = assigned(costs)
         index[rows] = columns
     # Without shapes, nothing could show that two modes have crossed.
     blind = np.flatnonzero((index >= 0) & ~(shaped[0] & shaped[1][index]))
@@ -138,15 +138,16 @@ def _scaled_alike(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pairs after a large shift common to all, if that pairs nearly all; or else those given."""
     for common in shifts[0, :2]:
-        found = _assigned(abs(shifts - common) / _SHIFT + unlike)
+        found = assigned(abs(shifts - common) / _SHIFT + unlike)
         if len(found[0]) >= max(0.75 * min(unlike.shape), 2, len(rows) + 1):
             return found
     return rows, columns
 
 
-def _assigned(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows, columns = linear_sum_assignment(np.minimum(costs, _UNPAIRED))
-    good = costs[rows, columns] < _UNPAIRED
+def assigned(costs: np.ndarray, unpaired: float = _UNPAIRED) -> tuple[np.ndarray, np.ndarray]:
+    """The cheapest one-to-one pairs, less any that cost as much as being left `unpaired`."""
+    rows, columns = linear_sum_assignment(np.minimum(costs, unpaired))
+    good = costs[rows, columns] < unpaired
     return rows[good], columns[good]
 
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.special import chdtri
 
 from kingpost.vibration.modes import IdentifiedModes
+from kingpost.vibration.pooling import assigned
 
 # How setups differ beyond their errors, for pairing: time passes, and sensors' masses move.
 _COMMON_DRIFT, _OWN_DRIFT = 0.025, 0.01  # of log frequency: all modes together, and each besides
@@ -68,18 +68,12 @@ def partners_in(known: IdentifiedModes, setup: IdentifiedModes, sizes: np.ndarra
     unlike = np.full(shifts.shape, _UNPAIRED)
     for j, i in np.argwhere(rough < _UNPAIRED).tolist():
         unlike[j, i] = _unlikeness(known, i, setup, j, sizes)
-    rows, columns = _assigned(rough + unlike)
+    rows, columns = assigned(rough + unlike, _UNPAIRED)
     common = np.median(shifts[rows, columns]) if len(rows) > 2 else 0
-    rows, columns = _assigned((shifts - common) ** 2 / variances + unlike)
+    rows, columns = assigned((shifts - common) ** 2 / variances + unlike, _UNPAIRED)
     index = np.full(len(setup), -1)
     index[rows] = columns
     return index
-
-
-def _assigned(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows, columns = linear_sum_assignment(np.minimum(costs, _UNPAIRED))
-    good = costs[rows, columns] < _UNPAIRED
-    return rows[good], columns[good]
 
 
 def _unlikeness(

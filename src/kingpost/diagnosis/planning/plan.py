@@ -171,8 +171,10 @@ def _sentences(
 
 
 def _advice(sensors: pd.DataFrame, loss: float) -> list[str]:
+    if sensors.empty:
+        return []
+    last = sensors.iloc[-1]
     return [
         f"Adding {listed(list(sensors['sensor']), 'and')} would then find a loss of {loss:.0%} "
-        f"in {last.found} and name {last.distinct}."
-        for last in sensors.tail(1).itertuples()
+        f"in {last['found']} and name {last['distinct']}."
     ]
