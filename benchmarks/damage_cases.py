@@ -70,10 +70,10 @@ def _record_again_with_errors(case, folder):
         if "remounted" in errors:
             rows = _real_rows(real, sensors, {"gains", "tilt"}, random)
         modes = model.solve_modes(real, factors)
-        ratios = 0.015 + 0.004 * np.sin(2 * np.log(modes.squares) + case.seed)
+        ratios = 0.015 + 0.004 * np.sin(2 * np.log(modes.eigenvalues) + case.seed)
         shapes, places = np.vstack([loads, rows]) @ modes.shapes, np.arange(len(loads) + len(rows))
         table = generator().record(
-            *(random, modes.squares[:120], shapes[:, :120], ratios[:120]),
+            *(random, modes.eigenvalues[:120], shapes[:, :120], ratios[:120]),
             *(places[: len(loads)], places[len(loads) :], 256, 300 if case.ambient else 30),
             case.ambient,
         )

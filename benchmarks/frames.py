@@ -148,7 +148,7 @@ def main(arguments):
     for unbraced, published in IASC_ASCE_HZ.items():
         error = np.abs(iasc_asce_frequencies(unbraced) - published).max()
         print(f"IASC-ASCE, unbraced storeys {list(unbraced)}: within {error:.3f} Hz (target 0.02)")
-    squares = solve_modes(read_model(**bathe_wilson()), count=3).squares
+    squares = solve_modes(read_model(**bathe_wilson()), count=3).eigenvalues
     print(f"Bathe and Wilson: {squares.round(6)} (published {BATHE_WILSON_SQUARES})")
     plain = solve_modes(read_model(**los_alamos())).frequencies[1:]
     print(f"Los Alamos, plain model: {plain.round(2)} Hz (stated {LOS_ALAMOS_NOMINAL_HZ})")

@@ -190,7 +190,7 @@ def _work(who, model, result):
         times = {"reading": reading, "modes": seconds}
         times["frequencies"] = _timed(lambda: sensitivities(structure, None, modes, rows[:0]))[1]
         times["shapes"] = _timed(lambda: sensitivities(structure, None, modes, rows))[1]
-        squares = modes.squares.tolist()
+        squares = modes.eigenvalues.tolist()
     Path(result).write_text(json.dumps({"squares": squares, **times}), encoding="utf-8")
 
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
-from kingpost.errors import InputError, nearest
+from kingpost.errors import InputError
 
 Values = TypeVar("Values")
 
@@ -117,40 +117,6 @@ def unit_of(heading: str) -> str:
     )
     unit = split_unit(heading)[1] or split_unit(re.sub(r" ?\([^()]*\)$", "", heading))[1]
     return unit or (suffix[1] if suffix else "")
-
-
-@lru_cache(65536)
-def bare_name(heading: str) -> str:
-    """A heading without what may differ when it is typed again: unit, case and spacing."""
-    return re.sub(r"[\s_]+", " ", _fold(split_unit(heading)[0]))
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
-def match_name(name: str, known: Sequence[str], what: str) -> str:
-    """The one known name that is meant. It may have a unit that `name` lacks, or another case."""
-    if name in known:
-        return name
-    unit = canonical(split_unit(name := str(name))[1])
-    found = [other for other in known if _fold(other) == _fold(name)] or [
-        other
-        for other in known
-        if bare_name(other) == bare_name(name) and unit in ("", canonical(split_unit(other)[1]))
-    ]
-    if len(found) == 1:
-        return found[0]
-    remedy = f"Choose one of: {', '.join(found)}" if found else nearest(name, known)
-    raise InputError(f"There is no {'single ' * bool(found)}{what} '{name}'", remedy=remedy)
-
-
-def match_names(pattern: str, known: Sequence[str]) -> list[str]:
-    """The channels that a name means, where * stands for any text."""
-    form = re.compile(".*".join(map(re.escape, _fold(pattern).split("*"))))
-    wild = "*" in pattern and pattern not in known
-    found = [name for name in known if form.fullmatch(_fold(name))] if wild else []
-    return found or [match_name(pattern, known, "channel")]
 
 
 def seconds_per(unit: str) -> float | None:

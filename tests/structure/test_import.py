@@ -29,7 +29,7 @@ class Both:
         structure = read_model(**keys)
         self.ops.constraints("Transformation")
         expected = np.sqrt(self.ops.eigen("-fullGenLapack", count))
-        assert np.sqrt(solve_modes(structure, count=count).squares) == pytest.approx(
+        assert np.sqrt(solve_modes(structure, count=count).eigenvalues) == pytest.approx(
             expected, rel=1e-6
         )
         return structure, " ".join(notes)
@@ -125,7 +125,7 @@ def test_stubs_of_the_nine_bay_truss_become_its_joints(ops, nine_bay):
     keys = session.outcome()[0]
     structure = read_model(**keys)
     assert (len(structure.nodes), keys["joints"], structure.damping) == (36, 1e4, original.damping)
-    assert solve_modes(structure).squares == pytest.approx(solve_modes(original).squares)
+    assert solve_modes(structure).eigenvalues == pytest.approx(solve_modes(original).eigenvalues)
 
 
 @pytest.mark.parametrize("flag", [(), ("-doRayleigh", 1)])
@@ -217,9 +217,9 @@ def test_scripts_with_loops_procedures_and_analyses(cli, tmp_path, name, text):
     structure = read_model(tmp_path / "out/model.toml")
     low, high = np.sort(np.meshgrid([100, 200, 300], [100, 200, 300]), axis=0)
     flexibility = low**2 * (3 * high - low) / (6 * 29000 * 800)
-    squares = solve_modes(structure).squares
-    assert squares == pytest.approx(1 / np.linalg.eigvalsh(0.1 * flexibility)[::-1])
-    assert structure.damping.ratios(squares)[0] == pytest.approx(0.03)
+    eigenvalues = solve_modes(structure).eigenvalues
+    assert eigenvalues == pytest.approx(1 / np.linalg.eigvalsh(0.1 * flexibility)[::-1])
+    assert structure.damping.ratios(eigenvalues)[0] == pytest.approx(0.03)
     assert structure.coordinates[3, 1] == pytest.approx(7.62)
 
 

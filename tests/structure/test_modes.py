@@ -37,7 +37,7 @@ def test_iasc_asce_frame(unbraced):
 
 
 def test_bathe_and_wilson_frame():
-    found = solve_modes(read_model(**frames.bathe_wilson()), count=3).squares
+    found = solve_modes(read_model(**frames.bathe_wilson()), count=3).eigenvalues
     assert found == pytest.approx(frames.BATHE_WILSON_SQUARES, rel=1e-5)
 
 
@@ -56,27 +56,29 @@ def test_dtu_storeys_can_fit_the_measured_frequencies(shared):
 
 def test_one_mass_on_a_spring():
     keys = frames.shear_building(["top"], [4.0], [100.0])
-    assert solve_modes(read_model(**keys)).squares == pytest.approx([25])
+    assert solve_modes(read_model(**keys)).eigenvalues == pytest.approx([25])
 
 
 def test_tip_mass_with_root_spring_and_shear(beam):
     keys = beam(plane="xz", joints=5e5, section={"density": 0.0, "Az": 4e-4})
     keys["nodes"][1]["mass_z"] = 10
     give = 2**3 / (3 * 2e11 * 2e-6) + 2**2 / 5e5 + 2 / (8e10 * 4e-4)
-    assert solve_modes(read_model(**keys)).squares == pytest.approx([1 / (10 * give)], rel=1e-12)
+    assert solve_modes(read_model(**keys)).eigenvalues == pytest.approx(
+        [1 / (10 * give)], rel=1e-12
+    )
 
 
 @pytest.mark.parametrize(("count", "mass"), [(30, "consistent"), (700, "lumped")])
 def test_cantilever_converges_to_the_continuous_beam(beam, count, mass):
     modes = solve_modes(read_model(**beam(count, 20.0, plane="xz", mass=mass)), count=3)
     roots = np.array([1.875104069, 4.694091133, 7.854757438])
-    assert modes.squares == pytest.approx((roots / 20) ** 4 * 2e11 * 2e-6 / 7.85, rel=3e-5)
+    assert modes.eigenvalues == pytest.approx((roots / 20) ** 4 * 2e11 * 2e-6 / 7.85, rel=3e-5)
     assert modes.mechanisms == ()
 
 
 def test_a_free_beam_has_six_rigid_modes(beam):
     modes = solve_modes(read_model(**beam(8, fixed={}, mass="consistent")))
-    assert len(modes.mechanisms) == (modes.squares == 0).sum() == 6
+    assert len(modes.mechanisms) == (modes.eigenvalues == 0).sum() == 6
 
 
 @pytest.mark.parametrize("more", [{}, {"mass": "consistent", "joints": {"rx": "hinged"}}])
@@ -87,7 +89,7 @@ def test_idle_rotations_of_a_skew_bar_are_dropped(beam, more):
     for node in keys["nodes"]:
         node |= dict(zip("xyz", node["x"] * np.array([2, 3, 6]) / 7, strict=True))
     skew = solve_modes(read_model(**keys))
-    assert skew.squares == pytest.approx(straight.squares, rel=1e-9)
+    assert skew.eigenvalues == pytest.approx(straight.eigenvalues, rel=1e-9)
     assert skew.mechanisms == ()
 
 
@@ -98,7 +100,7 @@ def test_a_loose_node_is_named(beam):
     structure = read_model(**keys)
     modes = solve_modes(structure)
     assert modes.mechanisms == ("lost.x", "lost.y", "lost.z")
-    assert modes.squares[3:] == pytest.approx(solve_modes(read_model(**beam(2))).squares)
+    assert modes.eigenvalues[3:] == pytest.approx(solve_modes(read_model(**beam(2))).eigenvalues)
     assert "left out: bare.x, bare.y and bare.z" in kingpost.modes(structure).attrs["answer"]
     with pytest.raises(InputError, match="bare.z"):
         sensor_rows(structure, ["bare.z"])
@@ -106,10 +108,10 @@ def test_a_loose_node_is_named(beam):
 
 def test_tiny_rotary_masses_do_not_spoil_the_low_modes(beam):
     keys = beam(6)
-    plain = solve_modes(read_model(**keys), count=8).squares
+    plain = solve_modes(read_model(**keys), count=8).eigenvalues
     for node in keys["nodes"]:
         node |= dict.fromkeys(("mass_rx", "mass_ry", "mass_rz"), 1e-15)
-    assert solve_modes(read_model(**keys), count=8).squares == pytest.approx(plain, rel=1e-9)
+    assert solve_modes(read_model(**keys), count=8).eigenvalues == pytest.approx(plain, rel=1e-9)
 
 
 def test_ties_may_chain_and_meet_a_support():
@@ -117,7 +119,7 @@ def test_ties_may_chain_and_meet_a_support():
     pairs = ("cb", "ab", "ca")
     keys["ties"] = [{"leader": leader, "followers": [follower]} for leader, follower in pairs]
     keys["nodes"][1]["fixed"] = "x"
-    assert solve_modes(read_model(**keys)).squares == pytest.approx([15])
+    assert solve_modes(read_model(**keys)).eigenvalues == pytest.approx([15])
 
 
 def test_a_model_without_mass_is_refused(beam):
@@ -139,7 +141,7 @@ def test_modes_solve_the_equations_of_motion(random_frame, seed, mass):
     momenta = system.mass(factors) @ shapes
     assert shapes.T @ momenta == pytest.approx(np.eye(8), abs=1e-8)
     assert stiffness @ shapes == pytest.approx(
-        momenta * modes.squares, abs=1e-7 * modes.squares[-1]
+        momenta * modes.eigenvalues, abs=1e-7 * modes.eigenvalues[-1]
     )
     assert energy_shares(structure, factors, modes).sum(axis=1) == pytest.approx(1)
 
@@ -151,12 +153,12 @@ def test_turning_a_model_leaves_its_frequencies(beam, seed):
         beam(3, mass="consistent", joints={"ry": 1e5, "rx": 1e4}),
         Rotation.random(rng=seed),
     )
-    before = solve_modes(read_model(**keys)).squares
+    before = solve_modes(read_model(**keys)).eigenvalues
     for node in keys["nodes"]:
         node |= dict(zip("xyz", turn.apply([node["x"], 0, 0]), strict=True))
     for member in keys["members"]:
         member |= dict(zip(("up_x", "up_y", "up_z"), turn.apply([0, 0, 1]), strict=True))
-    assert solve_modes(read_model(**keys)).squares == pytest.approx(before, rel=1e-7)
+    assert solve_modes(read_model(**keys)).eigenvalues == pytest.approx(before, rel=1e-7)
 
 
 @pytest.mark.parametrize("held", [True, False])
@@ -168,8 +170,8 @@ def test_sparse_and_dense_solvers_agree_on_repeated_modes_and_mechanisms(monkeyp
     dense = solve_modes(structure, count=16)
     monkeypatch.setattr(modal, "DENSE_UNKNOWNS", 10)
     sparse = pickle.loads(pickle.dumps(solve_modes(structure, count=16)))
-    assert sparse.every is None
-    assert sparse.squares == pytest.approx(dense.squares, rel=1e-8)
+    assert sparse.full_spectrum is None
+    assert sparse.eigenvalues == pytest.approx(dense.eigenvalues, rel=1e-8)
     assert len(sparse.mechanisms) == len(dense.mechanisms) == (0 if held else 6)
 
 
@@ -189,8 +191,10 @@ def test_the_sparse_solver_finds_every_copy_of_a_repeated_mode(beam):
         keys["nodes"] += [node | {"node": f"{node['node']}/{copy}"} for node in one["nodes"]]
         keys["members"] += [{k: f"{v}/{copy}" for k, v in row.items()} for row in one["members"]]
     modes = solve_modes(read_model(**keys), count=44)
-    assert modes.every is None
-    assert modes.squares == pytest.approx(solve_modes(read_model(**one)).squares.repeat(20)[:44])
+    assert modes.full_spectrum is None
+    assert modes.eigenvalues == pytest.approx(
+        solve_modes(read_model(**one)).eigenvalues.repeat(20)[:44]
+    )
 
 
 @pytest.mark.parametrize("stiffness", [1e21, 1e30])

@@ -10,17 +10,17 @@ from kingpost.structure import read_model, sensor_rows, solve_modes
 def test_stated_units_give_the_same_structure(beam):
     keys = beam(2, joints=1e5)
     keys["nodes"][2] |= {"mass": 40, "mass_ry": 2}
-    metric = solve_modes(read_model(**keys)).squares
+    metric = solve_modes(read_model(**keys)).eigenvalues
     keys = beam(2, 2000.0, joints=1e5, units={"length": "mm", "force": "kN", "mass": "t"})
     keys["nodes"][2] |= {"mass (kg)": 40, "mass_ry": 2000}
     keys["sections"]["steel"] = {"e": 200, "G": "80 GPa", "density": "7850 kg/m^3", "A": 1e3}
     keys["sections"]["steel"] |= {"Iy": 2e6, "Iz": "100 cm^4", "J": 1.5e6}
-    assert solve_modes(read_model(**keys)).squares == pytest.approx(metric, rel=1e-10)
+    assert solve_modes(read_model(**keys)).eigenvalues == pytest.approx(metric, rel=1e-10)
 
 
 def test_tables_saved_by_a_spreadsheet(beam, tmp_path):
     model = write_model(beam(2, 2.5), tmp_path)
-    expected = solve_modes(read_model(model)).squares
+    expected = solve_modes(read_model(model)).eigenvalues
     text = (
         "Node;X [mm];Y;Z;Fixed;Note\nN0;0;0;0;ALL;wall\n;;;;;\nN1;1250,0;0;0;;\nN2;2500;0;0;;tip\n"
     )
@@ -28,7 +28,7 @@ def test_tables_saved_by_a_spreadsheet(beam, tmp_path):
     members = pd.DataFrame({"Member": [1, 2], "Start": ["n0", "N1"], "End": ["N1", "N2"]})
     members.to_excel(tmp_path / "members.xlsx", index=False)
     structure = read_model(model, members="members.xlsx")
-    assert solve_modes(structure).squares == pytest.approx(expected)
+    assert solve_modes(structure).eigenvalues == pytest.approx(expected)
     assert [path.name for path in structure.sources] == ["model.toml", "nodes.csv", "members.xlsx"]
 
 
@@ -64,10 +64,10 @@ def test_a_class_changes_one_property_of_a_section(beam, tmp_path):
 
 
 def test_damping(beam):
-    squares = (2 * np.pi * np.array([2.0, 10.0, 30.0])) ** 2
+    eigenvalues = (2 * np.pi * np.array([2.0, 10.0, 30.0])) ** 2
 
     def ratios(**damping):
-        return read_model(**beam(damping=damping)).damping.ratios(squares)
+        return read_model(**beam(damping=damping)).damping.ratios(eigenvalues)
 
     assert ratios(ratio=[0.02, 0.05], at_hz=[2, 30])[[0, 2]] == pytest.approx([0.02, 0.05])
     assert ratios(ratio=[0.01, 0.03]) == pytest.approx([0.01, 0.03, 0.03])
@@ -139,11 +139,11 @@ def test_bad_models_exit_2_with_one_message(beam, cli, tmp_path, path, value, wo
 )
 def test_tables_headed_by_other_programs(beam, tmp_path, node, member, fixed):
     model = write_model(beam(1, 2.0), tmp_path)
-    expected = solve_modes(read_model(model)).squares
+    expected = solve_modes(read_model(model)).eigenvalues
     (tmp_path / "nodes.csv").write_text(f"{node},x,y,z,Support\n1,0,0,0,{fixed}\n2,2,0,0,0\n")
     (tmp_path / "members.csv").write_text(f"{member}\n1,1.0,2.0\n")
     structure = read_model(model, nodes=".\\nodes.csv")
-    assert solve_modes(structure).squares == pytest.approx(expected)
+    assert solve_modes(structure).eigenvalues == pytest.approx(expected)
     (tmp_path / "members.csv").write_text(f"{member}\n1,1,2\n#2,1,2\n")
     with pytest.raises(InputError, match="row 3: This row could be a comment"):
         read_model(model)

@@ -37,7 +37,7 @@ def test_reanalysis_gives_the_full_solver_s_modes_and_slopes(base, left):
     factors = damaged(base.factors, [3, 57, 58], left)
     factors = replace(factors, masses=factors.masses * np.where(np.arange(36) == 4, 2, 1))
     (modes, basis), full = base.solve(factors), solve_modes(base.structure, factors)
-    assert modes.squares[:8] == pytest.approx(full.squares[:8], rel=1e-5)
+    assert modes.eigenvalues[:8] == pytest.approx(full.eigenvalues[:8], rel=1e-5)
     assert agreement(modes.shapes[:, :8], full.shapes[:, :8]).min() > 1 - 1e-6
     signs = np.sign(np.sum(modes.shapes[:, :8] * full.shapes[:, :8], axis=0))[:, None, None]
     found = sensitivities(base.structure, factors, modes, base.rows, range(8), basis=basis)
@@ -55,9 +55,11 @@ def test_condensed_softenings_give_the_full_solver_s_modes(base, left):
     for batch in condense(base, sparse.csc_array(marks)):
         effects = batch.effects(1 / left - 1)
         for number, stiffness, mass, seen in zip(batch.numbers, *effects, strict=True):
-            squares, turn = linalg.eigh(np.diag(base.modes.squares) + stiffness, np.eye(30) + mass)
+            eigenvalues, turn = linalg.eigh(
+                np.diag(base.modes.eigenvalues) + stiffness, np.eye(30) + mass
+            )
             full = solve_modes(base.structure, damaged(base.factors, groups[number], left))
-            assert squares[:5] == pytest.approx(full.squares[:5], rel=0.03)
+            assert eigenvalues[:5] == pytest.approx(full.eigenvalues[:5], rel=0.03)
             shapes = (base.rows @ base.modes.shapes + seen.T) @ turn[:, :3]
             assert agreement(shapes, base.rows @ full.shapes[:, :3]).min() > 0.99
             checked += 1
@@ -85,7 +87,7 @@ def test_a_crack_is_a_short_weak_length():
     weak = replace(Factors.ones(fine), members=np.r_[np.ones(9), 0.2, 0.2, np.ones(9)])
     cracked = replace(Factors.ones(coarse), cracks=np.array([[1, 0.2, 1]]))
     modes = solve_modes(coarse, cracked)
-    assert modes.squares[0] == pytest.approx(solve_modes(fine, weak).squares[0], rel=2e-3)
+    assert modes.eigenvalues[0] == pytest.approx(solve_modes(fine, weak).eigenvalues[0], rel=2e-3)
     nudged = solve_modes(coarse, replace(cracked, cracks=np.array([[1, 0.2 + 1e-7, 1]])))
-    slopes = sensitivities(coarse, cracked, modes, np.zeros((0, 12))).squares[:, -2]
-    assert slopes[0] == pytest.approx((nudged.squares - modes.squares)[0] / 1e-7, rel=1e-4)
+    slopes = sensitivities(coarse, cracked, modes, np.zeros((0, 12))).eigenvalues[:, -2]
+    assert slopes[0] == pytest.approx((nudged.eigenvalues - modes.eigenvalues)[0] / 1e-7, rel=1e-4)

@@ -23,11 +23,11 @@ def test_derivatives_match_finite_differences(random_frame, seed, mass):
     def observed(values):
         moved = solve_modes(structure, unpack(structure, values), 6)
         signs = np.sign((moved.shapes * modes.shapes).sum(axis=0))
-        return np.vstack([moved.squares, rows @ moved.shapes * signs]).T[which]
+        return np.vstack([moved.eigenvalues, rows @ moved.shapes * signs]).T[which]
 
     steps = 1e-4 * np.eye(size)
     slopes = np.stack([(observed(values + s) - observed(values - s)) / 2e-4 for s in steps], -1)
-    analytic = np.concatenate([found.squares[:, None], found.shapes], axis=1)
+    analytic = np.concatenate([found.eigenvalues[:, None], found.shapes], axis=1)
     assert (np.abs(analytic - slopes) <= 2e-5 * np.abs(slopes).max(axis=2, keepdims=True)).all()
 
 
@@ -39,7 +39,7 @@ def test_sparse_derivatives_equal_the_full_modal_sum(monkeypatch):
     sparse = solve_modes(structure, count=12)
     signs = np.sign((dense.shapes * sparse.shapes).sum(axis=0))[:, None, None]
     whole, partial = (sensitivities(structure, None, modes, rows) for modes in (dense, sparse))
-    assert np.allclose(partial.squares, whole.squares, atol=1e-8 * whole.squares.max())
+    assert np.allclose(partial.eigenvalues, whole.eigenvalues, atol=1e-8 * whole.eigenvalues.max())
     assert np.allclose(partial.shapes * signs, whole.shapes, 0, 1e-6 * np.abs(whole.shapes).max())
 
 
@@ -47,6 +47,6 @@ def test_repeated_modes_and_mechanisms_have_finite_derivatives(beam):
     structure = read_model(**beam(4, fixed={0: "xyz"}, section={"Iz": 2e-6}))
     modes = solve_modes(structure, count=6)
     found = sensitivities(structure, None, modes, sensor_rows(structure, ["N4.y", "N2.z"]))
-    assert modes.squares[2] == pytest.approx(modes.squares[3])
+    assert modes.eigenvalues[2] == pytest.approx(modes.eigenvalues[3])
     assert np.abs(found.shapes).max() < 10 * np.abs(modes.shapes).max()
-    assert found.squares[:, :4].sum(axis=1) == pytest.approx(modes.squares, abs=1e-6)
+    assert found.eigenvalues[:, :4].sum(axis=1) == pytest.approx(modes.eigenvalues, abs=1e-6)

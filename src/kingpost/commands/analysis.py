@@ -5,9 +5,10 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, create_model
 
-from kingpost import outputs, units
+from kingpost import outputs
 from kingpost.commands import records
 from kingpost.errors import InputError
+from kingpost.names import match_names
 from kingpost.record import Record
 from kingpost.settings import Settings, check
 
@@ -49,7 +50,7 @@ def named(record: Record, names: str | Sequence[str] | None) -> list[str]:
     """The channels that these names mean: case and unit may be left out, and * is any text."""
     patterns = [names] if isinstance(names, str) else [] if names is None else names
     try:
-        found = [units.match_names(str(pattern), record.channels) for pattern in patterns]
+        found = [match_names(str(pattern), record.channels) for pattern in patterns]
     except InputError as error:
         error.file = record.origin
         raise

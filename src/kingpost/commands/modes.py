@@ -95,7 +95,7 @@ def _table(structure: Structure, found: Modes, sensors: dict[str, Sensor]) -> pd
     head = {
         "mode": np.arange(1, len(peaks) + 1),
         "frequency": found.frequencies,
-        "damping": structure.damping.ratios(found.squares),
+        "damping": structure.damping.ratios(found.eigenvalues),
     }
     scaled = (shapes / np.where(seen, peaks, np.inf)).T.round(12) + 0.0
     return pd.concat([pd.DataFrame(head), pd.DataFrame(scaled, columns=names)], axis=1)

@@ -13,12 +13,12 @@ from kingpost.diagnosis.measuring import in_si_units, sensors_in
 from kingpost.diagnosis.study import Study, read_study
 from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
+from kingpost.names import bare_name
 from kingpost.outputs import Run, publish
 from kingpost.readers import select
 from kingpost.record import Record
 from kingpost.report.vibration import modes_answer, modes_report
 from kingpost.settings import as_list
-from kingpost.units import bare_name
 from kingpost.vibration import merged, to_table
 from kingpost.vibration.quantities import Quantity, quantity_of
 from kingpost.vibration.setups import identify_setup

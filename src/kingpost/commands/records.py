@@ -14,9 +14,10 @@ import pandas as pd
 from kingpost import files, outputs, readers, units
 from kingpost import gauges as gauging
 from kingpost.errors import InputError, nearest
+from kingpost.names import match_names
 from kingpost.readers import merging
 from kingpost.readers.options import ReadOptions
-from kingpost.readers.reading import Reading
+from kingpost.readers.reading import ReadContext
 from kingpost.readers.sources import Source, expand
 from kingpost.readers.text import companion
 from kingpost.record import Record
@@ -68,7 +69,7 @@ def convert(source: Any, *, out: files.PathLike | None = None, **options: Any) -
     run = outputs.Run("convert", options)
     if out is None:
         return read(source, **options)
-    inputs = [item for item in expand(source, Reading(ReadOptions())) if isinstance(item, Path)]
+    inputs = [item for item in expand(source, ReadContext(ReadOptions())) if isinstance(item, Path)]
     if (target := Path(out, "record.csv")).resolve() in map(Path.resolve, inputs):
         raise InputError(
             "This input would be overwritten", file=target, remedy="Give another --out"
@@ -93,7 +94,7 @@ def _load(source: Any, options: Mapping[str, Any], most: int | None = 8) -> Reco
     gauges = None if table is None else gauging.read_gauges(table)
     seconds = None if every is None else units.duration(every)
     wanted = [*map(str, channels), *(gauge.channel for gauge in (gauges.members if gauges else ()))]
-    reading = Reading(readers.check_options(known), wanted, most)
+    reading = ReadContext(readers.check_options(known), wanted, most)
     if isinstance(source, Record):
         record = _refine(readers.read_record(source, **known), gauges, seconds)
     elif readers.holds_modes(source):
@@ -112,7 +113,7 @@ def _load(source: Any, options: Mapping[str, Any], most: int | None = 8) -> Reco
 def _meant(pattern: str, record: Record) -> list[str]:
     with suppress(InputError):
         if "*" in pattern:
-            return units.match_names(pattern, record.channels)
+            return match_names(pattern, record.channels)
     return [pattern]
 
 
@@ -135,7 +136,10 @@ def _unready() -> Iterator[None]:
 
 
 def _gather(
-    gauges: gauging.Gauges | None, seconds: float | None, sources: list[Source], reading: Reading
+    gauges: gauging.Gauges | None,
+    seconds: float | None,
+    sources: list[Source],
+    reading: ReadContext,
 ) -> Record:
     size = sum(
         item.stat().st_size * (5 if item.suffix in (".gz", ".bz2", ".xz") else 1)
@@ -149,9 +153,9 @@ def _gather(
 
 
 def _stream(
-    gauges: gauging.Gauges | None, seconds: float, sources: list[Source], reading: Reading
+    gauges: gauging.Gauges | None, seconds: float, sources: list[Source], reading: ReadContext
 ) -> Record:
-    def prepared(frame: pd.DataFrame, reading: Reading) -> Record:
+    def prepared(frame: pd.DataFrame, reading: ReadContext) -> Record:
         stated = {name: unit for name, unit in reading.units.items() if unit}
         whole = frame.reindex(columns=list(reading.units))
         return readers.in_units(Record(whole, stated), reading.options.unit)
@@ -190,7 +194,7 @@ def _as_frame(record: Record) -> pd.DataFrame:
 
 
 def _not_a_record(source: Any, remedy: str) -> InputError:
-    file = readers.origin_of(expand(source, Reading(ReadOptions())))
+    file = readers.origin_of(expand(source, ReadContext(ReadOptions())))
     return InputError("This is a list of modes, not a record", file=file, remedy=remedy)
 
 

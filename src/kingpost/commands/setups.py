@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from kingpost import readers, units
+from kingpost import readers
 from kingpost.commands.records import load
 from kingpost.errors import InputError, blaming
+from kingpost.names import bare_name, match_names
 from kingpost.readers.options import ReadOptions
-from kingpost.readers.reading import Reading
+from kingpost.readers.reading import ReadContext
 from kingpost.readers.sources import expand
 from kingpost.record import Record
 from kingpost.settings import as_list
@@ -26,7 +27,7 @@ def load_setups(source: Any, reading: Mapping[str, Any]) -> list[Record]:
     if all(isinstance(each, Record) for each in as_list(source)):
         parts = as_list(source)
     else:
-        parts = expand(source, Reading(ReadOptions()))
+        parts = expand(source, ReadContext(ReadOptions()))
     if len(parts) > 1:
         # Whatever is wrong with one file, reading them together says so too, or mends it.
         try:
@@ -57,9 +58,9 @@ def _named_alike(records: Sequence[Record]) -> list[Record]:
     known: dict[str, None] = {}
     renamed = []
     for record in records:
-        free = {units.bare_name(name): name for name in known if name not in record.channels}
+        free = {bare_name(name): name for name in known if name not in record.channels}
         names = {
-            name: name if name in known else free.pop(units.bare_name(name), name)
+            name: name if name in known else free.pop(bare_name(name), name)
             for name in record.channels
         }
         stated = {names[name]: unit for name, unit in record.units.items() if name in names}
@@ -82,7 +83,7 @@ def named(patterns: Sequence[str], record: Record) -> list[str]:
     found = []
     for pattern in patterns:
         with suppress(InputError):
-            found += units.match_names(pattern, record.channels)
+            found += match_names(pattern, record.channels)
     return list(dict.fromkeys(found))
 
 
@@ -91,4 +92,4 @@ def check_named(patterns: Sequence[str], records: Sequence[Record]) -> None:
     channels = list(dict.fromkeys(name for record in records for name in record.channels))
     with blaming(records[0].origin if len(records) == 1 else None):
         for pattern in patterns:
-            units.match_names(pattern, channels)
+            match_names(pattern, channels)

@@ -77,7 +77,7 @@ def derive(
     condensed = tuple(condense(base, scenarios.softens[by_part].tocsc()))
     shares = scenarios.of_kind(*EVERYWHERE).astype(float)
     for batch in condensed:
-        shares[batch.numbers] = _shares(batch, base.modes.squares, modes)
+        shares[batch.numbers] = _shares(batch, base.modes.eigenvalues, modes)
     return replace(scenarios, odds=_odds(found, suspects), shares=shares, condensed=condensed)
 
 
@@ -124,7 +124,7 @@ def _cracks(
     """Only in members that bend. In a tie or a strut, a crack acts as a loss in the whole does."""
     structure, members = base.structure, base.structure.system.members
     forces = base.stiffness @ members.deform(base.modes.shapes[:, modes])
-    products = (forces / base.modes.squares[modes]) @ forces.mT
+    products = (forces / base.modes.eigenvalues[modes]) @ forces.mT
     whole = np.einsum("mbij,mbij->mb", members.flexibility[0], products).clip(1e-300)
     exposures = np.einsum("pmbij,mbij->mp", members.short_lengths, products) / whole.sum(1)[:, None]
     worst = np.einsum("pmbij,mbji->mpb", members.short_lengths, members.nominal).max(axis=2)
@@ -183,11 +183,11 @@ def _restated(scenario: Scenario, suspects: tuple[Suspect, ...], stated: Severit
     return replace(scenario, kind=replace(scenario.kind, severity=stated))
 
 
-def _shares(batch: Softenings, squares: np.ndarray, modes: np.ndarray) -> np.ndarray:
+def _shares(batch: Softenings, eigenvalues: np.ndarray, modes: np.ndarray) -> np.ndarray:
     """The share at which a total loss has the size that its gain in flexibility gives it."""
     slight, total = 1e-6, LARGEST_LOSS / (1 - LARGEST_LOSS)
     first, last = (
-        batch.flexibility_gained(squares, x)[:, modes].sum(axis=1) for x in (slight, total)
+        batch.flexibility_gained(eigenvalues, x)[:, modes].sum(axis=1) for x in (slight, total)
     )
     inverse_size = np.divide(first / slight, last, out=np.ones(len(last)), where=last > 1e-14)
     return (1 / LARGEST_LOSS - inverse_size).clip(0, 1)

@@ -11,6 +11,7 @@ import pandas as pd
 from kingpost import readers, units, vibration
 from kingpost.diagnosis.study import Source, Study
 from kingpost.errors import InputError, blaming, nearest
+from kingpost.names import bare_name
 from kingpost.parallel import Map
 from kingpost.progress import track
 from kingpost.record import Record
@@ -102,8 +103,8 @@ def _under_sensor_names(table: pd.DataFrame, sensors: Sequence[str]) -> pd.DataF
 def sensors_in(study: Study, record: Record) -> list[str]:
     """The study's sensors that a record has channels for. It must have some."""
     sensors = list(require_sensors(study))
-    channels = set(map(units.bare_name, record.channels))
-    held = [name for name in sensors if units.bare_name(name) in channels]
+    channels = set(map(bare_name, record.channels))
+    held = [name for name in sensors if bare_name(name) in channels]
     if not held:
         raise _no_channel(sensors[:1], record.channels, record.origin)
     return held

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kingpost import units
 from kingpost.errors import InputError
+from kingpost.names import match_names
 
 _RECENT, _LEAP, _RECURRING = 2000, 20, 3  # readings; times the median miss; leaps
 
@@ -18,7 +18,7 @@ def read_limits(
     everywhere = [name for name in readings if name not in inputs] or list(readings)
     limits: dict[str, tuple[float, float]] = {}
     for name, written in _entries(limit):
-        for channel in units.match_names(name, list(readings)) if name else everywhere:
+        for channel in match_names(name, list(readings)) if name else everywhere:
             lower, upper = _sides(written, readings[channel])
             # Of two limits on one side, the nearer is the one that is passed first.
             earlier = limits.get(channel, (np.nan, np.nan))

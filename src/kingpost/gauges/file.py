@@ -15,6 +15,7 @@ from pydantic import Field, field_validator, model_validator
 from kingpost import settings, tables, units
 from kingpost.errors import InputError, nearest
 from kingpost.files import PathLike
+from kingpost.names import bare_name
 from kingpost.tables import cells
 
 # What a modulus can be, in MPa. It shows the unit of a bare number, and catches a wrong one.
@@ -81,7 +82,7 @@ class Gauge(settings.Settings):
     def _keyword(cls, word: Any) -> Any:
         if not isinstance(word, str):
             return word
-        folded = units.bare_name(word).rstrip(".")
+        folded = bare_name(word).rstrip(".")
         return _SYNONYMS.get(folded, folded)
 
     @field_validator("channel", "name", "temperature", "rosette", mode="before")

@@ -11,6 +11,7 @@ import pandas as pd
 from kingpost import units
 from kingpost.errors import InputError, blaming
 from kingpost.gauges.file import Gauge, Gauges
+from kingpost.names import match_name
 from kingpost.record import Record
 from kingpost.words import counted
 
@@ -108,9 +109,9 @@ def _with_others(
     record: Record, gauges: Gauges, columns: dict[str, np.ndarray], stated: dict[str, str]
 ) -> Record:
     known, notes = record.channels, list(record.notes)
-    used = {units.match_name(gauge.channel, known, "channel") for gauge in gauges.members}
+    used = {match_name(gauge.channel, known, "channel") for gauge in gauges.members}
     heated = {
-        units.match_name(gauge.temperature, known, "channel"): gauge
+        match_name(gauge.temperature, known, "channel"): gauge
         for gauge in gauges.members
         if gauge.temperature
     }
@@ -157,7 +158,7 @@ def _readings(record: Record, gauges: Gauges) -> Iterator[tuple[Gauge, np.ndarra
 
 def _channel(name: str, record: Record) -> str:
     known = [name] if name in record.frame.columns else record.channels
-    return units.match_name(name, known, "channel")
+    return match_name(name, known, "channel")
 
 
 def _start(gauge: Gauge, record: Record) -> pd.Timestamp:

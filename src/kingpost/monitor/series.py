@@ -16,8 +16,9 @@ from kingpost.monitor import readings, replay
 from kingpost.monitor.clock import Clock, after
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
+from kingpost.names import match_names
 from kingpost.record import Record
-from kingpost.units import guess_temperatures, match_names
+from kingpost.units import guess_temperatures
 
 _MOST_CHANNELS = 2000
 

@@ -10,12 +10,13 @@ import pandas as pd
 
 from kingpost import settings, units
 from kingpost.errors import blaming
+from kingpost.names import match_name, match_names
 from kingpost.progress import track
 from kingpost.readers import merging
 from kingpost.readers.channels import Varies
 from kingpost.readers.modes import holds_modes, read_modes
 from kingpost.readers.options import ReadOptions
-from kingpost.readers.reading import Reading
+from kingpost.readers.reading import ReadContext
 from kingpost.readers.sources import Source, expand, is_logger_file, read_source
 from kingpost.readers.stamps import OpenOrder, WrongOrder
 from kingpost.record import Record
@@ -28,7 +29,7 @@ def read_record(source: Any, **options: Any) -> Record:
     """Read a path, a list of paths, a folder, a DataFrame or a Series. See `ReadOptions`."""
     if isinstance(source, Record):
         return in_units(source, check_options(options).unit)
-    return settle(source, Reading(check_options(options)), whole_record)
+    return settle(source, ReadContext(check_options(options)), whole_record)
 
 
 def check_options(options: Mapping[str, Any]) -> ReadOptions:
@@ -36,7 +37,9 @@ def check_options(options: Mapping[str, Any]) -> ReadOptions:
     return settings.check(ReadOptions, {key: options[key] for key in options if key not in unset})
 
 
-def settle(source: Any, reading: Reading, job: Callable[[list[Source], Reading], Result]) -> Result:
+def settle(
+    source: Any, reading: ReadContext, job: Callable[[list[Source], ReadContext], Result]
+) -> Result:
     """Do a job on the files, and again if later rows settle what earlier ones left open."""
     reading.order = reading.order or reading.options.dates
     source = list(source) if isinstance(source, Iterator) else source
@@ -56,14 +59,14 @@ def settle(source: Any, reading: Reading, job: Callable[[list[Source], Reading],
         return results[0]
 
 
-def blocks(sources: list[Source], reading: Reading) -> Iterator[pd.DataFrame]:
+def blocks(sources: list[Source], reading: ReadContext) -> Iterator[pd.DataFrame]:
     """The sources a block at a time, each block in order and without repeats."""
     parts = ((source, frames) for source in sources for frames in read_source(source, reading))
     for source, frames in track(parts, "Reading"):
         yield merging.merge(frames, reading, origin_of([source]))
 
 
-def whole_record(sources: list[Source], reading: Reading) -> Record:
+def whole_record(sources: list[Source], reading: ReadContext) -> Record:
     frames, cells = [], 0
     for block in blocks(sources, reading):
         frames.append(block)
@@ -72,7 +75,7 @@ def whole_record(sources: list[Source], reading: Reading) -> Record:
     return in_units(as_record(frame, sources, reading), reading.options.unit)
 
 
-def as_record(frame: pd.DataFrame, sources: list[Source], reading: Reading) -> Record:
+def as_record(frame: pd.DataFrame, sources: list[Source], reading: ReadContext) -> Record:
     stated = {name: unit for name, unit in reading.units.items() if unit}
     paths = tuple(source for source in sources if isinstance(source, Path))
     return Record(frame, stated, reading.notes(), paths)
@@ -86,7 +89,7 @@ def origin_of(sources: list[Source]) -> str:
 def select(record: Record, names: Sequence[str]) -> Record:
     """The named channels, under those names. A name may differ in case, or lack the unit."""
     with blaming(record.origin):
-        found = {name: units.match_name(name, record.channels, "channel") for name in names}
+        found = {name: match_name(name, record.channels, "channel") for name in names}
     frame = record.frame[list(found.values())].set_axis(list(found), axis=1)
     stated = {name: record.units[own] for name, own in found.items() if own in record.units}
     return replace(record, frame=frame, units=stated)
@@ -99,7 +102,7 @@ def in_units(record: Record, wanted: Mapping[str, str]) -> Record:
     frame, stated, notes = record.frame.copy(deep=False), dict(record.units), list(record.notes)
     for pattern, unit in wanted.items():
         with blaming(record.origin, f"unit of '{pattern}'"):
-            for name in units.match_names(pattern, list(frame.columns)):
+            for name in match_names(pattern, list(frame.columns)):
                 frame[name] = units.convert(frame[name], old := stated.pop(name, None), unit)
                 stem, written = units.split_unit(name)[0], units.unit_of(name)
                 new = f"{stem} ({unit})" if written and written != unit else name

@@ -11,8 +11,9 @@ import pyarrow as arrow
 
 from kingpost import units
 from kingpost.errors import InputError, blaming
+from kingpost.names import bare_name
 from kingpost.readers import merging, times
-from kingpost.readers.reading import Reading, Table, convertible
+from kingpost.readers.reading import ReadContext, Table, convertible
 from kingpost.readers.values import as_numbers, blank_codes, is_text
 from kingpost.tables.cells import tidy
 from kingpost.words import listed
@@ -47,7 +48,7 @@ def _role(heading: str) -> str:
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, name)), "")
 
 
-def frames_of(whole: Table, reading: Reading) -> Iterator[pd.DataFrame]:
+def frames_of(whole: Table, reading: ReadContext) -> Iterator[pd.DataFrame]:
     """The readings as frames of channels, in the order of the file's rows."""
     if not len(whole.rows):
         time = times.time_column(whole, reading)
@@ -60,7 +61,7 @@ def frames_of(whole: Table, reading: Reading) -> Iterator[pd.DataFrame]:
         yield from _frames(table, reading)
 
 
-def _frames(table: Table, reading: Reading) -> Iterator[pd.DataFrame]:
+def _frames(table: Table, reading: ReadContext) -> Iterator[pd.DataFrame]:
     when, offsets, used = times.read_times(table, reading)
     timed = ~np.isnat(when) if when.dtype.kind == "M" else np.abs(when) < 1e15
     columns = {
@@ -112,7 +113,7 @@ def _zone_note(stated: bool, zone: str | None) -> str:
     return f"the stamps {'state their zone' if stated else f'are in {zone}'}; times are put in UTC"
 
 
-def _forget_filled(columns: Columns, reading: Reading) -> None:
+def _forget_filled(columns: Columns, reading: ReadContext) -> None:
     """What `fill` estimated must never come back as a measurement."""
     for flag in [name for name in columns if name.endswith(" [filled]")]:
         values, filled = columns.get(name := flag.removesuffix(" [filled]")), columns[flag]
@@ -123,7 +124,9 @@ def _forget_filled(columns: Columns, reading: Reading) -> None:
                 columns.pop(f"{name} [{part}]", None)
 
 
-def _take_units_beside(table: Table, columns: Columns, timed: np.ndarray, reading: Reading) -> None:
+def _take_units_beside(
+    table: Table, columns: Columns, timed: np.ndarray, reading: ReadContext
+) -> None:
     """A column of units belongs to the readings on its left, and may change part way."""
     for name, beside in list(pairwise(columns)):
         headed = _role(beside) == "unit" or re.search(r"(?i)[\W_\d]units?$|^units?[\W_\d]", beside)
@@ -151,8 +154,8 @@ def _names(label: str, names: list[str]) -> list[str]:
     return [label if len(names) == 1 else f"{label}.{name}" for name in names]
 
 
-def _channels(table: Table, columns: Columns, reading: Reading) -> list[str]:
-    wanted = set(map(units.bare_name, columns if table.verbatim else reading.wanted))
+def _channels(table: Table, columns: Columns, reading: ReadContext) -> list[str]:
+    wanted = set(map(bare_name, columns if table.verbatim else reading.wanted))
     kept, aside = [], {}
     for name, values in columns.items():
         role, unnamed = _role(name), name.startswith("column_")
@@ -160,11 +163,7 @@ def _channels(table: Table, columns: Columns, reading: Reading) -> list[str]:
             aside[name] = "holds no readings"
         elif unnamed and np.isnan(values).all():
             continue
-        elif (
-            (role or unnamed)
-            and units.bare_name(name) not in wanted
-            and _is_bookkeeping(role, values)
-        ):
+        elif (role or unnamed) and bare_name(name) not in wanted and _is_bookkeeping(role, values):
             aside[name] = (
                 f"is a {role or 'counter'}, not a reading (name it with --channel to keep it)"
             )
@@ -188,7 +187,7 @@ def _is_bookkeeping(role: str, values: np.ndarray) -> bool:
 
 
 def _set_aside_untimed(
-    table: Table, name: str, timed: np.ndarray, values: np.ndarray, reading: Reading
+    table: Table, name: str, timed: np.ndarray, values: np.ndarray, reading: ReadContext
 ) -> None:
     column, valued = table.columns[name], ~np.isnan(values).all(axis=0)
     written = ~timed & column.is_valid().to_numpy(zero_copy_only=False)
@@ -233,7 +232,7 @@ def _labels(column: arrow.Array) -> tuple[np.ndarray, list[str]]:
 
 
 def _keys(
-    table: Table, columns: Columns, when: np.ndarray, timed: np.ndarray, reading: Reading
+    table: Table, columns: Columns, when: np.ndarray, timed: np.ndarray, reading: ReadContext
 ) -> list[str]:
     """The columns that say which sensor each row of a long table is from."""
     if reading.options.by:
@@ -288,7 +287,7 @@ def _interleaves(when: np.ndarray, group: np.ndarray, finer: np.ndarray, worded:
 
 
 def _groups(
-    table: Table, keys: list[str], unit: str | None, timed: np.ndarray, reading: Reading
+    table: Table, keys: list[str], unit: str | None, timed: np.ndarray, reading: ReadContext
 ) -> Iterator[tuple[str, str, np.ndarray | slice]]:
     """Each sensor's label, unit and rows."""
     if not keys:

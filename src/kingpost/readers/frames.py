@@ -11,10 +11,11 @@ import pyarrow as arrow
 
 from kingpost import units
 from kingpost.errors import InputError, blaming
+from kingpost.names import match_name
 from kingpost.readers.blocks import text_columns, whole
 from kingpost.readers.channels import frames_of
 from kingpost.readers.layout import blank_table, distinct_names, find_layout
-from kingpost.readers.reading import Reading, Table
+from kingpost.readers.reading import ReadContext, Table
 from kingpost.readers.times import time_column
 from kingpost.settings import as_list
 from kingpost.tables import cells
@@ -23,15 +24,15 @@ from kingpost.tables.rows import Rows, as_cell, decoding, read_sheets
 _INDEX = "__index_level_0__"
 
 
-def chosen(names: list[str], reading: Reading, path: Path, what: str) -> list[str]:
+def chosen(names: list[str], reading: ReadContext, path: Path, what: str) -> list[str]:
     if reading.options.sheet is None:
         return names
     reading.applied.add("sheet")
     with blaming(path):
-        return [units.match_name(reading.options.sheet, names, what)]
+        return [match_name(reading.options.sheet, names, what)]
 
 
-def workbook_frames(path: Path, reading: Reading, source: Path) -> Iterator[pd.DataFrame]:
+def workbook_frames(path: Path, reading: ReadContext, source: Path) -> Iterator[pd.DataFrame]:
     """Every sheet that holds a record. Sheets for different sensors lend channels their names."""
     sheets = read_sheets(source)
     tables, spans, faults = {}, [], {}
@@ -73,7 +74,7 @@ def _overlap(frames: list[tuple[str, pd.DataFrame]]) -> bool:
     return False
 
 
-def _sheet(origin: str, rows: Rows, reading: Reading) -> Table:
+def _sheet(origin: str, rows: Rows, reading: ReadContext) -> Table:
     layout = find_layout(rows[:1000])
     blank = blank_table(origin, layout, rows, reading)
     body = {at + 1: row for at, row in enumerate(rows) if at >= layout.start and any(row)}
@@ -108,7 +109,7 @@ def parquet_tables(path: Path, source: Path) -> Iterator[Table]:
             start += len(batch)
 
 
-def pandas_table(data: pd.DataFrame | pd.Series, reading: Reading) -> Table:
+def pandas_table(data: pd.DataFrame | pd.Series, reading: ReadContext) -> Table:
     frame = pd.DataFrame(data)
     if isinstance(data, pd.Series) and data.name is None:
         frame.columns = ["value"]

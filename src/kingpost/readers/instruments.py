@@ -15,7 +15,7 @@ import pyarrow as arrow
 from kingpost.errors import InputError
 from kingpost.readers.frames import chosen, typed_table
 from kingpost.readers.layout import names_time
-from kingpost.readers.reading import Reading, Table
+from kingpost.readers.reading import ReadContext, Table
 from kingpost.tables.rows import decoding
 from kingpost.words import listed
 
@@ -24,7 +24,7 @@ _RATE = re.compile(r"(.*\.)?(fs|sr|rate|sampl(e|ing)_?(rate|freq(uency)?)|(?P<st
 
 
 @contextmanager
-def _tdms_warnings(path: Path, reading: Reading) -> Iterator[None]:
+def _tdms_warnings(path: Path, reading: ReadContext) -> Iterator[None]:
     """npTDMS logs what it cannot read, and goes on. That becomes a note, or else an error."""
     from nptdms.log import log_manager
 
@@ -44,7 +44,7 @@ def _tdms_warnings(path: Path, reading: Reading) -> Iterator[None]:
         logger.removeHandler(listener)
 
 
-def tdms_tables(path: Path, reading: Reading, source: Path) -> Iterator[Table]:
+def tdms_tables(path: Path, reading: ReadContext, source: Path) -> Iterator[Table]:
     """A table for each set of channels that share their start, rate and length."""
     from nptdms import TdmsFile
 
@@ -103,7 +103,7 @@ def uff_sets(path: Path, kind: int, source: Path) -> list[dict[str, Any]]:
         return [file.read_sets(int(at)) for at in np.flatnonzero(file.get_set_types() == kind)]
 
 
-def uff_tables(path: Path, reading: Reading, source: Path) -> Iterator[Table]:
+def uff_tables(path: Path, reading: ReadContext, source: Path) -> Iterator[Table]:
     functions = uff_sets(path, 58, source)
     histories = [
         item
@@ -144,7 +144,7 @@ def place_name(node: int, direction: int) -> str:
     return f"{node}{'-' * (direction < 0)}{axis}"
 
 
-def mat_table(path: Path, reading: Reading, source: Path) -> Table:
+def mat_table(path: Path, reading: ReadContext, source: Path) -> Table:
     """The longest vectors and matrices, timed by a time vector or by a scalar such as fs or dt."""
     with decoding("MAT", path):
         variables = dict(_variables(_load_mat(source)))

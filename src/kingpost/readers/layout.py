@@ -12,7 +12,7 @@ import pyarrow as arrow
 from kingpost import units
 from kingpost.errors import InputError
 from kingpost.readers.options import zone
-from kingpost.readers.reading import Reading, Table
+from kingpost.readers.reading import ReadContext, Table
 from kingpost.tables import cells
 from kingpost.tables.rows import Rows
 
@@ -214,7 +214,7 @@ def _stated_zone(rows: Rows) -> str | None:
     return None
 
 
-def blank_table(origin: str, layout: Layout, rows: Rows, reading: Reading) -> Table:
+def blank_table(origin: str, layout: Layout, rows: Rows, reading: ReadContext) -> Table:
     """The table without its rows, once what stands above them has been noted."""
     below = rows[max(layout.header, default=0) + 1 : layout.start]
     unread = sum(bool(re.search(r"\d\d", "".join(row))) for row in below) > 1

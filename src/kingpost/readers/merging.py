@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from kingpost.errors import InputError
-from kingpost.readers.reading import Reading
+from kingpost.readers.reading import ReadContext
 
 MOST_CELLS = 600_000_000
 Change = Callable[[pd.DataFrame], pd.DataFrame]
 
 
-def merge(frames: Sequence[pd.DataFrame], reading: Reading, origin: str) -> pd.DataFrame:
+def merge(frames: Sequence[pd.DataFrame], reading: ReadContext, origin: str) -> pd.DataFrame:
     """One row for each time, in order. Equal repeats merge; unequal ones are reported."""
     names = list(dict.fromkeys(name for frame in frames for name in frame.columns.tolist()))
     alike = defaultdict(list)
@@ -61,7 +61,7 @@ def _ticks(index: pd.Index) -> np.ndarray:
 
 
 def _settle(
-    merged: np.ndarray, rows: np.ndarray, values: np.ndarray, name: str, reading: Reading
+    merged: np.ndarray, rows: np.ndarray, values: np.ndarray, name: str, reading: ReadContext
 ) -> np.ndarray:
     """Fill one channel, and return the rows for which it has different readings."""
     present = ~np.isnan(values)
@@ -88,7 +88,7 @@ def _settle(
 
 
 def _report_clashes(
-    index: pd.Index, clashing: np.ndarray, rows: int, reading: Reading, origin: str
+    index: pd.Index, clashing: np.ndarray, rows: int, reading: ReadContext, origin: str
 ) -> None:
     times, dated = index[clashing], isinstance(index, pd.DatetimeIndex)
     if reading.options.repeats is None and rows >= 20 and (clashing.mean() > 0.6 or not dated):
@@ -138,10 +138,10 @@ def means(frame: pd.DataFrame, numbers: np.ndarray, seconds: float) -> pd.DataFr
 
 
 def stream_means(
-    blocks: Callable[[Reading], Iterator[pd.DataFrame]],
+    blocks: Callable[[ReadContext], Iterator[pd.DataFrame]],
     seconds: float,
     change: Change,
-    reading: Reading,
+    reading: ReadContext,
     origin: str,
 ) -> pd.DataFrame:
     """The means of `change(merge(blocks))`, holding only the periods that blocks share.

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from kingpost.readers.epochs import rounded
-from kingpost.readers.reading import Reading, Table
+from kingpost.readers.reading import ReadContext, Table
 from kingpost.readers.stamps import calendar
 from kingpost.readers.values import as_numbers
 
@@ -29,7 +29,7 @@ _SECONDS = {"hour": 3600, "minute": 60, "second": 1, "milli": 1e-3, "fraction": 
 _CLOCKS = {"hhmm": 1, "hhmmss": 100}  # what a minute counts for in a clock with no colons
 
 
-def find_parts(table: Table, reading: Reading) -> Parts:
+def find_parts(table: Table, reading: ReadContext) -> Parts:
     parts: Parts = {}
     for name in list(table.columns)[:10]:
         for part, (pattern, greatest) in _PARTS.items():

@@ -10,9 +10,9 @@ import pyarrow as arrow
 
 from kingpost import units
 from kingpost.errors import InputError
+from kingpost.names import bare_name
 from kingpost.readers.options import Order, ReadOptions
 from kingpost.tables.cells import Mark
-from kingpost.units import bare_name
 from kingpost.words import listed
 
 
@@ -33,7 +33,7 @@ class Table:
 
 
 @dataclass
-class Reading:
+class ReadContext:
     options: ReadOptions
     wanted: Sequence[str] = ()  # channels asked for by name, which are never set aside
     most: int | None = 8  # runs of rows, or channels, that one note lists
@@ -51,8 +51,8 @@ class Reading:
     )
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
-    def again(self) -> "Reading":
-        return Reading(self.options, self.wanted, self.most, self.order, self.keys)
+    def again(self) -> "ReadContext":
+        return ReadContext(self.options, self.wanted, self.most, self.order, self.keys)
 
     def decide(self, origin: str, decision: str) -> None:
         self.decisions[decision][origin] = None

@@ -14,7 +14,7 @@ import pandas as pd
 from kingpost.errors import InputError, nearest
 from kingpost.readers import frames, instruments, text
 from kingpost.readers.channels import frames_of
-from kingpost.readers.reading import Reading
+from kingpost.readers.reading import ReadContext
 from kingpost.tables.rows import WORKBOOK_STARTS, decoding
 
 _SUFFIXES = (
@@ -38,7 +38,7 @@ def is_logger_file(path: Path) -> bool:
     return not hidden and Path(name).suffix in _SUFFIXES.split()
 
 
-def expand(source: Any, reading: Reading) -> list[Source]:
+def expand(source: Any, reading: ReadContext) -> list[Source]:
     if isinstance(source, pd.DataFrame | pd.Series):
         return [source]
     if isinstance(source, str | os.PathLike):
@@ -52,7 +52,7 @@ def expand(source: Any, reading: Reading) -> list[Source]:
     return list({item if isinstance(item, Path) else id(item): item for item in found}.values())
 
 
-def _files(path: Path, reading: Reading) -> list[Path]:
+def _files(path: Path, reading: ReadContext) -> list[Path]:
     if path.is_dir():
         inside = [file for file in sorted(path.rglob("*")) if file.is_file()]
         files = [file for file in inside if is_logger_file(file) and not _is_apart(file, path)]
@@ -89,7 +89,7 @@ def format_of(path: Path) -> str:
     return "mat" if path.suffix.lower() == ".mat" and b"\0" in start else kind
 
 
-def read_source(source: Source, reading: Reading) -> Iterator[list[pd.DataFrame]]:
+def read_source(source: Source, reading: ReadContext) -> Iterator[list[pd.DataFrame]]:
     """The source's readings, a block of rows at a time."""
     if not isinstance(source, Path):
         yield list(frames_of(frames.pandas_table(source, reading), reading))
@@ -109,7 +109,7 @@ def read_source(source: Source, reading: Reading) -> Iterator[list[pd.DataFrame]
 
 
 def _read_binary(
-    kind: str, path: Path, plain: Path, reading: Reading
+    kind: str, path: Path, plain: Path, reading: ReadContext
 ) -> Iterator[list[pd.DataFrame]]:
     if kind == "workbook":
         yield list(frames.workbook_frames(path, reading, plain))

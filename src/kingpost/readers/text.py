@@ -19,7 +19,7 @@ from kingpost.files import encoding_of
 from kingpost.readers.blocks import Dialect, ends_cut, parse_ahead
 from kingpost.readers.layout import Layout, blank_table, find_layout, names_time
 from kingpost.readers.options import ReadOptions
-from kingpost.readers.reading import Reading, Table
+from kingpost.readers.reading import ReadContext, Table
 from kingpost.readers.times import CLOCK
 from kingpost.record import Record
 from kingpost.tables import cells
@@ -39,7 +39,7 @@ def unpacked(path: Path) -> IO[bytes]:
     return packers[0](path, "rb") if packers else path.open("rb")
 
 
-def text_tables(path: Path, reading: Reading) -> Iterator[Table]:
+def text_tables(path: Path, reading: ReadContext) -> Iterator[Table]:
     origin, options = str(path), reading.options
     reading.applied.add("encoding")
     lines, encoding, by_bytes = _head(path, options)
@@ -174,7 +174,7 @@ def _chunks(
 
 
 def _whole_lines(
-    chunks: Iterator[tuple[bytes, range]], dialect: Dialect, origin: str, reading: Reading
+    chunks: Iterator[tuple[bytes, range]], dialect: Dialect, origin: str, reading: ReadContext
 ) -> Iterator[tuple[bytes, range]]:
     for chunk, lines in chunks:
         end = chunk.rfind(b"\n") + 1

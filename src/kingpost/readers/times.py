@@ -10,10 +10,11 @@ import pyarrow.compute as compute
 
 from kingpost import units
 from kingpost.errors import InputError, blaming
+from kingpost.names import match_name
 from kingpost.readers import epochs, parts, stamps
 from kingpost.readers.layout import names_time
 from kingpost.readers.options import zone
-from kingpost.readers.reading import Reading, Table
+from kingpost.readers.reading import ReadContext, Table
 from kingpost.readers.values import as_numbers, is_numeric, is_text
 from kingpost.tables import cells
 
@@ -25,7 +26,7 @@ _NOT_TIME = re.compile("time.?(zone|step)|dt$|data$")
 Times = tuple[np.ndarray, np.ndarray | None, list[str]]  # stamps or seconds, offsets, columns used
 
 
-def time_column(table: Table, reading: Reading) -> str | None:
+def time_column(table: Table, reading: ReadContext) -> str | None:
     if (asked := reading.options.time_column) is not None:
         numbered = dict(enumerate(table.columns, 1))
         by_number = numbered.get(int(asked)) if re.fullmatch("[0-9]+", asked) else None
@@ -55,7 +56,7 @@ def _advances(column: arrow.Array) -> bool:
 
 def find(name: str, table: Table) -> str:
     with blaming(table.origin):
-        return units.match_name(name, list(table.columns), "column")
+        return match_name(name, list(table.columns), "column")
 
 
 def _shape(column: arrow.Array) -> str:
@@ -72,7 +73,7 @@ def _shape(column: arrow.Array) -> str:
     )
 
 
-def sections(table: Table, reading: Reading) -> list[Table]:
+def sections(table: Table, reading: ReadContext) -> list[Table]:
     """The table cut before each further time column, where every channel brings its own."""
     first, names = time_column(table, reading), list(table.columns)
     if first is None or reading.options.time_column or table.verbatim:
@@ -95,7 +96,7 @@ def sections(table: Table, reading: Reading) -> list[Table]:
     ]
 
 
-def read_times(table: Table, reading: Reading) -> Times:
+def read_times(table: Table, reading: ReadContext) -> Times:
     """Each row's stamp or seconds (NaT or NaN if it has none), its offset, and the columns used."""
     rate, name = reading.options.rate, time_column(table, reading)
     if name is None and rate:
@@ -111,7 +112,7 @@ def read_times(table: Table, reading: Reading) -> Times:
     return _at_rate(times, rate, table, reading) if rate else times, offsets, used
 
 
-def _unnamed_time(table: Table, reading: Reading) -> str:
+def _unnamed_time(table: Table, reading: ReadContext) -> str:
     name = next(iter(table.columns), "")
     counts = as_numbers(table, name, reading) if name else None
     known = np.empty(0) if counts is None else counts[np.isfinite(counts)]
@@ -128,7 +129,7 @@ def _unnamed_time(table: Table, reading: Reading) -> str:
     raise InputError("No column of times was found", file=table.origin, remedy=remedy)
 
 
-def _times(table: Table, name: str, reading: Reading) -> tuple[Times, str]:
+def _times(table: Table, name: str, reading: ReadContext) -> tuple[Times, str]:
     """The times, and how they were read."""
     column, form = table.columns[name], reading.options.time_format or table.time_format or ""
     split = {} if table.verbatim else parts.find_parts(table, reading)
@@ -234,7 +235,7 @@ def _clock_seconds(texts: arrow.Array) -> np.ndarray:
     return (seconds + 86400 * (seconds.ffill().diff() < -43200).cumsum()).to_numpy()
 
 
-def _at_rate(times: np.ndarray, rate: float, table: Table, reading: Reading) -> np.ndarray:
+def _at_rate(times: np.ndarray, rate: float, table: Table, reading: ReadContext) -> np.ndarray:
     """Even times from the first, for stamps that are too coarse to tell the rows apart."""
     known = np.flatnonzero(~pd.isna(times))
     if not len(known):
@@ -257,7 +258,11 @@ def _at_rate(times: np.ndarray, rate: float, table: Table, reading: Reading) -> 
 
 
 def as_index(
-    times: np.ndarray, offsets: np.ndarray | None, stated: str | None, key: str, reading: Reading
+    times: np.ndarray,
+    offsets: np.ndarray | None,
+    stated: str | None,
+    key: str,
+    reading: ReadContext,
 ) -> pd.Index:
     """Times as an index, in UTC if their zone is known. `key` names the rows they continue."""
     if times.dtype.kind != "M":

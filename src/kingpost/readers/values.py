@@ -9,7 +9,7 @@ import pyarrow.compute as compute
 
 from kingpost import units
 from kingpost.errors import blaming
-from kingpost.readers.reading import Reading, Table
+from kingpost.readers.reading import ReadContext, Table
 from kingpost.tables import cells
 
 _CODES = (-7999, -9999, -99999, -999999, -9999999, -9999.9, -9999.99, -2147483648, 2147483647)
@@ -29,7 +29,7 @@ def is_numeric(column: arrow.Array) -> bool:
 
 
 def as_numbers(
-    table: Table, name: str, reading: Reading, counted: np.ndarray | None = None
+    table: Table, name: str, reading: ReadContext, counted: np.ndarray | None = None
 ) -> np.ndarray | None:
     """The column as floats, NaN where a cell holds no number; None for a column of words.
 
@@ -68,7 +68,7 @@ def _is_words(column: arrow.Array) -> bool:
 
 
 def _distinct_numbers(
-    texts: arrow.Array, table: Table, name: str, reading: Reading
+    texts: arrow.Array, table: Table, name: str, reading: ReadContext
 ) -> tuple[np.ndarray, dict[int, str]]:
     """The value of each text, and by position those that are neither number nor missing."""
     plain = compute.match_substring_regex(texts, _PLAIN).to_numpy(zero_copy_only=False)
@@ -102,7 +102,7 @@ def _distinct_numbers(
     return values, words
 
 
-def blank_codes(values: np.ndarray, names: list[str], reading: Reading) -> None:
+def blank_codes(values: np.ndarray, names: list[str], reading: ReadContext) -> None:
     """Turn the codes for a missing reading into NaN. `values` has a row for each channel."""
     if not values.size:
         return

@@ -19,7 +19,7 @@ _MOST_ROWS = 600
 
 
 def modes_answer(structure: Structure, found: Modes) -> str:
-    lowest = [f"{hertz:.4g}" for hertz in found.frequencies[found.squares > 0][:6]]
+    lowest = [f"{hertz:.4g}" for hertz in found.frequencies[found.eigenvalues > 0][:6]]
     subject = "frequencies are" if len(lowest) > 1 else "frequency is"
     first = f"The model's lowest natural {subject} {listed(lowest)} Hz." if lowest else ""
     return "\n".join(filter(None, [first, *looseness(structure, found)]))
@@ -44,9 +44,9 @@ def modes_report(
     rigid = np.tile(np.eye(6, 3), (len(structure.nodes), 1))
     momentum = structure.system.momentum(Factors.ones(structure), rigid)
     totals = (rigid * momentum).sum(axis=0)
-    table = pd.DataFrame({"Mode": np.arange(len(modes.squares)) + 1})
+    table = pd.DataFrame({"Mode": np.arange(len(modes.eigenvalues)) + 1})
     table["Frequency (Hz)"] = modes.frequencies
-    table["Damping (%)"] = 100 * structure.damping.ratios(modes.squares)
+    table["Damping (%)"] = 100 * structure.damping.ratios(modes.eigenvalues)
     for axis in np.flatnonzero(structure.active[:3] & (totals > 0)):
         shares = 100 * (momentum[:, axis] @ modes.shapes) ** 2 / totals[axis]
         table[f"Mass in {'xyz'[axis]} (%)"] = shares.round(1)

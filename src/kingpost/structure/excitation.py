@@ -27,7 +27,7 @@ def random_shaking(
     model, so that records made before and after damage match.
     """
     modes = solve_modes(structure, count=_MODES_IN_BAND + 6)
-    elastic = modes.squares > 0
+    elastic = modes.eigenvalues > 0
     hertz = modes.frequencies[elastic][:_MODES_IN_BAND] if elastic.any() else np.ones(1)
     rate = rate or 2.0 ** np.ceil(np.log2(1.1 * min(hertz[-1], 30 * hertz[0]) / _BAND))
     seconds = seconds or float(f"{(250 if len(loads.rows) else 2500) / hertz[0]:.1g}")

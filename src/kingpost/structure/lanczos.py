@@ -45,15 +45,15 @@ def lowest_modes(pencil: Pencil, massed: int, count: int) -> np.ndarray:
         inverse = LinearOperator(mass.shape, deflated, dtype=float)
         return eigsh(inverse, wanted, mass, 0, v0=rng.normal(size=massed), OPinv=inverse, **options)
 
-    squares, vectors = lowest(np.empty((massed, 0)), count, tol=1e-10)
+    eigenvalues, vectors = lowest(np.empty((massed, 0)), count, tol=1e-10)
     # One Lanczos run can miss copies of a repeated mode, as of identical bays. Look for more.
     while True:
-        highest = np.sort(squares)[count - 1] * (1 - 1e-8) - 1e-3 * pencil.shift
+        highest = np.sort(eigenvalues)[count - 1] * (1 - 1e-8) - 1e-3 * pencil.shift
         if lowest(vectors, 1, tol=1e-2, ncv=min(10, massed))[0][0] > highest:
             break
         more, others = lowest(vectors, min(count, 8), tol=1e-10)
-        squares, vectors = np.concatenate([squares, more]), np.hstack([vectors, others])
-    kept = np.argsort(squares)[:count]
-    whole = solve(mass @ vectors[:, kept]) * squares[kept]
+        eigenvalues, vectors = np.concatenate([eigenvalues, more]), np.hstack([vectors, others])
+    kept = np.argsort(eigenvalues)[:count]
+    whole = solve(mass @ vectors[:, kept]) * eigenvalues[kept]
     # That solve magnified the rounding along the softest modes, which is taken out again.
     return whole @ np.linalg.inv((mass @ vectors[:, kept]).T @ whole[:massed])

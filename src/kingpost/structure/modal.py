@@ -28,14 +28,14 @@ _WIDEST_SPREAD = 1e8
 class Modes:
     """Rising squared circular frequencies, and mass-normalised shapes [freedom, mode].
 
-    Mechanisms come first, with squares of exactly zero; `mechanisms` names for each a freedom
-    that it moves. The solver leaves behind either `every` mode or its `pencil`, for what follows.
+    Mechanisms come first, with eigenvalues of exactly zero; `mechanisms` names for each a freedom
+    that it moves. The solver leaves behind either the `full_spectrum` or its `pencil`, for reuse.
     """
 
-    squares: np.ndarray
+    eigenvalues: np.ndarray
     shapes: np.ndarray
     mechanisms: tuple[str, ...] = ()
-    every: tuple[np.ndarray, np.ndarray] | None = None
+    full_spectrum: tuple[np.ndarray, np.ndarray] | None = None
     pencil: Pencil | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -44,7 +44,7 @@ class Modes:
     @property
     def frequencies(self) -> np.ndarray:
         """In hertz."""
-        return np.sqrt(self.squares) / (2 * np.pi)
+        return np.sqrt(self.eigenvalues) / (2 * np.pi)
 
 
 @one_blas_thread()
@@ -77,22 +77,22 @@ def solve_modes(
             found = _all_modes(system, factors)
     except (np.linalg.LinAlgError, RuntimeError) as error:
         raise _unresolved(structure) from error
-    squares, shapes = found
+    eigenvalues, shapes = found
     # Factors near zero make near-mechanisms on purpose.
     ordinary = min(factors.members.min(), factors.joints.min(), factors.masses.min()) > 1e-3
-    if ordinary and not _trustworthy(system, squares, shapes):
+    if ordinary and not _trustworthy(system, eigenvalues, shapes):
         raise _unresolved(structure)
-    names = _name_mechanisms(structure, squares, shapes)
-    return Modes(squares[:count], shapes[:, :count], names, None if few else found, pencil)
+    names = _name_mechanisms(structure, eigenvalues, shapes)
+    return Modes(eigenvalues[:count], shapes[:, :count], names, None if few else found, pencil)
 
 
-def _trustworthy(system: System, squares: np.ndarray, shapes: np.ndarray) -> bool:
+def _trustworthy(system: System, eigenvalues: np.ndarray, shapes: np.ndarray) -> bool:
     """Whether the mechanisms are true ones, and the lowest real modes are clear of K's rounding."""
-    first = int(np.searchsorted(squares, 0, "right"))
+    first = int(np.searchsorted(eigenvalues, 0, "right"))
     if system.stiffness_range > 1e15 or (first and first > len(system.loose)):
         return False
     low = slice(first, first + 30)
-    return bool((system.diagonal @ shapes[:, low] ** 2 < 1e14 * squares[low]).all())
+    return bool((system.diagonal @ shapes[:, low] ** 2 < 1e14 * eigenvalues[low]).all())
 
 
 def _unresolved(structure: Structure) -> InputError:
@@ -107,8 +107,8 @@ def _unresolved(structure: Structure) -> InputError:
 def modes_below(structure: Structure, factors: Factors | None, hertz: float) -> Modes:
     """At least every mode below a frequency, such as a record's Nyquist frequency."""
     modes = solve_modes(structure, factors)
-    while modes.every is None and modes.frequencies[-1] < hertz:
-        modes = solve_modes(structure, factors, 2 * len(modes.squares))
+    while modes.full_spectrum is None and modes.frequencies[-1] < hertz:
+        modes = solve_modes(structure, factors, 2 * len(modes.eigenvalues))
     return modes
 
 
@@ -121,13 +121,13 @@ def _all_modes(system: System, factors: Factors) -> tuple[np.ndarray, np.ndarray
     if system.lumping is not None:
         scale = (system.lumping @ floored(factors.masses)) ** -0.5
         scaled = stiffness * scale * scale[:, None]
-        squares, vectors, failed = lapack.dsyevd(scaled, lower=1, overwrite_a=1)
+        eigenvalues, vectors, failed = lapack.dsyevd(scaled, lower=1, overwrite_a=1)
         shapes = expand(vectors * scale[:, None])
-        doubtful = int(np.searchsorted(squares, squares[-1] / _WIDEST_SPREAD, "right"))
+        doubtful = int(np.searchsorted(eigenvalues, eigenvalues[-1] / _WIDEST_SPREAD, "right"))
         if doubtful:
-            squares[:doubtful] = _strain_squares(system, factors, shapes[:, :doubtful])
-        if not failed and not squares[:doubtful].any():
-            return squares, shapes
+            eigenvalues[:doubtful] = _strain_squares(system, factors, shapes[:, :doubtful])
+        if not failed and not eigenvalues[:doubtful].any():
+            return eigenvalues, shapes
     # The inverted form keeps the lowest modes accurate, and takes a singular mass matrix.
     mass = system.mass(factors)[: system.massed, : system.massed].toarray()
     inverses, vectors = linalg.eigh(mass, stiffness + 1e-4 * system.typical_square * mass)
@@ -155,9 +155,9 @@ def _condense(system: System, factors: Factors) -> tuple[np.ndarray, np.ndarray]
 def _refined(system: System, factors: Factors, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shapes = shapes / np.sqrt((shapes * system.momentum(factors, shapes)).sum(axis=0))
     batches = np.array_split(shapes, -(-shapes.shape[1] // 32), axis=1)
-    squares = np.concatenate([_strain_squares(system, factors, batch) for batch in batches])
-    order = np.argsort(squares, kind="stable")
-    return squares[order], shapes[:, order]
+    eigenvalues = np.concatenate([_strain_squares(system, factors, batch) for batch in batches])
+    order = np.argsort(eigenvalues, kind="stable")
+    return eigenvalues[order], shapes[:, order]
 
 
 def _strain_squares(system: System, factors: Factors, shapes: np.ndarray) -> np.ndarray:
@@ -165,18 +165,20 @@ def _strain_squares(system: System, factors: Factors, shapes: np.ndarray) -> np.
 
     A quotient below the rounding error of K is a mechanism's, and is returned as zero.
     """
-    squares = system.members.energies(factors, shapes).sum(axis=0)
+    eigenvalues = system.members.energies(factors, shapes).sum(axis=0)
     rounding = factors.members.max() * (system.diagonal @ shapes**2)
-    return np.where(squares > 1e-16 * rounding + 1e-18 * system.typical_square, squares, 0)
+    return np.where(eigenvalues > 1e-16 * rounding + 1e-18 * system.typical_square, eigenvalues, 0)
 
 
 def _name_mechanisms(
-    structure: Structure, squares: np.ndarray, shapes: np.ndarray
+    structure: Structure, eigenvalues: np.ndarray, shapes: np.ndarray
 ) -> tuple[str, ...]:
-    if squares[0] > 0:
+    if eigenvalues[0] > 0:
         return ()
     # Pivoting picks freedoms that would stop every mechanism if held; translations say more.
-    moves = shapes[:, squares == 0].T * np.tile([1, 1, 1, 1e-4, 1e-4, 1e-4], len(structure.nodes))
+    moves = shapes[:, eigenvalues == 0].T * np.tile(
+        [1, 1, 1, 1e-4, 1e-4, 1e-4], len(structure.nodes)
+    )
     pivots = lapack.dgeqp3(moves)[1][: len(moves)] - 1
     return tuple(structure.freedom_name(freedom) for freedom in sorted(pivots))
 
@@ -184,4 +186,4 @@ def _name_mechanisms(
 def energy_shares(structure: Structure, factors: Factors | None, modes: Modes) -> np.ndarray:
     """[mode, member]: each member's share, with its end springs', of a mode's strain energy."""
     energy = structure.system.members.energies(factors or Factors.ones(structure), modes.shapes).T
-    return energy / np.where(modes.squares > 0, modes.squares, np.inf)[:, None]
+    return energy / np.where(modes.eigenvalues > 0, modes.eigenvalues, np.inf)[:, None]

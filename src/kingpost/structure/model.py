@@ -35,15 +35,17 @@ class Damping:
     beta: float = 0.0
     modal: tuple[float, ...] = (0.0,)
 
-    def rates(self, squares: np.ndarray) -> np.ndarray:
+    def rates(self, eigenvalues: np.ndarray) -> np.ndarray:
         """Each mode's damping force per unit mass and velocity, 2 zeta omega."""
-        elastic = np.cumsum(squares > 0) - 1
+        elastic = np.cumsum(eigenvalues > 0) - 1
         ratios = np.take(self.modal, elastic, mode="clip")
-        return self.alpha + self.beta * squares + 2 * ratios * np.sqrt(squares)
+        return self.alpha + self.beta * eigenvalues + 2 * ratios * np.sqrt(eigenvalues)
 
-    def ratios(self, squares: np.ndarray) -> np.ndarray:
+    def ratios(self, eigenvalues: np.ndarray) -> np.ndarray:
         """Each mode's share of critical damping; NaN for a mechanism."""
-        return self.rates(squares) / (2 * np.sqrt(np.where(squares > 0, squares, np.nan)))
+        return self.rates(eigenvalues) / (
+            2 * np.sqrt(np.where(eigenvalues > 0, eigenvalues, np.nan))
+        )
 
 
 @dataclass(frozen=True)

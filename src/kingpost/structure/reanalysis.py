@@ -40,10 +40,10 @@ class Reanalysis:
         cls, structure: Structure, factors: Factors, rows: np.ndarray, count: int
     ) -> "Reanalysis":
         modes = solve_modes(structure, factors, count)
-        solved = Modes(modes.squares, modes.shapes, modes.mechanisms)
-        return cls(structure, factors, solved, rows, np.eye(len(modes.squares)))
+        solved = Modes(modes.eigenvalues, modes.shapes, modes.mechanisms)
+        return cls(structure, factors, solved, rows, np.eye(len(modes.eigenvalues)))
 
-    def retuned(self, motions: np.ndarray, squares: np.ndarray) -> "Reanalysis":
+    def retuned(self, motions: np.ndarray, eigenvalues: np.ndarray) -> "Reanalysis":
         """With modes [freedom, mode] moved to these squared frequencies, and all else as it is.
 
         Close modes mix under damage according to their gap, so the gap had better be the measured
@@ -51,22 +51,22 @@ class Reanalysis:
         the strain keeps the stiffness positive at any loss, which adding to it would not.
         """
         amplitudes = motions.T @ self.structure.system.momentum(self.factors, self.solved.shapes)
-        scales = np.sqrt(squares / (amplitudes**2 @ self.solved.squares))
+        scales = np.sqrt(eigenvalues / (amplitudes**2 @ self.solved.eigenvalues))
         retuning = np.eye(amplitudes.shape[1]) + amplitudes.T * (scales - 1) @ amplitudes
         return Reanalysis(self.structure, self.factors, self.solved, self.rows, retuning)
 
     @cached_property
     def _retuned_modes(self) -> tuple[np.ndarray, np.ndarray]:
-        rigid = int(np.sum(self.solved.squares == 0))
-        stiffness = self.retuning.T * self.solved.squares @ self.retuning
+        rigid = int(np.sum(self.solved.eigenvalues == 0))
+        stiffness = self.retuning.T * self.solved.eigenvalues @ self.retuning
         elastic, turn = np.linalg.eigh(stiffness[rigid:, rigid:])
         return np.pad(elastic, (rigid, 0)), linalg.block_diag(np.eye(rigid), turn)
 
     @cached_property
     def modes(self) -> Modes:
         """The solved modes, retuned."""
-        squares, turn = self._retuned_modes
-        return Modes(squares, self.solved.shapes @ turn, self.solved.mechanisms)
+        eigenvalues, turn = self._retuned_modes
+        return Modes(eigenvalues, self.solved.shapes @ turn, self.solved.mechanisms)
 
     @cached_property
     def straining(self) -> np.ndarray:
@@ -79,8 +79,8 @@ class Reanalysis:
 
     @cached_property
     def pencil(self) -> Pencil:
-        system, squares = self.structure.system, self.modes.squares
-        shift, mass = _SHIFT * squares[squares > 0][0], system.mass(self.factors)
+        system, eigenvalues = self.structure.system, self.modes.eigenvalues
+        shift, mass = _SHIFT * eigenvalues[eigenvalues > 0][0], system.mass(self.factors)
         shifted = system.stiffness(self.factors) + shift * mass
         return Pencil(shifted, mass, shift, factorise(shifted))
 
@@ -93,7 +93,7 @@ class Reanalysis:
     def vectors(self) -> np.ndarray:
         """The solved modes on the unknowns, of unit energy in the pencil."""
         shapes = self.solved.shapes[self.structure.system.unknowns]
-        return shapes / np.sqrt(self.solved.squares + self.pencil.shift)
+        return shapes / np.sqrt(self.solved.eigenvalues + self.pencil.shift)
 
     def residual_response(self, loads: np.ndarray) -> np.ndarray:
         """The static response to loads [unknown, case] that the solved modes leave out."""
@@ -115,18 +115,18 @@ class Reanalysis:
         strains = (self.strain_of(members) @ span).reshape(len(members), 3, 2, size)
         softened = strains.reshape(-1, size).T @ (lost[members] @ strains).reshape(-1, size)
         mass = vectors.T @ system.momentum(factors, vectors)
-        count, shifted = len(self.modes.squares), np.eye(size) - softened
+        count, shifted = len(self.modes.eigenvalues), np.eye(size) - softened
         if len(nodes):
             shifted += pencil.shift * (mass - span.T @ (pencil.mass @ span))
-        roots = np.sqrt(self.solved.squares + pencil.shift)
+        roots = np.sqrt(self.solved.eigenvalues + pencil.shift)
         retuning = linalg.block_diag(roots[:, None] * self.retuning / roots, np.eye(size - count))
         shifted = retuning.T @ shifted @ retuning
         inverses, turn = linalg.eigh(mass, shifted, check_finite=False)
         inverses, vectors = inverses[::-1].clip(0), vectors @ turn[:, ::-1]
-        squares = (1 / inverses[:count] - pencil.shift).clip(1e-6 * pencil.shift)
-        squares[self.modes.squares == 0] = 0
+        eigenvalues = (1 / inverses[:count] - pencil.shift).clip(1e-6 * pencil.shift)
+        eigenvalues[self.modes.eigenvalues == 0] = 0
         modes = Modes(
-            squares, vectors[:, :count] / np.sqrt(inverses[:count]), self.modes.mechanisms
+            eigenvalues, vectors[:, :count] / np.sqrt(inverses[:count]), self.modes.mechanisms
         )
         return modes, Basis(vectors, 1 - pencil.shift * inverses, inverses)
 

@@ -35,27 +35,30 @@ def complete_basis(
     precision: float = _PRECISION,
 ) -> Basis:
     """A basis for the response to loads [case, freedom] up to the squared frequency `highest`."""
-    squares, shapes = modes.every or (modes.squares, modes.shapes)
-    if modes.every is None:
+    eigenvalues, shapes = modes.full_spectrum or (modes.eigenvalues, modes.shapes)
+    if modes.full_spectrum is None:
         extra = _ritz_vectors(system, factors, modes, system.expand.T @ loads.T, highest, precision)
     elif loads[:, system.massless_freedoms].any():
-        extra = _massless_vectors(system, factors, modes.every, system.expand.T @ loads.T)
+        extra = _massless_vectors(system, factors, modes.full_spectrum, system.expand.T @ loads.T)
     else:
-        return Basis(shapes, squares, np.ones(len(squares)))
+        return Basis(shapes, eigenvalues, np.ones(len(eigenvalues)))
     return Basis(
         np.hstack([shapes, system.expand @ extra.vectors]),
-        np.concatenate([squares, extra.stiffness]),
-        np.concatenate([np.ones(len(squares)), extra.mass]),
+        np.concatenate([eigenvalues, extra.stiffness]),
+        np.concatenate([np.ones(len(eigenvalues)), extra.mass]),
     )
 
 
 def _massless_vectors(
-    system: System, factors: Factors, every: tuple[np.ndarray, np.ndarray], loads: np.ndarray
+    system: System,
+    factors: Factors,
+    full_spectrum: tuple[np.ndarray, np.ndarray],
+    loads: np.ndarray,
 ) -> Basis:
     split = system.massed
-    if len(every[0]) < split:
+    if len(full_spectrum[0]) < split:
         # Some combinations of the unknowns with mass are massless too.
-        return _ritz_vectors(system, factors, Modes(*every), loads, 0.0, _PRECISION)
+        return _ritz_vectors(system, factors, Modes(*full_spectrum), loads, 0.0, _PRECISION)
     stiffness = system.stiffness(factors)[split:, split:]
     static = factorise(stiffness).solve(loads[split:])
     vectors = orthonormal(static, loads[split:], (static * loads[split:]).sum(axis=0))

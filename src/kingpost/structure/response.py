@@ -22,7 +22,7 @@ _INSTANT = 1e6
 class _Oscillators:
     """Uncoupled unit masses. An `instant` one is massless in truth, and starts in equilibrium."""
 
-    squares: np.ndarray
+    eigenvalues: np.ndarray
     rates: np.ndarray
     instant: np.ndarray
     inputs: np.ndarray  # [input, mode]
@@ -60,10 +60,10 @@ def respond(
     basis = complete_basis(system, factors, modes, pushes, (np.pi / step) ** 2)
     least = basis.stiffness * (step / _INSTANT) ** 2
     mass = np.maximum(basis.mass, least)
-    squares, instant = basis.stiffness / mass, basis.mass < least
-    rates = (damping or structure.damping).rates(squares)
+    eigenvalues, instant = basis.stiffness / mass, basis.mass < least
+    rates = (damping or structure.damping).rates(eigenvalues)
     inputs, outputs = pushes @ basis.vectors / mass, (rows @ basis.vectors).T
-    oscillators = _Oscillators(squares, rates, instant, inputs, outputs, orders)
+    oscillators = _Oscillators(eigenvalues, rates, instant, inputs, outputs, orders)
     return response + {"exact": _exact, "newmark": _newmark}[integrator](oscillators, forces, step)
 
 
@@ -77,10 +77,10 @@ def _newmark(modal: _Oscillators, forces: np.ndarray, step: float) -> np.ndarray
 
     response = np.zeros((len(forces), len(modal.orders)))
     for order in set(modal.orders.tolist()):
-        for some in _batches(len(modal.squares), len(forces)):
-            history, squares = np.dot(forces, modal.inputs[:, some]), modal.squares[some]
-            start = history[0] / np.where(modal.instant[some], squares, np.inf)
-            integrate_in_place(history, start, squares, modal.rates[some], float(step), order)
+        for some in _batches(len(modal.eigenvalues), len(forces)):
+            history, eigenvalues = np.dot(forces, modal.inputs[:, some]), modal.eigenvalues[some]
+            start = history[0] / np.where(modal.instant[some], eigenvalues, np.inf)
+            integrate_in_place(history, start, eigenvalues, modal.rates[some], float(step), order)
             response += history @ (modal.outputs[some] * (modal.orders == order))
     return response
 
@@ -96,10 +96,12 @@ def _exact(modal: _Oscillators, forces: np.ndarray, step: float) -> np.ndarray:
     harmonics = 2j * np.pi * fft.rfftfreq(period, step)[1::2, None]
     amplitudes = np.column_stack([2 * fft.rfft(force, period)[1::2] for force in forces.T])
     spectrum = np.zeros((period // 2 + 1, len(modal.orders)), complex)
-    start = np.zeros((2, len(modal.squares)))
-    for some in _batches(len(harmonics), len(modal.squares)):
+    start = np.zeros((2, len(modal.eigenvalues)))
+    for some in _batches(len(harmonics), len(modal.eigenvalues)):
         turns = harmonics[some]
-        steady = amplitudes[some] @ modal.inputs / (modal.squares + turns * (modal.rates + turns))
+        steady = (
+            amplitudes[some] @ modal.inputs / (modal.eigenvalues + turns * (modal.rates + turns))
+        )
         spectrum[1::2][some] = steady @ modal.outputs * turns**modal.orders
         start += (np.vstack([turns.T**0, turns.T]) @ steady).real * 2 / period
     free = _free_response(modal, start * ~modal.instant, step, len(forces))
@@ -108,13 +110,13 @@ def _exact(modal: _Oscillators, forces: np.ndarray, step: float) -> np.ndarray:
 
 def _free_response(modal: _Oscillators, start: np.ndarray, step: float, count: int) -> np.ndarray:
     """[time, row] from each mode's displacement and velocity."""
-    advance, states = _transition(modal.squares, modal.rates, step), start[:, None]
+    advance, states = _transition(modal.eigenvalues, modal.rates, step), start[:, None]
     # Each pass doubles the stretch of time that is known, until it makes a batch.
     while states.shape[1] < count and states.size < _BATCH_VALUES:
         states = np.concatenate([states, _advanced(advance, states)], axis=1)
         advance = _advanced(advance, advance)
-    one, zero = np.ones_like(modal.squares), np.zeros_like(modal.squares)
-    readings = np.array([[one, zero, -modal.squares], [zero, one, -modal.rates]])
+    one, zero = np.ones_like(modal.eigenvalues), np.zeros_like(modal.eigenvalues)
+    readings = np.array([[one, zero, -modal.eigenvalues], [zero, one, -modal.rates]])
     outputs = readings[:, modal.orders].mT * modal.outputs
     response, length = np.zeros((count, len(modal.orders))), states.shape[1]
     for first in range(0, count, length):
@@ -129,13 +131,13 @@ def _advanced(advance: np.ndarray, states: np.ndarray) -> np.ndarray:
     return advance[:, 0, None] * states[0] + advance[:, 1, None] * states[1]
 
 
-def _transition(squares: np.ndarray, rates: np.ndarray, step: float) -> np.ndarray:
+def _transition(eigenvalues: np.ndarray, rates: np.ndarray, step: float) -> np.ndarray:
     """[2, 2, mode]: one step of free motion for any damping, critical and none included."""
-    fast = -rates / 2 - np.sqrt((rates**2 / 4 - squares).astype(complex))
-    slow = squares / np.where(fast == 0, 1, fast)
+    fast = -rates / 2 - np.sqrt((rates**2 / 4 - eigenvalues).astype(complex))
+    slow = eigenvalues / np.where(fast == 0, 1, fast)
     apart = (fast - slow) * step
     apart[apart == 0] = -1e-30
     decay = np.exp(slow * step)
     sine = step * decay * np.expm1(apart) / apart
     cosine = decay - slow * sine
-    return np.array([[cosine, sine], [-squares * sine, cosine - rates * sine]]).real
+    return np.array([[cosine, sine], [-eigenvalues * sine, cosine - rates * sine]]).real

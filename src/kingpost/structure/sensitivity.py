@@ -17,7 +17,7 @@ class Sensitivities:
     """The parameters are `factors.members`, `factors.joints.ravel()` and `factors.masses`, and
     then `factors.cracks.ravel()` if there are any."""
 
-    squares: np.ndarray  # [mode, parameter]
+    eigenvalues: np.ndarray  # [mode, parameter]
     shapes: np.ndarray  # [mode, row, parameter]
 
 
@@ -34,13 +34,13 @@ def sensitivities(
 ) -> Sensitivities:
     """Derivatives for the modes `which`, their shapes taken at rows [row, freedom].
 
-    Modes whose squares differ by less than the share `repeated` count as one repeated mode, whose
+    Modes whose eigenvalues differ by less than the share `repeated` count as one repeated mode. Its
     shape has no derivative within its own subspace; that part is left out. `basis` spans the
     response to loads at the rows, and is found if not given.
     """
     system, factors = structure.system, factors or Factors.ones(structure)
-    chosen = np.arange(len(modes.squares)) if which is None else np.asarray(which, int)
-    squares, shapes = modes.squares[chosen], modes.shapes[:, chosen]
+    chosen = np.arange(len(modes.eigenvalues)) if which is None else np.asarray(which, int)
+    eigenvalues, shapes = modes.eigenvalues[chosen], modes.shapes[:, chosen]
     members, masses = system.members, floored(factors.masses)
     stiffness, (flexibility, values) = members.stiffness(factors), members.parts(factors)
     parts, count = values.shape
@@ -52,16 +52,16 @@ def sensitivities(
     motions = shapes.T.reshape(momenta.shape)
     of_squares = _by_parameter(
         np.einsum("mpic,mic->cmp", openings, forces.reshape(count, 6, len(chosen))),
-        -squares[:, None] * (momenta * motions).sum(axis=2) / masses,
+        -eigenvalues[:, None] * (momenta * motions).sum(axis=2) / masses,
     )
     of_shapes = np.empty((len(chosen), len(rows), of_squares.shape[1]))
     if not len(rows):
         return Sensitivities(of_squares, of_shapes)
 
-    basis = basis or complete_basis(system, factors, modes, rows, squares.max())
+    basis = basis or complete_basis(system, factors, modes, rows, eigenvalues.max())
     seen = (rows @ basis.vectors).T
     to_forces = (stiffness @ members.deformations).reshape(count, 6, 12)
-    for index, square in enumerate(squares):
+    for index, square in enumerate(eigenvalues):
         gaps = basis.stiffness - square * basis.mass
         same = np.abs(gaps) <= repeated * square * basis.mass
         # The response at this frequency to a unit load at each row, less this mode's own.

@@ -48,9 +48,9 @@ class Softenings:
         mass = openings @ self.inertia @ openings.mT
         return Effects(-openings @ self.forces, mass, openings @ self.seen)
 
-    def flexibility_gained(self, squares: np.ndarray, added: float) -> np.ndarray:
+    def flexibility_gained(self, eigenvalues: np.ndarray, added: float) -> np.ndarray:
         """[softening, mode]: the share by which each mode's static flexibility grows."""
-        scaled = self.forces / np.sqrt(np.where(squares > 0, squares, np.inf))
+        scaled = self.forces / np.sqrt(np.where(eigenvalues > 0, eigenvalues, np.inf))
         own = (1 / added + self.resistance)[..., None] * np.eye(scaled.shape[1])
         return np.sum(scaled * np.linalg.solve(own - scaled @ scaled.mT, scaled), axis=1)
 

@@ -92,8 +92,8 @@ def prepare(structure: Structure) -> System:
     masses = mass.diagonal()
     by_member = members.deformations * (members.nominal @ members.deformations)
     diagonal = np.bincount(members.freedoms.ravel(), by_member.sum((1, 2)).ravel(), expand.shape[0])
-    squares = expand.power(2).T @ diagonal / np.where(masses > 0, masses, np.inf)
-    moving = squares[(squares > 0) & (unknowns % 6 < 3)]
+    eigenvalues = expand.power(2).T @ diagonal / np.where(masses > 0, masses, np.inf)
+    moving = eigenvalues[(eigenvalues > 0) & (unknowns % 6 < 3)]
     typical = float(np.median(moving)) if len(moving) else 1.0
     lumping = _lumping(expand, full_mass)
     # An unknown with a mass of its own is determined; one that shares its mass may not be.

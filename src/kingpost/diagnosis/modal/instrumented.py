@@ -93,7 +93,7 @@ class Instrumented:
             modes, basis = base.solve(factors)
         else:
             modes, basis = solve_modes(self.structure, factors, self.mode_count), None
-        numbers = np.flatnonzero(modes.squares[: self.mode_count] > 0)
+        numbers = np.flatnonzero(modes.eigenvalues[: self.mode_count] > 0)
         shapes = (rows @ modes.shapes[:, numbers]).T
         log_frequencies = np.log(modes.frequencies[numbers]) + settings[self.places["overall"]] / 2
         gains = np.exp(settings[self.places["gains"]])
@@ -114,12 +114,12 @@ class Instrumented:
     def slopes(self, predicted: PredictedModes, mixing: np.ndarray) -> np.ndarray:
         """[mode, log frequency then each sensor, setting], for mixtures [mode, model's mode]."""
         factors, rows, sensors = predicted.factors, predicted.rows, len(self.rows)
-        squares = predicted.modes.squares[predicted.numbers[np.abs(mixing).argmax(axis=1)]]
-        mixed, basis = Modes(squares, predicted.motions @ mixing.T), predicted.basis
+        eigenvalues = predicted.modes.eigenvalues[predicted.numbers[np.abs(mixing).argmax(axis=1)]]
+        mixed, basis = Modes(eigenvalues, predicted.motions @ mixing.T), predicted.basis
         if sensors and not basis:
             system = self.structure.system
             basis = complete_basis(
-                system, factors, predicted.modes, rows, squares.max(), _PRECISION
+                system, factors, predicted.modes, rows, eigenvalues.max(), _PRECISION
             )
         found = sensitivities(
             self.structure, factors, mixed, rows, basis=basis, repeated=2 * REPEATED
@@ -128,7 +128,7 @@ class Instrumented:
         parts = factors.members, factors.joints, factors.masses, factors.cracks
         values, places = np.concatenate(parts, axis=None), self.places
         slopes = np.zeros((len(mixing), 1 + sensors, self.size))
-        slopes[:, 0, : len(values)] = found.squares * values / (2 * squares[:, None])
+        slopes[:, 0, : len(values)] = found.eigenvalues * values / (2 * eigenvalues[:, None])
         slopes[:, 0, places["overall"]] = 0.5
         slopes[:, 1:, : len(values)] = found.shapes * values
         each = 1 + np.arange(sensors)
@@ -148,10 +148,12 @@ def _modes_past(structure: Structure, hertz: float) -> Modes:
     """The lowest modes, up to one above a frequency."""
     modes = solve_modes(structure, count=_FIRST_COUNT)
     while (
-        modes.every is None and modes.frequencies[-1] < hertz and len(modes.squares) < _MOST_MODES
+        modes.full_spectrum is None
+        and modes.frequencies[-1] < hertz
+        and len(modes.eigenvalues) < _MOST_MODES
     ):
-        modes = solve_modes(structure, count=2 * len(modes.squares))
-    return Modes(*modes.every) if modes.every else modes
+        modes = solve_modes(structure, count=2 * len(modes.eigenvalues))
+    return Modes(*modes.full_spectrum) if modes.full_spectrum else modes
 
 
 def instrument(structure: Structure, sensors: Sequence[Sensor], highest: float) -> Instrumented:

@@ -57,7 +57,7 @@ def highest_frequency(study: Study, records: list[IdentifiedModes]) -> float:
             solve_modes(study.structure),
             sensor_rows(study.structure, study.keys.sensors.values()),
         )
-        agreement = assurance(shapes, (rows @ modes.shapes).T) * (modes.squares > 0)
+        agreement = assurance(shapes, (rows @ modes.shapes).T) * (modes.eigenvalues > 0)
         alike = np.argmax(agreement > 0.9 * agreement.max(axis=1, keepdims=True), axis=1)
         frequencies = np.append(frequencies, modes.frequencies[alike])
     return float(np.nanmax(frequencies))
@@ -85,7 +85,7 @@ def scenarios_for(study: Study, base: Reanalysis, calibrated: Local) -> Scenario
         severity.stated(read_marginal(stated, "damage.stiffness", study.file)) if stated else None
     )
     amplitudes = calibrated.match.motions.T @ system.momentum(base.factors, base.modes.shapes)
-    measured = np.flatnonzero((np.sum(amplitudes**2, axis=0) > 0.3) & (base.modes.squares > 0))
+    measured = np.flatnonzero((np.sum(amplitudes**2, axis=0) > 0.3) & (base.modes.eigenvalues > 0))
     return derive(base, list_suspects(study, base.structure), measured, prior)
 
 

@@ -44,8 +44,10 @@ def starts(comparison: Comparison, base: Reanalysis, largest_shift: float) -> It
     """
     screen = _Screen(comparison, base, largest_shift)
     taken: Start = {}
-    squares = base.modes.squares
-    state = Effects(np.diag(squares), np.eye(len(squares)), (base.rows @ base.modes.shapes).T)
+    eigenvalues = base.modes.eigenvalues
+    state = Effects(
+        np.diag(eigenvalues), np.eye(len(eigenvalues)), (base.rows @ base.modes.shapes).T
+    )
     (cost,), (worst,) = screen.judge(Effects(*(each[None] for each in state)))
     for count in _STARTS:
         if taken and worst < _UNEXPLAINED:
@@ -62,13 +64,13 @@ class _Screen:
     def __init__(self, comparison: Comparison, base: Reanalysis, largest_shift: float) -> None:
         self.comparison, self.base = comparison, base
         self.measured = comparison.observed.record
-        self.elastic = base.modes.squares > 0
+        self.elastic = base.modes.eigenvalues > 0
         self.corrections = comparison.corrections(base.modes.shapes)
         self.candidates = self._candidates(largest_shift)
 
     def _candidates(self, largest_shift: float) -> list[tuple[int, float, np.ndarray]]:
         """By batch and loss, the scenarios whose effect is neither slight nor far too large."""
-        scenarios, squares, found = self.comparison.scenarios, self.base.modes.squares, []
+        scenarios, eigenvalues, found = self.comparison.scenarios, self.base.modes.eigenvalues, []
         highest = np.nan_to_num(self.measured.frequencies, nan=np.inf).max()
         inside = self.base.modes.frequencies[: self.comparison.model.mode_count] < 1.15 * highest
         wanted = np.expm1(2 * min(largest_shift, 0.3))
@@ -78,7 +80,7 @@ class _Screen:
             )
             earlier = np.zeros(len(least))
             for loss in (each for each in _LOSSES if each < most.max()):
-                gains = batch.flexibility_gained(squares, loss / (1 - loss))
+                gains = batch.flexibility_gained(eigenvalues, loss / (1 - loss))
                 gain = gains[:, : len(inside)][:, inside].max(axis=1, initial=0)
                 worth = (
                     (gain > _LINEAR_UP_TO) & (gain > 1.2 * earlier) & (least < loss) & (loss < most)
@@ -90,7 +92,7 @@ class _Screen:
                     for at in np.flatnonzero(worth)
                 ]
         grouped: dict[tuple[int, float], list[int]] = {}
-        for _, number, loss, at in sorted(found)[: int(_WORK / max(len(squares), 50) ** 3)]:
+        for _, number, loss, at in sorted(found)[: int(_WORK / max(len(eigenvalues), 50) ** 3)]:
             grouped.setdefault((number, loss), []).append(int(at))
         return [(number, loss, np.array(rows)) for (number, loss), rows in grouped.items()]
 
@@ -114,11 +116,14 @@ class _Screen:
         elastic, count = self.elastic, self.comparison.model.mode_count
         stiffness, mass = (each[:, elastic][:, :, elastic] for each in states[:2])
         unit = np.linalg.inv(np.linalg.cholesky(mass))
-        squares, turns = np.linalg.eigh(unit @ stiffness @ unit.mT)
-        sound, corrections = self.base.modes.squares[elastic], self.corrections[elastic]
-        squares, turns = squares[:, :count].clip(1e-9 * sound[-1]), turns.mT[:, :count] @ unit
-        logs = np.log(squares / (2 * np.pi) ** 2) / 2 + turns**2 @ corrections[:, 0]
-        moved = np.log(squares / sound[np.abs(turns).argmax(axis=2)]) / 2
+        eigenvalues, turns = np.linalg.eigh(unit @ stiffness @ unit.mT)
+        sound, corrections = self.base.modes.eigenvalues[elastic], self.corrections[elastic]
+        eigenvalues, turns = (
+            eigenvalues[:, :count].clip(1e-9 * sound[-1]),
+            turns.mT[:, :count] @ unit,
+        )
+        logs = np.log(eigenvalues / (2 * np.pi) ** 2) / 2 + turns**2 @ corrections[:, 0]
+        moved = np.log(eigenvalues / sound[np.abs(turns).argmax(axis=2)]) / 2
         return logs, moved, turns @ (states.seen[:, elastic] + corrections[:, 1:])
 
     def judge(self, states: Effects) -> tuple[np.ndarray, np.ndarray]:

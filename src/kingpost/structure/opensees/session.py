@@ -138,8 +138,8 @@ class Session:
         if self.domain.unsupported:
             return [1.0] * count  # The script goes on only so that all of it can be reported.
         structure = read_model(**model_keys(simplest(self.domain)))
-        squares = solve_modes(structure, count=count).squares.tolist()
-        return squares + [1e300] * (count - len(squares))
+        eigenvalues = solve_modes(structure, count=count).eigenvalues.tolist()
+        return eigenvalues + [1e300] * (count - len(eigenvalues))
 
     def outcome(self) -> tuple[Keys, list[str]]:
         domain = self.built if self.built.elements or self.built.unsupported else self.domain

@@ -47,7 +47,7 @@ def simplest(original: Domain) -> Domain:
         return folded
     careful = fold_stubs(original, move_mass=False)[0]
     first, second = (
-        solve_modes(read_model(**model_keys(each)), count=_CHECKED_MODES).squares
+        solve_modes(read_model(**model_keys(each)), count=_CHECKED_MODES).eigenvalues
         for each in (folded, careful)
     )
     kept, lost = np.split(second, [len(first)])
@@ -168,12 +168,16 @@ def _damping(domain: Domain, structure: Structure, notes: list[str]) -> Keys:
     if not (keys["beta"] and bare.any()) and not (domain.alpha and has_bare_mass):
         return keys | ({"ratio": domain.modal} if domain.modal else {})
     modes = solve_modes(structure, count=_DAMPED_MODES)
-    elastic, rows = np.flatnonzero(modes.squares), np.empty((0, len(modes.shapes)))
-    energy = sensitivities(structure, None, modes, rows, elastic).squares[:, : len(bare)] @ ~bare
+    elastic, rows = np.flatnonzero(modes.eigenvalues), np.empty((0, len(modes.shapes)))
+    energy = (
+        sensitivities(structure, None, modes, rows, elastic).eigenvalues[:, : len(bare)] @ ~bare
+    )
     speeds = (modes.shapes[:, elastic].reshape(-1, 6, len(elastic))[:, :3] ** 2).sum(axis=1)
     undamped = bare_mass @ speeds[structure.end_nodes].sum(axis=1)
     inertia = (1 - undamped - bare_nodes.ravel() @ modes.shapes[:, elastic] ** 2).clip(0)
-    ratios = (domain.alpha * inertia + domain.beta * energy) / np.sqrt(4 * modes.squares[elastic])
+    ratios = (domain.alpha * inertia + domain.beta * energy) / np.sqrt(
+        4 * modes.eigenvalues[elastic]
+    )
     ratios += np.take(domain.modal or [0.0], np.arange(len(ratios)), mode="clip")
     notes.append(
         "OpenSees gives no Rayleigh damping to Truss and zeroLength elements without -doRayleigh, "

@@ -1,0 +1,1 @@
+"""What forecasting, filling, detection and the monitor share about channels over time."""
