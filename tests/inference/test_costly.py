@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from kingpost.inference import Model, Noise, sample_costly
+from kingpost.inference import CostlyModel, Noise, sample_costly
 
 TIME = np.linspace(0, 1, 60)
 NOISE = 0.1 * np.random.default_rng(0).standard_normal(60)
@@ -45,7 +45,7 @@ def test_the_posterior_is_the_exact_one(response, first, most_calls):
         return (data - response(x))[:, None]
 
     noise = Noise(np.array([60]), np.array([1e-4]), np.array([10.0]))
-    model = Model(residuals, lambda x: (residuals(x) ** 2).sum(axis=2), noise)
+    model = CostlyModel(residuals, lambda x: (residuals(x) ** 2).sum(axis=2), noise)
     bounds = [-1, 1] if first == "uniform" else [0.01, 100]
     found, variances = sample_costly(
         {"a": {first: bounds}, "b": {"uniform": [-1, 1]}}, model, particles=400

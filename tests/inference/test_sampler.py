@@ -10,9 +10,9 @@ import kingpost
 from benchmarks import problems
 from kingpost import InputError
 from kingpost.inference import mixture, moves, ranked, verdict, weigh_classes
-from kingpost.inference.path import Path
+from kingpost.inference.path import TemperingPath
 from kingpost.inference.priors import read_prior
-from kingpost.inference.straightening import Straightening
+from kingpost.inference.reparameterise import Reparameterisation
 
 KNOWN = problems.known()
 UNIT = {"uniform": [0, 1]}
@@ -115,15 +115,15 @@ def test_a_gradient_leaves_the_answer_right():
 
 
 @pytest.mark.parametrize("shared", [[True, False], [True, True]])
-def test_straightened_coordinates_keep_values_and_gradients(shared):
+def test_reparameterised_coordinates_keep_values_and_gradients(shared):
     prior = read_prior([UNIT, {"lognormal": [2, 0.5]}])
-    straight = Straightening(prior, np.array(shared))
+    change = Reparameterisation(prior, np.array(shared))
 
     def path(base):
-        return Path(base, lambda x: np.column_stack([x.prod(1), x[:, ::-1]]), base, True)
+        return TemperingPath(base, lambda x: np.column_stack([x.prod(1), x[:, ::-1]]), base, True)
 
     scored = path(prior).at(prior.draw(np.random.default_rng(0), 20))
-    moved, there = straight.forth(scored), path(straight.prior)
+    moved, there = change.forth(scored), path(change.prior)
     for ours, direct in zip(moved, there.at(moved.points), strict=True):
         np.testing.assert_allclose(ours, direct, atol=1e-9)
     slopes = [
@@ -141,7 +141,7 @@ def test_turns_keep_the_target_and_go_further_with_a_gradient():
         return np.column_stack([-1.5 * np.vecdot(x, x), -3 * x])
 
     for has, function in ((False, lambda x: with_gradient(x)[:, 0]), (True, with_gradient)):
-        path = Path(prior, function, prior, has)
+        path = TemperingPath(prior, function, prior, has)
         particles = path.at(0.5 * random.standard_normal((3000, 8)))
         for _ in range(10):
             end, correction = moves._turn(path, 1.0, particles, wrong, 0.3, 3, random)
@@ -176,11 +176,6 @@ def test_classes_within_their_error_are_undecided():
     classes = weigh_classes(["a", "b", "c"], [0, -3, -50], [1, 1, 1])
     assert list(classes["undecided"]) == [True, True, False]
     assert "undecided: a and b" in verdict(classes)
-
-
-def test_evidences_from_different_data_are_refused():
-    with pytest.raises(InputError, match="not comparable"):
-        weigh_classes(["a", "b"], [0, 1], [0.1, 0.1], data=["4 sensors", "10 sensors"])
 
 
 @pytest.mark.parametrize("measured", [0.4, 0.65, 1.35, 1.6])

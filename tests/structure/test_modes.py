@@ -13,7 +13,6 @@ from benchmarks.structure import roof_grid
 from kingpost.errors import InputError
 from kingpost.structure import (
     Factors,
-    energy_shares,
     modal,
     read_model,
     sensor_rows,
@@ -143,7 +142,8 @@ def test_modes_solve_the_equations_of_motion(random_frame, seed, mass):
     assert stiffness @ shapes == pytest.approx(
         momenta * modes.eigenvalues, abs=1e-7 * modes.eigenvalues[-1]
     )
-    assert energy_shares(structure, factors, modes).sum(axis=1) == pytest.approx(1)
+    energies = system.members.energies(factors, modes.shapes)
+    assert energies.sum(axis=0) == pytest.approx(modes.eigenvalues)
 
 
 @settings(max_examples=12)

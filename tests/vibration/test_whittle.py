@@ -12,7 +12,7 @@ def process(seed):
     random, transition = np.random.default_rng(seed), np.diag([0.0, 0, 0.5])
     transition[:2, :2] = [[0.6, -0.7], [0.7, 0.6]]
     output, gain = random.normal(size=(2, 3)), 0.1 * random.normal(size=(3, 2))
-    return whittle.Process(transition, output, gain, np.array([[1, 0.3], [0.3, 2]]))
+    return whittle.InnovationsModel(transition, output, gain, np.array([[1, 0.3], [0.3, 2]]))
 
 
 def transfer(transition, output, gain):
@@ -31,7 +31,9 @@ def test_slope_is_that_of_the_likelihood_summed_over_lines():
     fit, slope = whittle._fitted(start.transition - start.gain @ start.output, start.gain, ahead)
 
     def likelihood(gain):
-        density = spectrum(whittle.Process(fit.transition, fit.output, gain, fit.innovation))
+        density = spectrum(
+            whittle.InnovationsModel(fit.transition, fit.output, gain, fit.innovation)
+        )
         misfit = np.trace(np.linalg.solve(density, observed), axis1=1, axis2=2).real
         return -np.mean(np.linalg.slogdet(density)[1] + misfit) / 2
 
@@ -46,7 +48,7 @@ def test_pole_covariance_is_the_inverse_of_the_plain_information():
 
     def moved(values):
         parts = values[:9].reshape(3, 3), values[9:15].reshape(2, 3), values[15:].reshape(3, 2)
-        changed = whittle.Process(*parts, model.innovation)
+        changed = whittle.InnovationsModel(*parts, model.innovation)
         pole = np.log(max(changed.modal[0], key=np.imag))
         return spectrum(changed), np.array([pole.real, pole.imag])
 

@@ -2,7 +2,7 @@
 
 from kingpost.inference.checkpoint import Checkpoint, checkpoint
 from kingpost.inference.classes import average, ranked, verdict, weigh_classes
-from kingpost.inference.costly import Model, sample_costly
+from kingpost.inference.costly import CostlyModel, sample_costly
 from kingpost.inference.noise import Noise
 from kingpost.inference.path import spell
 from kingpost.inference.priors import Marginal, read_marginal
@@ -10,8 +10,8 @@ from kingpost.inference.sampler import Posterior, sample
 
 __all__ = [
     "Checkpoint",
+    "CostlyModel",
     "Marginal",
-    "Model",
     "Noise",
     "Posterior",
     "average",
@@ -24,3 +24,5 @@ __all__ = [
     "verdict",
     "weigh_classes",
 ]
+
+Model = CostlyModel

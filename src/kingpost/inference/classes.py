@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from kingpost.errors import InputError
 from kingpost.inference.moves import resample
 
 DECISIVE = 0.9
@@ -18,17 +17,11 @@ def weigh_classes(
     log_evidences: Sequence[float],
     errors: Sequence[float],
     priors: Sequence[float] | None = None,
-    data: Sequence[object] = (),
 ) -> pd.DataFrame:
-    """The table of `classes.csv`, in the order given. `data` marks what each class was fitted to.
+    """The table of `classes.csv`, in the order given.
 
     `undecided` is true of the leading classes when Monte Carlo error could change their order.
     """
-    if len(set(data)) > 1:
-        raise InputError(
-            "These evidences come from different data, so they are not comparable",
-            remedy="Fit every class to the same readings of the same channels",
-        )
     weights = np.ones(len(names)) if priors is None else np.asarray(priors, float)
     scores, spreads = np.log(weights) + log_evidences, np.asarray(errors, float)
     best = scores.argmax()

@@ -11,11 +11,11 @@ from kingpost.inference import tempering
 from kingpost.inference.mixture import log_sum
 from kingpost.inference.moves import mixture_move, resample
 from kingpost.inference.noise import Noise
-from kingpost.inference.path import Path
+from kingpost.inference.path import TemperingPath
 from kingpost.inference.priors import Function, Prior, read_prior
 from kingpost.inference.sampler import Posterior, confirm, particle_count, sample, stage
 from kingpost.inference.surrogate import Runs, interpolate, terms
-from kingpost.inference.tempering import State
+from kingpost.inference.tempering import Population
 
 STAGE_TOLERANCE = 0.3
 """The scatter of the surrogate's error in the tempered log likelihood that a stage accepts."""
@@ -30,7 +30,7 @@ MOST_KEPT_NUMBERS = 60_000_000
 
 
 @dataclass(frozen=True)
-class Model:
+class CostlyModel:
     """From rows of values: residuals [row, group, reading], or only their sums of squares
     [row, group]. A row of NaN is a run that failed, and its values count as impossible."""
 
@@ -38,8 +38,8 @@ class Model:
     sums: Function
     noise: Noise
 
-    def path(self, prior: Prior, sums: Function) -> Path:
-        return Path(prior, lambda values: self.log_likelihood(sums(values)), prior)
+    def path(self, prior: Prior, sums: Function) -> TemperingPath:
+        return TemperingPath(prior, lambda values: self.log_likelihood(sums(values)), prior)
 
     def log_likelihood(self, sums: np.ndarray) -> np.ndarray:
         return np.where(np.isfinite(sums[:, 0]), self.noise.log_likelihood(sums), -np.inf)
@@ -52,7 +52,7 @@ class Model:
 
 def sample_costly(
     description: Mapping[str, Any],
-    model: Model,
+    model: CostlyModel,
     *,
     sampler: str = "auto",
     particles: int | None = None,
@@ -65,7 +65,9 @@ def sample_costly(
     exact_sums = partial(_remembered, model.sums, {})
     exact = model.path(prior, exact_sums)
     count = particle_count(prior, particles)
-    first = state = tempering.start(Path(prior, lambda x: np.zeros(len(x)), prior), count, random)
+    first = state = tempering.start(
+        TemperingPath(prior, lambda x: np.zeros(len(x)), prior), count, random
+    )
     runs, stages, exact_stages = None, [], 0
     for _ in tempering.stage_numbers():
         following, runs = _approximate_step(state, prior, model, runs, random)
@@ -92,13 +94,17 @@ def _remembered(sums: Function, seen: dict[bytes, np.ndarray], values: np.ndarra
     return np.array([seen[key] for key in keys])
 
 
-def _on(path: Path, state: State) -> State:
+def _on(path: TemperingPath, state: Population) -> Population:
     return replace(state, particles=path.at(state.particles.points))
 
 
 def _approximate_step(
-    state: State, prior: Prior, model: Model, runs: Runs | None, random: np.random.Generator
-) -> tuple[State | None, Runs | None]:
+    state: Population,
+    prior: Prior,
+    model: CostlyModel,
+    runs: Runs | None,
+    random: np.random.Generator,
+) -> tuple[Population | None, Runs | None]:
     """One stage on the surrogate, redone with more runs until fresh runs bear it out.
 
     No state comes back if the surrogate cannot be made good enough. It is tried again at the next
@@ -125,10 +131,10 @@ def _approximate_step(
 
 
 def _approximate_end(
-    first: State,
-    last: State,
+    first: Population,
+    last: Population,
     prior: Prior,
-    model: Model,
+    model: CostlyModel,
     runs: Runs,
     exact_sums: Function,
     random: np.random.Generator,
@@ -176,7 +182,7 @@ def _corrected(found: Posterior, errors: np.ndarray) -> Posterior:
 
 def _check(
     sums: Function,
-    model: Model,
+    model: CostlyModel,
     runs: Runs,
     among: np.ndarray,
     count: int,
@@ -196,7 +202,10 @@ def _check(
 
 
 def _published(
-    description: Mapping[str, Any], model: Model, particles: int | None, seed: int | Sequence[int]
+    description: Mapping[str, Any],
+    model: CostlyModel,
+    particles: int | None,
+    seed: int | Sequence[int],
 ) -> tuple[Posterior, np.ndarray]:
     """Every call exact, and the variances sampled like any other parameter."""
     noise, size = model.noise, len(description)

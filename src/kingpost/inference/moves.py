@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kingpost.inference.mixture import Mixture, each_times, fit
-from kingpost.inference.path import Particles, Path, joined
-from kingpost.inference.straightening import straighten
+from kingpost.inference.path import Particles, TemperingPath, joined
+from kingpost.inference.reparameterise import reparameterise
 
 MEMORY = 0.2
 """Moves go on until the particles keep about this correlation with where they began."""
@@ -20,7 +20,7 @@ class Moved(NamedTuple):
     acceptance: float
 
 
-Move = Callable[[Path, float, Particles, np.ndarray, int, np.random.Generator], Moved]
+Move = Callable[[TemperingPath, float, Particles, np.ndarray, int, np.random.Generator], Moved]
 
 
 def resample(weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -30,7 +30,7 @@ def resample(weights: np.ndarray, count: int, random: np.random.Generator) -> np
 
 
 def published_move(
-    path: Path,
+    path: TemperingPath,
     exponent: float,
     particles: Particles,
     weights: np.ndarray,
@@ -54,7 +54,7 @@ def published_move(
 
 
 def mixture_move(
-    path: Path,
+    path: TemperingPath,
     exponent: float,
     particles: Particles,
     weights: np.ndarray,
@@ -68,20 +68,24 @@ def mixture_move(
     """
     parents = resample(weights, count, random)
     particles = particles.take(parents)
-    straight = straighten(path.prior, particles.points) if path.base is path.prior else None
-    if straight:
-        prior, particles = straight.prior, straight.forth(particles)
+    change = reparameterise(path.prior, particles.points) if path.base is path.prior else None
+    if change:
+        prior, particles = change.prior, change.forth(particles)
         path = replace(path, prior=prior, base=prior)
     halves = [particles.take(rows) for rows in np.array_split(np.arange(count), 2)]
     mixtures = [fit(half.points) for half in reversed(halves)]
     pairs = zip(halves, mixtures, strict=True)
     moved, rates = zip(*(_mix(path, exponent, *pair, random) for pair in pairs), strict=True)
-    particles = straight.back(joined(moved)) if straight else joined(moved)
+    particles = change.back(joined(moved)) if change else joined(moved)
     return Moved(particles, parents, float(np.mean(rates)))
 
 
 def _mix(
-    path: Path, exponent: float, particles: Particles, mixture: Mixture, random: np.random.Generator
+    path: TemperingPath,
+    exponent: float,
+    particles: Particles,
+    mixture: Mixture,
+    random: np.random.Generator,
 ) -> tuple[Particles, float]:
     """Jumps to fresh draws of the mixture, which cross between modes, and, where too few of those
     succeed, turns about its components, which follow the gradient if there is one."""
@@ -119,7 +123,7 @@ def _accept(log_odds: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def _turn(
-    path: Path,
+    path: TemperingPath,
     exponent: float,
     start: Particles,
     mixture: Mixture,

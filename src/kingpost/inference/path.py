@@ -40,7 +40,7 @@ def joined(groups: Sequence[Particles]) -> Particles:
 
 
 @dataclass(frozen=True)
-class Path:
+class TemperingPath:
     """From `base` to the posterior. `log_likelihood` takes rows of values and returns a row for
     each: the log likelihood, followed by its gradient if `has_gradient`."""
 

@@ -12,10 +12,10 @@ from kingpost.errors import InputError, nearest
 from kingpost.inference import tempering
 from kingpost.inference.mixture import blend, fit
 from kingpost.inference.moves import Move, mixture_move, published_move, resample
-from kingpost.inference.path import Path
+from kingpost.inference.path import TemperingPath
 from kingpost.inference.priors import Function, Prior, read_prior
-from kingpost.inference.straightening import straighten
-from kingpost.inference.tempering import State
+from kingpost.inference.reparameterise import reparameterise
+from kingpost.inference.tempering import Population
 from kingpost.parallel import Map, by_rows
 from kingpost.progress import track
 
@@ -85,7 +85,7 @@ def sample(
         calls.append(len(values))
         return by_rows(run, block, values, 1000 if vectorized else None)
 
-    path = Path(prior, counted, prior, bool(gradient))
+    path = TemperingPath(prior, counted, prior, bool(gradient))
     random = np.random.default_rng(seed)
     count = particle_count(prior, particles)
     first = tempering.start(path, count, random)
@@ -108,8 +108,8 @@ def sample(
 
 
 def _descend(
-    state: State, path: Path, move: Move, random: np.random.Generator
-) -> tuple[State, float, tuple[Stage, ...]]:
+    state: Population, path: TemperingPath, move: Move, random: np.random.Generator
+) -> tuple[Population, float, tuple[Stage, ...]]:
     stages = []
     for last, info in track(tempering.run(state, path, move, random), "Stages"):
         stages.append(stage(path.prior, last))
@@ -117,7 +117,7 @@ def _descend(
     return last, error, tuple(stages)
 
 
-def _has_small_mode(state: State) -> bool:
+def _has_small_mode(state: Population) -> bool:
     points = state.particles.points
     memberships = fit(points).memberships(points)
     sizes = memberships.sum(axis=1)
@@ -137,7 +137,11 @@ def particle_count(prior: Prior, asked: int | None) -> int:
 
 
 def confirm(
-    path: Path, first: State, last: State, count: int, random: np.random.Generator
+    path: TemperingPath,
+    first: Population,
+    last: Population,
+    count: int,
+    random: np.random.Generator,
 ) -> Posterior:
     """Measure the evidence afresh, starting from a mixture fitted to the posterior.
 
@@ -146,9 +150,9 @@ def confirm(
     guard the tails. If the weights are uneven, the loop closes the gap and the mixture is refitted.
     """
     wide, near = first.particles.points, last.particles.points
-    if straight := straighten(path.prior, near):
-        path = replace(path, prior=straight.prior)
-        wide, near = straight.shares(wide), straight.shares(near)
+    if change := reparameterise(path.prior, near):
+        path = replace(path, prior=change.prior)
+        wide, near = change.shares(wide), change.shares(near)
     broad = fit(wide)
     for attempt in range(3):
         close = fit(near)
@@ -178,12 +182,12 @@ def _trusty(weights: np.ndarray) -> bool:
     return bool(1 / squares.sum() > count / 10 and sharing_variance > min(50, count / 20))
 
 
-def stage(prior: Prior, state: State) -> Stage:
+def stage(prior: Prior, state: Population) -> Stage:
     quantiles = np.quantile(prior.values(state.particles.points), [0.05, 0.5, 0.95], axis=0)
     return Stage(state.exponent, quantiles)
 
 
-def draws(prior: Prior, state: State, random: np.random.Generator) -> pd.DataFrame:
+def draws(prior: Prior, state: Population, random: np.random.Generator) -> pd.DataFrame:
     values = prior.values(random.permutation(state.particles.points))
     return pd.DataFrame(values, columns=list(prior.names))
 

@@ -9,13 +9,13 @@ import numpy as np
 from kingpost.errors import InputError
 from kingpost.inference.mixture import log_sum
 from kingpost.inference.moves import Move
-from kingpost.inference.path import Particles, Path, joined
+from kingpost.inference.path import Particles, TemperingPath, joined
 
 MOST_STAGES = 2000
 
 
 @dataclass(frozen=True)
-class State:
+class Population:
     """Equally weighted particles at one exponent. `families` names each one's first ancestor,
     and `log_mass` is the log evidence only once the exponent is 1."""
 
@@ -26,14 +26,14 @@ class State:
     count: int
 
 
-class Info(NamedTuple):
+class StageInfo(NamedTuple):
     """`error` is the standard error of the new state's `log_mass`."""
 
     acceptance: float
     error: float
 
 
-def start(path: Path, count: int, random: np.random.Generator) -> State:
+def start(path: TemperingPath, count: int, random: np.random.Generator) -> Population:
     """Draws from the base; more than `count` if the likelihood is zero at nearly all of them."""
     batches: list[Particles] = []
     possible = 0
@@ -47,23 +47,25 @@ def start(path: Path, count: int, random: np.random.Generator) -> State:
             f"{len(particles.points):,} draws from the prior",
             remedy="Narrow the prior to the values that the model allows",
         )
-    return State(0.0, particles, np.arange(len(particles.points)), 0.0, count)
+    return Population(0.0, particles, np.arange(len(particles.points)), 0.0, count)
 
 
-def step(state: State, path: Path, move: Move, random: np.random.Generator) -> tuple[State, Info]:
+def step(
+    state: Population, path: TemperingPath, move: Move, random: np.random.Generator
+) -> tuple[Population, StageInfo]:
     """Raise the exponent, weigh the particles for the rise, and move them."""
     rise = _rise(state.particles.log_ratio, 1 - state.exponent)
     exponent = 1.0 if rise == 1 - state.exponent else state.exponent + rise
     weights, log_mean, error = weigh(state, rise)
     moved = move(path, exponent, state.particles, weights, state.count, random)
     families, log_mass = state.families[moved.parents], state.log_mass + log_mean
-    following = State(exponent, moved.particles, families, log_mass, state.count)
-    return following, Info(moved.acceptance, error)
+    following = Population(exponent, moved.particles, families, log_mass, state.count)
+    return following, StageInfo(moved.acceptance, error)
 
 
 def run(
-    state: State, path: Path, move: Move, random: np.random.Generator
-) -> Iterator[tuple[State, Info]]:
+    state: Population, path: TemperingPath, move: Move, random: np.random.Generator
+) -> Iterator[tuple[Population, StageInfo]]:
     for _ in stage_numbers():
         state, info = step(state, path, move, random)
         yield state, info
@@ -80,7 +82,7 @@ def stage_numbers() -> Iterator[int]:
     )
 
 
-def weigh(state: State, rise: float) -> tuple[np.ndarray, float, float]:
+def weigh(state: Population, rise: float) -> tuple[np.ndarray, float, float]:
     """Weights that sum to 1, the log of their mean before that, and the error of the log mass.
 
     Families are nearly independent estimates of the mass, so their spread gives its error

@@ -41,9 +41,8 @@ def looseness(structure: Structure, modes: Modes) -> list[str]:
 def modes_report(
     structure: Structure, modes: Modes, answer: str, sensors: Mapping[str, Sensor]
 ) -> str:
-    rigid = np.tile(np.eye(6, 3), (len(structure.nodes), 1))
-    momentum = structure.system.momentum(Factors.ones(structure), rigid)
-    totals = (rigid * momentum).sum(axis=0)
+    momentum = structure.system.momentum(Factors.ones(structure), structure.rigid_translations)
+    totals = structure.total_mass()
     table = pd.DataFrame({"Mode": np.arange(len(modes.eigenvalues)) + 1})
     table["Frequency (Hz)"] = modes.frequencies
     table["Damping (%)"] = 100 * structure.damping.ratios(modes.eigenvalues)

@@ -1,7 +1,8 @@
 """Linear trusses, frames and spring models: modes, their derivatives, and responses."""
 
-from kingpost.structure.modal import Modes, energy_shares, modes_below, solve_modes
-from kingpost.structure.model import AXES, GROUND, Damping, Factors, Structure
+from kingpost.structure.assembled import Structure
+from kingpost.structure.modal import Modes, modes_below, solve_modes
+from kingpost.structure.model import AXES, GROUND, Damping, Factors
 from kingpost.structure.reading import read_model
 from kingpost.structure.response import Integrator, respond
 from kingpost.structure.sensitivity import Sensitivities, sensitivities
@@ -21,7 +22,6 @@ __all__ = [
     "Sensor",
     "Structure",
     "displacements",
-    "energy_shares",
     "load_patterns",
     "member_stresses",
     "modes_below",

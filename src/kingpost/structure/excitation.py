@@ -3,8 +3,9 @@
 import numpy as np
 
 from kingpost.errors import InputError
+from kingpost.structure.assembled import Structure
 from kingpost.structure.modal import solve_modes
-from kingpost.structure.model import Factors, Structure
+from kingpost.structure.model import Factors
 from kingpost.structure.sensors import Loads
 
 MOST_SAMPLES = 2_000_000
@@ -37,7 +38,7 @@ def random_shaking(
         raise InputError(
             problem, remedy=f"Choose a length and rate that give 2 to {MOST_SAMPLES:,}"
         )
-    along = np.tile([1.0, 1, 1, 0, 0, 0] * structure.active, len(structure.nodes))
+    along = structure.rigid_translations @ structure.active[:3]
     masses = structure.system.momentum(Factors.ones(structure), along[:, None])[:, 0] * along
     total = masses.sum() / max(structure.active[:3].sum(), 1) or 1.0
     levels = _LEVEL * np.where(loads.ground.any(axis=1), 1, total)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kingpost.structure.model import CRACK_LENGTH, CRACK_PLACES, GROUND, Factors, Structure
+from kingpost.structure.model import CRACK_LENGTH, CRACK_PLACES, GROUND, Factors, Framework
 
 # A member with no stiffness at all could leave massless freedoms undetermined.
 SMALLEST_FACTOR = 1e-10
@@ -87,7 +87,7 @@ def local_axes(along: np.ndarray, up: np.ndarray) -> np.ndarray:
     return np.stack([x, y, np.cross(x, y)], axis=1)
 
 
-def describe(structure: Structure) -> Members:
+def describe(structure: Framework) -> Members:
     count, beam = len(structure.members), ~structure.is_spring
     rows, patterns = np.zeros((count, 3, 2, 2, 6)), np.zeros((count, 3, 2, 2))
     flexibility = np.zeros((3, count, 3, 2, 2))
@@ -163,7 +163,7 @@ def _end_moments(loose: np.ndarray) -> np.ndarray:
     return moments
 
 
-def consistent_masses(structure: Structure, members: Members) -> np.ndarray:
+def consistent_masses(structure: Framework, members: Members) -> np.ndarray:
     """[member, 12, 12] from static shapes: cubic between rigid ends, straight between hinges."""
     beam = ~structure.is_spring
     section, length, axes = structure.sections[beam], structure.lengths[beam], structure.axes[beam]
@@ -189,7 +189,7 @@ def consistent_masses(structure: Structure, members: Members) -> np.ndarray:
     return masses
 
 
-def _end_twists(structure: Structure, torque: np.ndarray, beam: np.ndarray) -> np.ndarray:
+def _end_twists(structure: Framework, torque: np.ndarray, beam: np.ndarray) -> np.ndarray:
     """[beam, end, 12]: the twist just inside each end's spring."""
     springs = structure.joints[beam, :, 3]
     held = springs > 0

@@ -9,9 +9,10 @@ from scipy.linalg import blas, lapack
 
 from kingpost.errors import InputError
 from kingpost.parallel import one_blas_thread
+from kingpost.structure.assembled import Structure
 from kingpost.structure.lanczos import Pencil, lowest_modes
 from kingpost.structure.members import floored
-from kingpost.structure.model import Factors, Structure
+from kingpost.structure.model import Factors
 from kingpost.structure.system import System, factorise
 
 DENSE_UNKNOWNS = 900
@@ -181,9 +182,3 @@ def _name_mechanisms(
     )
     pivots = lapack.dgeqp3(moves)[1][: len(moves)] - 1
     return tuple(structure.freedom_name(freedom) for freedom in sorted(pivots))
-
-
-def energy_shares(structure: Structure, factors: Factors | None, modes: Modes) -> np.ndarray:
-    """[mode, member]: each member's share, with its end springs', of a mode's strain energy."""
-    energy = structure.system.members.energies(factors or Factors.ones(structure), modes.shapes).T
-    return energy / np.where(modes.eigenvalues > 0, modes.eigenvalues, np.inf)[:, None]

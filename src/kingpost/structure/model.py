@@ -2,16 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kingpost.errors import InputError, nearest
-
-if TYPE_CHECKING:
-    from kingpost.structure.system import System
 
 AXES = ("x", "y", "z", "rx", "ry", "rz")
 GROUND = -1
@@ -65,8 +60,11 @@ class LoadCase:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Structure:
-    """Nodes joined by members. A spring is a member too. Freedom 6 n + a is node n's `AXES[a]`."""
+class Framework:
+    """Nodes joined by members: all that a model file states, from which the matrices follow.
+
+    A spring is a member too. Freedom 6 n + a is node n's `AXES[a]`.
+    """
 
     nodes: tuple[str, ...]
     coordinates: np.ndarray  # [node, 3]
@@ -93,14 +91,7 @@ class Structure:
                 value.flags.writeable = False
 
     def __repr__(self) -> str:
-        return f"Structure({len(self.nodes)} nodes, {len(self.members)} members)"
-
-    @cached_property
-    def system(self) -> "System":
-        """Everything that does not depend on the factors, prepared on first use."""
-        from kingpost.structure.system import prepare
-
-        return prepare(self)
+        return f"{type(self).__name__}({len(self.nodes)} nodes, {len(self.members)} members)"
 
     @property
     def origin(self) -> Path | None:
@@ -122,9 +113,9 @@ class Structure:
         return np.linalg.norm(end - start, axis=1)
 
     @property
-    def semi_rigid(self) -> np.ndarray:
-        """[member, end]: where a joint factor has any effect."""
-        return self.system.members.flexibility[1:].max(axis=(2, 3, 4)).T > 0
+    def rigid_translations(self) -> np.ndarray:
+        """[freedom, 3]: the motion of the whole structure, supports included, along x, y and z."""
+        return np.tile(np.eye(6, 3), (len(self.nodes), 1))
 
     def node_index(self, name: object) -> int:
         return find(name, self.nodes, "node", self.origin)
@@ -146,7 +137,7 @@ class Factors:
     cracks: np.ndarray | None = None  # [member, place], on a short length at each of `CRACK_PLACES`
 
     @classmethod
-    def ones(cls, structure: Structure) -> "Factors":
+    def ones(cls, structure: Framework) -> "Factors":
         count = len(structure.members)
         return cls(np.ones(count), np.ones((count, 2)), np.ones(len(structure.nodes)))
 

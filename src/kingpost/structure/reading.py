@@ -11,8 +11,9 @@ from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
 from kingpost.settings import check, read_toml
 from kingpost.structure import schema
+from kingpost.structure.assembled import Structure
 from kingpost.structure.members import local_axes
-from kingpost.structure.model import AXES, GROUND, SECTION, Damping, LoadCase, Structure, Tie, find
+from kingpost.structure.model import AXES, GROUND, SECTION, Damping, LoadCase, Tie, find
 from kingpost.structure.quantities import STIFFNESS_UNITS, Scale, Sheet, parse_axes, read_sheet
 from kingpost.structure.sections import section_properties
 from kingpost.structure.sensors import Sensor, direction_vector

@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
+from kingpost.structure.assembled import Structure
 from kingpost.structure.lanczos import Pencil
 from kingpost.structure.modal import Modes, solve_modes
-from kingpost.structure.model import Factors, Structure
-from kingpost.structure.residual import Basis, orthonormal
+from kingpost.structure.model import Factors
+from kingpost.structure.residual import RitzBasis, orthonormal
 from kingpost.structure.system import factorise
 
 # Of the lowest squared frequency: enough to hold any mechanism, and too little to cost digits.
@@ -103,7 +104,7 @@ class Reanalysis:
         """The rows of B for these members."""
         return self.structure.system.strain[(6 * members[:, None] + np.arange(6)).ravel()]
 
-    def solve(self, factors: Factors) -> tuple[Modes, Basis]:
+    def solve(self, factors: Factors) -> tuple[Modes, RitzBasis]:
         """As many modes as were solved, and a basis for their derivatives at the rows."""
         system, pencil = self.structure.system, self.pencil
         lost = self.stiffness - system.members.stiffness(factors)
@@ -128,7 +129,7 @@ class Reanalysis:
         modes = Modes(
             eigenvalues, vectors[:, :count] / np.sqrt(inverses[:count]), self.modes.mechanisms
         )
-        return modes, Basis(vectors, 1 - pencil.shift * inverses, inverses)
+        return modes, RitzBasis(vectors, 1 - pencil.shift * inverses, inverses)
 
     def _span(self, members: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """A fit asks for the same members many times, so the last few spans are kept."""

@@ -18,7 +18,7 @@ _PRECISION = 1e-11  # of the response, at which further Ritz vectors are not sou
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
+class RitzBasis:
     """Vectors [freedom, vector] that uncouple K and M, the model's own modes first."""
 
     vectors: np.ndarray
@@ -33,7 +33,7 @@ def complete_basis(
     loads: np.ndarray,
     highest: float,
     precision: float = _PRECISION,
-) -> Basis:
+) -> RitzBasis:
     """A basis for the response to loads [case, freedom] up to the squared frequency `highest`."""
     eigenvalues, shapes = modes.full_spectrum or (modes.eigenvalues, modes.shapes)
     if modes.full_spectrum is None:
@@ -41,8 +41,8 @@ def complete_basis(
     elif loads[:, system.massless_freedoms].any():
         extra = _massless_vectors(system, factors, modes.full_spectrum, system.expand.T @ loads.T)
     else:
-        return Basis(shapes, eigenvalues, np.ones(len(eigenvalues)))
-    return Basis(
+        return RitzBasis(shapes, eigenvalues, np.ones(len(eigenvalues)))
+    return RitzBasis(
         np.hstack([shapes, system.expand @ extra.vectors]),
         np.concatenate([eigenvalues, extra.stiffness]),
         np.concatenate([np.ones(len(eigenvalues)), extra.mass]),
@@ -54,7 +54,7 @@ def _massless_vectors(
     factors: Factors,
     full_spectrum: tuple[np.ndarray, np.ndarray],
     loads: np.ndarray,
-) -> Basis:
+) -> RitzBasis:
     split = system.massed
     if len(full_spectrum[0]) < split:
         # Some combinations of the unknowns with mass are massless too.
@@ -63,7 +63,9 @@ def _massless_vectors(
     static = factorise(stiffness).solve(loads[split:])
     vectors = orthonormal(static, loads[split:], (static * loads[split:]).sum(axis=0))
     count = vectors.shape[1]
-    return Basis(np.vstack([np.zeros((split, count)), vectors]), np.ones(count), np.zeros(count))
+    return RitzBasis(
+        np.vstack([np.zeros((split, count)), vectors]), np.ones(count), np.zeros(count)
+    )
 
 
 def _ritz_vectors(
@@ -73,7 +75,7 @@ def _ritz_vectors(
     loads: np.ndarray,
     highest: float,
     precision: float,
-) -> Basis:
+) -> RitzBasis:
     """Block Lanczos beside the known modes, until the response at `highest` stops changing."""
     pencil = modes.pencil or Pencil.of(system, factors)
     shifted, mass, shift = pencil.shifted, pencil.mass, pencil.shift
@@ -95,7 +97,7 @@ def _ritz_vectors(
             break
         previous = response
     inverses = np.maximum(inverses[::-1], 0)
-    return Basis(basis @ turn[:, ::-1], 1 - shift * inverses, inverses)
+    return RitzBasis(basis @ turn[:, ::-1], 1 - shift * inverses, inverses)
 
 
 def orthonormal(vectors: np.ndarray, forces: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -104,3 +106,6 @@ def orthonormal(vectors: np.ndarray, forces: np.ndarray, sizes: np.ndarray) -> n
     energies, turn = np.linalg.eigh((vectors * scale).T @ (forces * scale))
     keep = energies > 1e-12
     return (vectors * scale) @ (turn[:, keep] / np.sqrt(energies[keep]))
+
+
+Basis = RitzBasis

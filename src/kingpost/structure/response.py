@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from kingpost.structure.assembled import Structure
 from kingpost.structure.modal import Modes
-from kingpost.structure.model import Damping, Factors, Structure
+from kingpost.structure.model import Damping, Factors
 from kingpost.structure.residual import complete_basis
 from kingpost.structure.sensors import Loads
 
@@ -52,11 +53,11 @@ def respond(
     """
     system, factors = structure.system, factors or Factors.ones(structure)
     orders = np.broadcast_to(orders, len(rows))
-    response, pushes = np.zeros((len(forces), len(rows))), loads.rows
+    response = np.zeros((len(forces), len(rows)))
+    pushes = loads.effective_forces(structure, factors)
     if loads.ground.any():
-        rigid = np.tile(np.eye(6, 3), (len(structure.nodes), 1)) @ loads.ground.T
-        pushes = pushes - system.momentum(factors, rigid).T
-        response += forces @ (rows @ rigid).T * (orders == 2)
+        # Accelerations are absolute, so the ground's own is added to them.
+        response += forces @ (rows @ loads.ground_motions(structure)).T * (orders == 2)
     basis = complete_basis(system, factors, modes, pushes, (np.pi / step) ** 2)
     least = basis.stiffness * (step / _INSTANT) ** 2
     mass = np.maximum(basis.mass, least)

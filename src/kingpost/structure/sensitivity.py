@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kingpost.parallel import one_blas_thread
+from kingpost.structure.assembled import Structure
 from kingpost.structure.members import floored
 from kingpost.structure.modal import Modes
-from kingpost.structure.model import Factors, Structure
-from kingpost.structure.residual import Basis, complete_basis
+from kingpost.structure.model import Factors
+from kingpost.structure.residual import RitzBasis, complete_basis
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ def sensitivities(
     rows: np.ndarray,
     which: Sequence[int] | np.ndarray | None = None,
     *,
-    basis: Basis | None = None,
+    basis: RitzBasis | None = None,
     repeated: float = 1e-8,
 ) -> Sensitivities:
     """Derivatives for the modes `which`, their shapes taken at rows [row, freedom].

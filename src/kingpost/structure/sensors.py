@@ -10,7 +10,8 @@ from pydantic import PositiveFloat, field_validator, model_validator
 
 from kingpost.errors import InputError
 from kingpost.settings import Settings, check, lowered
-from kingpost.structure.model import AXES, Structure
+from kingpost.structure.assembled import Structure
+from kingpost.structure.model import AXES, Factors
 
 _DIRECTION = re.compile(r"([+-]?)(r?[xyz])")
 _ORDERS = {"displacement": 0, "strain": 0, "velocity": 1, "acceleration": 2}
@@ -114,6 +115,16 @@ class Loads:
 
     rows: np.ndarray  # [input, freedom]
     ground: np.ndarray  # [input, 3]
+
+    def ground_motions(self, structure: Structure) -> np.ndarray:
+        """[freedom, input]: the rigid-body translation that each input gives the structure."""
+        return structure.rigid_translations @ self.ground.T
+
+    def effective_forces(self, structure: Structure, factors: Factors) -> np.ndarray:
+        """[input, freedom]: the forces, less the inertia of moving with the ground (d'Alembert)."""
+        if not self.ground.any():
+            return self.rows
+        return self.rows - structure.system.momentum(factors, self.ground_motions(structure)).T
 
 
 def load_patterns(structure: Structure, inputs: Iterable[Iterable[Any]]) -> Loads:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from kingpost.errors import InputError
+from kingpost.structure.assembled import Structure
 from kingpost.structure.members import floored
-from kingpost.structure.model import Factors, Structure, find
+from kingpost.structure.model import Factors, find
 from kingpost.structure.sensors import refuse_idle
 from kingpost.structure.system import factorise
 
@@ -22,7 +23,7 @@ def displacements(structure: Structure, factors: Factors | None, load_case: str)
             file=structure.origin,
             remedy="Add the missing support or brace, or stiffen the joints",
         )
-    falling = np.tile(np.pad(case.gravity, (0, 3)), len(structure.nodes))
+    falling = structure.rigid_translations @ case.gravity
     forces = case.forces + system.momentum(factors, falling[:, None])[:, 0]
     return system.expand @ factorise(system.stiffness(factors)).solve(system.expand.T @ forces)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kingpost.structure.model import GROUND, SECTION, Structure
+from kingpost.structure.assembled import Structure
+from kingpost.structure.model import GROUND, SECTION
 
 _STIFFER = 100.0
 

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import SuperLU, splu
 
 from kingpost.errors import InputError
 from kingpost.structure.members import Members, consistent_masses, describe, floored
-from kingpost.structure.model import Factors, Structure
+from kingpost.structure.model import Factors, Framework
 
 _NEEDS = ("E and A", "G (or poisson) and J", "Iz", "Iz", "Iy", "Iy")
 
@@ -84,7 +84,7 @@ def factorise(matrix: sparse.sparray) -> SuperLU:
     return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
 
 
-def prepare(structure: Structure) -> System:
+def prepare(structure: Framework) -> System:
     expand, unknowns = _constraints(structure)
     members, strain = _working_members(structure, expand)
     full_mass = _full_mass(structure, members)
@@ -119,7 +119,7 @@ def prepare(structure: Structure) -> System:
     )
 
 
-def _constraints(structure: Structure) -> tuple[sparse.csr_array, np.ndarray]:
+def _constraints(structure: Framework) -> tuple[sparse.csr_array, np.ndarray]:
     """The map from independent freedoms to all, and which they are.
 
     Each tie is one equation that eliminates one freedom, so ties may chain, repeat or meet
@@ -153,7 +153,7 @@ def _constraints(structure: Structure) -> tuple[sparse.csr_array, np.ndarray]:
     return sparse.csr_array((values, places), shape=(len(free), len(unknowns))), unknowns
 
 
-def _tie_equations(structure: Structure) -> list[tuple[int, dict[int, float]]]:
+def _tie_equations(structure: Framework) -> list[tuple[int, dict[int, float]]]:
     equations = []
     for tie in structure.ties:
         for node in set(tie.followers) - {tie.leader}:
@@ -169,7 +169,7 @@ def _tie_equations(structure: Structure) -> list[tuple[int, dict[int, float]]]:
 
 
 def _working_members(
-    structure: Structure, expand: sparse.csr_array
+    structure: Framework, expand: sparse.csr_array
 ) -> tuple[Members, sparse.csc_array]:
     """The members, and B on the unknowns. Only deformations that can occur need properties."""
     members = describe(structure)
@@ -201,7 +201,7 @@ def _working_members(
     return members, strain.tocsc()
 
 
-def _full_mass(structure: Structure, members: Members) -> sparse.csr_array:
+def _full_mass(structure: Framework, members: Members) -> sparse.csr_array:
     at_nodes = structure.node_masses.copy()
     if not structure.consistent_mass:
         halves = structure.sections["mass"] * structure.lengths / 2

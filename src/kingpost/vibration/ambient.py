@@ -14,7 +14,7 @@ from scipy.linalg import solve_triangular
 
 from kingpost.vibration.poles import MOST_DAMPING, STRONG, WEAK, Poles, join
 from kingpost.vibration.tones import line_fault, tone_fault, with_harmonics
-from kingpost.vibration.whittle import Process, maximise, pole_covariance
+from kingpost.vibration.whittle import InnovationsModel, maximise, pole_covariance
 
 _NARROWING = 4
 _CLEAR = 0.8  # the share of a cut band that is clear of the cut's effects
@@ -112,7 +112,7 @@ def _autocovariance(lines: np.ndarray) -> np.ndarray:
     return ahead
 
 
-def _subspace(ahead: np.ndarray, samples: float) -> Callable[[float], Process]:
+def _subspace(ahead: np.ndarray, samples: float) -> Callable[[float], InnovationsModel]:
     """Canonical variate analysis, as a function of the share of the spare states to take.
 
     It takes the states that stand above chance and three more a sensor: a background described
@@ -138,19 +138,23 @@ def _subspace(ahead: np.ndarray, samples: float) -> Callable[[float], Process]:
     spare = int(min(max(3 * sensors, 8), samples / 100))
     most = min(max(_MOST_UNKNOWNS // sensors, 100), len(squares) // 2)
 
-    def process(share: float) -> Process:
+    def process(share: float) -> InnovationsModel:
         order = max(2, min(clear + int(share * spare), most))
         to_state = solve_triangular(past_root.T, axes[:, -order:]).T
         output = between(future[:1], past) @ to_state.T
         transition = to_state @ between(past + 1, past) @ to_state.T
         innovation = ahead[0] - output @ output.T
         cross = to_state @ between(past + 1, future[:1]) - transition @ output.T
-        return Process(transition, output, np.linalg.solve(innovation, cross.T).T, innovation)
+        return InnovationsModel(
+            transition, output, np.linalg.solve(innovation, cross.T).T, innovation
+        )
 
     return cache(process)
 
 
-def peaks(process: Process, lowest: float, samples: float, least: float = _PROMINENT) -> np.ndarray:
+def peaks(
+    process: InnovationsModel, lowest: float, samples: float, least: float = _PROMINENT
+) -> np.ndarray:
     """Indices of the upper poles that make a peak, above `lowest` radians per sample."""
     logs = np.log(process.modal[0] + 1e-30)
     light = (lowest < logs.imag) & (logs.imag < np.pi) & (-logs.real < MOST_DAMPING * abs(logs))
@@ -159,7 +163,7 @@ def peaks(process: Process, lowest: float, samples: float, least: float = _PROMI
     )
 
 
-def described(process: Process, chosen: np.ndarray, rate: float, samples: float) -> Poles:
+def described(process: InnovationsModel, chosen: np.ndarray, rate: float, samples: float) -> Poles:
     """The chosen poles of a process, as well as that many samples would fix them."""
     sensors = len(process.output)
     if not len(chosen):
@@ -181,7 +185,7 @@ def described(process: Process, chosen: np.ndarray, rate: float, samples: float)
     return poles.scaled(widening * np.r_[rate, np.ones(sensors)])
 
 
-def _prominence(process: Process, index: int, samples: float) -> float:
+def _prominence(process: InnovationsModel, index: int, samples: float) -> float:
     """A peak's height over its higher shoulder, three half widths away: 10 for a mode alone.
 
     The spectrum is that of the weighting of sensors that keeps this shape and least else.
@@ -192,7 +196,7 @@ def _prominence(process: Process, index: int, samples: float) -> float:
     return inverses[1:].min() / inverses[0]
 
 
-def _signal_to_noise(process: Process, index: int) -> float:
+def _signal_to_noise(process: InnovationsModel, index: int) -> float:
     """A peak's density over that of everything else in its shape."""
     poles, shapes, gains = process.modal
     point = poles[index] / abs(poles[index])
@@ -203,7 +207,7 @@ def _signal_to_noise(process: Process, index: int) -> float:
 
 
 def _near_peak(
-    process: Process, index: int, lines: np.ndarray, weights: np.ndarray
+    process: InnovationsModel, index: int, lines: np.ndarray, weights: np.ndarray
 ) -> tuple[str, float]:
     """Why a pole is a tone, if it is, and the variance added by its load coming in bursts."""
     pole, gain = process.modal[0][index], process.modal[2][index]

@@ -10,7 +10,7 @@ from kingpost.vibration import ambient, response
 from kingpost.vibration.modes import IdentifiedModes
 from kingpost.vibration.poles import FEWEST_CYCLES, Poles
 from kingpost.vibration.screening import real_modes
-from kingpost.vibration.whittle import Process
+from kingpost.vibration.whittle import InnovationsModel
 
 _PASSBAND = 0.4  # of the rate: where a logger's filter starts to cut
 _EFFICIENCY = 0.8  # of an output-only fit, which has to learn the background too
@@ -92,9 +92,9 @@ def _forced(
     empty = np.zeros((len(omega), len(noise)))
     lines = response.Lines(omega, inputs, empty, 0, seconds, weights, np.diag(noise))
     loads = np.column_stack([excitation, np.zeros(len(poles))]).astype(complex)
-    motions = response.Fit(lines, abs(poles), -poles.real, loads).motions
+    motions = response.ResponseFit(lines, abs(poles), -poles.real, loads).motions
     exact = motions @ readings / weights[:, None]
-    fit = response.Fit(replace(lines, measured=exact), abs(poles), -poles.real, loads)
+    fit = response.ResponseFit(replace(lines, measured=exact), abs(poles), -poles.real, loads)
     return response.described(response.pruned(fit))
 
 
@@ -105,7 +105,7 @@ def _process(
     rate: float,
     noise: np.ndarray,
     at_once: np.ndarray,
-) -> Process:
+) -> InnovationsModel:
     """The modes as a sampled process in innovations form, each mode's state of unit size."""
     roots = np.exp(poles / rate)
     sizes = np.linalg.norm(excitation, axis=1) / np.sqrt(1 - abs(roots) ** 2)
@@ -120,4 +120,4 @@ def _process(
     states = solve_discrete_are(transition.T, output.T, drive @ drive.T, measurement, s=cross)
     innovation = output @ states @ output.T + measurement
     gain = np.linalg.solve(innovation, output @ states @ transition.T + cross.T).T
-    return Process(transition, output, gain, innovation)
+    return InnovationsModel(transition, output, gain, innovation)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from kingpost.vibration.poles import Poles
-from kingpost.vibration.response import Fit, Lines, described, pruned, refined
+from kingpost.vibration.response import Lines, ResponseFit, described, pruned, refined
 
 _MOST_POLES = 120
 _ROUNDS = 16
@@ -18,7 +18,7 @@ _RESOLUTION = 2048  # groups of lines an octave
 _FLOOR = 1e-6  # the least noise, as a share of a sensor's variance
 
 
-def _reweighted(fit: Fit) -> Fit:
+def _reweighted(fit: ResponseFit) -> ResponseFit:
     """With the noise taken from the residual: smooth along the lines, full across the sensors."""
     lines, (count, sensors) = fit.lines, fit.residual.shape
     freedom = count - 3 * len(fit.natural) / 2 - lines.background.shape[1]
@@ -54,7 +54,9 @@ def _trial_resonances(lines: Lines) -> tuple[np.ndarray, np.ndarray, sparse.csr_
     return centres, widths, sparse.csr_array((values, columns, starts), (len(centres), len(omega)))
 
 
-def _extended(fit: Fit, trials: tuple[np.ndarray, np.ndarray, sparse.csr_array]) -> Fit:
+def _extended(
+    fit: ResponseFit, trials: tuple[np.ndarray, np.ndarray, sparse.csr_array]
+) -> ResponseFit:
     """The fit with a new mode wherever the residual resonates beyond chance."""
     natural, decay, responses = trials
     lines = fit.lines
@@ -73,10 +75,10 @@ def _extended(fit: Fit, trials: tuple[np.ndarray, np.ndarray, sparse.csr_array])
         gains[near | (gains < 0.02 * gains[best])] = 0
     loads = np.zeros((len(chosen), lines.inputs.shape[1]), complex)
     loads[:, :-1] = np.linalg.svd(overlaps[chosen] / energies[chosen, :, None])[0][:, :, 0]
-    return fit.joined(Fit(lines, natural[chosen], decay[chosen], loads))
+    return fit.joined(ResponseFit(lines, natural[chosen], decay[chosen], loads))
 
 
-def _split(fit: Fit) -> Fit:
+def _split(fit: ResponseFit) -> ResponseFit:
     """The fit with a twin beside each mode whose residual shows that it stands for two."""
     twins = replace(fit, natural=fit.natural + fit.decay / 2)
     columns = twins.columns - fit.columns @ (fit.inverse @ (fit.columns.conj().T @ twins.columns))
@@ -86,7 +88,7 @@ def _split(fit: Fit) -> Fit:
     return fit.joined(twins.select(gains > max(fit.lines.chance, gains.max(initial=0) / 4)))
 
 
-def _merged(fit: Fit) -> Fit:
+def _merged(fit: ResponseFit) -> ResponseFit:
     """One mode for two of nearly one frequency, where one does as well or they share a shape."""
     for natural in fit.natural[np.argsort(fit.gains)]:
         lesser = abs(fit.natural - natural).argmin()
@@ -127,7 +129,9 @@ def forced_poles(omega: np.ndarray, responses: np.ndarray, forces: np.ndarray, o
     seconds, sensors = 2 * np.pi / (omega[1] - omega[0]), responses.shape[1]
     omega, inputs, responses = _condensed(omega, inputs, responses)
     lines = Lines(omega, inputs, responses, order, seconds, np.ones(len(omega)), np.eye(sensors))
-    fit = _reweighted(Fit(lines, np.zeros(0), np.zeros(0), np.zeros((0, inputs.shape[1]), complex)))
+    fit = _reweighted(
+        ResponseFit(lines, np.zeros(0), np.zeros(0), np.zeros((0, inputs.shape[1]), complex))
+    )
     trials, fruitless, splitting = _trial_resonances(lines), 0, False
     for _ in range(_ROUNDS):
         grown = _split(fit) if splitting else _extended(fit, trials)

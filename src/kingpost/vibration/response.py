@@ -54,7 +54,7 @@ class Lines:
 
 
 @dataclass(frozen=True)
-class Fit:
+class ResponseFit:
     """Resonances at `natural` (rad/s) with decay rates, and their `loads` [mode, input]."""
 
     lines: Lines
@@ -101,12 +101,12 @@ class Fit:
         """The log likelihood that each mode adds to the others'."""
         return np.sum(abs(self.shapes) ** 2, axis=1) / np.diag(self.inverse).real
 
-    def select(self, kept: np.ndarray) -> "Fit":
-        return Fit(self.lines, self.natural[kept], self.decay[kept], self.loads[kept])
+    def select(self, kept: np.ndarray) -> "ResponseFit":
+        return ResponseFit(self.lines, self.natural[kept], self.decay[kept], self.loads[kept])
 
-    def joined(self, other: "Fit") -> "Fit":
+    def joined(self, other: "ResponseFit") -> "ResponseFit":
         natural, decay = np.r_[self.natural, other.natural], np.r_[self.decay, other.decay]
-        return Fit(self.lines, natural, decay, np.vstack([self.loads, other.loads]))
+        return ResponseFit(self.lines, natural, decay, np.vstack([self.loads, other.loads]))
 
 
 def _across(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -118,7 +118,7 @@ def _inverse(gram: np.ndarray, ridge: float = 1e-11) -> np.ndarray:
     return np.linalg.inv(gram * scale + ridge * np.eye(len(gram))) * scale
 
 
-def _normal_equations(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _normal_equations(fit: ResponseFit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Gauss-Newton's matrix and slope, and the slopes' shares in each mode's column.
 
     A mode's unknowns are the logarithms of its frequency and decay, then the real and imaginary
@@ -143,11 +143,11 @@ def _normal_equations(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return matrix, (slope[index] * turn.conj()).real, shares[:, index] * turn
 
 
-def _free_loads(fit: Fit) -> np.ndarray:
+def _free_loads(fit: ResponseFit) -> np.ndarray:
     return np.argsort(abs(fit.loads), axis=1)[:, :-1]
 
 
-def _moved(fit: Fit, change: np.ndarray) -> Fit:
+def _moved(fit: ResponseFit, change: np.ndarray) -> ResponseFit:
     change, lines = change.reshape(-1, len(fit.natural)), fit.lines
     damping = fit.decay / fit.natural
     natural = fit.natural * np.exp(change[0].clip(-2 * damping - 0.01, 2 * damping + 0.01))
@@ -156,10 +156,10 @@ def _moved(fit: Fit, change: np.ndarray) -> Fit:
     real, imaginary = np.split(change[2:], 2)
     loads = fit.loads.copy()
     loads[np.arange(len(loads))[:, None], _free_loads(fit)] += (real + 1j * imaginary).T
-    return Fit(lines, natural, decay, loads / abs(loads).max(axis=1, keepdims=True))
+    return ResponseFit(lines, natural, decay, loads / abs(loads).max(axis=1, keepdims=True))
 
 
-def refined(fit: Fit, steps: int, enough: float) -> Fit:
+def refined(fit: ResponseFit, steps: int, enough: float) -> ResponseFit:
     ridge = 1e-3
     for _ in range(steps if len(fit.natural) else 0):
         matrix, slope, _ = _normal_equations(fit)
@@ -173,13 +173,13 @@ def refined(fit: Fit, steps: int, enough: float) -> Fit:
     return fit
 
 
-def pruned(fit: Fit) -> Fit:
+def pruned(fit: ResponseFit) -> ResponseFit:
     while len(fit.natural) and fit.gains.min() < fit.lines.chance:
         fit = fit.select(np.arange(len(fit.natural)) != fit.gains.argmin())
     return fit
 
 
-def described(fit: Fit) -> Poles:
+def described(fit: ResponseFit) -> Poles:
     """The poles of a fit. The residual about each peak widens its errors."""
     lines, (count, sensors) = fit.lines, fit.shapes.shape
     if not count:
@@ -210,12 +210,12 @@ def described(fit: Fit) -> Poles:
     return Poles(poles, shapes, covariance, peaks, tuple(faults), fit.gains > STRONG)
 
 
-def _level(fit: Fit) -> np.ndarray:
+def _level(fit: ResponseFit) -> np.ndarray:
     """The power of each mode's load about its peak."""
     return np.sum(abs(fit.motions) ** 2, axis=0) / np.sum(abs(fit.transfers) ** 2, axis=0)
 
 
-def _local_noise(fit: Fit, index: int) -> tuple[np.ndarray, float]:
+def _local_noise(fit: ResponseFit, index: int) -> tuple[np.ndarray, float]:
     """By how much the residual about a peak passes the noise: across the sensors, and in its shape.
 
     Unmeasured loads, noise in the force and misfit all show there. Excess that chance explains

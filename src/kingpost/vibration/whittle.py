@@ -21,7 +21,7 @@ _STEPS = 20
 
 
 @dataclass(frozen=True)
-class Process:
+class InnovationsModel:
     """The matrices A, C and K, and the covariance of e."""
 
     transition: np.ndarray
@@ -86,7 +86,9 @@ def _series(ahead: np.ndarray, zeros: np.ndarray) -> np.ndarray:
     return sums.reshape(2, len(zeros), *ahead.shape[1:])
 
 
-def _fitted(closed: np.ndarray, gain: np.ndarray, ahead: np.ndarray) -> tuple[Process, np.ndarray]:
+def _fitted(
+    closed: np.ndarray, gain: np.ndarray, ahead: np.ndarray
+) -> tuple[InnovationsModel, np.ndarray]:
     """The best process with this A - KC and K, and the log likelihood's slope in K with A held.
 
     C is then a linear regression of y on the states.
@@ -100,7 +102,7 @@ def _fitted(closed: np.ndarray, gain: np.ndarray, ahead: np.ndarray) -> tuple[Pr
     states = (vectors @ _stationary(zeros, drive + drive.conj().T) @ vectors.conj().T).real
     cross = (by_zero @ vectors.T).real
     output = np.linalg.solve(states, cross.T).T
-    process = Process(closed + gain @ output, output, gain, ahead[0] - output @ cross.T)
+    process = InnovationsModel(closed + gain @ output, output, gain, ahead[0] - output @ cross.T)
     # The adjoint of the steps above.
     weighted = np.linalg.solve(process.innovation, output)
     seen = _stationary(zeros, vectors.T @ output.T @ weighted @ vectors.conj())
@@ -115,7 +117,7 @@ def _fitted(closed: np.ndarray, gain: np.ndarray, ahead: np.ndarray) -> tuple[Pr
     return process, by_closed @ output.T - by_gain
 
 
-def _gain_root(process: Process, samples: float) -> np.ndarray:
+def _gain_root(process: InnovationsModel, samples: float) -> np.ndarray:
     """A square root of the inverse information of K, were C known."""
     zeros, outputs, back = process.predictor
     seen = _stationary(_inside(zeros, 1 / samples), outputs.T @ outputs.conj())
@@ -123,7 +125,9 @@ def _gain_root(process: Process, samples: float) -> np.ndarray:
     return axes / np.sqrt(levels.clip(1e-13 * levels[-1]))
 
 
-def _scoring(process: Process, slope: np.ndarray, samples: float) -> Callable[[float], np.ndarray]:
+def _scoring(
+    process: InnovationsModel, slope: np.ndarray, samples: float
+) -> Callable[[float], np.ndarray]:
     """The next K as a function of the ridge, C being eliminated from the information."""
     poles, _, gains = process.modal
     zeros, outputs, back = process.predictor
@@ -162,10 +166,10 @@ def _conjugate_gradients(
     return solution
 
 
-def maximise(start: Process, ahead: np.ndarray, samples: float) -> Process:
+def maximise(start: InnovationsModel, ahead: np.ndarray, samples: float) -> InnovationsModel:
     """Damped Fisher scoring. `ahead[lag]` is the mean of y[t + lag] y[t]' over the record."""
 
-    def tried(gain: np.ndarray) -> tuple[float, Process, np.ndarray]:
+    def tried(gain: np.ndarray) -> tuple[float, InnovationsModel, np.ndarray]:
         try:
             trial, slope = _fitted(process.transition - gain @ process.output, gain, ahead)
             return samples * np.log(np.diag(trial.root)).sum(), trial, slope
@@ -188,7 +192,7 @@ def maximise(start: Process, ahead: np.ndarray, samples: float) -> Process:
     return process
 
 
-def _output_information(process: Process, samples: float) -> tuple[np.ndarray, np.ndarray]:
+def _output_information(process: InnovationsModel, samples: float) -> tuple[np.ndarray, np.ndarray]:
     """Information per sample of a change in the shapes with A - KC held and K eliminated.
 
     Its rows are [pole, sensor], the two poles of a pair standing for the real and imaginary parts
@@ -230,7 +234,7 @@ def _factor(information: np.ndarray, ridge: float) -> np.ndarray:
             ridge *= 10
 
 
-def pole_covariance(process: Process, chosen: np.ndarray, samples: float) -> np.ndarray:
+def pole_covariance(process: InnovationsModel, chosen: np.ndarray, samples: float) -> np.ndarray:
     """Covariance of [chosen upper pole, real or imaginary part, (log of the pole, shape)]."""
     information, units = _output_information(process, samples)
     poles, shapes, gains = process.modal

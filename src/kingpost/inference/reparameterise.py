@@ -19,7 +19,7 @@ _FURTHEST_SCORE = 6  # a share rounds to 1 from a score of 8.2, and the particle
 
 
 @dataclass(frozen=True)
-class Straightening:
+class Reparameterisation:
     """`shared` marks the coordinates of `scored` that become shares."""
 
     scored: Prior
@@ -71,7 +71,7 @@ def _recast(
     return Particles(points, prior.log_density(points), particles.log_ratio, gradient)
 
 
-def straighten(prior: Prior, scores: np.ndarray) -> Straightening | None:
+def reparameterise(prior: Prior, scores: np.ndarray) -> Reparameterisation | None:
     """The coordinates in which these points are most nearly normal, unless they are the scores."""
     size = scores.shape[1]
     if not prior.standardised or size > MOST_COMPARED:
@@ -88,4 +88,4 @@ def straighten(prior: Prior, scores: np.ndarray) -> Straightening | None:
     shared = np.abs(scores).max(axis=0) < _FURTHEST_SCORE
     for others in np.tile(~np.eye(size, dtype=bool), (2, 1)):
         shared = max(shared & others, shared, key=merit)
-    return Straightening(prior, shared) if merit(shared) > merit(shared & False) else None
+    return Reparameterisation(prior, shared) if merit(shared) > merit(shared & False) else None
