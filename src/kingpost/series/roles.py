@@ -1,0 +1,149 @@
+"""What each channel is for: a gauge to watch, a thermometer, or another cause (a driver).
+
+A thermometer is not searched for drifts, and a limit without a name skips it. So a channel is
+taken for one only where its unit or its name says so plainly, and every guess is stated.
+"""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kingpost.errors import blaming
+from kingpost.series.channels import Names, as_names, find_channels
+from kingpost.units import canonical, unit_of
+from kingpost.words import listed
+
+# The vocabulary is by judgement. Each pattern matches whole words of a name.
+_TEMPERATURE_UNITS = ("degC", "degF", "kelvin")
+_TEMPERATURE = re.compile(
+    r"\w*temp(s|eratur(e|es|a|en)?)?|temp[cf]|thermometer|thermistor|thermocouple|therm"
+    r"|\w*温度|\w*气温|температура"
+)
+_AIR_TEMPERATURE = re.compile(r"(t ?(air|amb|ambient)|air ?tc?)( (avg|mean|min|max))?")
+_OTHER_QUANTITY = re.compile(
+    r"(micro)?strains?|stress(es)?|disp\w*|defl\w*|tilt\w*|crack\w*|settle\w*|rotation|movement"
+    r"|expansion|load|force|pressure|freq\w*|acc(el\w*)?|coef\w*|effect|induced|drift|应变|应力|位移"
+)
+_TEMPORARY_WORKS = re.compile(
+    r"props?|works?|supports?|struts?|brac(e|es|ing)|shor(e|ing)|anchors?"
+)
+_CORRECTED = re.compile(
+    r"\b((un)?comp(ensat\w*)?|(un)?corr(ect\w*)?|adj(ust\w*)?|removed|free|\w*补偿\w*"
+    r"|(no|non|without|w ?o|minus|less) ?temp\w*)\b"
+)
+# Tilt meters, ties and transducers are called T1, TA or t_3 as often as thermometers are.
+_HINT_OF_TEMPERATURE = re.compile(r"^t[ab]?[\W_]*\d*$|^t_|temp(?!t|orar)|therm", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The channels by role. A driver may be a thermometer too.
+
+    `chosen` are those that the user asked about, and is empty if that is all of them. Where the
+    thermometers were `guessed`, the `doubtful` channels might be thermometers, but count as gauges.
+    """
+
+    channels: list[str]
+    chosen: list[str]
+    temperatures: list[str]
+    drivers: list[str]
+    guessed: bool
+    doubtful: list[str]
+
+    @property
+    def watched(self) -> list[str]:
+        return self.chosen or self.channels
+
+    @property
+    def causes(self) -> list[str]:
+        return list(dict.fromkeys([*self.temperatures, *self.drivers]))
+
+    def guesses(self, in_site_file: bool = False) -> list[str]:
+        """Sentences that state each guessed role, and how to overrule it."""
+        sentences = []
+        taken = [name for name in self.temperatures if name not in self.drivers]
+        if self.guessed and taken:
+            sentences.append(
+                f"Taken by unit or name as thermometers, not gauges: {listed(taken, most=None)}."
+            )
+        if self.doubtful:
+            sentences.append(f"Taken as gauges, not thermometers: {listed(self.doubtful)}.")
+        if sentences and in_site_file:
+            sentences.append("To overrule that, list every thermometer in temperatures = [...].")
+        elif sentences:
+            sentences.append(
+                "To overrule that, name every thermometer with --temperature,"
+                " or give --temperature none."
+            )
+        return sentences
+
+
+def assign_roles(
+    channels: Sequence[str],
+    units: Mapping[str, str],
+    *,
+    chosen: Names = None,
+    temperatures: Names = None,
+    drivers: Names = None,
+) -> Roles:
+    """The roles that the user named, with the thermometers guessed if `temperatures` is None.
+
+    Named thermometers replace the guess. An empty list, or the word "none", means there are none.
+    """
+    with blaming(None, "channels"):
+        asked = find_channels(chosen, channels)
+    with blaming(None, "drivers"):
+        causes = find_channels(drivers, channels)
+    if temperatures is not None:
+        with blaming(None, "temperatures"):
+            thermometers = _named_thermometers(temperatures, channels)
+        return Roles(list(channels), asked, thermometers, causes, guessed=False, doubtful=[])
+    thermometers = guess_temperatures(channels, units)
+    doubtful = [
+        name
+        for name in channels
+        if _HINT_OF_TEMPERATURE.search(name)
+        and not _unit(name, units)
+        and name not in (*thermometers, *causes)
+    ]
+    return Roles(list(channels), asked, thermometers, causes, guessed=True, doubtful=doubtful)
+
+
+def _named_thermometers(names: Names, channels: Sequence[str]) -> list[str]:
+    names = as_names(names)
+    if [name.lower() for name in names] == ["none"] and names[0] not in channels:
+        return []
+    return find_channels(names, channels)
+
+
+def guess_temperatures(names: Sequence[str], units: Mapping[str, str] | None = None) -> list[str]:
+    """The channels that are thermometers by their unit or, having none, plainly by their name."""
+    return [name for name in names if _is_thermometer(name, _unit(name, units or {}))]
+
+
+def _unit(name: str, units: Mapping[str, str]) -> str:
+    return units.get(name) or unit_of(name)
+
+
+def _is_thermometer(name: str, unit: str) -> bool:
+    """Without a unit, the last quantity named counts: `crack 2 temp`, but not `temp strain`."""
+    if unit:
+        return canonical(unit) in _TEMPERATURE_UNITS
+    words = _words(name)
+    if _CORRECTED.search(" ".join(words)):
+        return False
+    for word in reversed(words):
+        if _TEMPERATURE.fullmatch(word):
+            return True
+        if _OTHER_QUANTITY.fullmatch(word) or _TEMPORARY_WORKS.fullmatch(word):
+            return False
+    return bool(_AIR_TEMPERATURE.fullmatch(" ".join(words)))
+
+
+def _words(name: str) -> list[str]:
+    """The words of `PTemp_Avg` or `Température 2`, in lower case and without accents or numbers."""
+    letters = unicodedata.normalize("NFKD", name)
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", plain)
+    return re.findall(r"[^\W\d_]+", parted.casefold())

@@ -1,0 +1,89 @@
+"""A record's step, each channel's own step, and times on the record's clock."""
+
+import numpy as np
+import pandas as pd
+
+from kingpost import units
+from kingpost.errors import InputError
+from kingpost.record import Record
+
+_ROUND_STEPS = np.concatenate(
+    [
+        np.outer([1e-4, 1e-3, 1e-2, 0.1], [1, 2, 2.5, 4, 5]).ravel(),
+        np.outer([1, 60], [1, 2, 3, 5, 10, 15, 20, 30]).ravel(),
+        3600 * np.array([1, 2, 3, 4, 6, 8, 12, 24, 48, 7 * 24, 14 * 24, 30 * 24]),
+    ]
+)
+
+# A channel keeps the record's step if its median interval and its shortest tenth of intervals
+# are under these numbers of steps. By judgement, as is the longest step that a user may ask for.
+_DENSE_MEDIAN, _DENSE_SHORTEST = 2.5, 1.5
+_MOST_ROWS_A_STEP = 2
+
+
+def usual_step(seconds: np.ndarray) -> float:
+    """The median interval, or the round duration that uneven intervals scatter about."""
+    intervals = np.diff(seconds)
+    low, median, high = np.quantile(intervals, [0.25, 0.5, 0.75], method="lower")
+    near = _ROUND_STEPS[np.argmin(abs(np.log(_ROUND_STEPS / median)))]
+    scattered = low * 0.9999 <= near <= high * 1.0001 and abs(near / median - 1) < 0.2
+    # Stamps are rounded to microseconds, which an average undoes at rates such as 30 Hz.
+    rounding = intervals[abs(intervals - median) < 2e-6] - median
+    return float(near if scattered else median + rounding.mean())
+
+
+def record_step(record: Record, written: str | float | None = None) -> float:
+    """The seconds in a step: as the user wrote it, or else the record's usual interval."""
+    usual = usual_step(record.seconds)
+    step = usual if written is None else units.duration(written)
+    if step > _MOST_ROWS_A_STEP * usual:
+        problem = f"The rows come every {units.spell_duration(usual)}, far more often than the step"
+        raise InputError(problem, file=record.origin, remedy="Average them with --every instead")
+    return step
+
+
+def own_step(seconds: np.ndarray, step: float) -> float:
+    """The step of a channel read at these times: a multiple of `step` if it is read rarely."""
+    intervals = np.diff(seconds) / step
+    if len(intervals) < 2:
+        return step
+    if np.median(intervals) < _DENSE_MEDIAN and np.quantile(intervals, 0.1) < _DENSE_SHORTEST:
+        return step
+    return step * round(usual_step(seconds) / step)
+
+
+def after(seconds: float) -> float:
+    """The exclusive end of a span whose last moment is `seconds`."""
+    return float(np.nextafter(seconds, np.inf))
+
+
+def stamps(seconds: np.ndarray, record: Record) -> pd.Index:
+    """Times in the record's own form: dates, in its zone if it has one, or seconds."""
+    return zoned(ticks(seconds, record), record)
+
+
+def ticks(seconds: np.ndarray, record: Record) -> np.ndarray:
+    """Times as a plain array: of dates to the microsecond, or of seconds if the record has none."""
+    if record.dated:
+        return np.rint(seconds * 1e6).astype(np.int64).view("M8[us]")
+    return seconds.round(9)
+
+
+def zoned(times: np.ndarray, record: Record) -> pd.Index:
+    """An index of `ticks`, in the record's zone if it has one."""
+    index, zone = pd.Index(times, copy=False), getattr(record.frame.index, "tz", None)
+    return index.tz_localize("UTC").tz_convert(zone) if zone else index
+
+
+def moment(written: object, record: Record) -> float:
+    """The seconds of a time that the user wrote, on the record's own clock."""
+    try:
+        if not record.dated:
+            return float(str(written))
+        stamp, zone = pd.Timestamp(str(written)), record.frame.index.tz
+        if stamp.tz is not None and zone is not None:
+            return stamp.timestamp()
+        return stamp.tz_localize(zone).timestamp()
+    except ValueError as error:
+        remedy = "Write it as 2024-06-01 or 2024-06-01T12:00" if record.dated else "Give seconds"
+        raise InputError(f"'{written}' is not a time in this record", remedy=remedy) from error
