@@ -16,7 +16,8 @@ THERMOMETERS = (
 GAUGES = (
     "T1;TA;t_3;T;TB-2;T_steel;attempt;temporary prop;temp_prop_2;Temp Works Tilt;thermal strain;"
     "SG1_thermal;strain temp-compensated;TempCompStrain;strain corrected for temperature;"
-    "temperature-induced stress;temp_strain_1;Temp (mm);strain_notemp;template;温度应变;Temple Bridge"
+    "temperature-induced stress;temp_strain_1;Temp (mm);strain_notemp;"
+    "template;温度应变;Temple Bridge"
 )
 
 
