@@ -1,14 +1,14 @@
 """Sensor faults and structural changes, found row by row as episodes."""
 
 from kingpost.detection.episodes import STRUCTURAL, Episode, table
-from kingpost.detection.state import VERSION, State, from_arrays, start, to_arrays
-from kingpost.detection.stepping import advance, learning, overdue, reset
+from kingpost.detection.state import VERSION, DetectionState, from_arrays, start, to_arrays
+from kingpost.detection.update import advance, learning, overdue, reset
 
 __all__ = [
     "STRUCTURAL",
     "VERSION",
     "Episode",
-    "State",
+    "DetectionState",
     "advance",
     "from_arrays",
     "learning",
@@ -18,3 +18,5 @@ __all__ = [
     "table",
     "to_arrays",
 ]
+
+State = DetectionState

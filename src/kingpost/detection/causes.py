@@ -10,7 +10,7 @@ from kingpost.detection import screening
 from kingpost.detection.episodes import Episode
 from kingpost.detection.filters import STEPS
 from kingpost.detection.inputs import YEAR
-from kingpost.detection.state import RESPONSE, TEMPERATURE, Change, State
+from kingpost.detection.state import RESPONSE, TEMPERATURE, Change, DetectionState
 from kingpost.words import listed
 
 _SPELLS = {
@@ -26,7 +26,9 @@ _SPELLS = {
 }
 
 
-def spell(state: State, column: int, kind: int, values: Sequence[float], ended: bool) -> Episode:
+def spell(
+    state: DetectionState, column: int, kind: int, values: Sequence[float], ended: bool
+) -> Episode:
     """The episode of a spell's start, last time, raising time, size and strength."""
     start, last, raised, size, strength = map(float, values)
     name, word = state.columns[column], screening.KINDS[kind]
@@ -44,7 +46,7 @@ def spell(state: State, column: int, kind: int, values: Sequence[float], ended: 
     )
 
 
-def judge_spikes(state: State, episodes: Sequence[Episode]) -> Iterator[Episode]:
+def judge_spikes(state: DetectionState, episodes: Sequence[Episode]) -> Iterator[Episode]:
     """A spike in one gauge of several is put down to the gauge."""
     together = defaultdict(list)
     for episode in episodes:
@@ -60,7 +62,7 @@ def judge_spikes(state: State, episodes: Sequence[Episode]) -> Iterator[Episode]
             yield replace(episode, reason=f"{others} spiked too: a passing load, or the logger.")
 
 
-def judge(state: State, change: Change, banks: np.ndarray, slot: int) -> Change:
+def judge(state: DetectionState, change: Change, banks: np.ndarray, slot: int) -> Change:
     """Give a new change its cause, from its neighbours' evidence for the same onset."""
     column = change.column
     if state.roles[column] == TEMPERATURE:
@@ -89,7 +91,7 @@ def judge(state: State, change: Change, banks: np.ndarray, slot: int) -> Change:
     return _because(change, "unknown", "No channel that moves with it can confirm or deny this.")
 
 
-def together(state: State, one: Change, other: Change) -> bool:
+def together(state: DetectionState, one: Change, other: Change) -> bool:
     """Whether two channels' changes are too close in time and place for chance."""
     if one.column == other.column or (state.roles[[one.column, other.column]] != RESPONSE).any():
         return False

@@ -8,12 +8,12 @@ from kingpost.detection import baseline, causes, tails
 from kingpost.detection.episodes import Episode
 from kingpost.detection.filters import DRIFT, SLOPE, STEP, TRAIL
 from kingpost.detection.inputs import SOURCES
-from kingpost.detection.state import TEMPERATURE, Change, State
+from kingpost.detection.state import TEMPERATURE, Change, DetectionState
 
 Log = dict[str, Episode]
 
 
-def declare(state: State, log: Log, slow: bool, time: float) -> None:
+def declare(state: DetectionState, log: Log, slow: bool, time: float) -> None:
     """Act on every score of one bank that is past its threshold, strongest first."""
     banks = state.slow if slow else state.fast
     # What the fast bank is about to time to the hour is left to it.
@@ -31,7 +31,7 @@ def declare(state: State, log: Log, slow: bool, time: float) -> None:
             _add_step(state, log, change, slot, slow)
 
 
-def _candidate(state: State, column: int, slow: bool, time: float) -> tuple[Change, int]:
+def _candidate(state: DetectionState, column: int, slow: bool, time: float) -> tuple[Change, int]:
     banks = state.slow if slow else state.fast
     bank = banks[column]
     # Across a gap a step and a ramp fit alike, and the step claims less.
@@ -82,7 +82,7 @@ def _sharpest(bank: np.void, near: float, size: float, within: float) -> float:
     return times[12:-11][np.where(close, contrast, -np.inf).argmax()] if close.any() else near
 
 
-def _add_step(state: State, log: Log, change: Change, slot: int, slow: bool) -> None:
+def _add_step(state: DetectionState, log: Log, change: Change, slot: int, slow: bool) -> None:
     column, episode = change.column, change.episode
     scale = state.gauges[column]["scale"][SOURCES]
     earlier = next(reversed(state.changes.get(column, [])), None)
@@ -122,7 +122,7 @@ def _add_step(state: State, log: Log, change: Change, slot: int, slow: bool) -> 
         _open(state, log, change)
 
 
-def _by_size(state: State, column: int, size: float) -> float:
+def _by_size(state: DetectionState, column: int, size: float) -> float:
     """The probability of a step that took several cells, judged against the daily wander."""
     bank = state.slow[column]
     if bank["count"] < 8:
@@ -134,7 +134,9 @@ def _by_size(state: State, column: int, size: float) -> float:
     return tails.probability(bank, tails.SLOW[0], score, state.cell * state.day)
 
 
-def _tell_both_banks(state: State, change: Change, slot: int, size: float, same: bool) -> None:
+def _tell_both_banks(
+    state: DetectionState, change: Change, slot: int, size: float, same: bool
+) -> None:
     column = change.column
     fast, slow, gauge = state.fast[column], state.slow[column], state.gauges[column]
     baseline.adopt(fast, state.fast_filters[column], slot)
@@ -146,7 +148,7 @@ def _tell_both_banks(state: State, change: Change, slot: int, size: float, same:
     gauge["day_count"] = gauge["day_reading"] = gauge["day_inputs"] = 0.0
 
 
-def _undoes(state: State, change: Change) -> list[Change]:
+def _undoes(state: DetectionState, change: Change) -> list[Change]:
     """The latest changes, if this step takes the channel back to where it was before them."""
     earlier = state.changes.get(change.column, [])
     for first in reversed(range(len(earlier))):
@@ -158,11 +160,11 @@ def _undoes(state: State, change: Change) -> list[Change]:
     return []
 
 
-def _late(state: State, earlier: Change, change: Change) -> bool:
+def _late(state: DetectionState, earlier: Change, change: Change) -> bool:
     return change.episode.start - earlier.episode.start > 3 * state.day * state.cell
 
 
-def _undo(state: State, log: Log, change: Change) -> None:
+def _undo(state: DetectionState, log: Log, change: Change) -> None:
     episode, undone = change.episode, _undoes(state, change)
     for each in undone:
         close(state, log, each, episode.start)
@@ -173,7 +175,7 @@ def _undo(state: State, log: Log, change: Change) -> None:
         log[episode.id] = replace(episode, end=episode.raised)
 
 
-def _add_drift(state: State, log: Log, change: Change, slot: int) -> None:
+def _add_drift(state: DetectionState, log: Log, change: Change, slot: int) -> None:
     column, episode = change.column, change.episode
     bank, filters = state.slow[column], state.slow_filters[column]
     own = state.changes.get(column, [])
@@ -215,7 +217,7 @@ def _add_drift(state: State, log: Log, change: Change, slot: int) -> None:
         _open(state, log, change)
 
 
-def measure(state: State, log: Log, fed: np.ndarray, time: float) -> None:
+def measure(state: DetectionState, log: Log, fed: np.ndarray, time: float) -> None:
     """After a day, revise the live changes of the channels fed, and close those that have gone."""
     for column, own in state.changes.items():
         for change in [each for each in own if each.live and fed[column]]:
@@ -247,7 +249,7 @@ def measure(state: State, log: Log, fed: np.ndarray, time: float) -> None:
                 _put(state, log, _revised(change, probability=chance))
 
 
-def close(state: State, log: Log, change: Change, time: float) -> None:
+def close(state: DetectionState, log: Log, change: Change, time: float) -> None:
     own = state.changes[change.column]
     own[:] = [each for each in own if each.episode.id != change.episode.id]
     if change.live:
@@ -260,7 +262,7 @@ def close(state: State, log: Log, change: Change, time: float) -> None:
     log[change.episode.id] = replace(change.episode, end=time, size=size)
 
 
-def _open(state: State, log: Log, change: Change) -> None:
+def _open(state: DetectionState, log: Log, change: Change) -> None:
     gauge, doubtful = state.gauges[change.column], change.episode.probability < 0.99
     gross = abs(change.episode.size) > state.fast["gross"][change.column] * gauge["scale"][SOURCES]
     gauge["alarms"] += doubtful
@@ -275,7 +277,7 @@ def _open(state: State, log: Log, change: Change) -> None:
     log[change.episode.id] = change.episode
 
 
-def _retire(state: State, column: int, kind: str) -> None:
+def _retire(state: DetectionState, column: int, kind: str) -> None:
     """A newer change of the same kind takes over the measuring; the older stays open as it is."""
     own = state.changes.get(column, [])
     own[:] = [replace(each, live=False) if each.episode.kind == kind else each for each in own]
@@ -285,7 +287,7 @@ def _revised(change: Change, **values: float | str) -> Change:
     return replace(change, episode=replace(change.episode, **values))  # type: ignore[arg-type]
 
 
-def _put(state: State, log: Log, change: Change) -> None:
+def _put(state: DetectionState, log: Log, change: Change) -> None:
     own = state.changes[change.column]
     own[:] = [change if each.episode.id == change.episode.id else each for each in own]
     log[change.episode.id] = change.episode

@@ -69,7 +69,7 @@ class Change:
 
 
 @dataclass
-class State:
+class DetectionState:
     """The public functions change only a copy. Times are in seconds."""
 
     columns: list[str]
@@ -104,7 +104,7 @@ class State:
         """How many cells make one reading of the slow filters."""
         return min(max(round(DAY / self.cell), 1), 24)
 
-    def copy(self) -> "State":
+    def copy(self) -> "DetectionState":
         arrays = {key: value.copy() for key, value in vars(self).items() if hasattr(value, "dtype")}
         changes = {column: list(changes) for column, changes in self.changes.items()}
         return replace(self, changes=changes, **arrays)
@@ -126,7 +126,7 @@ def start(
     limits: Mapping[str, tuple[float | None, float | None]] | None = None,
     false_alarms: float = 1.0,
     stale: float | None = None,
-) -> State:
+) -> DetectionState:
     """The state before any reading. `false_alarms` is steps and drifts for each channel-year."""
     count = len(columns)
     if count > MOST_COLUMNS:
@@ -135,7 +135,7 @@ def start(
     if not 0.001 <= false_alarms <= 12:
         remedy = "Give from 0.001 to 12 for each channel-year"
         raise InputError(f"The false-alarm rate is {false_alarms:g}", remedy=remedy)
-    state = State(
+    state = DetectionState(
         columns=list(columns),
         units=[(units or {}).get(name) or "" for name in columns],
         step=float(step),
@@ -172,7 +172,9 @@ def _filters(count: int, models: Sequence[Model]) -> np.ndarray:
     return filters
 
 
-def _set_ranges(state: State, limits: Mapping[str, tuple[float | None, float | None]]) -> None:
+def _set_ranges(
+    state: DetectionState, limits: Mapping[str, tuple[float | None, float | None]]
+) -> None:
     screens = state.screens
     screens["lower"] = screens["coldest"] = -np.inf
     screens["upper"] = screens["hottest"] = np.inf
@@ -186,7 +188,7 @@ def _set_ranges(state: State, limits: Mapping[str, tuple[float | None, float | N
     screens["coldest"][state.roles == TEMPERATURE] = -70.0
 
 
-def to_arrays(state: State) -> dict[str, np.ndarray]:
+def to_arrays(state: DetectionState) -> dict[str, np.ndarray]:
     """Arrays that `numpy.savez` keeps without pickling."""
     arrays = {key: value for key, value in vars(state).items() if isinstance(value, np.ndarray)}
     rest = {key: value for key, value in vars(state).items() if key not in arrays}
@@ -195,7 +197,7 @@ def to_arrays(state: State) -> dict[str, np.ndarray]:
     return arrays | {"version": np.array(VERSION), "rest": text}
 
 
-def from_arrays(arrays: Mapping[str, np.ndarray]) -> State:
+def from_arrays(arrays: Mapping[str, np.ndarray]) -> DetectionState:
     if int(arrays["version"]) != VERSION:
         problem = f"The saved detection state has format {int(arrays['version'])}, not {VERSION}"
         raise InputError(problem, remedy="Run detection again from the readings")
@@ -204,5 +206,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> State:
     for saved in values.pop("changes"):
         change = Change(**saved | {"episode": Episode(**saved["episode"])})
         changes.setdefault(change.column, []).append(change)
-    values |= {field.name: arrays[field.name] for field in fields(State) if field.name in arrays}
-    return State(changes=changes, **values)
+    values |= {
+        field.name: arrays[field.name] for field in fields(DetectionState) if field.name in arrays
+    }
+    return DetectionState(changes=changes, **values)

@@ -5,10 +5,25 @@
 
 from .explanation import PARTS, cycles, describe, helpers
 from .limits import passing
-from .state import VERSION, State, from_arrays, ladder, start, to_arrays
-from .stepping import Forecasts, advance, forecast
+from .state import VERSION, ForecastState, from_arrays, ladder, start, to_arrays
+from .update import ForecastArrays, advance, forecast
 
 __all__ = [
-    "PARTS", "VERSION", "Forecasts", "State", "advance", "cycles", "describe", "forecast",
-    "from_arrays", "helpers", "ladder", "passing", "start", "to_arrays",
-]  # fmt: skip
+    "PARTS",
+    "VERSION",
+    "ForecastArrays",
+    "ForecastState",
+    "advance",
+    "cycles",
+    "describe",
+    "forecast",
+    "from_arrays",
+    "helpers",
+    "ladder",
+    "passing",
+    "start",
+    "to_arrays",
+]
+
+State = ForecastState
+Forecasts = ForecastArrays

@@ -7,7 +7,7 @@ from kingpost.words import counted, listed
 from . import correction, processes
 from .numerics import gain, kernel
 from .processes import DAY, FIRST_CYCLE, LUNAR_DAY, WEEK, YEAR
-from .state import State
+from .state import ForecastState
 
 PARTS = ("trend", "cycles", "temperature and drivers", "remainder")
 CYCLES = {DAY: "daily", WEEK: "weekly", YEAR: "yearly", LUNAR_DAY: "tidal"}
@@ -45,7 +45,7 @@ def split(
     return parts
 
 
-def cycles(state: State, name: str) -> list[str]:
+def cycles(state: ForecastState, name: str) -> list[str]:
     """The cycles that stand out in a column, having been seen at least one and a half times."""
     (place,), arrays = state.places([name]), state.arrays
     members = arrays["members"][place]
@@ -60,7 +60,7 @@ def cycles(state: State, name: str) -> list[str]:
     return [CYCLES[p] for p in sorted(found) if state.time - state.first_time > 1.5 * p]
 
 
-def helpers(state: State, name: str) -> list[str]:
+def helpers(state: ForecastState, name: str) -> list[str]:
     """The neighbours whose correction is a fair share of the error, at some horizon."""
     index = state.targets.index(name)
     learners, names = state.arrays["learners"][index], []
@@ -76,12 +76,12 @@ def helpers(state: State, name: str) -> list[str]:
     return names
 
 
-def describe(state: State) -> dict[str, str]:
+def describe(state: ForecastState) -> dict[str, str]:
     """A few sentences on each target."""
     return {name: _describe(state, name) for name in state.targets}
 
 
-def _describe(state: State, name: str) -> str:
+def _describe(state: ForecastState, name: str) -> str:
     column = state.arrays["column"][state.places([name])[0], 0]
     if column["count"] < 3:
         return "Too few readings to forecast."

@@ -12,8 +12,8 @@ from scipy.special import ndtr
 from . import processes
 from .kalman import STATES
 from .stages import Known
-from .state import State
-from .stepping import forecast
+from .state import ForecastState
+from .update import forecast
 
 PATHS = 1000  # from each member
 REMOTE = 0.005  # paths are too few to see a smaller chance, so its upper bound is given
@@ -21,7 +21,7 @@ SCORES = np.linspace(-4.5, 4.5, 37)
 
 
 def passing(
-    state: State,
+    state: ForecastState,
     steps: int,
     lower: ArrayLike | None = None,
     upper: ArrayLike | None = None,
@@ -56,7 +56,7 @@ def _scores(limits: ArrayLike | None, quantiles: np.ndarray) -> np.ndarray:
 
 
 def _simulated(
-    state: State, targets: np.ndarray, low: np.ndarray, high: np.ndarray, seed: int
+    state: ForecastState, targets: np.ndarray, low: np.ndarray, high: np.ndarray, seed: int
 ) -> np.ndarray:
     """The share of joint paths that have left the scores `low` to `high` by each step."""
     members = state.arrays["members"][np.array(state.places(state.targets))[targets]]

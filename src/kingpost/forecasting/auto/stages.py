@@ -10,7 +10,7 @@ from kingpost.parallel import Map
 
 from . import columns, correction, drivers, explanation, horizons, neighbours, processes, signals
 from .processes import DAY, HOUR, MEMBERS, YEAR, unit_of
-from .state import State, queue_starts, spacing
+from .state import ForecastState, queue_starts, spacing
 
 Known = tuple[np.ndarray, np.ndarray]
 _TARGETS_OWN = ("learners", "queue", "links", "shares")
@@ -27,7 +27,7 @@ class Question(NamedTuple):
 
 
 def ask(
-    state: State,
+    state: ForecastState,
     steps: np.ndarray,
     served_by: np.ndarray,
     probabilities: Sequence[float],
@@ -53,7 +53,7 @@ def ask(
     return Question(steps, processes.bank(step), processes.views(step, steps), plan, futures)
 
 
-def blank(state: State, question: Question, rows: int) -> tuple[np.ndarray, np.ndarray]:
+def blank(state: ForecastState, question: Question, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Room for the answers (the sd, then the quantiles) and for the parts."""
     shape, width = (rows, len(state.targets)), 1 + len(question.plan.probabilities)
     answers = np.full((*shape, len(question.steps), width), np.nan)
@@ -61,7 +61,7 @@ def blank(state: State, question: Question, rows: int) -> tuple[np.ndarray, np.n
 
 
 def run(
-    state: State, question: Question, seconds: np.ndarray, values: np.ndarray, map_: Map,
+    state: ForecastState, question: Question, seconds: np.ndarray, values: np.ndarray, map_: Map,
     out: np.ndarray, parts: np.ndarray,
 ) -> None:  # fmt: skip
     """Change the state's arrays by rows that share their neighbours, and fill the answers."""
@@ -85,7 +85,7 @@ def run(
 
 
 def _shared(
-    state: State, question: Question, seconds: np.ndarray, values: np.ndarray
+    state: ForecastState, question: Question, seconds: np.ndarray, values: np.ndarray
 ) -> tuple[columns.Rows, columns.Leads]:
     step, spans = state.step, np.diff(seconds, prepend=state.time)
     distinct, kinds = np.unique(spans, return_inverse=True)
@@ -105,7 +105,11 @@ def _shared(
 
 
 def _driver_terms(
-    state: State, question: Question, seconds: np.ndarray, spans: np.ndarray, values: np.ndarray
+    state: ForecastState,
+    question: Question,
+    seconds: np.ndarray,
+    spans: np.ndarray,
+    values: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     rising, back = np.unique(question.steps, return_inverse=True)
     now = np.zeros((len(state.drivers), len(seconds), drivers.TERMS))
@@ -121,7 +125,7 @@ def _driver_terms(
 
 
 def _follow_all(
-    state: State, bank: processes.Bank, rows: columns.Rows, leads: columns.Leads,
+    state: ForecastState, bank: processes.Bank, rows: columns.Rows, leads: columns.Leads,
     values: np.ndarray, map_: Map,
 ) -> tuple[np.ndarray, list[np.ndarray]]:  # fmt: skip
     arrays, targets = state.arrays, set(state.targets)

@@ -26,7 +26,7 @@ _NUMBERS = ("step", "time", "first_time", "rows")
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class ForecastState:
     """All that is kept of the past. Its size depends on columns and horizons, not on history."""
 
     columns: tuple[str, ...]
@@ -77,7 +77,7 @@ def start(
     targets: Sequence[str] | None = None,
     temperatures: Sequence[str] | None = None,
     drivers: Sequence[str] = (),
-) -> State:
+) -> ForecastState:
     """A state that has seen nothing. `step` is in seconds and `horizons` are in steps.
 
     Every column may serve as a neighbour. `targets` are those to forecast (all but the drivers
@@ -90,7 +90,9 @@ def start(
     _check(columns, [*targets, *temperatures, *drivers], step, horizons)
     names = tuple(columns), tuple(targets), tuple(temperatures), tuple(drivers)
     arrays = _empty(len(columns), len(targets), len(drivers), horizons, step)
-    state = State(*names, tuple(map(int, horizons)), float(step), math.nan, math.nan, 0, arrays)
+    state = ForecastState(
+        *names, tuple(map(int, horizons)), float(step), math.nan, math.nan, 0, arrays
+    )
     arrays["learners"]["overlap"] = 1
     warm, nobody = state.warm, np.empty(0, int)
     for index, target in enumerate(state.places(targets)):
@@ -131,14 +133,14 @@ def _empty(
     }
 
 
-def to_arrays(state: State) -> dict[str, np.ndarray]:
+def to_arrays(state: ForecastState) -> dict[str, np.ndarray]:
     """The state as plain arrays of numbers and text, which `numpy.savez` stores without pickle."""
     header = {name: np.array(getattr(state, name)) for name in _NAMES + _NUMBERS}
     body = {name: a.view(float) if a.dtype.names else a for name, a in state.arrays.items()}
     return {"version": np.array(VERSION)} | header | body
 
 
-def from_arrays(arrays: Mapping[str, np.ndarray]) -> State:
+def from_arrays(arrays: Mapping[str, np.ndarray]) -> ForecastState:
     remedy = "Delete it, and the model will learn the record again"
     if "version" not in arrays or arrays["version"] != VERSION:
         raise InputError("The saved forecast state is of another version", remedy=remedy)
@@ -152,4 +154,4 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> State:
         }
     except (KeyError, ValueError) as error:
         raise InputError("The saved forecast state is damaged", remedy=remedy) from error
-    return State(**header, **numbers, arrays=body)
+    return ForecastState(**header, **numbers, arrays=body)

@@ -10,13 +10,13 @@ from kingpost.parallel import Map
 
 from . import correction, neighbours, stages
 from .stages import Known, Question
-from .state import State
+from .state import ForecastState
 
 REVIEW = 256  # rows between reviews of the neighbours, once the record is that long
 
 
 @dataclass(frozen=True)
-class Forecasts:
+class ForecastArrays:
     """`mean` is the centre (median) of each forecast. `parts` split each reading into PARTS."""
 
     mean: np.ndarray
@@ -26,14 +26,14 @@ class Forecasts:
 
 
 def advance(
-    state: State,
+    state: ForecastState,
     seconds: np.ndarray,
     values: np.ndarray,
     *,
     probabilities: Sequence[float] = (0.025, 0.975),
     known: Known | None = None,
     map_: Map = map,
-) -> tuple[State, Forecasts]:
+) -> tuple[ForecastState, ForecastArrays]:
     """Take in `values[row, column]`, and forecast `[row, target, horizon]` from each row.
 
     How the rows are split between calls, or the work by `map_`, makes no difference. `known`
@@ -57,12 +57,12 @@ def advance(
 
 
 def forecast(
-    state: State,
+    state: ForecastState,
     steps: int,
     *,
     probabilities: Sequence[float] = (0.025, 0.975),
     known: Known | None = None,
-) -> Forecasts:
+) -> ForecastArrays:
     """Forecast `[target, step]` for every step up to `steps`, between the learned horizons."""
     if not 1 <= steps <= max(state.horizons):
         remedy = "Start it with a horizon as long"
@@ -81,7 +81,7 @@ def forecast(
     return _forecasts(between, parts[0], question, probabilities)
 
 
-def _check(state: State, seconds: np.ndarray, values: np.ndarray) -> None:
+def _check(state: ForecastState, seconds: np.ndarray, values: np.ndarray) -> None:
     if values.shape != (len(seconds), len(state.columns)):
         remedy = "Give a row for each time and a column for each channel"
         raise InputError(f"The readings have shape {values.shape}", remedy=remedy)
@@ -89,22 +89,22 @@ def _check(state: State, seconds: np.ndarray, values: np.ndarray) -> None:
         raise InputError("The times do not rise", remedy="Give rows in order, each only once")
 
 
-def _copy(state: State) -> State:
+def _copy(state: ForecastState) -> ForecastState:
     return replace(state, arrays={name: array.copy() for name, array in state.arrays.items()})
 
 
 def _forecasts(
     out: np.ndarray, parts: np.ndarray, question: Question, probabilities: Sequence[float]
-) -> Forecasts:
+) -> ForecastArrays:
     places = 1 + np.searchsorted(question.plan.probabilities, probabilities)
-    return Forecasts(out[..., 1 + question.plan.middle], out[..., 0], out[..., places], parts)
+    return ForecastArrays(out[..., 1 + question.plan.middle], out[..., 0], out[..., places], parts)
 
 
 def _next_review(rows: int) -> int:
     return min(max(32, 2 ** rows.bit_length()), (rows // REVIEW + 1) * REVIEW)
 
 
-def _review(state: State) -> None:
+def _review(state: ForecastState) -> None:
     arrays, warm = state.arrays, state.warm
     for index, target in enumerate(state.places(state.targets)):
         present = arrays["neighbours"][index]

@@ -7,14 +7,18 @@ from kingpost.detection.changes import Log
 from kingpost.detection.episodes import Episode
 from kingpost.detection.filters import FEED, INPUTS, STATES, WANDER
 from kingpost.detection.inputs import SOURCES, YEAR
-from kingpost.detection.state import DRIVER, RECENT, RESPONSE, TEMPERATURE, State
+from kingpost.detection.state import DRIVER, RECENT, RESPONSE, TEMPERATURE, DetectionState
 
 _GRACE = 6  # Cells after a decision that are left out, while the work it records is finished.
 
 
 def advance(
-    state: State, seconds: np.ndarray, values: np.ndarray, *, compensated: np.ndarray | None = None
-) -> tuple[State, list[Episode]]:
+    state: DetectionState,
+    seconds: np.ndarray,
+    values: np.ndarray,
+    *,
+    compensated: np.ndarray | None = None,
+) -> tuple[DetectionState, list[Episode]]:
     """Take in rows, and return the latest version of each episode that they touch.
 
     `compensated`, shaped like `values`, receives each day's mean departure from the frozen
@@ -52,7 +56,7 @@ def advance(
     return state, _reported(state, log)
 
 
-def _spells(state: State) -> Log:
+def _spells(state: DetectionState) -> Log:
     raised = np.argwhere(np.isfinite(state.spells["raised"])).tolist()
     episodes = [
         causes.spell(state, column, kind, state.spells[column, kind].tolist(), False)
@@ -61,13 +65,13 @@ def _spells(state: State) -> Log:
     return {episode.id: episode for episode in episodes}
 
 
-def _reported(state: State, log: Log) -> list[Episode]:
+def _reported(state: DetectionState, log: Log) -> list[Episode]:
     names = {name for name, wanted in zip(state.columns, state.reported, strict=True) if wanted}
     return [episode for episode in log.values() if episode.channel in names]
 
 
 def _take_cell(
-    state: State, log: Log, feeds: np.ndarray, means: np.ndarray, number: int, time: float
+    state: DetectionState, log: Log, feeds: np.ndarray, means: np.ndarray, number: int, time: float
 ) -> np.ndarray | None:
     """Returns the departures of the day before, if this cell starts a new day."""
     departures, ready = None, state.gauges["ready"].copy()
@@ -86,7 +90,7 @@ def _take_cell(
 
 
 def _search_cell(
-    state: State,
+    state: DetectionState,
     log: Log,
     feeds: np.ndarray,
     wanted: np.ndarray,
@@ -101,7 +105,7 @@ def _search_cell(
 
 
 def _search_day(
-    state: State, log: Log, feeds: np.ndarray, wanted: np.ndarray, day: int, time: float
+    state: DetectionState, log: Log, feeds: np.ndarray, wanted: np.ndarray, day: int, time: float
 ) -> np.ndarray:
     wanted = wanted & (state.roles == RESPONSE)
     inputs.close_day(state.gauges, feeds, wanted, state.fast["jitter"].copy())
@@ -118,7 +122,7 @@ def _search_day(
     return departures
 
 
-def _start_channels(state: State, log: Log, feeds: np.ndarray, time: float) -> np.ndarray:
+def _start_channels(state: DetectionState, log: Log, feeds: np.ndarray, time: float) -> np.ndarray:
     """Start the channels that now have enough cells, and run those cells through their filters."""
     due = ~state.gauges["ready"] & (state.roles != DRIVER)
     counts = np.isfinite(state.recent[:, due]).sum(axis=0)
@@ -142,7 +146,9 @@ def _start_channels(state: State, log: Log, feeds: np.ndarray, time: float) -> n
     return due
 
 
-def _start_channel(state: State, column: int, times: np.ndarray, recent: np.ndarray) -> None:
+def _start_channel(
+    state: DetectionState, column: int, times: np.ndarray, recent: np.ndarray
+) -> None:
     gauge, role = state.gauges[column], state.roles[column]
     peers = (state.roles == role) & (np.arange(len(state.columns)) != column)
     sources = state.roles * (role == RESPONSE)
@@ -166,7 +172,7 @@ def _start_channel(state: State, column: int, times: np.ndarray, recent: np.ndar
             model["covariance"] = np.eye(STATES) * variances
 
 
-def _set_thresholds(state: State) -> None:
+def _set_thresholds(state: DetectionState) -> None:
     fast, slow, thermometers = state.fast, state.slow, state.roles == TEMPERATURE
     rate, ranges = state.false_alarms * state.cell / YEAR, _daily_ranges(state)
     # Where the tails mislead, the count of doubtful alarms so far pulls the rate back. It pulls
@@ -186,7 +192,7 @@ def _set_thresholds(state: State) -> None:
         slow["threshold"][:, habit.kind] = tails.threshold(slow, habit, rate * pull * state.day)
 
 
-def _daily_ranges(state: State) -> np.ndarray:
+def _daily_ranges(state: DetectionState) -> np.ndarray:
     """Each channel's median range over runs of 24 recent cells, in its filters' unit."""
     days = np.roll(state.recent, -state.cells_seen, axis=0).reshape(-1, 24, len(state.columns))
     ranges = np.fmax.reduce(days, axis=1) - np.fmin.reduce(days, axis=1)
@@ -194,7 +200,7 @@ def _daily_ranges(state: State) -> np.ndarray:
     return medians / np.where(state.gauges["ready"], state.gauges["scale"][:, SOURCES], np.inf)
 
 
-def reset(state: State, channel: str) -> tuple[State, list[Episode]]:
+def reset(state: DetectionState, channel: str) -> tuple[DetectionState, list[Episode]]:
     """Accept the channel's level and scatter from now on, closing its steps, drifts and noise."""
     column, state = state.column(channel), state.copy()
     log: Log = {}
@@ -217,7 +223,7 @@ def reset(state: State, channel: str) -> tuple[State, list[Episode]]:
     return state, _reported(state, log)
 
 
-def overdue(state: State, now: float) -> list[Episode]:
+def overdue(state: DetectionState, now: float) -> list[Episode]:
     """The channels that are stale by the clock, as `advance` will report them."""
     if not now > state.time:
         return [episode for episode in _reported(state, _spells(state)) if episode.kind == "stale"]
@@ -225,7 +231,7 @@ def overdue(state: State, now: float) -> list[Episode]:
     return overdue(later, now)
 
 
-def learning(state: State) -> list[str]:
+def learning(state: DetectionState) -> list[str]:
     """The reported channels that have too few readings to be searched for steps and drifts."""
     young = ~state.gauges["ready"] & state.reported & (state.roles == RESPONSE)
     return [state.columns[column] for column in np.flatnonzero(young)]
