@@ -34,12 +34,30 @@ def pack(arrays: Mapping[str, ArrayLike]) -> bytes:
 
 def unpack(blob: bytes) -> dict[str, np.ndarray]:
     """The arrays in the bytes of an `.npz` file."""
+    with _reading(), np.load(io.BytesIO(blob), allow_pickle=False) as file:
+        # Stores that Kingpost 0.1 wrote on NumPy 2.1 hold that keyword among their arrays.
+        return {name: file[name] for name in file.files if name != "allow_pickle"}
+
+
+def pack_array(array: np.ndarray) -> bytes:
+    """The bytes of an `.npy` file, for stores that keep many small arrays one by one."""
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def unpack_array(blob: bytes) -> np.ndarray:
+    """The array in the bytes of an `.npy` file."""
+    with _reading():
+        return np.load(io.BytesIO(blob), allow_pickle=False)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        with np.load(io.BytesIO(blob), allow_pickle=False) as file:
-            # Stores that Kingpost 0.1 wrote on NumPy 2.1 hold that keyword among their arrays.
-            return {name: file[name] for name in file.files if name != "allow_pickle"}
+        yield
     except (zipfile.BadZipFile, EOFError, ValueError) as error:
-        remedy = "Restore the file that holds them from a backup"
+        remedy = "Restore the store from a backup, or delete it to start afresh"
         raise InputError("The stored arrays are damaged", remedy=remedy) from error
 
 
