@@ -1,4 +1,4 @@
-"""The one error that a user can put right."""
+"""Errors that a user can put right."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,10 +22,26 @@ class InputError(ValueError):
         super().__init__(problem)
         self.problem, self.file, self.place, self.remedy = problem, file, place, remedy
 
+    @property
+    def advice(self) -> str:
+        """The problem and its remedy, without the file and place."""
+        return " ".join(_sentence(part) for part in (self.problem, self.remedy) if part)
+
     def __str__(self) -> str:
         where = ", ".join(str(part) for part in (self.file, self.place) if part)
-        sentences = " ".join(_sentence(part) for part in (self.problem, self.remedy) if part)
-        return f"{where}: {sentences}" if where else sentences
+        return f"{where}: {self.advice}" if where else self.advice
+
+
+class NoRecord(InputError):
+    """A file gives no record. Among other files it is named and set aside."""
+
+
+class ForeignFile(NoRecord):
+    """The file is evidently something else, such as a calibration table. No readings are lost."""
+
+
+class UnreadableFile(NoRecord):
+    """The file may be a logger's, but is damaged or has no times that can be found."""
 
 
 @contextmanager

@@ -3,11 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kingpost.errors import InputError, nearest
+
+CaveatKind = Literal[
+    "rows",  # Rows that may have held readings were set aside.
+    "unreadable file",  # So was a file, or the rest of one, that may be a logger's.
+    "foreign file",  # A file that is empty, or evidently no logger's, was set aside.
+    "over range",  # Readings were beyond what their sensor or logger can measure.
+    "overruled",  # A file states something other than an option does.
+    "library",  # The library that reads the format warned about the data.
+]
+
+
+class Caveat(NamedTuple):
+    """Something met in reading that every answer from the record must repeat."""
+
+    kind: CaveatKind
+    text: str
 
 
 @dataclass(frozen=True)
@@ -15,13 +32,17 @@ class Record:
     """Float columns, NaN where missing, on a sorted and unique index named `time`.
 
     The index holds dates, or seconds where the source has no date. `notes` lists the decisions
-    taken in reading, and `sources` the files read.
+    taken in reading, and `sources` the files read. `caveats` are those of the notes that bear on
+    any answer. `over_range` has, for each channel that was, the times at which it was logged as
+    over range; those readings are NaN. Averaging leaves these times as they were logged.
     """
 
     frame: pd.DataFrame
     units: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     sources: tuple[Path, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
+    over_range: Mapping[str, pd.Index] = field(default_factory=dict)
 
     @property
     def channels(self) -> list[str]:
@@ -52,8 +73,19 @@ class Record:
         return f"{self.sources[0]}{' and others' if len(self.sources) > 1 else ''}"
 
     def select(self, channels: Sequence[str]) -> "Record":
+        """The channels of exactly these names."""
         for name in channels:
             if name not in self.frame.columns:
                 remedy = nearest(name, self.channels)
                 raise InputError(f"There is no channel '{name}'", file=self.origin, remedy=remedy)
-        return replace(self, frame=self.frame[list(channels)])
+        return self.renamed({name: name for name in channels})
+
+    def renamed(self, names: Mapping[str, str]) -> "Record":
+        """A channel for each key of `names`, which is the present channel that its value names."""
+        pairs = names.items()
+        return replace(
+            self,
+            frame=self.frame[list(names.values())].set_axis(list(names), axis=1),
+            units={new: self.units[old] for new, old in pairs if old in self.units},
+            over_range={new: self.over_range[old] for new, old in pairs if old in self.over_range},
+        )

@@ -169,6 +169,15 @@ def convert(values: Values, source: str | None, target: str | None) -> Values:
     return values * scale.magnitude * _per_cycle(end) / _per_cycle(start) + offset
 
 
+def convertible(unit: str, other: str) -> bool:
+    """Whether `convert` takes the one to the other."""
+    try:
+        convert(1.0, unit, other)
+    except InputError:
+        return False
+    return True
+
+
 def _per_cycle(unit: Any) -> float:
     """Pint takes a hertz as one radian a second, which would make 60 rpm 6.28 Hz."""
     return math.tau if _registry().get_root_units(unit)[1] == _parse("rad/s") else 1.0

@@ -115,7 +115,9 @@ def _with_others(
         for gauge in gauges.members
         if gauge.temperature
     }
-    for name in (name for name in known if name not in used):
+    kept = {}
+    for heading in (name for name in known if name not in used):
+        name = heading
         values, unit = record.frame[name].to_numpy(), record.units.get(name, "")
         if name in heated:
             celsius = _celsius(heated[name], record)
@@ -131,11 +133,29 @@ def _with_others(
         if name in columns:
             problem = f"A gauge and another channel are both named '{name}'"
             raise InputError(problem, file=gauges.file, remedy="Give the gauge another 'name'")
-        columns[name], stated[name] = values, unit
+        columns[name], stated[name], kept[heading] = values, unit, name
     table = np.array(list(columns.values())).T
     frame = pd.DataFrame(table, record.frame.index, list(columns), copy=False)
     stated = {name: unit for name, unit in stated.items() if unit}
-    return Record(frame, stated, tuple(dict.fromkeys(notes)), record.sources + gauges.sources)
+    return replace(
+        record,
+        frame=frame,
+        units=stated,
+        notes=tuple(dict.fromkeys(notes)),
+        sources=record.sources + gauges.sources,
+        over_range=_over_range(record, gauges, kept),
+    )
+
+
+def _over_range(record: Record, gauges: Gauges, kept: dict[str, str]) -> dict[str, pd.Index]:
+    """The record's times over range by new name. `kept` names the channels that are no gauge's."""
+    found = {kept[name]: times for name, times in record.over_range.items() if name in kept}
+    for gauge, replacement in _with_replacements(gauges):
+        times = record.over_range.get(_channel(gauge.channel, record))
+        if times is not None:
+            times = times[_in_service(times, gauge, replacement, record)]
+            found[gauge.label] = times.union(found.get(gauge.label, times))
+    return {name: times for name, times in found.items() if len(times)}
 
 
 def _blamed(gauge: Gauge, gauges: Gauges) -> AbstractContextManager[None]:
@@ -145,15 +165,32 @@ def _blamed(gauge: Gauge, gauges: Gauges) -> AbstractContextManager[None]:
 def _readings(record: Record, gauges: Gauges) -> Iterator[tuple[Gauge, np.ndarray, np.ndarray]]:
     """Each gauge's reading in microstrain, NaN outside its time of service, and its temperature."""
     frame = record.frame
-    for gauge, following in zip(gauges.members, [*gauges.members[1:], None], strict=True):
+    for gauge, replacement in _with_replacements(gauges):
         with _blamed(gauge, gauges):
             strain = _microstrain(frame[_channel(gauge.channel, record)].to_numpy(), gauge, record)
-            if gauge.start:
-                strain = np.where(frame.index >= _start(gauge, record), strain, np.nan)
-            if following and following.label == gauge.label:
-                strain = np.where(frame.index < _start(following, record), strain, np.nan)
+            if gauge.start or replacement:
+                in_service = _in_service(frame.index, gauge, replacement, record)
+                strain = np.where(in_service, strain, np.nan)
             heat = _celsius(gauge, record) if gauge.temperature else np.full(len(strain), np.nan)
         yield gauge, strain, _at_readings(heat, strain, record) if gauge.thermal else heat
+
+
+def _with_replacements(gauges: Gauges) -> Iterator[tuple[Gauge, Gauge | None]]:
+    """Each gauge, and any that replaces it."""
+    for gauge, following in zip(gauges.members, [*gauges.members[1:], None], strict=True):
+        yield gauge, following if following and following.label == gauge.label else None
+
+
+def _in_service(
+    times: pd.Index, gauge: Gauge, replacement: Gauge | None, record: Record
+) -> np.ndarray:
+    """Which times lie from the gauge's start up to that of its replacement."""
+    inside = np.ones(len(times), bool)
+    if gauge.start:
+        inside &= times >= _start(gauge, record)
+    if replacement:
+        inside &= times < _start(replacement, record)
+    return inside
 
 
 def _channel(name: str, record: Record) -> str:

@@ -2,27 +2,35 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
 
 from kingpost import settings, units
-from kingpost.errors import blaming
+from kingpost.errors import ForeignFile, NoRecord, UnreadableFile, blaming
 from kingpost.names import match_name, match_names
 from kingpost.progress import track
 from kingpost.readers import merging
-from kingpost.readers.channels import Varies
+from kingpost.readers.channels import LabelVaries
 from kingpost.readers.modes import holds_modes, read_modes
 from kingpost.readers.options import ReadOptions
-from kingpost.readers.reading import ReadContext
+from kingpost.readers.periods import Period, average
+from kingpost.readers.reading import MixedTimes, ReadContext
 from kingpost.readers.sources import Source, expand, is_logger_file, read_source
 from kingpost.readers.stamps import OpenOrder, WrongOrder
 from kingpost.record import Record
 
-__all__ = ["average", "holds_modes", "is_logger_file", "read_modes", "read_record", "select"]
-Result = TypeVar("Result")
+__all__ = [
+    "Period",
+    "average",
+    "holds_modes",
+    "is_logger_file",
+    "read_modes",
+    "read_record",
+    "select",
+]
+Outcome = TypeVar("Outcome")
 
 
 def read_record(source: Any, **options: Any) -> Record:
@@ -33,90 +41,149 @@ def read_record(source: Any, **options: Any) -> Record:
 
 
 def check_options(options: Mapping[str, Any]) -> ReadOptions:
+    """The keywords as options. One that is None counts as not given."""
     unset = {key for key in ReadOptions.model_fields if options.get(key) is None}
     return settings.check(ReadOptions, {key: options[key] for key in options if key not in unset})
 
 
 def settle(
-    source: Any, reading: ReadContext, job: Callable[[list[Source], ReadContext], Result]
-) -> Result:
+    source: Any, context: ReadContext, job: Callable[[list[Source], ReadContext], Outcome]
+) -> Outcome:
     """Do a job on the files, and again if later rows settle what earlier ones left open."""
-    reading.order = reading.order or reading.options.dates
+    context.order = context.order or context.options.dates
     source = list(source) if isinstance(source, Iterator) else source
     try:
-        return job(expand(source, reading), reading)
-    except Varies as column:
-        return settle(source, replace(reading.again(), keys=reading.keys | {str(column)}), job)
+        return job(expand(source, context), context)
+    except LabelVaries as found:
+        return settle(source, replace(context.again(), keys=context.keys | {found.column}), job)
+    except MixedTimes:
+        if context.dated_only or not _mostly_dated(source, context):
+            raise
+        return settle(source, replace(context.again(), dated_only=True), job)
     except OpenOrder as question:
-        results = []
+        outcomes = []
         for order in question.orders:
             try:
-                results.append(settle(source, replace(reading.again(), order=order), job))
+                outcomes.append(settle(source, replace(context.again(), order=order), job))
             except WrongOrder:
                 continue
-        if len(results) != 1:
+        if len(outcomes) != 1:
             raise
-        return results[0]
+        return outcomes[0]
 
 
-def blocks(sources: list[Source], reading: ReadContext) -> Iterator[pd.DataFrame]:
+def _mostly_dated(source: Any, context: ReadContext) -> bool:
+    """Whether more of the files have dates than are timed in seconds, by their first rows."""
+    majority = 0
+    for item in expand(source, context.again()):
+        trial = context.again()
+        try:
+            next(read_source(item, trial), None)
+        except OpenOrder:
+            majority += 1
+        except NoRecord:
+            continue
+        if trial.first_times:
+            majority += -1 if trial.first_times[0] == "in seconds" else 1
+    return majority > 0
+
+
+def blocks(sources: list[Source], context: ReadContext) -> Iterator[pd.DataFrame]:
     """The sources a block at a time, each block in order and without repeats."""
-    parts = ((source, frames) for source in sources for frames in read_source(source, reading))
-    for source, frames in track(parts, "Reading"):
-        yield merging.merge(frames, reading, origin_of([source]))
+    for source, frames in track(_readable(sources, context), "Reading"):
+        yield merging.merge(frames, context, origin_of([source]))
 
 
-def whole_record(sources: list[Source], reading: ReadContext) -> Record:
+def _readable(
+    sources: list[Source], context: ReadContext
+) -> Iterator[tuple[Source, list[pd.DataFrame]]]:
+    """Each source's blocks. A file that gives no record is set aside, unless none gives one."""
+    faults: list[NoRecord] = []
+    found_rows = False
+    for source in sources:
+        started = False
+        try:
+            for frames in read_source(source, context):
+                started = started or any(map(len, frames))
+                yield source, frames
+        except NoRecord as fault:
+            if len(sources) == 1 or not isinstance(source, Path):
+                raise
+            faults.append(fault)
+            _set_aside(source, fault, started, context)
+        found_rows = found_rows or started
+    if faults and not found_rows:
+        unreadable = [fault for fault in faults if isinstance(fault, UnreadableFile)]
+        raise (unreadable or faults)[0]
+
+
+def _set_aside(path: Path, fault: NoRecord, started: bool, context: ReadContext) -> None:
+    if isinstance(fault, ForeignFile):
+        context.warn("foreign file", str(path), f"set aside this file. {fault.problem}")
+        return
+    what = "the rest of this file" if started else "this file"
+    where = f" at {fault.place}" if fault.place else ""
+    reason = f"set aside {what}, which could not be read{where}. {fault.advice}"
+    context.warn("unreadable file", str(path), reason)
+
+
+def whole_record(sources: list[Source], context: ReadContext) -> Record:
+    """Every reading of the sources, merged, in the units that the options ask for."""
     frames, cells = [], 0
-    for block in blocks(sources, reading):
+    for block in blocks(sources, context):
         frames.append(block)
-        merging.refuse_size(cells := cells + block.size, origin_of(sources))
-    frame = merging.merge(frames, reading, origin_of(sources))
-    return in_units(as_record(frame, sources, reading), reading.options.unit)
+        cells += block.size
+        merging.refuse_size(cells, origin_of(sources))
+    frame = merging.merge(frames, context, origin_of(sources))
+    return in_units(as_record(frame, sources, context), context.options.unit)
 
 
-def as_record(frame: pd.DataFrame, sources: list[Source], reading: ReadContext) -> Record:
-    stated = {name: unit for name, unit in reading.units.items() if unit}
-    paths = tuple(source for source in sources if isinstance(source, Path))
-    return Record(frame, stated, reading.notes(), paths)
+def as_record(frame: pd.DataFrame, sources: list[Source], context: ReadContext) -> Record:
+    """The frame with all that the context has learned of it."""
+    return Record(
+        frame,
+        units={name: unit for name, unit in context.units.items() if unit},
+        notes=context.notes(),
+        sources=tuple(source for source in sources if isinstance(source, Path)),
+        caveats=context.caveats(),
+        over_range=context.times_over_range(),
+    )
 
 
 def origin_of(sources: list[Source]) -> str:
+    """Where readings came from, for messages."""
     first = str(sources[0]) if sources and isinstance(sources[0], Path) else "the table"
-    return first + (" and others" if len(sources) > 1 else "")
+    return f"{first} and others" if len(sources) > 1 else first
 
 
 def select(record: Record, names: Sequence[str]) -> Record:
     """The named channels, under those names. A name may differ in case, or lack the unit."""
     with blaming(record.origin):
         found = {name: match_name(name, record.channels, "channel") for name in names}
-    frame = record.frame[list(found.values())].set_axis(list(found), axis=1)
-    stated = {name: record.units[own] for name, own in found.items() if own in record.units}
-    return replace(record, frame=frame, units=stated)
+    return record.renamed(found)
 
 
 def in_units(record: Record, wanted: Mapping[str, str]) -> Record:
     """Channels converted to the units wanted; one with no unit is taken to be in it already."""
-    if not wanted or not record.channels:
+    if not record.channels:
         return record
-    frame, stated, notes = record.frame.copy(deep=False), dict(record.units), list(record.notes)
     for pattern, unit in wanted.items():
         with blaming(record.origin, f"unit of '{pattern}'"):
-            for name in match_names(pattern, list(frame.columns)):
-                frame[name] = units.convert(frame[name], old := stated.pop(name, None), unit)
-                stem, written = units.split_unit(name)[0], units.unit_of(name)
-                new = f"{stem} ({unit})" if written and written != unit else name
-                frame, stated[new] = frame.rename(columns={name: new}), unit
-                change = f"converted from {old} to" if old else "in"
-                notes.append(f"'{name}' is {change} {unit}.")
-    return replace(record, frame=frame, units=stated, notes=tuple(notes))
+            record = _converted(record, match_names(pattern, record.channels), unit)
+    return record
 
 
-def average(record: Record, every: str | float | timedelta, step: float | None = None) -> Record:
-    """Means over each period that has rows, labelled by its start.
-
-    `step`, the seconds between readings, is for a slice too short to show it.
-    """
-    seconds = units.duration(every)
-    numbers = merging.periods(record.frame.index, seconds, step)
-    return replace(record, frame=merging.means(record.frame, numbers, seconds))
+def _converted(record: Record, names: list[str], unit: str) -> Record:
+    frame, stated, notes = record.frame.copy(deep=False), dict(record.units), list(record.notes)
+    new_names = {}
+    for name in names:
+        old = stated.get(name)
+        frame[name], stated[name] = units.convert(frame[name], old, unit), unit
+        change = f"converted from {old} to" if old else "in"
+        notes.append(f"'{name}' is {change} {unit}.")
+        if units.unit_of(name) not in ("", unit):
+            new_names[name] = f"{units.split_unit(name)[0]} ({unit})"
+    record = replace(record, frame=frame, units=stated, notes=tuple(notes))
+    renaming = {new_names.get(name, name): name for name in record.channels}
+    # Two channels that differ only in their unit keep their names, or one would be lost.
+    return record.renamed(renaming) if len(renaming) == len(record.channels) else record

@@ -10,11 +10,13 @@ import pandas as pd
 import pyarrow as arrow
 
 from kingpost import units
-from kingpost.errors import InputError, blaming
+from kingpost.errors import InputError, UnreadableFile, blaming
 from kingpost.names import bare_name
 from kingpost.readers import merging, times
-from kingpost.readers.reading import ReadContext, Table, convertible
-from kingpost.readers.values import as_numbers, blank_codes, is_text
+from kingpost.readers.codes import blank_codes
+from kingpost.readers.raw import RawTable, is_text
+from kingpost.readers.reading import ReadContext
+from kingpost.readers.values import as_numbers
 from kingpost.tables.cells import tidy
 from kingpost.words import listed
 
@@ -37,8 +39,12 @@ _ROLES = {
 }
 
 
-class Varies(Exception):
+class LabelVaries(Exception):
     """A column that named one sensor in the earlier rows names another here."""
+
+    def __init__(self, column: str) -> None:
+        super().__init__(column)
+        self.column = column
 
 
 @lru_cache(65536)
@@ -48,45 +54,48 @@ def _role(heading: str) -> str:
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, name)), "")
 
 
-def frames_of(whole: Table, reading: ReadContext) -> Iterator[pd.DataFrame]:
+def frames_of(whole: RawTable, context: ReadContext) -> Iterator[pd.DataFrame]:
     """The readings as frames of channels, in the order of the file's rows."""
     if not len(whole.rows):
-        time = times.time_column(whole, reading)
+        time = times.time_column(whole, context)
         names = [name for name in whole.columns if name != time and _role(name) != "counter"]
-        reading.decide(whole.origin, "there is a header but no rows")
+        context.decide(whole.origin, "there is a header but no rows")
         frame = pd.DataFrame(index=pd.DatetimeIndex([], name="time"), columns=names, dtype=float)
-        yield reading.conform(whole.origin, frame, whole.units)
+        yield context.conform(whole.origin, frame, whole.units, {})
         return
-    for table in times.sections(whole, reading):
-        yield from _frames(table, reading)
+    for table in times.sections(whole, context):
+        yield from _frames(table, context)
 
 
-def _frames(table: Table, reading: ReadContext) -> Iterator[pd.DataFrame]:
-    when, offsets, used = times.read_times(table, reading)
+def _frames(table: RawTable, context: ReadContext) -> Iterator[pd.DataFrame]:
+    when, offsets, used = times.read_times(table, context)
     timed = ~np.isnat(when) if when.dtype.kind == "M" else np.abs(when) < 1e15
     columns = {
-        name: as_numbers(table, name, reading, timed) for name in table.columns if name not in used
+        name: as_numbers(table, name, context, timed) for name in table.columns if name not in used
     }
-    _forget_filled(columns, reading)
-    keys = _keys(table, columns, when, timed, reading)
+    _forget_filled(columns, context)
+    keys = _keys(table, columns, when, timed, context)
     unit = next(
         (name for name in columns if keys and _role(name) == "unit" and columns[name] is None), None
     )
     if not keys:
-        _take_units_beside(table, columns, timed, reading)
-    names = _channels(table, {n: v for n, v in columns.items() if n not in (*keys, unit)}, reading)
+        _take_units_beside(table, columns, timed, context)
+    names = _channels(table, {n: v for n, v in columns.items() if n not in (*keys, unit)}, context)
     values = np.array([columns[name] for name in names])
     if not used:
         filled = np.flatnonzero(~np.isnan(values).all(axis=0))
         timed &= np.arange(len(when)) <= filled.max(initial=-1)
     elif not timed.all():
-        _set_aside_untimed(table, used[0], timed, values, reading)
+        _set_aside_untimed(table, used[0], timed, values, context)
+    if context.dated_only and when.dtype.kind != "M":
+        problem = "Its times are in seconds, and the other files have dates"
+        raise UnreadableFile(problem, file=table.origin, remedy="Read it by itself")
     zone = times.stated_zone(table, used)
     if when.dtype.kind == "M":
-        reading.decide(
-            table.origin, _zone_note(offsets is not None, reading.options.timezone or zone)
+        context.decide(
+            table.origin, _zone_note(offsets is not None, context.options.timezone or zone)
         )
-    groups = list(_groups(table, keys, unit, timed, reading))
+    groups = list(_groups(table, keys, unit, timed, context))
     if len(groups) * values.size > merging.MOST_CELLS:
         merging.refuse_size(len(groups) * len(names) * len(np.unique(when)), table.origin)
     for label, stated, rows in groups:
@@ -94,17 +103,18 @@ def _frames(table: Table, reading: ReadContext) -> Iterator[pd.DataFrame]:
             f"{table.prefix}.{name}" if table.prefix else name for name in _names(label, names)
         ]
         part = values[:, rows]
-        if not table.verbatim or reading.options.missing:
-            blank_codes(part, named, reading)
         shift = None if offsets is None else offsets[rows]
         with blaming(table.origin):
-            index = times.as_index(when[rows], shift, zone, f"{table.origin} {named[:1]}", reading)
+            index = times.as_index(when[rows], shift, zone, f"{table.origin} {named[:1]}", context)
+        over_range = {}
+        if not table.verbatim or context.options.missing:
+            over_range = blank_codes(part, named, index, context)
         headed = [table.units.get(name, "") for name in names]
         # Among several columns of readings, one that states its own unit keeps it.
         own = [unit or stated for unit in headed] if len(names) > 1 else [stated or headed[0]]
         found = dict(zip(named, own, strict=True))
         frame = pd.DataFrame(part.T, index, named, copy=False)
-        yield reading.conform(table.origin, frame, found)
+        yield context.conform(table.origin, frame, found, over_range)
 
 
 def _zone_note(stated: bool, zone: str | None) -> str:
@@ -113,19 +123,19 @@ def _zone_note(stated: bool, zone: str | None) -> str:
     return f"the stamps {'state their zone' if stated else f'are in {zone}'}; times are put in UTC"
 
 
-def _forget_filled(columns: Columns, reading: ReadContext) -> None:
+def _forget_filled(columns: Columns, context: ReadContext) -> None:
     """What `fill` estimated must never come back as a measurement."""
     for flag in [name for name in columns if name.endswith(" [filled]")]:
         values, filled = columns.get(name := flag.removesuffix(" [filled]")), columns[flag]
         if values is not None and filled is not None:
             columns[name] = np.where(filled > 0, np.nan, values)
-            reading.count("Filled values, set aside as not measured", name, (filled > 0).sum())
+            context.count("Filled values, set aside as not measured", name, (filled > 0).sum())
             for part in ("filled", "lower", "upper"):
                 columns.pop(f"{name} [{part}]", None)
 
 
 def _take_units_beside(
-    table: Table, columns: Columns, timed: np.ndarray, reading: ReadContext
+    table: RawTable, columns: Columns, timed: np.ndarray, context: ReadContext
 ) -> None:
     """A column of units belongs to the readings on its left, and may change part way."""
     for name, beside in list(pairwise(columns)):
@@ -141,8 +151,8 @@ def _take_units_beside(
             if unit and unit != first:
                 with blaming(table.origin, f"column '{beside}'"):
                     values = np.where(codes == code, units.convert(values, unit, first), values)
-                reading.decide(table.origin, f"'{name}' is converted from {unit} to {first}")
-        reading.decide(table.origin, f"the unit of '{name}' is in '{beside}'")
+                context.decide(table.origin, f"'{name}' is converted from {unit} to {first}")
+        context.decide(table.origin, f"the unit of '{name}' is in '{beside}'")
         columns[name] = values
         del columns[beside]
 
@@ -154,8 +164,8 @@ def _names(label: str, names: list[str]) -> list[str]:
     return [label if len(names) == 1 else f"{label}.{name}" for name in names]
 
 
-def _channels(table: Table, columns: Columns, reading: ReadContext) -> list[str]:
-    wanted = set(map(bare_name, columns if table.verbatim else reading.wanted))
+def _channels(table: RawTable, columns: Columns, context: ReadContext) -> list[str]:
+    wanted = set(map(bare_name, columns if table.verbatim else context.wanted))
     kept, aside = [], {}
     for name, values in columns.items():
         role, unnamed = _role(name), name.startswith("column_")
@@ -170,10 +180,12 @@ def _channels(table: Table, columns: Columns, reading: ReadContext) -> list[str]
         else:
             kept.append(name)
     for name, reason in aside.items():
-        reading.decide(table.origin, f"set aside the column '{name}', which {reason}")
+        context.decide(table.origin, f"set aside the column '{name}', which {reason}")
     if not kept:
         problem = f"No column holds readings ({listed(table.columns, most=6)})"
-        raise InputError(problem, file=table.origin, remedy="Check that this is a logger's file")
+        raise UnreadableFile(
+            problem, file=table.origin, remedy="Check that this is a logger's file"
+        )
     return kept
 
 
@@ -187,7 +199,7 @@ def _is_bookkeeping(role: str, values: np.ndarray) -> bool:
 
 
 def _set_aside_untimed(
-    table: Table, name: str, timed: np.ndarray, values: np.ndarray, reading: ReadContext
+    table: RawTable, name: str, timed: np.ndarray, values: np.ndarray, context: ReadContext
 ) -> None:
     column, valued = table.columns[name], ~np.isnan(values).all(axis=0)
     written = ~timed & column.is_valid().to_numpy(zero_copy_only=False)
@@ -199,11 +211,11 @@ def _set_aside_untimed(
         problem = f"'{example}' is not a time" if example else "The time is empty"
         remedy = "Give its pattern, as in --time-format '%d/%m/%Y %H:%M', or another --time-column"
         raise InputError(problem, file=table.origin, place=place, remedy=remedy)
-    reading.set_aside(table.origin, f"no valid time (such as '{example}')", table.rows[written])
-    reading.set_aside(table.origin, "the time is empty", table.rows[valued & ~timed & ~written])
+    context.set_aside(table.origin, f"no valid time (such as '{example}')", table.rows[written])
+    context.set_aside(table.origin, "the time is empty", table.rows[valued & ~timed & ~written])
 
 
-def _refuse_new_header(table: Table, time: str, rows: np.ndarray) -> None:
+def _refuse_new_header(table: RawTable, time: str, rows: np.ndarray) -> None:
     """Files joined end to end repeat their header, which must not have changed."""
     for row in rows[:1000].tolist():
         heads = tidy(str(table.columns[time][row])).strip('"').casefold() == time.casefold()
@@ -212,7 +224,7 @@ def _refuse_new_header(table: Table, time: str, rows: np.ndarray) -> None:
             old, new = table.units.get(name, ""), cell.strip("[]()")
             renamed = heads and not _words(cell) <= _words(name)
             differs = old and units.is_unit(new) and units.canonical(new) != units.canonical(old)
-            if renamed or (differs and convertible(new, old)):
+            if renamed or (differs and units.convertible(new, old)):
                 problem = f"The column '{name}' becomes '{cell}' here"
                 place, remedy = f"row {table.rows[row]}", "Split the file in two"
                 raise InputError(problem, file=table.origin, place=place, remedy=remedy)
@@ -232,11 +244,11 @@ def _labels(column: arrow.Array) -> tuple[np.ndarray, list[str]]:
 
 
 def _keys(
-    table: Table, columns: Columns, when: np.ndarray, timed: np.ndarray, reading: ReadContext
+    table: RawTable, columns: Columns, when: np.ndarray, timed: np.ndarray, context: ReadContext
 ) -> list[str]:
     """The columns that say which sensor each row of a long table is from."""
-    if reading.options.by:
-        return [times.find(name, table) for name in reading.options.by]
+    if context.options.by:
+        return [times.find(name, table) for name in context.options.by]
     if table.verbatim or not timed.any():
         return []
     keys: list[str] = []
@@ -254,17 +266,17 @@ def _keys(
             is_key = named or _interleaves(when[timed], group, finer, worded)
         else:
             is_key = named and anonymous and not keys and label != ""
-        if named and not keys and name not in reading.keys:
+        if named and not keys and name not in context.keys:
             # One station's name throughout is left out of its channels' names, until another comes.
             seen = "" if is_key else label
-            if reading.constants.setdefault(name, seen) != seen:
-                raise Varies(name)
-        if is_key or name in reading.keys:
+            if context.constants.setdefault(name, seen) != seen:
+                raise LabelVaries(name)
+        if is_key or name in context.keys:
             keys, group = [*keys, name], finer
     return keys
 
 
-def _may_label(name: str, values: np.ndarray | None, table: Table) -> bool:
+def _may_label(name: str, values: np.ndarray | None, table: RawTable) -> bool:
     role, column = _role(name), table.columns[name]
     if values is None:
         fits = (
@@ -287,14 +299,14 @@ def _interleaves(when: np.ndarray, group: np.ndarray, finer: np.ndarray, worded:
 
 
 def _groups(
-    table: Table, keys: list[str], unit: str | None, timed: np.ndarray, reading: ReadContext
+    table: RawTable, keys: list[str], unit: str | None, timed: np.ndarray, context: ReadContext
 ) -> Iterator[tuple[str, str, np.ndarray | slice]]:
     """Each sensor's label, unit and rows."""
     if not keys:
         yield "", "", slice(None) if timed.all() else timed
         return
     each = " and ".join(map(repr, keys))
-    reading.decide(table.origin, f"the table is long, with a channel for each {each}")
+    context.decide(table.origin, f"the table is long, with a channel for each {each}")
     coded = [_labels(table.columns[name]) for name in (*keys, *filter(None, [unit]))]
     rows = np.flatnonzero(timed)
     groups = pd.DataFrame({at: codes[rows] for at, (codes, _) in enumerate(coded)}).groupby(
@@ -308,4 +320,4 @@ def _groups(
         if label := ".".join(filter(None, words[: len(keys)])):
             yield "time #2" if label == "time" else label, words[-1] if unit else "", rows[members]
         else:
-            reading.set_aside(table.origin, f"no {keys[0]} is named", table.rows[rows[members]])
+            context.set_aside(table.origin, f"no {keys[0]} is named", table.rows[rows[members]])

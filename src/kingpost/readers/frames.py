@@ -10,12 +10,13 @@ import pandas as pd
 import pyarrow as arrow
 
 from kingpost import units
-from kingpost.errors import InputError, blaming
+from kingpost.errors import NoRecord, blaming
 from kingpost.names import match_name
 from kingpost.readers.blocks import text_columns, whole
 from kingpost.readers.channels import frames_of
 from kingpost.readers.layout import blank_table, distinct_names, find_layout
-from kingpost.readers.reading import ReadContext, Table
+from kingpost.readers.raw import RawTable
+from kingpost.readers.reading import ReadContext
 from kingpost.readers.times import time_column
 from kingpost.settings import as_list
 from kingpost.tables import cells
@@ -24,41 +25,39 @@ from kingpost.tables.rows import Rows, as_cell, decoding, read_sheets
 _INDEX = "__index_level_0__"
 
 
-def chosen(names: list[str], reading: ReadContext, path: Path, what: str) -> list[str]:
-    if reading.options.sheet is None:
+def chosen(names: list[str], context: ReadContext, path: Path, what: str) -> list[str]:
+    if context.options.sheet is None:
         return names
-    reading.applied.add("sheet")
+    context.applied.add("sheet")
     with blaming(path):
-        return [match_name(reading.options.sheet, names, what)]
+        return [match_name(context.options.sheet, names, what)]
 
 
-def workbook_frames(path: Path, reading: ReadContext, source: Path) -> Iterator[pd.DataFrame]:
+def workbook_frames(path: Path, context: ReadContext, source: Path) -> Iterator[pd.DataFrame]:
     """Every sheet that holds a record. Sheets for different sensors lend channels their names."""
     sheets = read_sheets(source)
     tables, spans, faults = {}, [], {}
-    for name in chosen(list(sheets), reading, path, "sheet"):
+    for name in chosen(list(sheets), context, path, "sheet"):
         origin = f"{path}, sheet '{name}'" if len(sheets) > 1 else str(path)
         try:
-            trial = reading.again()
+            trial = context.again()
             frames = (
                 list(frames_of(_sheet(origin, sheets[name], trial), trial))
                 if len(sheets) > 1
                 else []
             )
-        except InputError as error:
-            if not error.problem.startswith(("No readings", "No column")):
-                raise
+        except NoRecord as error:
             faults[origin] = error
             continue
-        tables[name] = _sheet(origin, sheets[name], reading)
+        tables[name] = _sheet(origin, sheets[name], context)
         spans += [(name, frame) for frame in frames if len(frame)]
     if faults and not tables:
         raise next(iter(faults.values()))
     for origin, fault in faults.items():
-        reading.decide(origin, f"set aside this sheet: {fault.problem}")
+        context.decide(origin, f"set aside this sheet: {fault.problem}")
     apart = _overlap(spans)
     for name, table in tables.items():
-        yield from frames_of(replace(table, prefix=name if apart else ""), reading)
+        yield from frames_of(replace(table, prefix=name if apart else ""), context)
 
 
 def _overlap(frames: list[tuple[str, pd.DataFrame]]) -> bool:
@@ -74,9 +73,9 @@ def _overlap(frames: list[tuple[str, pd.DataFrame]]) -> bool:
     return False
 
 
-def _sheet(origin: str, rows: Rows, reading: ReadContext) -> Table:
+def _sheet(origin: str, rows: Rows, context: ReadContext) -> RawTable:
     layout = find_layout(rows[:1000])
-    blank = blank_table(origin, layout, rows, reading)
+    blank = blank_table(origin, layout, rows, context)
     body = {at + 1: row for at, row in enumerate(rows) if at >= layout.start and any(row)}
     columns = dict(
         zip(layout.names, text_columns(list(body.values()), len(layout.names)), strict=True)
@@ -85,7 +84,7 @@ def _sheet(origin: str, rows: Rows, reading: ReadContext) -> Table:
     return replace(blank, columns=columns, rows=np.array(list(body), int), mark=mark)
 
 
-def parquet_tables(path: Path, source: Path) -> Iterator[Table]:
+def parquet_tables(path: Path, source: Path) -> Iterator[RawTable]:
     import pyarrow.parquet
 
     with decoding("Parquet", path), pyarrow.parquet.ParquetFile(source) as file:
@@ -109,7 +108,7 @@ def parquet_tables(path: Path, source: Path) -> Iterator[Table]:
             start += len(batch)
 
 
-def pandas_table(data: pd.DataFrame | pd.Series, reading: ReadContext) -> Table:
+def pandas_table(data: pd.DataFrame | pd.Series, context: ReadContext) -> RawTable:
     frame = pd.DataFrame(data)
     if isinstance(data, pd.Series) and data.name is None:
         frame.columns = ["value"]
@@ -120,7 +119,7 @@ def pandas_table(data: pd.DataFrame | pd.Series, reading: ReadContext) -> Table:
     stated = {str(name): str(unit or "") for name, unit in pairs}
     table, index = typed_table("the table", columns, stated), frame.index
     nameless = index.nlevels == 1 and index.name is None and index.dtype.kind != "M"
-    if nameless and (index.dtype.kind in "iu" or time_column(table, reading)):
+    if nameless and (index.dtype.kind in "iu" or time_column(table, context)):
         return table
     levels = [
         (str(name or "time"), _from_pandas(index.get_level_values(at)))
@@ -144,7 +143,7 @@ def _from_pandas(values: pd.Series | pd.Index) -> arrow.Array:
 
 def typed_table(
     origin: str, columns: list[tuple[str, arrow.Array]], stated: dict[str, str]
-) -> Table:
+) -> RawTable:
     names = distinct_names([cells.tidy(name) for name, _ in columns], [])
     found = {name: stated.get(name) or units.unit_of(name) for name in names}
     plain = {}
@@ -158,4 +157,4 @@ def typed_table(
         elif str(column.type).startswith(("large_string", "string_view", "time32", "time64")):
             column = column.cast(arrow.string())
         plain[name] = column
-    return Table(origin, plain, np.arange(len(columns[0][1]) if columns else 0) + 1, found)
+    return RawTable(origin, plain, np.arange(len(columns[0][1]) if columns else 0) + 1, found)

@@ -15,7 +15,8 @@ import pyarrow as arrow
 from kingpost.errors import InputError
 from kingpost.readers.frames import chosen, typed_table
 from kingpost.readers.layout import names_time
-from kingpost.readers.reading import ReadContext, Table
+from kingpost.readers.raw import RawTable
+from kingpost.readers.reading import ReadContext
 from kingpost.tables.rows import decoding
 from kingpost.words import listed
 
@@ -24,7 +25,7 @@ _RATE = re.compile(r"(.*\.)?(fs|sr|rate|sampl(e|ing)_?(rate|freq(uency)?)|(?P<st
 
 
 @contextmanager
-def _tdms_warnings(path: Path, reading: ReadContext) -> Iterator[None]:
+def _tdms_warnings(path: Path, context: ReadContext) -> Iterator[None]:
     """npTDMS logs what it cannot read, and goes on. That becomes a note, or else an error."""
     from nptdms.log import log_manager
 
@@ -33,7 +34,7 @@ def _tdms_warnings(path: Path, reading: ReadContext) -> Iterator[None]:
             if record.name == "nptdms.scaling":
                 problem = f"A channel would be read as raw counts ({record.getMessage()})"
                 raise InputError(problem, file=path, remedy="Export it with its scale applied")
-            reading.decide(str(path), f"the TDMS library warns: {record.getMessage():.200}")
+            context.decide(str(path), f"the TDMS library warns: {record.getMessage():.200}")
 
     log_manager.console_handler.setLevel(logging.ERROR)
     logger, listener = logging.getLogger("nptdms"), Listener(logging.WARNING)
@@ -44,17 +45,17 @@ def _tdms_warnings(path: Path, reading: ReadContext) -> Iterator[None]:
         logger.removeHandler(listener)
 
 
-def tdms_tables(path: Path, reading: ReadContext, source: Path) -> Iterator[Table]:
+def tdms_tables(path: Path, context: ReadContext, source: Path) -> Iterator[RawTable]:
     """A table for each set of channels that share their start, rate and length."""
     from nptdms import TdmsFile
 
-    with decoding("TDMS", path), source.open("rb") as stream, _tdms_warnings(path, reading):
+    with decoding("TDMS", path), source.open("rb") as stream, _tdms_warnings(path, context):
         file = TdmsFile.read(stream)
         if file.file_status.incomplete_final_segment:
-            reading.decide(
+            context.decide(
                 str(path), "the file is cut off, and is read up to its last whole reading"
             )
-        groups = chosen([group.name for group in file.groups()], reading, path, "group")
+        groups = chosen([group.name for group in file.groups()], context, path, "group")
         channels = [channel for name in groups for channel in file[name].channels() if len(channel)]
         clashes = max(Counter(channel.name for channel in channels).values(), default=0) > 1
         sets = defaultdict(list)
@@ -78,9 +79,9 @@ def tdms_tables(path: Path, reading: ReadContext, source: Path) -> Iterator[Tabl
                     times = start + np.round(times * 1e6).astype("m8[us]")
                 columns.insert(0, ("time", _column(times, "UTC")))
                 stated["time"] = "s"
-            elif not timed and not reading.options.rate and len(sets) > 1:
+            elif not timed and not context.options.rate and len(sets) > 1:
                 names = listed([name for name, _ in columns], most=5)
-                reading.decide(str(path), f"set aside the channels {names}, which have no times")
+                context.decide(str(path), f"set aside the channels {names}, which have no times")
                 continue
             yield replace(
                 typed_table(str(path), columns, stated), prefix=str(group) if clashes else ""
@@ -103,7 +104,7 @@ def uff_sets(path: Path, kind: int, source: Path) -> list[dict[str, Any]]:
         return [file.read_sets(int(at)) for at in np.flatnonzero(file.get_set_types() == kind)]
 
 
-def uff_tables(path: Path, reading: ReadContext, source: Path) -> Iterator[Table]:
+def uff_tables(path: Path, context: ReadContext, source: Path) -> Iterator[RawTable]:
     functions = uff_sets(path, 58, source)
     histories = [
         item
@@ -115,9 +116,9 @@ def uff_tables(path: Path, reading: ReadContext, source: Path) -> Iterator[Table
         problem = "This universal file holds no time records (dataset 58, function type 1)"
         raise InputError(problem, file=path, remedy="Export the time histories, not their spectra")
     if others := len(functions) - len(histories):
-        reading.decide(str(path), f"set aside {others} functions that are not time records")
+        context.decide(str(path), f"set aside {others} functions that are not time records")
     if not re.search(rb"-1\s*$", source.read_bytes()[-200:]):
-        reading.decide(str(path), "the file is cut off, and is read up to its last whole dataset")
+        context.decide(str(path), "the file is cut off, and is read up to its last whole dataset")
     with decoding("UFF", path):
         for name, item in zip(_uff_names(histories), histories, strict=True):
             count = min(item["num_pts"], len(item["data"]), len(item["x"]))
@@ -144,7 +145,7 @@ def place_name(node: int, direction: int) -> str:
     return f"{node}{'-' * (direction < 0)}{axis}"
 
 
-def mat_table(path: Path, reading: ReadContext, source: Path) -> Table:
+def mat_table(path: Path, context: ReadContext, source: Path) -> RawTable:
     """The longest vectors and matrices, timed by a time vector or by a scalar such as fs or dt."""
     with decoding("MAT", path):
         variables = dict(_variables(_load_mat(source)))
@@ -175,9 +176,9 @@ def mat_table(path: Path, reading: ReadContext, source: Path) -> Table:
             step = float(value) if match["step"] else 1 / float(value)
             columns.insert(0, ("time", _column(step * np.arange(length))))
             stated["time"] = "s"
-            reading.decide(str(path), f"'{name}' gives the rate, {1 / step:g} Hz")
+            context.decide(str(path), f"'{name}' gives the rate, {1 / step:g} Hz")
         else:
-            reading.decide(
+            context.decide(
                 str(path), f"set aside the variable '{name}', which is no run of {length:,} numbers"
             )
     return typed_table(str(path), columns, stated)

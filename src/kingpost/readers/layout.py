@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as arrow
 
 from kingpost import units
-from kingpost.errors import InputError
+from kingpost.errors import UnreadableFile
 from kingpost.readers.options import zone
-from kingpost.readers.reading import ReadContext, Table
+from kingpost.readers.raw import RawTable
+from kingpost.readers.reading import ReadContext
 from kingpost.tables import cells
 from kingpost.tables.rows import Rows
 
@@ -214,7 +215,7 @@ def _stated_zone(rows: Rows) -> str | None:
     return None
 
 
-def blank_table(origin: str, layout: Layout, rows: Rows, reading: ReadContext) -> Table:
+def blank_table(origin: str, layout: Layout, rows: Rows, context: ReadContext) -> RawTable:
     """The table without its rows, once what stands above them has been noted."""
     below = rows[max(layout.header, default=0) + 1 : layout.start]
     unread = sum(bool(re.search(r"\d\d", "".join(row))) for row in below) > 1
@@ -222,10 +223,12 @@ def blank_table(origin: str, layout: Layout, rows: Rows, reading: ReadContext) -
         unread or not any(map(names_time, layout.names)) or "{" in layout.names[0]
     ):
         remedy = "Check that this is a logger's file, with a time and readings in each row"
-        raise InputError("No readings were found", file=origin, remedy=remedy)
+        raise UnreadableFile("No readings were found", file=origin, remedy=remedy)
     header = " and ".join(f"row {at + 1}" for at in layout.header)
-    reading.decide(origin, f"the header is {header}" if header else "there is no header")
+    context.decide(origin, f"the header is {header}" if header else "there is no header")
     above = [at for at in range(layout.start) if any(rows[at]) and at not in layout.header]
-    reading.set_aside(origin, "titles and settings above the readings", np.add(above, 1))
+    context.set_aside(
+        origin, "titles and settings above the readings", np.add(above, 1), lost=False
+    )
     columns = dict.fromkeys(layout.names, arrow.array([], arrow.string()))
-    return Table(origin, columns, np.empty(0, int), dict(layout.units), layout.zone)
+    return RawTable(origin, columns, np.empty(0, int), dict(layout.units), layout.zone)

@@ -7,141 +7,114 @@ import numpy as np
 import pandas as pd
 
 from kingpost.errors import InputError
+from kingpost.readers.periods import Period, ticks, usual_step
 from kingpost.readers.reading import ReadContext
 
-MOST_CELLS = 600_000_000
+MOST_CELLS = 600_000_000  # 4.8 GB of readings.
+
+# Repeated times with different readings. All by judgement.
+SAME_READING = 1e-9  # Relative difference, since a file saved again may lose its last digits.
+MANY_CLASHING_ROWS = 20  # So many rows, at
+MOST_TIMES = 0.6  # over this share of the times, are different sensors or tests and not repeats.
+
 Change = Callable[[pd.DataFrame], pd.DataFrame]
 
 
-def merge(frames: Sequence[pd.DataFrame], reading: ReadContext, origin: str) -> pd.DataFrame:
+def merge(frames: Sequence[pd.DataFrame], context: ReadContext, origin: str) -> pd.DataFrame:
     """One row for each time, in order. Equal repeats merge; unequal ones are reported."""
     names = list(dict.fromkeys(name for frame in frames for name in frame.columns.tolist()))
-    alike = defaultdict(list)
-    for frame in filter(len, frames):
-        alike[tuple(frame.columns.tolist())].append(frame)
-    parts = [pd.concat(group) if len(group) > 1 else group[0] for group in alike.values()]
+    parts = _stacked(frames)
     if not parts:
         index = frames[0].index[:0] if frames else pd.DatetimeIndex([], name="time")
         return pd.DataFrame(index=index, columns=names, dtype=float)
-    ticks = [_ticks(part.index) for part in parts]
-    if len(parts) == 1 and (ticks[0][1:] > ticks[0][:-1]).all():
+    times = [ticks(part.index) for part in parts]
+    if len(parts) == 1 and (times[0][1:] > times[0][:-1]).all():
         return parts[0] if parts[0].columns.tolist() == names else parts[0].reindex(columns=names)
-    times, first, rows = np.unique(np.concatenate(ticks), return_index=True, return_inverse=True)
-    refuse_size(len(times) * len(names), origin)
+    _, first, merged_rows = np.unique(np.concatenate(times), return_index=True, return_inverse=True)
+    refuse_size(len(first) * len(names), origin)
     index = parts[0].index.append([part.index for part in parts[1:]])[first]
+    rows_by_part = np.split(merged_rows, np.cumsum([len(part) for part in parts[:-1]]))
     pieces = defaultdict(list)
-    for part, where in zip(
-        parts, np.split(rows, np.cumsum([len(part) for part in parts])), strict=False
-    ):
+    for part, rows in zip(parts, rows_by_part, strict=True):
         for name, column in zip(part.columns, part.to_numpy().T, strict=True):
-            pieces[name].append((where, column))
-        if (np.diff(where) < 0).any():
-            reading.decide(origin, "the rows are put in order of time")
-    values, clashing = np.full((len(names), len(times)), np.nan), np.zeros(len(times), bool)
-    for at, name in enumerate(names):
+            pieces[name].append((rows, column))
+        if (np.diff(rows) < 0).any():
+            context.decide(origin, "the rows are put in order of time")
+    values = np.full((len(names), len(index)), np.nan)
+    clashing = np.zeros(len(index), bool)
+    for channel, name in enumerate(names):
         if pieces[name]:
-            where, column = (np.concatenate(items) for items in zip(*pieces[name], strict=True))
-            clashes = _settle(values[at], where, column, name, reading)
-            clashing[clashes] = True
+            rows = np.concatenate([rows for rows, _ in pieces[name]])
+            readings = np.concatenate([column for _, column in pieces[name]])
+            clashing[_fill_channel(values[channel], rows, readings, name, context)] = True
     if clashing.any():
-        _report_clashes(index, clashing, int(clashing[rows].sum()), reading, origin)
+        _report_clashes(index, clashing, int(clashing[merged_rows].sum()), context, origin)
     return pd.DataFrame(values.T, index, names, copy=False)
+
+
+def _stacked(frames: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    """The frames that have rows, joined end to end where they have the same columns."""
+    alike = defaultdict(list)
+    for frame in filter(len, frames):
+        alike[tuple(frame.columns.tolist())].append(frame)
+    return [pd.concat(group) if len(group) > 1 else group[0] for group in alike.values()]
 
 
 def refuse_size(cells: int, origin: str) -> None:
     if cells > MOST_CELLS:
-        problem = f"The record has over {MOST_CELLS:,} cells"
-        raise InputError(
-            problem, file=origin, remedy="Average it with --every, or give fewer files"
-        )
+        remedy = "Average it with --every, or give fewer files"
+        raise InputError(f"The record has over {MOST_CELLS:,} cells", file=origin, remedy=remedy)
 
 
-def _ticks(index: pd.Index) -> np.ndarray:
-    return index.as_unit("us").asi8 if isinstance(index, pd.DatetimeIndex) else index.to_numpy()
-
-
-def _settle(
-    merged: np.ndarray, rows: np.ndarray, values: np.ndarray, name: str, reading: ReadContext
+def _fill_channel(
+    merged: np.ndarray, rows: np.ndarray, readings: np.ndarray, name: str, context: ReadContext
 ) -> np.ndarray:
-    """Fill one channel, and return the rows for which it has different readings."""
-    present = ~np.isnan(values)
-    rows, values = rows[present], values[present]
+    """Put readings in their rows of `merged`, and return the rows that have different ones."""
+    present = ~np.isnan(readings)
+    rows, readings = rows[present], readings[present]
     counts = np.bincount(rows, minlength=len(merged))
-    merged[rows] = values
+    merged[rows] = readings
     if counts.max() < 2:
         return rows[:0]
-    rule = reading.options.repeats or "mean"
+    rule = context.options.repeats or "mean"
     order = slice(None, None, -1 if rule == "last" else 1)
     places, chosen = np.unique(rows[order], return_index=True)
-    merged[places] = values[order][chosen]
-    # A file saved again may have lost its last digits.
-    clashes = np.unique(rows[~np.isclose(values, merged[rows], rtol=1e-9, atol=0)])
+    merged[places] = readings[order][chosen]
+    clashes = np.unique(rows[~np.isclose(readings, merged[rows], rtol=SAME_READING, atol=0)])
     if rule == "mean":
-        merged[clashes] = np.bincount(rows, values, len(merged))[clashes] / counts[clashes]
-    reading.count(
-        "Repeated readings that are equal, merged", name, (counts > 1).sum() - len(clashes)
-    )
-    reading.count(
-        f"Repeated times with different readings, of which the {rule} is kept", name, len(clashes)
-    )
+        merged[clashes] = np.bincount(rows, readings, len(merged))[clashes] / counts[clashes]
+    equal = (counts > 1).sum() - len(clashes)
+    context.count("Repeated readings that are equal, merged", name, equal)
+    unequal = f"Repeated times with different readings, of which the {rule} is kept"
+    context.count(unequal, name, len(clashes))
     return clashes
 
 
 def _report_clashes(
-    index: pd.Index, clashing: np.ndarray, rows: int, reading: ReadContext, origin: str
+    index: pd.Index, clashing: np.ndarray, rows: int, context: ReadContext, origin: str
 ) -> None:
+    """Note the times that have different readings, or refuse if they are too many for repeats."""
     times, dated = index[clashing], isinstance(index, pd.DatetimeIndex)
-    if reading.options.repeats is None and rows >= 20 and (clashing.mean() > 0.6 or not dated):
+    widespread = clashing.mean() > MOST_TIMES or not dated
+    if context.options.repeats is None and rows >= MANY_CLASHING_ROWS and widespread:
         problem = f"{rows:,} rows, from {times[0]} on, share their times but not their readings"
         remedy = (
             "Read different sensors' or tests' files one by one; or name another --time-column,"
             " a column of sensors with --by, a --rate for coarse stamps, or a rule with --repeats"
         )
         raise InputError(problem, file=origin, remedy=remedy)
-    when = ", ".join(map(str, times[:3])) + (f", ... {times[-1]}" if len(times) > 3 else "")
+    when = ", ".join(map(str, times[:3]))
+    if len(times) > 3:
+        when += f", ... {times[-1]}"
     hint = "; if the clocks went back, give --timezone" if dated and index.tz is None else ""
-    reading.decide(origin, f"different readings share the time {when}{hint}")
-
-
-def periods(index: pd.Index, seconds: float, step: float | None = None) -> np.ndarray:
-    """The number of the period that each time is in."""
-    step = _usual_step(index) if step is None else step
-    # With one reading a period, 17:59 is the reading of 18:00. Else only rounding is forgiven.
-    early = 0.1 * seconds if step > 0.75 * seconds else 1e-3 * step
-    if isinstance(index, pd.DatetimeIndex):
-        return (_ticks(index) + round(early * 1e6)) // round(seconds * 1e6)
-    return np.floor((_ticks(index) + early) / seconds).astype(np.int64)
-
-
-def _usual_step(index: pd.Index) -> float:
-    scale = 1e6 if isinstance(index, pd.DatetimeIndex) else 1
-    return float(np.median(np.diff(_ticks(index[:2000])))) / scale if len(index) > 1 else 0.0
-
-
-def means(frame: pd.DataFrame, numbers: np.ndarray, seconds: float) -> pd.DataFrame:
-    """The mean of each period that has rows, labelled by its start."""
-    if not len(frame):
-        return frame
-    starts = np.flatnonzero(np.r_[True, numbers[1:] != numbers[:-1]])
-    values = frame.to_numpy().T
-    result = np.add.reduceat(values, starts, axis=1) / np.diff(starts, append=len(frame))
-    for at in np.flatnonzero(np.isnan(result).any(axis=1)):
-        present = ~np.isnan(values[at])
-        counts = np.add.reduceat(present, starts, dtype=np.int64)
-        sums = np.add.reduceat(np.where(present, values[at], 0), starts)
-        result[at] = np.where(counts, sums / np.maximum(counts, 1), np.nan)
-    index = pd.Index(np.round(numbers[starts] * seconds, 9), name="time")
-    if isinstance(frame.index, pd.DatetimeIndex):
-        stamps = (numbers[starts] * round(seconds * 1e6)).astype("M8[us]")
-        index = pd.DatetimeIndex(stamps, name="time", tz=frame.index.tz and "UTC")
-    return pd.DataFrame(result.T, index, frame.columns, copy=False)
+    context.decide(origin, f"different readings share the time {when}{hint}")
 
 
 def stream_means(
     blocks: Callable[[ReadContext], Iterator[pd.DataFrame]],
-    seconds: float,
+    every: Period | float,
     change: Change,
-    reading: ReadContext,
+    context: ReadContext,
     origin: str,
 ) -> pd.DataFrame:
     """The means of `change(merge(blocks))`, holding only the periods that blocks share.
@@ -149,24 +122,29 @@ def stream_means(
     Those are the first and last of each block. If files turn out to overlap by more, a second
     pass fetches the rows that they share.
     """
-    done, edges, inner, outer, step = [], [], [], [], None
-    for block in filter(len, blocks(reading)):
+    period, step = Period.of(every), None
+    means, inner_periods = [], []  # Of the periods that lie wholly inside each block.
+    edge_rows, edge_periods = [], []
+    for block in filter(len, blocks(context)):
         if step is None and len(block) > 1:
-            step = _usual_step(block.index)
-        numbers = periods(block.index, seconds, step)
+            step = usual_step(block.index)
+        numbers = period.numbers(block.index, step)
         start, end = np.searchsorted(numbers, [numbers[0] + 1, numbers[-1]])
-        edges.append(block.take(np.r_[:start, max(start, end) : len(block)]))
-        outer += [numbers[0], numbers[-1]]
-        done.append(means(change(block.iloc[start:end]), numbers[start:end], seconds))
-        inner.append(pd.unique(numbers[start:end]))
-    seen, counts = np.unique(np.concatenate([*inner, np.unique(outer)]), return_counts=True)
+        edge_rows.append(block.take(np.r_[:start, max(start, end) : len(block)]))
+        edge_periods += [numbers[0], numbers[-1]]
+        means.append(period.means(change(block.iloc[start:end]), numbers[start:end]))
+        inner_periods.append(pd.unique(numbers[start:end]))
+    every_period = np.concatenate([*inner_periods, np.unique(edge_periods)])
+    seen, counts = np.unique(every_period, return_counts=True)
     if (counts > 1).any():
-        shared = np.union1d(seen[counts > 1], outer)
-        done = [part[~np.isin(own, shared)] for part, own in zip(done, inner, strict=True)]
-        edges = [
-            block[np.isin(periods(block.index, seconds, step), shared)]
-            for block in blocks(reading.again())
+        shared = np.union1d(seen[counts > 1], edge_periods)
+        means = [
+            part[~np.isin(own, shared)] for part, own in zip(means, inner_periods, strict=True)
         ]
-    rest = merge(edges, reading, origin)
-    done.append(means(change(rest), periods(rest.index, seconds, step), seconds))
-    return pd.concat(list(filter(len, done)) or done[-1:]).sort_index()
+        edge_rows = [
+            block[np.isin(period.numbers(block.index, step), shared)]
+            for block in blocks(context.again())
+        ]
+    rest = merge(edge_rows, context, origin)
+    means.append(period.means(change(rest), period.numbers(rest.index, step)))
+    return pd.concat(list(filter(len, means)) or means[-1:]).sort_index()

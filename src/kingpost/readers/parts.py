@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from kingpost.readers.epochs import rounded
-from kingpost.readers.reading import ReadContext, Table
+from kingpost.readers.raw import RawTable
+from kingpost.readers.reading import ReadContext
 from kingpost.readers.stamps import calendar
 from kingpost.readers.values import as_numbers
 
@@ -29,12 +30,12 @@ _SECONDS = {"hour": 3600, "minute": 60, "second": 1, "milli": 1e-3, "fraction": 
 _CLOCKS = {"hhmm": 1, "hhmmss": 100}  # what a minute counts for in a clock with no colons
 
 
-def find_parts(table: Table, reading: ReadContext) -> Parts:
+def find_parts(table: RawTable, context: ReadContext) -> Parts:
     parts: Parts = {}
     for name in list(table.columns)[:10]:
         for part, (pattern, greatest) in _PARTS.items():
             named = part not in parts and re.fullmatch(pattern, name.lower())
-            values = as_numbers(table, name, reading) if named else None
+            values = as_numbers(table, name, context) if named else None
             if values is not None and len(known := values[~np.isnan(values)]):
                 fits = (known >= 0) & (known <= greatest)
                 if minute := _CLOCKS.get(part):

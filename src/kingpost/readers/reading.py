@@ -1,128 +1,186 @@
 """One pass over the files: what was asked, what has been settled, and what to tell the user."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-import pyarrow as arrow
 
 from kingpost import units
 from kingpost.errors import InputError
 from kingpost.names import bare_name
 from kingpost.readers.options import Order, ReadOptions
-from kingpost.tables.cells import Mark
-from kingpost.words import listed
+from kingpost.record import Caveat, CaveatKind
+from kingpost.words import counted, listed
+
+TimeKind = Literal["in seconds", "dates with no zone", "dates with a zone"]
+FILES_NAMED = 3  # In a note that holds for many files.
+ROW_NOTES_PER_ITEM = 5  # Notes on rows set aside, as a multiple of `ReadContext.most`.
+_OPTIONS_THAT_MAY_NOT_APPLY = ("timezone", "dates", "time_format", "sheet", "encoding")
 
 
-@dataclass(frozen=True)
-class Table:
-    """Named columns of any type, before it is known which is the time and which are channels."""
-
-    origin: str
-    columns: dict[str, arrow.Array]
-    rows: np.ndarray  # each row's number in its file
-    units: dict[str, str] = field(default_factory=dict)
-    zone: str | None = None
-    time_format: str | None = None
-    mark: Mark | None = None
-    separator: str = ","
-    verbatim: bool = False  # written by `convert`, so every column after the time is a channel
-    prefix: str = ""  # the sheet or group, where channel names alone would clash
+class MixedTimes(InputError):
+    """Some files have dates, and others only seconds."""
 
 
 @dataclass
 class ReadContext:
+    """The options, and all that the files read so far have settled for those that follow."""
+
     options: ReadOptions
-    wanted: Sequence[str] = ()  # channels asked for by name, which are never set aside
-    most: int | None = 8  # runs of rows, or channels, that one note lists
-    order: Order | None = None  # of day and month, once stated or proven
-    keys: frozenset[str] = frozenset()  # columns proven to name the sensor of each row
-    units: dict[str, str] = field(default_factory=dict)
+    wanted: Sequence[str] = ()  # Channels asked for by name, which are never set aside.
+    most: int | None = 8  # Runs of rows, or channels, that one note lists.
+
+    # Settled by an earlier pass, and kept by `again`.
+    order: Order | None = None  # Of day and month.
+    keys: frozenset[str] = frozenset()  # Columns that name the sensor of each row.
+    dated_only: bool = False  # Whether files timed in seconds are strays among dated ones.
+
+    # Settled in this pass.
+    units: dict[str, str] = field(default_factory=dict)  # Of every channel; "" for none.
     spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    constants: dict[str, str] = field(default_factory=dict)
-    last_stamps: dict[str, np.ndarray] = field(default_factory=dict)
-    kind: tuple[str, str] | None = None  # of the times, and the first file that had it
-    applied: set[str] = field(default_factory=set)  # options that some file had a use for
-    decisions: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
-    aside: dict[tuple[str, str], list[np.ndarray]] = field(
+    constants: dict[str, str] = field(default_factory=dict)  # A key column's one label so far.
+    last_stamps: dict[str, np.ndarray] = field(default_factory=dict)  # For a change of clocks.
+    first_times: tuple[TimeKind, str] | None = None  # With the file that had them.
+    over_range: dict[str, list[pd.Index]] = field(default_factory=lambda: defaultdict(list))
+
+    # What to tell the user. A kind of caveat marks what every answer must repeat.
+    applied: set[str] = field(default_factory=set)  # Options that some file had a use for.
+    decisions: dict[tuple[str, CaveatKind | None], dict[str, None]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
+    aside: dict[tuple[str, str, bool], list[np.ndarray]] = field(
         default_factory=lambda: defaultdict(list)
     )
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def again(self) -> "ReadContext":
-        return ReadContext(self.options, self.wanted, self.most, self.order, self.keys)
+        """A context for another pass over the same files."""
+        return ReadContext(
+            self.options, self.wanted, self.most, self.order, self.keys, self.dated_only
+        )
 
     def decide(self, origin: str, decision: str) -> None:
-        self.decisions[decision][origin] = None
+        """Note how a file was read."""
+        self.decisions[decision, None][origin] = None
 
-    def set_aside(self, origin: str, reason: str, rows: Iterable[int]) -> None:
+    def warn(self, kind: CaveatKind, origin: str, caveat: str) -> None:
+        """Note something about a file that every answer from this record must repeat."""
+        self.decisions[caveat, kind][origin] = None
+
+    def set_aside(self, origin: str, reason: str, rows: Iterable[int], lost: bool = True) -> None:
+        """Note rows that were not read. They are `lost` if they may have held readings."""
         if len(numbers := np.fromiter(rows, int)):
-            self.aside[origin, reason].append(numbers)
+            self.aside[origin, reason, lost].append(numbers)
 
-    def count(self, what: str, where: str, times: int) -> None:
+    def count(self, what: str, channel: str, times: int) -> None:
         if times:
-            self.counts[what][where] += int(times)
+            self.counts[what][channel] += int(times)
 
     def notes(self) -> tuple[str, ...]:
-        most = self.most
-        lines = [f"{listed(files, most=3)}: {text}." for text, files in self.decisions.items()]
-        lines += [
-            f"{origin}: set aside {_runs(np.unique(np.concatenate(rows)), most)}: {reason}."
-            for (origin, reason), rows in self.aside.items()
-        ][: most and 5 * most]
-        for what, places in self.counts.items():
-            parts = listed([f"{place} ({count:,})" for place, count in places.items()], most=most)
-            lines.append(f"{what}: {places.total():,}, in {parts}.")
-        for key in ("timezone", "dates", "time_format", "sheet", "encoding"):
-            if getattr(self.options, key) and key not in self.applied:
-                lines.append(f"--{key.replace('_', '-')} had no bearing on these readings.")
-        return tuple(lines)
+        """Every decision and caveat, in sentences."""
+        return tuple(text for _, text in self._told())
 
-    def conform(self, origin: str, frame: pd.DataFrame, stated: dict[str, str]) -> pd.DataFrame:
-        """The frame under the names, and in the units, that earlier files gave its channels."""
+    def caveats(self) -> tuple[Caveat, ...]:
+        return tuple(Caveat(kind, text) for kind, text in self._told() if kind)
+
+    def times_over_range(self) -> dict[str, pd.Index]:
+        return {
+            channel: first.append(others).unique().sort_values()
+            for channel, (first, *others) in self.over_range.items()
+        }
+
+    def _told(self) -> list[tuple[CaveatKind | None, str]]:
+        told: list[tuple[CaveatKind | None, str]] = []
+        for (text, kind), files in self.decisions.items():
+            most = self.most if kind else FILES_NAMED
+            told.append((kind, f"{listed(files, most=most)}: {text.removesuffix('.')}."))
+        told += self._rows_aside()
+        for what, channels in self.counts.items():
+            told.append((None, self._tally(what, channels)))
+        if self.over_range:
+            sizes = {channel: len(times) for channel, times in self.times_over_range().items()}
+            told.append(("over range", self._tally("Readings over range, left out", sizes)))
+        for key in _OPTIONS_THAT_MAY_NOT_APPLY:
+            if getattr(self.options, key) and key not in self.applied:
+                told.append((None, f"--{key.replace('_', '-')} had no bearing on these readings."))
+        return told
+
+    def _rows_aside(self) -> list[tuple[CaveatKind | None, str]]:
+        told: list[tuple[CaveatKind | None, str]] = []
+        for (origin, reason, lost), rows in self.aside.items():
+            runs = _runs(np.unique(np.concatenate(rows)), self.most)
+            told.append(("rows" if lost else None, f"{origin}: set aside {runs}: {reason}."))
+        if self.most is None or len(told) <= ROW_NOTES_PER_ITEM * self.most:
+            return told
+        told.sort(key=lambda note: note[0] is None)  # Lost rows matter more than titles.
+        shown = ROW_NOTES_PER_ITEM * self.most
+        rest = f"`inspect` lists {counted(len(told) - shown, 'more set')} of rows set aside."
+        return [*told[:shown], (told[shown][0], rest)]
+
+    def _tally(self, what: str, counts: Mapping[str, int]) -> str:
+        parts = [f"{channel} ({count:,})" for channel, count in counts.items()]
+        return f"{what}: {sum(counts.values()):,}, in {listed(parts, most=self.most)}."
+
+    def conform(
+        self,
+        origin: str,
+        frame: pd.DataFrame,
+        stated: Mapping[str, str],
+        over_range: Mapping[str, pd.Index],
+    ) -> pd.DataFrame:
+        """The frame under the names, and in the units, that earlier files gave its channels.
+
+        `stated` has this file's units, and `over_range` its times of readings over range.
+        """
         self._check_times(origin, frame.index)
-        names = dict.fromkeys(frame.columns.tolist())
-        own = Counter(map(bare_name, names))
-        for name in names:
-            unit, spellings = stated.get(name, ""), self.spellings[bare_name(name)]
-            twins = [] if name in self.units else [old for old in spellings if old not in names]
-            if len(twins) == 1 == own[bare_name(name)] and convertible(unit, self.units[twins[0]]):
-                self.decide(origin, f"'{name}' continues the channel '{twins[0]}'")
-                frame, name = frame.rename(columns={name: twins[0]}), twins[0]
+        headings = dict.fromkeys(frame.columns.tolist())
+        alike = Counter(map(bare_name, headings))
+        for heading in headings:
+            name, unit = heading, stated.get(heading, "")
+            spellings = self.spellings[bare_name(heading)]
+            if heading not in self.units and alike[bare_name(heading)] == 1:
+                earlier = [old for old in spellings if old not in headings]
+                if len(earlier) == 1 and units.convertible(unit, self.units[earlier[0]]):
+                    name = earlier[0]
+                    self.decide(origin, f"'{heading}' continues the channel '{name}'")
+                    frame = frame.rename(columns={heading: name})
             spellings.add(name)
             first = self.units[name] = self.units.get(name) or unit
             if unit and unit != first:
-                if not convertible(unit, first):
+                if not units.convertible(unit, first):
                     problem = f"'{name}' is in {unit} here, but in {first} earlier"
                     raise InputError(problem, file=origin, remedy="Read these files one by one")
                 frame[name] = units.convert(frame[name], unit, first)
                 self.decide(origin, f"'{name}' is converted from {unit} to {first}")
+            if heading in over_range:
+                self.over_range[name].append(over_range[heading])
         return frame
 
     def _check_times(self, origin: str, index: pd.Index) -> None:
-        kind = "in seconds"
+        """Refuse times that cannot share an index with those of the earlier files."""
+        if not len(index):
+            return
+        kind: TimeKind = "in seconds"
         if isinstance(index, pd.DatetimeIndex):
             kind = "dates with no zone" if index.tz is None else "dates with a zone"
-        if len(index) and kind != (first := self.kind or (kind, origin))[0]:
-            zones = "seconds" not in kind + first[0]
-            remedy = "Say which zone with --timezone" if zones else "Read them one by one"
-            problem = f"The times here are {kind}, but those in {first[1]} are {first[0]}"
-            raise InputError(problem, file=origin, remedy=remedy)
-        self.kind = self.kind or ((kind, origin) if len(index) else None)
+        self.first_times = self.first_times or (kind, origin)
+        first_kind, first_file = self.first_times
+        if kind == first_kind:
+            return
+        problem = f"The times here are {kind}, but those in {first_file} are {first_kind}"
+        if "in seconds" in (kind, first_kind):
+            raise MixedTimes(problem, file=origin, remedy="Read them one by one")
+        raise InputError(problem, file=origin, remedy="Say which zone with --timezone")
 
 
 def _runs(rows: np.ndarray, most: int | None) -> str:
+    """Sorted row numbers as words, such as "5 rows (3-6 and 9)"."""
+    if len(rows) == 1:
+        return f"row {rows[0]}"
     breaks = np.flatnonzero(np.diff(rows) > 1)
     ends = zip(rows[np.r_[0, breaks + 1]], rows[np.r_[breaks, -1]], strict=True)
     runs = [f"{first}" if first == last else f"{first}-{last}" for first, last in ends]
-    return f"row {rows[0]}" if len(rows) == 1 else f"{len(rows):,} rows ({listed(runs, most=most)})"
-
-
-def convertible(unit: str, other: str) -> bool:
-    try:
-        units.convert(1.0, unit, other)
-    except InputError:
-        return False
-    return True
+    return f"{len(rows):,} rows ({listed(runs, most=most)})"

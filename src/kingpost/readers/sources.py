@@ -38,27 +38,27 @@ def is_logger_file(path: Path) -> bool:
     return not hidden and Path(name).suffix in _SUFFIXES.split()
 
 
-def expand(source: Any, reading: ReadContext) -> list[Source]:
+def expand(source: Any, context: ReadContext) -> list[Source]:
     if isinstance(source, pd.DataFrame | pd.Series):
         return [source]
     if isinstance(source, str | os.PathLike):
-        return list(_files(Path(source).expanduser(), reading))
+        return list(_files(Path(source).expanduser(), context))
     if not isinstance(source, list | tuple | set | Iterator):
         remedy = "Give a path, a list of paths, a folder, or a pandas DataFrame or Series"
         raise InputError(f"A record cannot be read from a {type(source).__name__}", remedy=remedy)
-    found = [item for part in source for item in expand(part, reading)]
+    found = [item for part in source for item in expand(part, context)]
     if not found:
         raise InputError("No files were given", remedy="Name at least one")
     return list({item if isinstance(item, Path) else id(item): item for item in found}.values())
 
 
-def _files(path: Path, reading: ReadContext) -> list[Path]:
+def _files(path: Path, context: ReadContext) -> list[Path]:
     if path.is_dir():
         inside = [file for file in sorted(path.rglob("*")) if file.is_file()]
         files = [file for file in inside if is_logger_file(file) and not _is_apart(file, path)]
         files = files or [file for file in inside if file == path / "record.csv"]
         for file in sorted(set(inside) - set(files)):
-            reading.decide(str(file), "set aside this file, which by its name is no logger's")
+            context.decide(str(file), "set aside this file, which by its name is no logger's")
         if not files:
             raise InputError(
                 "This folder holds no logger files", file=path, remedy="Name the files themselves"
@@ -89,13 +89,13 @@ def format_of(path: Path) -> str:
     return "mat" if path.suffix.lower() == ".mat" and b"\0" in start else kind
 
 
-def read_source(source: Source, reading: ReadContext) -> Iterator[list[pd.DataFrame]]:
+def read_source(source: Source, context: ReadContext) -> Iterator[list[pd.DataFrame]]:
     """The source's readings, a block of rows at a time."""
     if not isinstance(source, Path):
-        yield list(frames_of(frames.pandas_table(source, reading), reading))
+        yield list(frames_of(frames.pandas_table(source, context), context))
     elif (kind := format_of(source)) == "text":
-        for table in text.text_tables(source, reading):
-            yield list(frames_of(table, reading))
+        for table in text.text_tables(source, context):
+            yield list(frames_of(table, context))
     else:
         with text.unpacked(source) as file, TemporaryDirectory() as folder:
             plain = source
@@ -105,19 +105,19 @@ def read_source(source: Source, reading: ReadContext) -> Iterator[list[pd.DataFr
                     (plain := Path(folder, "plain")).open("wb") as copy,
                 ):
                     shutil.copyfileobj(file, copy)
-            yield from _read_binary(kind, source, plain, reading)
+            yield from _read_binary(kind, source, plain, context)
 
 
 def _read_binary(
-    kind: str, path: Path, plain: Path, reading: ReadContext
+    kind: str, path: Path, plain: Path, context: ReadContext
 ) -> Iterator[list[pd.DataFrame]]:
     if kind == "workbook":
-        yield list(frames.workbook_frames(path, reading, plain))
+        yield list(frames.workbook_frames(path, context, plain))
     elif kind == "parquet":
         for table in frames.parquet_tables(path, plain):
-            yield list(frames_of(table, reading))
+            yield list(frames_of(table, context))
     elif kind == "mat":
-        yield list(frames_of(instruments.mat_table(path, reading, plain), reading))
+        yield list(frames_of(instruments.mat_table(path, context, plain), context))
     else:
         read = instruments.tdms_tables if kind == "tdms" else instruments.uff_tables
-        yield [frame for table in read(path, reading, plain) for frame in frames_of(table, reading)]
+        yield [frame for table in read(path, context, plain) for frame in frames_of(table, context)]

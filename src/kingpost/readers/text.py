@@ -14,12 +14,13 @@ from typing import IO, Any
 
 import numpy as np
 
-from kingpost.errors import InputError
+from kingpost.errors import InputError, UnreadableFile
 from kingpost.files import encoding_of
 from kingpost.readers.blocks import Dialect, ends_cut, parse_ahead
 from kingpost.readers.layout import Layout, blank_table, find_layout, names_time
 from kingpost.readers.options import ReadOptions
-from kingpost.readers.reading import ReadContext, Table
+from kingpost.readers.raw import RawTable
+from kingpost.readers.reading import ReadContext
 from kingpost.readers.times import CLOCK
 from kingpost.record import Record
 from kingpost.tables import cells
@@ -39,12 +40,12 @@ def unpacked(path: Path) -> IO[bytes]:
     return packers[0](path, "rb") if packers else path.open("rb")
 
 
-def text_tables(path: Path, reading: ReadContext) -> Iterator[Table]:
-    origin, options = str(path), reading.options
-    reading.applied.add("encoding")
+def text_tables(path: Path, context: ReadContext) -> Iterator[RawTable]:
+    origin, options = str(path), context.options
+    context.applied.add("encoding")
     lines, encoding, by_bytes = _head(path, options)
     if not any(line.strip() for line in lines):
-        reading.decide(origin, "the file is empty")
+        context.warn("foreign file", origin, "the file is empty")
         return
     bare_commas = options.decimal == "comma" and '"' not in lines[-1]
     separator = find_separator(lines, ";\t| " if bare_commas else ",;\t| ")
@@ -53,14 +54,14 @@ def text_tables(path: Path, reading: ReadContext) -> Iterator[Table]:
     dialect = _dialect(layout, separator, sample, options)
     marks = ", with decimal commas" if dialect.mark == "comma" else ""
     parting = _SEPARATOR_NAMES.get(separator, separator)
-    reading.decide(origin, f"{encoding} text, separated by {parting}{marks}")
-    blank = _with_companion(blank_table(origin, layout, rows, reading), path)
+    context.decide(origin, f"{encoding} text, separated by {parting}{marks}")
+    blank = _with_companion(blank_table(origin, layout, rows, context), path)
     blank = replace(blank, mark=options.decimal or cells.proven_mark(sample), separator=separator)
     # Times that count on from the row before need the whole file at once.
     stamps = [cell for cell in sample if cells.kind(cell) == "stamp"]
     size = -1 if options.rate or (stamps and all(map(CLOCK.fullmatch, stamps))) else BLOCK_BYTES
     chunks = _whole_lines(
-        _chunks(path, encoding, by_bytes, layout.start, size), dialect, origin, reading
+        _chunks(path, encoding, by_bytes, layout.start, size), dialect, origin, context
     )
     count = 0
     for block in parse_ahead(chunks, dialect):
@@ -68,7 +69,7 @@ def text_tables(path: Path, reading: ReadContext) -> Iterator[Table]:
             problem = f"{len(block.ragged):,} rows have more or fewer cells than the others"
             remedy = "If the columns change here, split the file in two"
             raise InputError(problem, file=path, place=f"row {min(block.ragged)}", remedy=remedy)
-        reading.set_aside(origin, "too few or too many cells", block.ragged)
+        context.set_aside(origin, "too few or too many cells", block.ragged)
         if len(block.rows):
             count += 1
             columns = dict(zip(layout.names, block.columns, strict=False))
@@ -87,7 +88,7 @@ def _head(path: Path, options: ReadOptions) -> tuple[list[str], str, bool]:
     lines = split_lines(text)[: -1 if partial else None]
     if len(re.findall("[\x01-\x08\x0e-\x19]", text[:4096])) > 20 or (partial and len(lines) < 3):
         remedy = "Export it as CSV, TOA5, Excel, Parquet, TDMS, UFF or MAT"
-        raise InputError("This is no table of a known kind", file=path, remedy=remedy)
+        raise UnreadableFile("This is no table of a known kind", file=path, remedy=remedy)
     by_bytes = "a\n".encode(encoding).endswith(b"a\n") and not re.search("\r(?!\n|$)", text)
     enough = max(100, min(1000, 100_000 * len(lines) // max(len(text), 1)))
     return lines[:enough], encoding, by_bytes
@@ -113,7 +114,7 @@ def _arrange(lines: list[str], separator: str, path: Path) -> tuple[Rows, Layout
             " if the columns change part way, split the file in two"
         )
         first = [*map(len, rows), width].index(width, layout.start)
-        raise InputError(problem, file=path, place=f"row {first + 1}", remedy=remedy)
+        raise UnreadableFile(problem, file=path, place=f"row {first + 1}", remedy=remedy)
     return rows, layout
 
 
@@ -127,7 +128,7 @@ def companion(record: Record) -> str:
     return json.dumps(facts, indent=2, ensure_ascii=False) + "\n"
 
 
-def _with_companion(table: Table, path: Path) -> Table:
+def _with_companion(table: RawTable, path: Path) -> RawTable:
     """The units and the kind of time that `convert` left beside a record that it wrote."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         facts = json.loads(path.with_suffix(".json").read_text("utf-8"))
@@ -174,16 +175,16 @@ def _chunks(
 
 
 def _whole_lines(
-    chunks: Iterator[tuple[bytes, range]], dialect: Dialect, origin: str, reading: ReadContext
+    chunks: Iterator[tuple[bytes, range]], dialect: Dialect, origin: str, context: ReadContext
 ) -> Iterator[tuple[bytes, range]]:
     for chunk, lines in chunks:
         end = chunk.rfind(b"\n") + 1
         if not chunk[end:].strip(b"\0\x1a\r\t ,;"):
             yield chunk[:end], lines
-        elif not chunk.endswith(b"\r") and (reading.options.growing or ends_cut(chunk, dialect)):
+        elif not chunk.endswith(b"\r") and (context.options.growing or ends_cut(chunk, dialect)):
             reason = "the last line is cut off, or still being written"
-            reading.set_aside(origin, reason, [lines.stop])
+            context.set_aside(origin, reason, [lines.stop])
             yield chunk[:end], lines
         else:
-            reading.decide(origin, "the last line has no line end, but looks whole")
+            context.decide(origin, "the last line has no line end, but looks whole")
             yield chunk + b"\n", range(lines.start, lines.stop + 1)

@@ -9,13 +9,14 @@ import pyarrow as arrow
 import pyarrow.compute as compute
 
 from kingpost import units
-from kingpost.errors import InputError, blaming
+from kingpost.errors import InputError, UnreadableFile, blaming
 from kingpost.names import match_name
 from kingpost.readers import epochs, parts, stamps
 from kingpost.readers.layout import names_time
 from kingpost.readers.options import zone
-from kingpost.readers.reading import ReadContext, Table
-from kingpost.readers.values import as_numbers, is_numeric, is_text
+from kingpost.readers.raw import RawTable, is_numeric, is_text
+from kingpost.readers.reading import ReadContext
+from kingpost.readers.values import as_numbers
 from kingpost.tables import cells
 
 CLOCK = re.compile(r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([AaPp][Mm])?")
@@ -26,8 +27,8 @@ _NOT_TIME = re.compile("time.?(zone|step)|dt$|data$")
 Times = tuple[np.ndarray, np.ndarray | None, list[str]]  # stamps or seconds, offsets, columns used
 
 
-def time_column(table: Table, reading: ReadContext) -> str | None:
-    if (asked := reading.options.time_column) is not None:
+def time_column(table: RawTable, context: ReadContext) -> str | None:
+    if (asked := context.options.time_column) is not None:
         numbered = dict(enumerate(table.columns, 1))
         by_number = numbered.get(int(asked)) if re.fullmatch("[0-9]+", asked) else None
         return by_number if by_number and asked not in table.columns else find(asked, table)
@@ -41,7 +42,7 @@ def time_column(table: Table, reading: ReadContext) -> str | None:
     varied = [name for name in dated[:8] if len(table.columns[name][:5000].unique()) > 1]
     if dated:
         return (varied if varied and not clocks else dated)[0]
-    if {"year", "day"} <= (split := parts.find_parts(table, reading)).keys():
+    if {"year", "day"} <= (split := parts.find_parts(table, context)).keys():
         return split["year"][0]
     named = [name for name in shapes if names_time(name) and not _NOT_TIME.match(name.lower())]
     named = [name for name in named if name == "time" or _advances(table.columns[name])]
@@ -54,9 +55,12 @@ def _advances(column: arrow.Array) -> bool:
     return len(steps) < 8 or min((steps < 0).mean(), (steps > 0).mean()) < 0.25
 
 
-def find(name: str, table: Table) -> str:
-    with blaming(table.origin):
+def find(name: str, table: RawTable) -> str:
+    """The column that an option names."""
+    try:
         return match_name(name, list(table.columns), "column")
+    except InputError as error:
+        raise UnreadableFile(error.problem, file=table.origin, remedy=error.remedy) from error
 
 
 def _shape(column: arrow.Array) -> str:
@@ -73,10 +77,10 @@ def _shape(column: arrow.Array) -> str:
     )
 
 
-def sections(table: Table, reading: ReadContext) -> list[Table]:
+def sections(table: RawTable, context: ReadContext) -> list[RawTable]:
     """The table cut before each further time column, where every channel brings its own."""
-    first, names = time_column(table, reading), list(table.columns)
-    if first is None or reading.options.time_column or table.verbatim:
+    first, names = time_column(table, context), list(table.columns)
+    if first is None or context.options.time_column or table.verbatim:
         return [table]
     # catman heads its columns of seconds "Time 1 - fast rate", "Time 2 - slow rate" and so on.
     words = 1 if is_numeric(table.columns[first]) else None
@@ -96,28 +100,28 @@ def sections(table: Table, reading: ReadContext) -> list[Table]:
     ]
 
 
-def read_times(table: Table, reading: ReadContext) -> Times:
+def read_times(table: RawTable, context: ReadContext) -> Times:
     """Each row's stamp or seconds (NaT or NaN if it has none), its offset, and the columns used."""
-    rate, name = reading.options.rate, time_column(table, reading)
+    rate, name = context.options.rate, time_column(table, context)
     if name is None and rate:
-        reading.decide(table.origin, f"the rows are taken at {rate:g} Hz")
+        context.decide(table.origin, f"the rows are taken at {rate:g} Hz")
         # In a single column, an occasional empty line is a missing reading and keeps its place.
         lines = table.rows - table.rows[0]
         spaced = len(table.columns) == 1 and lines[-1] < 1.5 * len(lines)
         return (lines if spaced else np.arange(len(lines))) / rate, None, []
-    name = name or _unnamed_time(table, reading)
+    name = name or _unnamed_time(table, context)
     with blaming(table.origin, f"column '{name}'"):
-        (times, offsets, used), how = _times(table, name, reading)
-    reading.decide(table.origin, f"the time is in {' and '.join(map(repr, used))}{how}")
-    return _at_rate(times, rate, table, reading) if rate else times, offsets, used
+        (times, offsets, used), how = _times(table, name, context)
+    context.decide(table.origin, f"the time is in {' and '.join(map(repr, used))}{how}")
+    return _at_rate(times, rate, table, context) if rate else times, offsets, used
 
 
-def _unnamed_time(table: Table, reading: ReadContext) -> str:
+def _unnamed_time(table: RawTable, context: ReadContext) -> str:
     name = next(iter(table.columns), "")
-    counts = as_numbers(table, name, reading) if name else None
+    counts = as_numbers(table, name, context) if name else None
     known = np.empty(0) if counts is None else counts[np.isfinite(counts)]
     steps = np.diff(known)
-    if name and (reading.options.time_format or table.time_format):
+    if name and (context.options.time_format or table.time_format):
         return name
     remedy = "Name it with --time-column, or give the sampling rate in Hz, as in --rate 100"
     if len(steps) > 1 and (steps > 0).all() and len(table.columns) > 1:
@@ -126,13 +130,13 @@ def _unnamed_time(table: Table, reading: ReadContext) -> str:
         if epochs.likely_forms(known[0]) or timelike or (even and name in ("column_1", "T")):
             return name
         remedy = f"If '{name}' is the time, give --time-column '{name}'; else give --rate"
-    raise InputError("No column of times was found", file=table.origin, remedy=remedy)
+    raise UnreadableFile("No column of times was found", file=table.origin, remedy=remedy)
 
 
-def _times(table: Table, name: str, reading: ReadContext) -> tuple[Times, str]:
+def _times(table: RawTable, name: str, context: ReadContext) -> tuple[Times, str]:
     """The times, and how they were read."""
-    column, form = table.columns[name], reading.options.time_format or table.time_format or ""
-    split = {} if table.verbatim else parts.find_parts(table, reading)
+    column, form = table.columns[name], context.options.time_format or table.time_format or ""
+    split = {} if table.verbatim else parts.find_parts(table, context)
     shape, patterned = _shape(column), "%" in form
     used = [name]
     if "day" in split and split.get("year", [None])[0] == name and not form:
@@ -150,10 +154,10 @@ def _times(table: Table, name: str, reading: ReadContext) -> tuple[Times, str]:
                 "0", compute.utf8_trim_whitespace(column), ":"
             )
         return (_clock_seconds(column), None, used), ", as seconds from the first midnight"
-    counts = as_numbers(table, name, reading) if shape == "other" and not patterned else None
+    counts = as_numbers(table, name, context) if shape == "other" and not patterned else None
     if counts is not None and (form or not _is_compact(counts)):
         form = form or epochs.evident_form(counts, name, table.units.get(name, ""))
-        reading.applied.add("time_format")
+        context.applied.add("time_format")
         times, utc = epochs.count_times(counts, form)
         times, finer = parts.refined(times, split) if times.dtype.kind == "M" else (times, [])
         return (
@@ -167,10 +171,10 @@ def _times(table: Table, name: str, reading: ReadContext) -> tuple[Times, str]:
         raise InputError(f"A {column.type} is not a time", remedy="Give another --time-column")
     texts, clocks = _with_clock(column.cast(arrow.string()), name, table)
     if patterned:
-        reading.applied.add("time_format")
+        context.applied.add("time_format")
         return (*_by_pattern(texts, form), used + clocks), f", as {form}"
-    wall, offsets, order = stamps.parse(texts, reading.order)
-    reading.applied |= {"dates"} if order else set()
+    wall, offsets, order = stamps.parse(texts, context.order)
+    context.applied |= {"dates"} if order else set()
     split.pop("fraction", None)  # Beside a written date, such small numbers are seconds.
     wall, finer = parts.refined(wall, split)
     return (epochs.plausible(wall), offsets, used + clocks + finer), f", {order}" if order else ""
@@ -184,7 +188,7 @@ def _is_compact(counts: np.ndarray) -> bool:
     return len(known) > 0 and all(re.fullmatch(pattern, f"{count:.15g}") for count in sample)
 
 
-def _with_clock(texts: arrow.Array, name: str, table: Table) -> tuple[arrow.Array, list[str]]:
+def _with_clock(texts: arrow.Array, name: str, table: RawTable) -> tuple[arrow.Array, list[str]]:
     """Dates joined to the clock, and to an a.m. or p.m., that stand in columns of their own."""
     sample = texts[:2000].drop_null()[:40].to_pylist()
     clocks = [other for other in table.columns if other != name and _is_clock(other, table)]
@@ -205,7 +209,7 @@ def _with_clock(texts: arrow.Array, name: str, table: Table) -> tuple[arrow.Arra
     return compute.binary_join_element_wise(days, *rest, " "), [clock, *halves]
 
 
-def _is_clock(name: str, table: Table) -> bool:
+def _is_clock(name: str, table: RawTable) -> bool:
     column = table.columns[name]
     headed = is_text(column) and re.fullmatch(parts.CLOCK_HEADING, name.lower())
     sample = column[:40].drop_null().to_pylist() if headed else []
@@ -235,7 +239,7 @@ def _clock_seconds(texts: arrow.Array) -> np.ndarray:
     return (seconds + 86400 * (seconds.ffill().diff() < -43200).cumsum()).to_numpy()
 
 
-def _at_rate(times: np.ndarray, rate: float, table: Table, reading: ReadContext) -> np.ndarray:
+def _at_rate(times: np.ndarray, rate: float, table: RawTable, context: ReadContext) -> np.ndarray:
     """Even times from the first, for stamps that are too coarse to tell the rows apart."""
     known = np.flatnonzero(~pd.isna(times))
     if not len(known):
@@ -253,7 +257,7 @@ def _at_rate(times: np.ndarray, rate: float, table: Table, reading: ReadContext)
     times[known] = times[known[0]] + (
         np.round(elapsed * 1e6).astype("m8[us]") if dated else elapsed
     )
-    reading.decide(table.origin, f"the rows are spaced evenly at {rate:g} Hz")
+    context.decide(table.origin, f"the rows are spaced evenly at {rate:g} Hz")
     return times
 
 
@@ -262,12 +266,12 @@ def as_index(
     offsets: np.ndarray | None,
     stated: str | None,
     key: str,
-    reading: ReadContext,
+    context: ReadContext,
 ) -> pd.Index:
     """Times as an index, in UTC if their zone is known. `key` names the rows they continue."""
     if times.dtype.kind != "M":
         return pd.Index(times, float, name="time")
-    times, name = times.astype("M8[us]", copy=False), reading.options.timezone or stated
+    times, name = times.astype("M8[us]", copy=False), context.options.timezone or stated
     if offsets is None and name is None:
         return pd.DatetimeIndex(times, name="time")
     bare = np.ones(len(times), bool) if offsets is None else np.isnan(offsets)
@@ -277,14 +281,14 @@ def as_index(
             raise InputError(
                 "Only some stamps state their zone", remedy="Give the others' with --timezone"
             )
-        reading.applied.add("timezone")
-        before = reading.last_stamps.get(key, times[:0])
+        context.applied.add("timezone")
+        before = context.last_stamps.get(key, times[:0])
         utc[bare] = stamps.to_utc(np.concatenate([before, times[bare]]), place)[len(before) :]
-        reading.last_stamps[key] = times[bare][-8000:]
+        context.last_stamps[key] = times[bare][-8000:]
     return pd.DatetimeIndex(utc, name="time").tz_localize("UTC")
 
 
-def stated_zone(table: Table, used: list[str]) -> str | None:
+def stated_zone(table: RawTable, used: list[str]) -> str | None:
     """The zone in the time's heading, as in `Date Time, GMT-05:00`, or in the lines above it."""
     heading = " ".join(f"{name} {table.units.get(name, '')}" for name in used)
     match = re.search(r"(?<![A-Z])(UTC|GMT)( ?[+-][\d:]+)?|[A-Z][A-Z]+/[A-Z_]{4,}", heading.upper())

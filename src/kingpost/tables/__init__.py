@@ -67,7 +67,7 @@ def numbers(
         for at, (row, text) in enumerate(zip(texts.index, texts.tolist(), strict=True)):
             place = f"row {row}, column '{column}'"
             value = cells.number(text, mark)
-            absent = not text or text in ("-", "–") or (optional and text in cells.MISSING)
+            absent = not text or text in ("-", "–") or (optional and cells.kind(text) == "missing")
             if value is not None and math.isfinite(value):
                 values[at] = value
             elif default is None or not absent:

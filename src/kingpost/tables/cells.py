@@ -13,9 +13,18 @@ Kind = Literal["empty", "missing", "number", "stamp", "text"]
 
 MISSING = (
     *("", "NaN", "NAN", "nan", "NA", "N/A", "n/a", "NULL", "null", "None", "-", "--", "---", "?"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "INF", "-INF", "inf", "—", "/"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "—", "/"),
 )
-_MISSING = {word.lower() for word in MISSING} | {"-nan", "+inf", "infinity", "-infinity", "–"}
+_MISSING = {word.lower() for word in MISSING} | {"-nan", "–"}
+# "<0.1" is left out: it is a reading too small to resolve, as of rain, and not one beyond range.
+_OVER_RANGE = re.compile(
+    r"[+-]? ?(inf(inity)?|∞|1\.#inf0*|over|ovr|ovf|ovl|ovld|o\.?l\.?|o/[rl]|oor|under|saturated"
+    r"|(over|under)[ _-]?(range|load|flow|scale)|out[ _-]of[ _-]range|range[ _]?(over|error)"
+    r"|超量程|超限|溢出)|(>=?|≥) ?[+-]?\d[\d.,]*( ?\D{1,6})?"
+    r"|(<=?|≤) ?(?!0[.,]|1$)[+-]?\d[\d.,]*( ?\D{1,6})?"
+    r"|\+{3,}|\*{3,}|>+|<+",
+    re.IGNORECASE,
+)
 _GROUPS = r"[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
 _POINT = re.compile(rf"[+-]?(?:(?:\d+|{_GROUPS.format(',')})(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?", re.A)
 _COMMA = re.compile(rf"[+-]?(?:(?:\d+|{_GROUPS.format('[.]')})(?:,\d+)?|,\d+)(?:e[+-]?\d+)?", re.A)
@@ -35,6 +44,15 @@ def tidy(cell: str) -> str:
     if cell.isascii():
         return cell.strip(" \t\r\n\0\x1a")
     return unicodedata.normalize("NFC", cell.replace("\0", "")).strip().strip("\ufeff\u200b\x1a")
+
+
+def unquoted(cell: str) -> str:
+    return tidy(cell).strip('"')
+
+
+def is_over_range(cell: str) -> bool:
+    """Whether a cell says that the reading was beyond range, as OVER, INF and >500 do."""
+    return bool(_OVER_RANGE.fullmatch(cell))
 
 
 def unguard(cell: str) -> str:
@@ -78,7 +96,7 @@ def number(cell: str, mark: Mark | None) -> float | None:
 def kind(cell: str) -> Kind:
     if not cell:
         return "empty"
-    if cell.lower() in _MISSING:
+    if cell.lower() in _MISSING or is_over_range(cell):
         return "missing"
     if readings(cell) != (None, None):
         return "number"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from kingpost.errors import InputError
+from kingpost.errors import InputError, UnreadableFile
 from kingpost.tables.cells import kind, tidy
 
 Rows = list[list[str]]
@@ -25,7 +25,7 @@ def decoding(format_name: str, path: Path) -> Iterator[None]:
     except BaseException as error:  # A panic in Rust is no Exception.
         problem = f"This cannot be read as {format_name} ({str(error)[:120] or repr(error)})"
         remedy = "If it is damaged or still being written, copy or export it again"
-        raise InputError(problem, file=path, remedy=remedy) from error
+        raise UnreadableFile(problem, file=path, remedy=remedy) from error
 
 
 def split_lines(text: str) -> list[str]:
