@@ -9,7 +9,6 @@ import pandas as pd
 from benchmarks.damage_cases import draw_case, generator, write
 from kingpost.diagnosis.modal.gathering import measure_states
 from kingpost.diagnosis.modal.search import search_states
-from kingpost.diagnosis.planning.detectability import PlanKeys
 from kingpost.diagnosis.planning.plan import make_plan
 from kingpost.diagnosis.study import read_study
 from kingpost.parallel import pool
@@ -20,7 +19,7 @@ def run_case(case):
         study = read_study(write(case, Path(folder)))
         # The steps of `identify` and `plan`, which here share the baseline's modes.
         states = measure_states(study)
-    plan = make_plan(study, PlanKeys(add=0), states.baseline.modes, map)
+    plan = make_plan(study, states.baseline.modes, map, add=0, loss=0.3, seconds=None, noise=0.1)
     return judged(case, search_states(study, states), plan)
 
 

@@ -7,7 +7,6 @@ import platform
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -20,20 +19,11 @@ import pyarrow.csv
 
 from kingpost import __version__
 from kingpost.files import PathLike, Writer, digest, write_together
+from kingpost.runs import Run
 
 RUN_FORMAT = 1
 _CELLS_AT_ONCE = 2_000_000
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
-
-
-@dataclass(frozen=True)
-class Run:
-    """A command under way. Make it first, so that its clock covers the reading too."""
-
-    command: str
-    settings: Mapping[str, Any]
-    seed: int | None = None
-    started: float = field(default_factory=time.perf_counter)
 
 
 def publish(

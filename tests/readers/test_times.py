@@ -6,8 +6,8 @@ import pytest
 
 import kingpost
 from kingpost import InputError
-from kingpost.commands import records
 from kingpost.readers import text
+from kingpost.series import loading
 
 
 def table(stamps, header="time,a"):
@@ -135,7 +135,7 @@ def test_units_are_converted_between_files_or_refused(read):
 def test_streamed_means_equal_pandas(tmp_path, monkeypatch, pieces, gauged):
     """Blocks end within hours, days are doubtful in the first, and the clocks go back."""
     monkeypatch.setattr(text, "BLOCK_BYTES", 3000)
-    monkeypatch.setattr(records, "STREAMED_BYTES", 0)
+    monkeypatch.setattr(loading, "STREAMED_BYTES", 0)
     times = pd.date_range("2024-10-08", periods=3000, freq="10min", tz="Europe/Oslo")
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 2)), times, ["a", "b"])
     frame = frame.mask(frame > 1.5)

@@ -1,9 +1,9 @@
 """The monitor's commands."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -79,3 +79,27 @@ def ack(
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"watch": watch, "ack": ack}
+
+
+def watch_and_tell(twin: Callable[..., Any], given: Mapping[str, Any]) -> None:
+    """Print each update, and exit with a code that a scheduler can act on."""
+    import logging
+    import traceback
+
+    log, handler = logging.getLogger("kingpost"), logging.StreamHandler(sys.stdout)
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        status = twin(**given)
+        alarms = status.open_alarms.head(20)
+        lines = [f"  {name}  {text}" for name, text in alarms[["id", "text"]].to_numpy()]
+        print(status.answer, *lines, f"Results are in {status.out}", sep="\n")
+    except (InputError, OSError):
+        raise
+    except Exception:
+        # Python's own code for a crash is 1, which a scheduler would take for an alarm.
+        traceback.print_exc()
+        sys.exit(CRASHED)
+    finally:
+        log.removeHandler(handler)
+    sys.exit(ALARMS_OPEN if len(alarms) else 0)

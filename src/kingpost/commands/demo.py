@@ -4,52 +4,67 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-import pandas as pd
-
-from kingpost.commands.forecast import forecast
-from kingpost.commands.identify import identify
-from kingpost.commands.records import load
-from kingpost.diagnosis.result import Diagnosis
-from kingpost.diagnosis.study import read_study
-from kingpost.examples.bridge import TRUTH, write_bridge
-from kingpost.examples.site import GAUGES, write_site
+from kingpost.commands.common import Report, Scheduler, Seed, Workers
+from kingpost.commands.declaring import command
 from kingpost.files import PathLike
-from kingpost.outputs import Run, publish
-from kingpost.report.demo import demo_page
+from kingpost.options import Option
+from kingpost.read_options import LoadOptions
+from kingpost.runs import Run
 
-_CHANNEL = GAUGES[2]
+if TYPE_CHECKING:
+    from kingpost.diagnosis.result import Diagnosis
+    from kingpost.results import Result
 
 
 @dataclass(frozen=True)
 class Demo:
     answer: str
-    forecast: pd.DataFrame = field(repr=False)
-    diagnosis: Diagnosis = field(repr=False)
+    forecast: "Result" = field(repr=False)
+    diagnosis: "Diagnosis" = field(repr=False)
 
 
+@command()
 def demo(
-    out: PathLike = "kingpost-demo",
+    out: Annotated[PathLike, Option("DIR")] = "kingpost-demo",
     *,
-    report: bool = True,
-    seed: int = 0,
-    workers: int | None = None,
-    scheduler: str | None = None,
+    report: Report = True,
+    seed: Seed = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    run: Run,
 ) -> Demo:
-    """Write the examples under `out`, unless they are there already, and run both jobs on them."""
-    run, folder = Run("demo", {}, seed), Path(out)
+    """Run both jobs on simulated examples, which stay to copy and edit.
+
+    Parameters
+    ----------
+    out
+        Folder for the examples and the results. Examples that are there already are kept.
+    """
+    from kingpost.commands.forecast import forecast
+    from kingpost.commands.identify import identify
+    from kingpost.diagnosis.study import read_study
+    from kingpost.examples.bridge import TRUTH, write_bridge
+    from kingpost.examples.site import GAUGES, write_site
+    from kingpost.outputs import publish
+    from kingpost.report.demo import demo_page
+    from kingpost.series.loading import load_record
+
+    folder = Path(out)
     site, bridge = folder / "site", folder / "bridge"
-    fresh = not bridge.exists()
+    # A bridge that was there already may have been edited, and its truth is then unknown.
+    truth = "" if bridge.exists() else f" where {TRUTH} of its stiffness"
     _write_once(site, write_site, seed)
     _write_once(bridge, write_bridge, seed)
     common = {"report": report, "seed": seed, "workers": workers, "scheduler": scheduler}
-    record = load(site / "logger", gauges=site / "gauges.toml", every="1h")
-    ahead = forecast(record, out=folder / "forecast", channel=_CHANNEL, horizon="1-24", **common)
-    found = identify(bridge / "study.toml", out=folder / "damage", **common)  # type: ignore[arg-type]
+    record = load_record(site / "logger", LoadOptions(gauges=site / "gauges.toml", every="1h"))
+    ahead = forecast(record, out=folder / "forecast", channel=GAUGES[2], horizon="1-24", **common)
+    found = identify(bridge / "study.toml", out=folder / "damage", **common)
     study = read_study(bridge / "study.toml")
     answer = "\n".join(
         [
-            f"Damage, in a simulated bridge{f' where {TRUTH} of its stiffness' * fresh}:",
+            f"Damage, in a simulated bridge{truth}:",
             found.answer.partition("\n")[0],
             "Forecast, of a simulated strain gauge:",
             ahead.answer,

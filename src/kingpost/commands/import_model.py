@@ -2,57 +2,76 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import pandas as pd
-import tomli_w
-from pydantic import PositiveFloat, model_validator
+from pydantic import Field
 
+from kingpost.commands.common import Out
+from kingpost.commands.declaring import command
+from kingpost.errors import InputError
 from kingpost.files import PathLike
-from kingpost.outputs import Run, publish
-from kingpost.report.model import modes_answer
-from kingpost.settings import Settings, check
-from kingpost.structure import Structure, read_model, solve_modes
-from kingpost.structure.opensees import run_script
+from kingpost.options import Option
+from kingpost.runs import Run
 from kingpost.words import counted, listed
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kingpost.structure import Structure
+
 _TABLES = ("nodes", "members", "springs")
-
-
-class ImportOptions(Settings):
-    length: str | None = None
-    force: str | None = None
-    timeout: PositiveFloat = 300.0
-
-    @model_validator(mode="after")
-    def _both_units(self) -> "ImportOptions":
-        if (self.length is None) != (self.force is None):
-            raise ValueError("Give the script's units of both length and force, or neither")
-        return self
+_MODES_TO_COMPARE = 12
 
 
 @dataclass(frozen=True)
 class Imported:
     """`notes` names everything in the script that the model leaves out or changes."""
 
-    structure: Structure
-    nodes: pd.DataFrame
-    members: pd.DataFrame
-    springs: pd.DataFrame
+    structure: "Structure"
+    nodes: "pd.DataFrame"
+    members: "pd.DataFrame"
+    springs: "pd.DataFrame"
     notes: tuple[str, ...]
     answer: str
 
 
-def import_model(script: PathLike, *, out: PathLike | None = None, **options: Any) -> Imported:
-    """Run an OpenSeesPy (.py) or Tcl script, and turn the model that it builds into files.
+@command("import")
+def import_model(
+    script: Annotated[PathLike, Option("SCRIPT")],
+    *,
+    length: Annotated[str | None, Option("UNIT")] = None,
+    force: Annotated[str | None, Option("UNIT")] = None,
+    timeout: Annotated[float, Field(gt=0), Option("SECONDS")] = 300.0,
+    out: Out = None,
+    run: Run,
+) -> Imported:
+    """Turn a linear OpenSees model into model files.
 
-    The script runs with your permissions. `length` and `force` name its units.
+    This runs the script, with your permissions.
+
+    Parameters
+    ----------
+    script
+        An OpenSeesPy (.py) or Tcl script.
+    length
+        The script's unit of length, such as in.
+    force
+        The script's unit of force, such as kip.
+    timeout
+        How long the script may run.
     """
-    chosen = check(ImportOptions, options)
-    run = Run("import", chosen.model_dump())
-    keys, notes = run_script(Path(script), chosen.timeout)
-    if chosen.length:
-        keys["units"] = {"length": chosen.length, "force": chosen.force, "mass": "consistent"}
+    import pandas as pd
+    import tomli_w
+
+    from kingpost.outputs import publish
+    from kingpost.structure import read_model
+    from kingpost.structure.opensees import run_script
+
+    if (length is None) != (force is None):
+        raise InputError("Give the script's units of both length and force, or neither")
+    keys, notes = run_script(Path(script), timeout)
+    if length:
+        keys["units"] = {"length": length, "force": force, "mass": "consistent"}
     else:
         notes.append("The units are taken to be m, N, kg and s; --length and --force name others.")
     structure = read_model(**keys)
@@ -68,8 +87,11 @@ def import_model(script: PathLike, *, out: PathLike | None = None, **options: An
     return Imported(structure, notes=tuple(notes), answer=answer, **tables)
 
 
-def _vibration(structure: Structure) -> str:
+def _vibration(structure: "Structure") -> str:
     """Something to compare with the script's own results."""
+    from kingpost.report.model import modes_answer
+    from kingpost.structure import solve_modes
+
     if not structure.system.massed:
         return "The script gives no mass, which every analysis needs: add it to the tables."
-    return modes_answer(structure, solve_modes(structure, count=12))
+    return modes_answer(structure, solve_modes(structure, count=_MODES_TO_COMPARE))

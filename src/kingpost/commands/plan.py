@@ -1,48 +1,67 @@
 """`plan`: what a study's sensors can see, before any damage."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from kingpost.diagnosis.planning.detectability import PlanKeys
-from kingpost.diagnosis.planning.plan import Plan, baseline_if_taken, make_plan
-from kingpost.diagnosis.study import StudyKeys, read_study
-from kingpost.files import PathLike
-from kingpost.outputs import Run, publish
-from kingpost.parallel import pool
-from kingpost.report.plan import plan_report
-from kingpost.settings import check
+from pydantic import Field
 
+from kingpost.commands.common import Out, Report, Scheduler, Seed, StudyFile, Workers, study_keys
+from kingpost.commands.declaring import command
+from kingpost.options import Option
+from kingpost.runs import Run
 
-class _Keywords(PlanKeys, StudyKeys):
-    """Both kinds together, so that a misspelt keyword is matched against all."""
+if TYPE_CHECKING:
+    from kingpost.diagnosis.planning.plan import Plan
 
 
+@command(file_keys=study_keys)
 def plan(
-    study: PathLike | None = None,
+    study: StudyFile = None,
     *,
-    out: PathLike | None = None,
-    report: bool = True,
-    seed: int = 0,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    **keywords: Any,
-) -> Plan:
-    """The smallest detectable loss of each member, the look-alikes, and where to add sensors.
+    add: Annotated[int, Field(ge=0, le=50), Option("N")] = 3,
+    loss: Annotated[float, Field(gt=0.05, lt=1), Option("SHARE")] = 0.3,
+    seconds: Annotated[float | None, Field(gt=0), Option("SECONDS")] = None,
+    noise: Annotated[float, Field(gt=0), Option("SHARE")] = 0.1,
+    out: Out = None,
+    report: Report = True,
+    seed: Seed = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    run: Run,
+    **keys: Any,
+) -> "Plan":
+    """Show what the sensors can see, and where more would help.
 
-    Keywords are the study's keys, and `add` (sensors to place), `loss` (the loss of interest),
-    `seconds` and `noise` (the record assumed, and its noise as a share of the response).
+    It gives the smallest detectable loss of each member, and the members that look alike.
+
+    Parameters
+    ----------
+    add
+        How many more sensors to place.
+    loss
+        The loss of stiffness to be found.
+    seconds
+        Length of the record assumed.
+    noise
+        Noise assumed, as a share of the response.
+    **keys
+        Keys of the study, which replace those in its file.
     """
-    run, keys = Run("plan", keywords, seed), check(_Keywords, keywords)
-    loaded = read_study(
-        study, **{k: v for k, v in keywords.items() if k not in PlanKeys.model_fields}
-    )
-    with pool(workers, scheduler) as spread:
-        result = make_plan(loaded, keys, baseline_if_taken(loaded, spread), spread)
+    from kingpost.diagnosis.planning.plan import baseline_if_taken, make_plan
+    from kingpost.diagnosis.study import read_study
+    from kingpost.outputs import publish
+    from kingpost.parallel import pool
+    from kingpost.report.plan import plan_report
+
+    read = read_study(study, **keys)
+    with pool(workers, scheduler) as map_:
+        baseline = baseline_if_taken(read, map_)
+        result = make_plan(read, baseline, map_, add=add, loss=loss, seconds=seconds, noise=noise)
     if out is not None:
-        tables = {
+        contents = {
             "detectability.csv": result.detectability,
             "sensors.csv": result.sensors,
             "scenarios.csv": result.scenarios,
+            "report.html": plan_report(read, result) if report else None,
         }
-        page = plan_report(loaded, result) if report else None
-        publish(out, run, {**tables, "report.html": page}, loaded.inputs)
+        publish(out, run, contents, read.inputs)
     return result

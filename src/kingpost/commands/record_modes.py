@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kingpost.commands.setups import check_named, load_setups, named
 from kingpost.diagnosis.measuring import in_si_units, sensors_in
@@ -14,11 +13,14 @@ from kingpost.diagnosis.study import Study, read_study
 from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
 from kingpost.names import bare_name
-from kingpost.outputs import Run, publish
+from kingpost.outputs import publish
+from kingpost.read_options import LoadOptions
 from kingpost.readers import select
 from kingpost.record import Record
 from kingpost.report.vibration import modes_answer, modes_report
-from kingpost.settings import as_list
+from kingpost.results import Result
+from kingpost.runs import Run
+from kingpost.settings import as_list, check
 from kingpost.vibration import merged, to_table
 from kingpost.vibration.quantities import Quantity, quantity_of
 from kingpost.vibration.setups import identify_setup
@@ -26,37 +28,25 @@ from kingpost.vibration.setups import identify_setup
 
 def record_modes(
     source: Any,
-    *,
-    force: str | Sequence[str] | None = None,
-    channel: str | Sequence[str] | None = None,
-    band: str | Sequence[float] | None = None,
-    study: PathLike | None = None,
-    out: PathLike | None = None,
-    report: bool = True,
-    seed: int = 0,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    **reading: Any,
-) -> pd.DataFrame:
-    """Frequencies (Hz), damping ratios and shapes, with their standard deviations.
-
-    Records that share only some of their channels are roving setups, and are merged.
-    `force` names channels of measured force or ground motion; by default, any named "force".
-    `study` gives the sensors, and the forces, band and reading options that are not given here;
-    the report then draws the shapes on its model.
-    The result uses no random numbers and one core, whatever `seed` and `workers` say.
-    """
-    options = {"force": force, "channel": channel, "band": band, "study": study}
-    run = Run("modes", options | reading, seed)
+    force: str | Sequence[str] | None,
+    band: str | Sequence[float] | None,
+    study: PathLike | None,
+    reading: LoadOptions,
+    run: Run,
+    out: PathLike | None,
+    report: bool,
+) -> Result:
+    """With a study, the report draws the shapes on its model. No random numbers are used."""
     limits, plan = _band(band), None if study is None else read_study(study)
     if plan:
-        limits, reading = limits or plan.keys.band, plan.keys.reading | reading
+        limits = limits or plan.keys.band
+        reading = check(LoadOptions, plan.keys.reading | reading.given())
         force = (list(plan.keys.loads) or None) if force is None else force
-    records = load_setups(source, reading)
-    chosen, forces = _names(channel), _names(force)
+    records = load_setups(source, reading.without("channel"))
+    chosen, forces = reading.channel, _names(force)
     if plan:
         records = [_at_sensors(plan, record, forces) for record in records]
-    given = [*(chosen or []), *(forces or [])]
+    given = [*chosen, *(forces or [])]
     check_named(given, records)
     records = records if plan else [_as_given(record, given) for record in records]
     roles = [_roles(record, forces, chosen) for record in records]
@@ -78,7 +68,8 @@ def record_modes(
     with blaming(records[0].origin):
         table = to_table(modes, sensors)
     answer = modes_answer(modes, sensors, setups)
-    table.attrs = {"answer": answer, "units": {"frequency": "Hz", "frequency_sd": "Hz"}}
+    notes = list(dict.fromkeys(note for record in records for note in record.notes))
+    table = Result.of(table, answer, units={"frequency": "Hz", "frequency_sd": "Hz"}, notes=notes)
     if out is not None:
         model = (plan.structure, plan.keys.sensors) if plan and plan.classes else (None, None)
         page = modes_report(modes, sensors, setups, answer, *model) if report else None

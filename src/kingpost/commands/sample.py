@@ -6,56 +6,62 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt
 
 from kingpost import inference, parallel
-from kingpost.files import PathLike
+from kingpost.commands.common import Out, Scheduler, Seed, Workers
+from kingpost.commands.declaring import command
 from kingpost.inference import Posterior
 from kingpost.inference.netcdf import write_draws
-from kingpost.outputs import Run, publish
-from kingpost.settings import Settings, check
+from kingpost.outputs import publish
+from kingpost.runs import Run
 
 
-class SampleOptions(Settings):
-    gradient: bool | Callable[..., Any] | None = None
-    vectorized: bool = False
-    sampler: Literal["auto", "tmcmc"] = "auto"
-    particles: int | None = None
-    seed: NonNegativeInt = 0
-    workers: int | None = None
-    scheduler: str | None = None
-
-
+@command()
 def sample(
     prior: Any,
     log_likelihood: Callable[[np.ndarray], Any],
     *,
-    out: PathLike | None = None,
-    **options: Any,
+    gradient: bool | Callable[..., Any] | None = None,
+    vectorized: bool = False,
+    sampler: Literal["auto", "tmcmc"] = "auto",
+    particles: int | None = None,
+    out: Out = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    run: Run,
 ) -> Posterior:
     """Draws from the posterior, and the log evidence with its standard error.
 
-    `prior` is a distribution, a list of them, or a dictionary of them by name. Each is a table
-    such as `{"uniform": [0, 1]}` or one of SciPy's; a multivariate one of SciPy's may stand alone.
-    `log_likelihood` takes an array of values in that order, and returns -inf for impossible ones.
+    With `out`, the run writes `posterior.nc` there, and a checkpoint from which the same call
+    resumes.
 
-    Options: `vectorized=True` passes many points at once, one a row. `gradient` is a function of
-    the same argument, or True if `log_likelihood` returns the pair. `sampler="tmcmc"` runs the
-    published method. Also `particles`, `seed`, `workers` and `scheduler`. With `out`, the run
-    writes `posterior.nc` there, and a checkpoint from which the same call resumes.
+    Parameters
+    ----------
+    prior
+        A distribution, a list of them, or a dictionary of them by name. Each is a table such as
+        `{"uniform": [0, 1]}` or one of SciPy's; a multivariate one of SciPy's may stand alone.
+    log_likelihood
+        Takes an array of values in the prior's order, and returns -inf for impossible ones.
+    gradient
+        A function of the same argument, or True if `log_likelihood` returns the pair.
+    vectorized
+        Pass many points at once, one a row.
+    sampler
+        "tmcmc" runs the published method.
+    particles
+        The size of the population, in place of the sampler's own choice.
     """
-    keys = check(SampleOptions, options)
-    run = Run("sample", options, keys.seed)
     with inference.checkpoint(out) as store:
-        with parallel.pool(keys.workers, keys.scheduler) as map_:
+        with parallel.pool(workers, scheduler) as map_:
             found = inference.sample(
                 prior,
                 log_likelihood,
-                gradient=keys.gradient or False,
-                vectorized=keys.vectorized,
-                sampler=keys.sampler,
-                particles=keys.particles,
-                seed=keys.seed,
+                gradient=gradient or False,
+                vectorized=vectorized,
+                sampler=sampler,
+                particles=particles,
+                seed=seed,
                 run=store.remembering(map_, "sample"),
             )
         if out is not None:

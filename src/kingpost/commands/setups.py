@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from kingpost import readers
-from kingpost.commands.records import load
 from kingpost.errors import InputError, blaming
 from kingpost.names import bare_name, match_names
-from kingpost.readers.options import ReadOptions
-from kingpost.readers.reading import ReadContext
-from kingpost.readers.sources import expand
+from kingpost.read_options import LoadOptions
 from kingpost.record import Record
+from kingpost.series.loading import files_of, load_record
 from kingpost.settings import as_list
 
 
-def load_setups(source: Any, reading: Mapping[str, Any]) -> list[Record]:
+def load_setups(source: Any, reading: LoadOptions) -> list[Record]:
     """Files are setups if they share only some channels, read at different times.
 
     Any others continue one another, or are loggers side by side, and make one record.
@@ -27,16 +25,16 @@ def load_setups(source: Any, reading: Mapping[str, Any]) -> list[Record]:
     if all(isinstance(each, Record) for each in as_list(source)):
         parts = as_list(source)
     else:
-        parts = expand(source, ReadContext(ReadOptions()))
+        parts = files_of(source)
     if len(parts) > 1:
         # Whatever is wrong with one file, reading them together says so too, or mends it.
         try:
-            records = _named_alike([load(part, **{**reading, "unit": None}) for part in parts])
+            records = _named_alike([load_record(part, reading.without("unit")) for part in parts])
         except InputError:
             records = []
         if any(_rove(*two) for two in combinations(records, 2)):
-            return _in_units(records, readers.check_options({"unit": reading.get("unit")}).unit)
-    return [load(source, **reading)]
+            return _in_units(records, reading.unit)
+    return [load_record(source, reading)]
 
 
 def _rove(first: Record, second: Record) -> bool:

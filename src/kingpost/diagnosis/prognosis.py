@@ -5,13 +5,50 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.result import REMOVED
+from kingpost.diagnosis.result import REMOVED, Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.suspects import positions
+from kingpost.errors import InputError
+from kingpost.inference import ranked
 from kingpost.structure import Factors, member_stresses
+from kingpost.words import spoken
 
 _DRAWS = 500
 _PASCALS_PER_MPA = 1e6
+
+
+def with_stresses(study: Study, found: Diagnosis) -> Diagnosis:
+    """With `stresses.csv` and its sentence, if the best class fits and has load cases."""
+    name = ranked(found.classes)["class"].iloc[0]
+    # A class that the search added is not among the study's, and the drawings stand in for it.
+    best = tuple(each for each in study.classes if each.name == name) or study.classes[:1]
+    if not (found.fits and best and best[0].structure.load_cases):
+        return found
+    try:
+        stresses = prognose(replace(study, classes=best), found.stiffness)
+    except InputError as error:  # A mechanism has modes, but no static answer.
+        return replace(found, answer=f"{found.answer}\nNo stresses are given. {error.problem}.")
+    if stresses.empty:
+        return found
+    answer = f"{found.answer}\n{stress_sentence(stresses)}"
+    return replace(found, answer=answer, tables={**found.tables, "stresses.csv": stresses})
+
+
+def gravest_first(stresses: pd.DataFrame) -> pd.DataFrame:
+    sized = stresses.assign(size=stresses["stress"].abs())
+    return sized.sort_values(["p_limit", "utilisation", "size"], ascending=False)
+
+
+def stress_sentence(stresses: pd.DataFrame) -> str:
+    top = gravest_first(stresses).iloc[0]
+    carries = (
+        f"Under the load case '{top['case']}', member {top['member']} carries"
+        f" {top['stress']:.3g} MPa ({top['lower']:.3g} to {top['upper']:.3g})"
+    )
+    if pd.isna(top["limit"]):
+        return f"{carries}; the model states no limit."
+    chance = spoken(top["p_limit"])
+    return f"{carries}, and its probability of passing {top['limit']:.3g} MPa is {chance}."
 
 
 def prognose(study: Study, stiffness: pd.DataFrame) -> pd.DataFrame:

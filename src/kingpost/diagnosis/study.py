@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from kingpost.errors import InputError, nearest
 from kingpost.files import PathLike
-from kingpost.settings import Settings, as_list, check, lowered, read_toml
+from kingpost.settings import RelativePath, Settings, as_list, from_file, load, lowered
 from kingpost.structure import Sensor, Structure, read_model
 
 Nuisance = Literal[
@@ -30,7 +30,7 @@ AnyCase = BeforeValidator(lowered)
 class Source(Settings):
     """One record or table of modes, and the temperature at which it was taken."""
 
-    file: Path | pd.DataFrame
+    file: RelativePath | pd.DataFrame
     temperature: float | None = None
 
     @model_validator(mode="before")
@@ -39,7 +39,22 @@ class Source(Settings):
         return value if isinstance(value, Mapping) else {"file": value}
 
 
-Sources = Annotated[list[Source], BeforeValidator(as_list)]
+def _spelled_out(sources: list[Source]) -> list[Source]:
+    """A source for each file that a pattern such as `before/*.csv` or `day-?.csv` matches."""
+    found = []
+    for source in sources:
+        path, matches = source.file, []
+        if isinstance(path, Path) and not path.exists() and path.name:
+            matches = sorted(path.parent.glob(path.name))
+        found += [source.model_copy(update={"file": match}) for match in matches] or [source]
+    return found
+
+
+def _script_from_file(forward: Any, info: ValidationInfo) -> Any:
+    return str(from_file(Path(forward), info)) if isinstance(forward, str) else forward
+
+
+Sources = Annotated[list[Source], BeforeValidator(as_list), AfterValidator(_spelled_out)]
 
 
 class Damage(Settings):
@@ -61,7 +76,7 @@ class Likelihood(Settings):
 
 
 class StudyKeys(Settings):
-    model: Path | None = None
+    model: RelativePath | None = None
     data: Sources = []
     baseline: Sources = []
     reading: dict[str, Any] = {}
@@ -74,7 +89,7 @@ class StudyKeys(Settings):
     classes: dict[str, dict[str, Any]] = {}
     sampler: Annotated[Literal["auto", "tmcmc"], AnyCase] = "auto"
     particles: int | None = Field(default=None, ge=50, le=1_000_000)
-    forward: Any = None
+    forward: Annotated[Any, AfterValidator(_script_from_file)] = None
     parameters: dict[str, Any] = {}
 
 
@@ -147,38 +162,8 @@ class Study:
 def read_study(path: PathLike | None = None, **keywords: Any) -> Study:
     """A study from a file, from keywords, or from a file with some of its keys replaced."""
     file = None if path is None else Path(path)
-    keys = StudyKeys()
-    if file:
-        keys = _anchored(check(StudyKeys, read_toml(file), file), file.parent)
-    given = _anchored(check(StudyKeys, keywords), Path())
-    keys = keys.model_copy(update={name: getattr(given, name) for name in _given(keywords)})
+    keys = load(StudyKeys, file, keywords)
     return Study(keys, _classes(keys, file), file)
-
-
-def _given(keywords: Mapping[str, Any]) -> set[str]:
-    return check(StudyKeys, keywords).model_fields_set
-
-
-def _anchored(keys: StudyKeys, folder: Path) -> StudyKeys:
-    """Paths counted from `folder`, and patterns such as `before/*.csv` spelled out."""
-    return keys.model_copy(
-        update={
-            "model": keys.model and folder / keys.model,
-            "forward": str(folder / keys.forward)
-            if isinstance(keys.forward, str)
-            else keys.forward,
-            "data": [each for source in keys.data for each in _expanded(source, folder)],
-            "baseline": [each for source in keys.baseline for each in _expanded(source, folder)],
-        }
-    )
-
-
-def _expanded(source: Source, folder: Path) -> list[Source]:
-    if isinstance(source.file, pd.DataFrame):
-        return [source]
-    path = folder / source.file
-    matches = sorted(path.parent.glob(path.name)) if "*" in path.name else []
-    return [source.model_copy(update={"file": match}) for match in matches or [path]]
 
 
 def _classes(keys: StudyKeys, file: Path | None) -> tuple[ModelClass, ...]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import Field, PositiveFloat
 
 from kingpost.diagnosis.modal.calibration import calibrate
 from kingpost.diagnosis.modal.comparison import Comparison
@@ -19,7 +18,6 @@ from kingpost.diagnosis.modal.updating import Local, localise
 from kingpost.diagnosis.modal.weighting import start_ratios
 from kingpost.diagnosis.scenarios import Scenarios
 from kingpost.diagnosis.study import Study
-from kingpost.settings import Settings
 from kingpost.structure import Factors, load_patterns, solve_modes
 from kingpost.vibration import IdentifiedModes, expected_modes
 
@@ -27,13 +25,6 @@ _USUAL_MODES = 10
 # Before there is a second record, nothing shows how alike two will be. This is a modest guess.
 _FIELD = {"uneven change": 0.002, "extra noise": 0.3}
 _AMBIENT_PERIODS, _FORCED_PERIODS = 2000, 200
-
-
-class PlanKeys(Settings):
-    add: int = Field(3, ge=0, le=50)
-    loss: float = Field(0.3, gt=0.05, lt=1)
-    seconds: PositiveFloat | None = None
-    noise: PositiveFloat = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,13 +46,15 @@ class Detectability:
     mode_count: int
 
 
-def assumed_campaign(study: Study, keys: PlanKeys, highest: float | None = None) -> Campaign:
+def assumed_campaign(
+    study: Study, seconds: float | None, noise: float, highest: float | None = None
+) -> Campaign:
     frequencies = solve_modes(study.structure).frequencies
     frequencies = frequencies[frequencies > 0]
     periods = _FORCED_PERIODS if study.keys.loads else _AMBIENT_PERIODS
     highest = study.keys.band[1] if study.keys.band else highest
     highest = highest or 1.05 * frequencies[:_USUAL_MODES][-1]
-    return Campaign(keys.seconds or float(f"{periods / frequencies[0]:.2g}"), highest, keys.noise)
+    return Campaign(seconds or float(f"{periods / frequencies[0]:.2g}"), highest, noise)
 
 
 def from_baseline(study: Study, baseline: IdentifiedModes) -> Detectability:

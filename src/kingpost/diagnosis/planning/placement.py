@@ -21,11 +21,16 @@ _SHAPE_PRECISION = 0.005
 
 
 def best_additions(
-    study: Study, campaign: Campaign, present: Detectability, loss: float, run: Map
+    study: Study,
+    campaign: Campaign,
+    present: Detectability,
+    sight: Visibility,
+    loss: float,
+    run: Map,
 ) -> Iterator[tuple[Sensor, Visibility]]:
     """Each next sensor and what all then see. A rough score picks a few to try in full."""
     candidates = _candidates(study)
-    scenarios, sight = present.scenarios, visibility(present.columns, present.scenarios)
+    scenarios = present.scenarios
     slopes = list(_slopes(present, candidates, campaign)) if candidates else []
     while candidates:
         shortlist = _shortlist(candidates, _rough_merits(present, sight, slopes, loss))

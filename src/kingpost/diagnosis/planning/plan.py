@@ -11,7 +11,6 @@ from kingpost.diagnosis.measuring import measure_all, require_sensors
 from kingpost.diagnosis.modal.problems import check_limits, highest_frequency
 from kingpost.diagnosis.modal.visibility import UNSEEN_FROM, Visibility, as_loss, visibility
 from kingpost.diagnosis.planning.detectability import (
-    PlanKeys,
     assumed_campaign,
     from_baseline,
     from_drawings,
@@ -25,6 +24,8 @@ from kingpost.progress import track
 from kingpost.vibration import IdentifiedModes, pooled
 from kingpost.vibration.scatter import with_learned_errors
 from kingpost.words import listed
+
+_PAST_THE_BASELINE = 1.05  # by judgement: room for the drawings' highest mode to be a little off
 
 
 @dataclass(frozen=True)
@@ -48,21 +49,31 @@ def baseline_if_taken(study: Study, run: Map) -> IdentifiedModes | None:
     return pooled(records) if records else None
 
 
-def make_plan(study: Study, keys: PlanKeys, baseline: IdentifiedModes | None, run: Map) -> Plan:
-    campaign = assumed_campaign(
-        study, keys, 1.05 * highest_frequency(study, [baseline]) if baseline else None
-    )
-    drawn = from_drawings(study, campaign) if keys.add or not baseline else None
+def make_plan(
+    study: Study,
+    baseline: IdentifiedModes | None,
+    run: Map,
+    *,
+    add: int,
+    loss: float,
+    seconds: float | None,
+    noise: float,
+) -> Plan:
+    """What the sensors see of a `loss`, and with `add` more. `Campaign` describes the rest."""
+    highest = _PAST_THE_BASELINE * highest_frequency(study, [baseline]) if baseline else None
+    campaign = assumed_campaign(study, seconds, noise, highest)
+    drawn = from_drawings(study, campaign) if add or not baseline else None
     present = from_baseline(study, baseline) if baseline else drawn
     assert present
     sight = visibility(present.columns, present.scenarios)
-    table, groups = _detectability(sight, keys.loss)
-    additions = []
+    table, groups = _detectability(sight, loss)
+    additions, drawn_sight = [], sight
     if drawn:
-        found = islice(best_additions(study, campaign, drawn, keys.loss, run), keys.add)
+        drawn_sight = visibility(drawn.columns, drawn.scenarios) if baseline else sight
+        found = islice(best_additions(study, campaign, drawn, drawn_sight, loss, run), add)
         additions = [
-            (str(sensor), sensor.node, sensor.direction, *_counts(then, keys.loss))
-            for sensor, then in track(found, "Sensors", keys.add)
+            (str(sensor), sensor.node, sensor.direction, *_counts(then, loss))
+            for sensor, then in track(found, "Sensors", add)
         ]
     columns = ["sensor", "node", "direction", "found", "distinct", "unseen"]
     sensors = pd.DataFrame(additions, columns=columns)
@@ -78,15 +89,15 @@ def make_plan(study: Study, keys: PlanKeys, baseline: IdentifiedModes | None, ru
         assumptions = [f"This assumes a later record as good as the baseline, with its {modes}."]
     if baseline and drawn and additions:
         # The gain from more sensors shows only beside a count on the same assumptions.
-        seen, named, _ = _counts(visibility(drawn.columns, drawn.scenarios), keys.loss)
+        seen, named, _ = _counts(drawn_sight, loss)
         assumptions.append(
             f"The advice on more sensors assumes {assumed}, "
             f"with which the present ones would find {seen} and name {named}."
         )
     clusters = _clusters(study, sight)
-    findings, advice = _sentences(table, clusters, groups, keys.loss), _advice(sensors, keys.loss)
+    findings, advice = _sentences(table, clusters, groups, loss), _advice(sensors, loss)
     answer = "\n".join([*findings, *assumptions, *advice])
-    return Plan(answer, table, sensors, groups, assumptions, keys.loss, clusters)
+    return Plan(answer, table, sensors, groups, assumptions, loss, clusters)
 
 
 def _detectability(sight: Visibility, loss: float) -> tuple[pd.DataFrame, list[list[str]]]:

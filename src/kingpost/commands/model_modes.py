@@ -1,0 +1,69 @@
+"""`modes` of a model, or of a study's model at its sensors."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kingpost.diagnosis.study import StudyKeys, read_study
+from kingpost.files import PathLike
+from kingpost.outputs import publish
+from kingpost.report.model import modes_answer, modes_report
+from kingpost.results import Result
+from kingpost.runs import Run
+from kingpost.settings import read_toml
+from kingpost.structure import AXES, Modes, Sensor, Structure, read_model, sensor_rows, solve_modes
+
+DEFAULT_COUNT = 30
+_AT_REST = 1e-10  # of a mode's largest motion: rounding error, which must not be scaled up to 1
+
+
+def model_modes(
+    source: Structure | PathLike,
+    count: int | None,
+    overrides: dict[str, Any],
+    run: Run,
+    out: PathLike | None,
+    report: bool,
+) -> Result:
+    structure, sensors, inputs = _model(source, overrides)
+    found = solve_modes(structure, count=count or DEFAULT_COUNT)
+    answer = modes_answer(structure, found)
+    table = Result.of(_table(structure, found, sensors), answer, units={"frequency": "Hz"})
+    if out is not None:
+        page = modes_report(structure, found, answer, sensors) if report else None
+        contents = {"modes.csv": table, "report.html": page}
+        publish(out, run, contents, inputs, mechanisms=found.mechanisms)
+    return table
+
+
+def _model(
+    source: Structure | PathLike, overrides: dict[str, Any]
+) -> tuple[Structure, dict[str, Sensor], list[Path]]:
+    if isinstance(source, Structure):
+        return source, {}, list(source.sources)
+    if not {key.casefold() for key in read_toml(source)} & StudyKeys.model_fields.keys():
+        structure = read_model(source, **overrides)
+        return structure, {}, list(structure.sources)
+    study = read_study(source)
+    structure = read_model(study.structure.origin, **overrides)
+    return structure, study.keys.sensors, [Path(source), *structure.sources]
+
+
+def _table(structure: Structure, found: Modes, sensors: dict[str, Sensor]) -> pd.DataFrame:
+    if sensors:
+        names, shapes = list(sensors), sensor_rows(structure, sensors.values()) @ found.shapes
+    else:
+        free = structure.active & ~structure.fixed
+        moving = np.flatnonzero(free & ([len(axis) == 1 or not free[:, :3].any() for axis in AXES]))
+        names, shapes = list(map(structure.freedom_name, moving.tolist())), found.shapes[moving]
+    peaks = shapes[np.abs(shapes).argmax(axis=0), np.arange(shapes.shape[1])]
+    seen = np.abs(peaks) > _AT_REST * np.abs(found.shapes).max(axis=0)
+    head = {
+        "mode": np.arange(1, len(peaks) + 1),
+        "frequency": found.frequencies,
+        "damping": structure.damping.ratios(found.eigenvalues),
+    }
+    scaled = (shapes / np.where(seen, peaks, np.inf)).T.round(12) + 0.0
+    return pd.concat([pd.DataFrame(head), pd.DataFrame(scaled, columns=names)], axis=1)

@@ -1,0 +1,16 @@
+"""The page of `identify`, whichever route answered."""
+
+from kingpost.diagnosis.prognosis import stress_sentence
+from kingpost.diagnosis.result import Diagnosis
+from kingpost.diagnosis.study import Study
+from kingpost.report import identification, search
+from kingpost.report.page import Section, page
+from kingpost.report.prognosis import stress_table
+
+
+def diagnosis_page(study: Study, found: Diagnosis) -> str:
+    by_histories = study.keys.forward is not None or study.keys.likelihood
+    sections = (identification if by_histories else search).sections(study, found)
+    if (stresses := found.tables.get("stresses.csv")) is not None:
+        sections.insert(1, Section("Stresses", [stress_sentence(stresses), stress_table(stresses)]))
+    return page("Damage identification", found.answer, sections)

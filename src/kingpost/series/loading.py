@@ -1,0 +1,139 @@
+"""From files to the record that an analysis sees: read, convert to stress, average, choose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kingpost import gauges as gauging
+from kingpost import readers, units
+from kingpost.errors import InputError
+from kingpost.names import match_names
+from kingpost.read_options import LoadOptions, ReadOptions
+from kingpost.readers import merging
+from kingpost.readers.reading import ReadContext
+from kingpost.readers.sources import Source, expand
+from kingpost.record import Record
+
+# By judgement: above this size, means are taken without holding every reading, and compressed
+# text counts for about five times its bytes.
+STREAMED_BYTES, _COMPRESSION = 50_000_000, 5
+_EXAMPLES_IN_A_NOTE = 8
+
+
+def load_record(source: Any, options: LoadOptions, *, every_example: bool = False) -> Record:
+    """The record in files, folders, a DataFrame or a Record, after the steps in that order.
+
+    A note names a few of the rows that it is about, or with `every_example` all of them.
+    """
+    gauges = None if options.gauges is None else gauging.read_gauges(options.gauges)
+    seconds = None if options.every is None else units.duration(options.every)
+    if isinstance(source, Record):
+        record = _refine(readers.in_units(source, options.unit), gauges, seconds)
+    elif readers.holds_modes(source):
+        raise not_a_record(source, "Give readings over time; modes can be a study's data")
+    else:
+        wanted = [
+            *options.channel,
+            *(gauge.channel for gauge in (gauges.members if gauges else ())),
+        ]
+        most = None if every_example else _EXAMPLES_IN_A_NOTE
+        context = ReadContext(options.of_files, wanted, most)
+        record = readers.settle(source, context, partial(_gather, gauges, seconds))
+    if gauges:
+        record = gauging.add_principal_stresses(record, gauges)
+    if seconds:
+        note = f"Each row is a mean over {units.spell_duration(seconds)}, starting at its time."
+        record = replace(record, notes=(*record.notes, note))
+    names = [name for pattern in options.channel for name in _meant(pattern, record)]
+    return readers.select(record, list(dict.fromkeys(names))) if names else record
+
+
+def files_of(source: Any) -> list[Source]:
+    """The files and tables that a source stands for, with folders and patterns spelled out."""
+    return expand(source, ReadContext(ReadOptions()))
+
+
+def not_a_record(source: Any, remedy: str) -> InputError:
+    file = readers.origin_of(files_of(source))
+    return InputError("This is a list of modes, not a record", file=file, remedy=remedy)
+
+
+def _meant(pattern: str, record: Record) -> list[str]:
+    with suppress(InputError):
+        if "*" in pattern:
+            return match_names(pattern, record.channels)
+    return [pattern]
+
+
+def _refine(record: Record, gauges: gauging.Gauges | None, seconds: float | None) -> Record:
+    if gauges:
+        record = gauging.convert(record, gauges, check=True)
+    return readers.average(record, seconds) if seconds else record
+
+
+class _Unready(Exception):
+    """The rows read so far cannot be converted, as when a later file has the temperatures."""
+
+
+@contextmanager
+def _unready() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise _Unready from error
+
+
+def _gather(
+    gauges: gauging.Gauges | None,
+    seconds: float | None,
+    sources: list[Source],
+    context: ReadContext,
+) -> Record:
+    size = sum(
+        item.stat().st_size * (_COMPRESSION if item.suffix in (".gz", ".bz2", ".xz") else 1)
+        for item in sources
+        if isinstance(item, Path)
+    )
+    if seconds and size > STREAMED_BYTES:
+        with suppress(_Unready):
+            return _stream(gauges, seconds, sources, context.again())
+    return _refine(readers.whole_record(sources, context), gauges, seconds)
+
+
+def _stream(
+    gauges: gauging.Gauges | None, seconds: float, sources: list[Source], context: ReadContext
+) -> Record:
+    def prepared(frame: pd.DataFrame, context: ReadContext) -> Record:
+        stated = {name: unit for name, unit in context.units.items() if unit}
+        whole = frame.reindex(columns=list(context.units))
+        return readers.in_units(Record(whole, stated), context.options.unit)
+
+    ends = None
+    if gauges and gauges.needs_history:
+        for block in readers.blocks(sources, first := context.again()):
+            if block.shape[1] < len(first.units):
+                raise _Unready
+            with _unready():
+                ends = gauging.find_ends(prepared(block, first), gauges, ends)
+    latest = Record(pd.DataFrame())
+
+    def change(frame: pd.DataFrame) -> pd.DataFrame:
+        nonlocal latest
+        first_block = not len(latest.frame)
+        with _unready():
+            latest = prepared(frame, context)
+            latest = gauging.convert(latest, gauges, ends, check=first_block) if gauges else latest
+        return latest.frame
+
+    frame = merging.stream_means(
+        partial(readers.blocks, sources), seconds, change, context, readers.origin_of(sources)
+    )
+    record = readers.as_record(frame.reindex(columns=latest.channels), sources, context)
+    return Record(
+        record.frame, latest.units, record.notes + latest.notes, record.sources + latest.sources
+    )
