@@ -20,6 +20,7 @@ from kingpost.record import Record
 from kingpost.report.vibration import modes_answer, modes_report
 from kingpost.results import Result
 from kingpost.runs import Run
+from kingpost.series.description import with_caveats
 from kingpost.settings import as_list, check
 from kingpost.vibration import merged, to_table
 from kingpost.vibration.quantities import Quantity, quantity_of
@@ -67,7 +68,8 @@ def record_modes(
     modes = merged(placed, [setup.name for setup in setups])
     with blaming(records[0].origin):
         table = to_table(modes, sensors)
-    answer = modes_answer(modes, sensors, setups)
+    caveats = [caveat for record in records for caveat in record.caveats]
+    answer = with_caveats(modes_answer(modes, sensors, setups), caveats)
     notes = list(dict.fromkeys(note for record in records for note in record.notes))
     table = Result.of(table, answer, units={"frequency": "Hz", "frequency_sd": "Hz"}, notes=notes)
     if out is not None:

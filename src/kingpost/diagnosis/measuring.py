@@ -66,8 +66,7 @@ def measure_all(study: Study, sources: Sequence[Source], run: Map = map) -> list
 def _opened(study: Study, source: Source) -> _Opened:
     if readers.holds_modes(source.file):
         return name_of(source), source.temperature, readers.read_modes(source.file)
-    record = readers.read_record(source.file, **study.keys.reading)
-    return name_of(source), source.temperature, record
+    return name_of(source), source.temperature, study.read(source)
 
 
 def _modes_in(study: Study, opened: _Opened) -> _Setup:

@@ -1,14 +1,18 @@
 """Which route answers a study: the user's own model, time histories, or modes."""
 
+from dataclasses import replace
+
 from kingpost.diagnosis.prognosis import with_stresses
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.inference import Checkpoint
 from kingpost.parallel import Map
+from kingpost.series.description import with_caveats
 
 
 def diagnose(study: Study, seed: int, run: Map, store: Checkpoint) -> Diagnosis:
-    return with_stresses(study, _by_route(study, seed, run, store))
+    found = with_stresses(study, _by_route(study, seed, run, store))
+    return replace(found, answer=with_caveats(found.answer, study.caveats))
 
 
 def _by_route(study: Study, seed: int, run: Map, store: Checkpoint) -> Diagnosis:

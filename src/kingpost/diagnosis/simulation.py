@@ -10,11 +10,9 @@ import pandas as pd
 
 from kingpost.diagnosis.histories.structural import load_units, recorded_loads
 from kingpost.diagnosis.study import Study
-from kingpost.read_options import LoadOptions
 from kingpost.readers import holds_modes, select
 from kingpost.record import Record
-from kingpost.series.loading import load_record
-from kingpost.settings import check
+from kingpost.series.description import with_caveats
 from kingpost.structure import (
     Factors,
     Integrator,
@@ -126,9 +124,7 @@ def _load_record(study: Study) -> Record | None:
     source = study.keys.data[0].file
     if isinstance(source, Path) and (not source.exists() or holds_modes(source)):
         return None
-    return select(
-        load_record(source, check(LoadOptions, study.keys.reading)), list(study.keys.loads)
-    )
+    return select(study.read(study.keys.data[0]), list(study.keys.loads))
 
 
 def _answer(study: Study, rows: int, step: float, random: bool, trial: Trial) -> str:
@@ -143,4 +139,4 @@ def _answer(study: Study, rows: int, step: float, random: bool, trial: Trial) ->
     ]
     if random and study.keys.loads and study.keys.data and not (trial.seconds or trial.rate):
         lines.append(f"The loads are random because there is no record {study.keys.data[0].file}.")
-    return "\n".join(lines)
+    return with_caveats("\n".join(lines), study.caveats)

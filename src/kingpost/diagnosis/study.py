@@ -1,7 +1,7 @@
 """A study: a model, its records, and where the sensors and loads are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,7 +10,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from kingpost.errors import InputError, nearest
 from kingpost.files import PathLike
-from kingpost.settings import RelativePath, Settings, as_list, from_file, load, lowered
+from kingpost.read_options import LoadOptions
+from kingpost.record import Caveat, Record
+from kingpost.series.loading import load_record
+from kingpost.settings import RelativePath, Settings, as_list, check, from_file, load, lowered
 from kingpost.structure import Sensor, Structure, read_model
 
 Nuisance = Literal[
@@ -102,11 +105,15 @@ class ModelClass:
 
 @dataclass(frozen=True)
 class Study:
-    """Checked keys, with every path made whole, and one structure for each class."""
+    """Checked keys, with every path made whole, and one structure for each class.
+
+    `caveats` gathers those of the records as they are read, for the answer to repeat.
+    """
 
     keys: StudyKeys
     classes: tuple[ModelClass, ...]
     file: Path | None
+    caveats: list[Caveat] = field(default_factory=list, compare=False)
 
     @property
     def folder(self) -> Path:
@@ -138,6 +145,11 @@ class Study:
             path for path in (self.file, self.script, *models, *records) if isinstance(path, Path)
         ]
         return [path for path in dict.fromkeys(paths) if path.is_file()]
+
+    def read(self, source: Source) -> Record:
+        record = load_record(source.file, check(LoadOptions, self.keys.reading, self.file))
+        self.caveats.extend(record.caveats)
+        return record
 
     def error(
         self, problem: str, place: str | None = None, remedy: str | None = None

@@ -24,5 +24,3 @@ __all__ = [
     "verdict",
     "weigh_classes",
 ]
-
-Model = CostlyModel

@@ -1,11 +1,12 @@
 """What a record holds: a row for each channel, and a sentence for the whole."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kingpost.record import Record
+from kingpost.record import Caveat, Record
 from kingpost.units import spell_duration
 from kingpost.words import counted
 
@@ -16,6 +17,11 @@ _GAP = 1.5  # usual steps: nearer to two steps than to one
 def describe_channels(record: Record) -> pd.DataFrame:
     rows = [_describe(record, name) for name in record.channels]
     return pd.DataFrame(rows, columns=_COLUMNS.split())
+
+
+def with_caveats(answer: str, caveats: Iterable[Caveat]) -> str:
+    """The answer, then what was met in reading that bears on it."""
+    return "\n".join([answer, *dict.fromkeys(caveat.text for caveat in caveats)])
 
 
 def _describe(record: Record, name: str) -> list[Any]:

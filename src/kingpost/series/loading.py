@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kingpost import gauges as gauging
-from kingpost import readers, units
+from kingpost import readers
 from kingpost.errors import InputError
 from kingpost.names import match_names
 from kingpost.read_options import LoadOptions, ReadOptions
@@ -31,9 +32,9 @@ def load_record(source: Any, options: LoadOptions, *, every_example: bool = Fals
     A note names a few of the rows that it is about, or with `every_example` all of them.
     """
     gauges = None if options.gauges is None else gauging.read_gauges(options.gauges)
-    seconds = None if options.every is None else units.duration(options.every)
+    period = None if options.every is None else readers.Period.of(options.every)
     if isinstance(source, Record):
-        record = _refine(readers.in_units(source, options.unit), gauges, seconds)
+        record = refine(readers.in_units(source, options.unit), gauges, period)
     elif readers.holds_modes(source):
         raise not_a_record(source, "Give readings over time; modes can be a study's data")
     else:
@@ -43,11 +44,9 @@ def load_record(source: Any, options: LoadOptions, *, every_example: bool = Fals
         ]
         most = None if every_example else _EXAMPLES_IN_A_NOTE
         context = ReadContext(options.of_files, wanted, most)
-        record = readers.settle(source, context, partial(_gather, gauges, seconds))
-    if gauges:
-        record = gauging.add_principal_stresses(record, gauges)
-    if seconds:
-        note = f"Each row is a mean over {units.spell_duration(seconds)}, starting at its time."
+        record = readers.settle(source, context, partial(_gather, gauges, period))
+    if period:
+        note = f"Each row is a mean over {period}, starting at its time."
         record = replace(record, notes=(*record.notes, note))
     names = [name for pattern in options.channel for name in _meant(pattern, record)]
     return readers.select(record, list(dict.fromkeys(names))) if names else record
@@ -70,10 +69,29 @@ def _meant(pattern: str, record: Record) -> list[str]:
     return [pattern]
 
 
-def _refine(record: Record, gauges: gauging.Gauges | None, seconds: float | None) -> Record:
+def refine(
+    record: Record,
+    gauges: gauging.Gauges | None,
+    period: readers.Period | None,
+    *,
+    ends: np.ndarray | None = None,
+    step: float | None = None,
+    check: bool = True,
+) -> Record:
+    """Stresses, then their means, then the principal stresses of those.
+
+    For a slice of a longer record, `ends` and `step` are the whole record's: the gauges' first and
+    last readings, and the seconds between rows. `check` refuses strains that no gauge can give.
+    """
     if gauges:
-        record = gauging.convert(record, gauges, check=True)
-    return readers.average(record, seconds) if seconds else record
+        record = gauging.convert(record, gauges, ends, check=check)
+    if period:
+        record = readers.average(record, period, step)
+    return _with_principal_stresses(record, gauges)
+
+
+def _with_principal_stresses(record: Record, gauges: gauging.Gauges | None) -> Record:
+    return gauging.add_principal_stresses(record, gauges) if gauges else record
 
 
 class _Unready(Exception):
@@ -90,7 +108,7 @@ def _unready() -> Iterator[None]:
 
 def _gather(
     gauges: gauging.Gauges | None,
-    seconds: float | None,
+    period: readers.Period | None,
     sources: list[Source],
     context: ReadContext,
 ) -> Record:
@@ -99,14 +117,17 @@ def _gather(
         for item in sources
         if isinstance(item, Path)
     )
-    if seconds and size > STREAMED_BYTES:
+    if period and size > STREAMED_BYTES:
         with suppress(_Unready):
-            return _stream(gauges, seconds, sources, context.again())
-    return _refine(readers.whole_record(sources, context), gauges, seconds)
+            return _stream(gauges, period, sources, context.again())
+    return refine(readers.whole_record(sources, context), gauges, period)
 
 
 def _stream(
-    gauges: gauging.Gauges | None, seconds: float, sources: list[Source], context: ReadContext
+    gauges: gauging.Gauges | None,
+    period: readers.Period,
+    sources: list[Source],
+    context: ReadContext,
 ) -> Record:
     def prepared(frame: pd.DataFrame, context: ReadContext) -> Record:
         stated = {name: unit for name, unit in context.units.items() if unit}
@@ -131,9 +152,13 @@ def _stream(
         return latest.frame
 
     frame = merging.stream_means(
-        partial(readers.blocks, sources), seconds, change, context, readers.origin_of(sources)
+        partial(readers.blocks, sources), period, change, context, readers.origin_of(sources)
     )
     record = readers.as_record(frame.reindex(columns=latest.channels), sources, context)
-    return Record(
-        record.frame, latest.units, record.notes + latest.notes, record.sources + latest.sources
+    record = replace(
+        record,
+        units=latest.units,
+        notes=record.notes + latest.notes,
+        sources=record.sources + latest.sources,
     )
+    return _with_principal_stresses(record, gauges)

@@ -106,6 +106,3 @@ def orthonormal(vectors: np.ndarray, forces: np.ndarray, sizes: np.ndarray) -> n
     energies, turn = np.linalg.eigh((vectors * scale).T @ (forces * scale))
     keep = energies > 1e-12
     return (vectors * scale) @ (turn[:, keep] / np.sqrt(energies[keep]))
-
-
-Basis = RitzBasis

@@ -16,7 +16,7 @@ from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.errors import InputError
 from kingpost.files import digest
-from kingpost.inference import Checkpoint, Model, mixture, sample_costly, spell
+from kingpost.inference import Checkpoint, CostlyModel, mixture, sample_costly, spell
 from kingpost.inference.costly import TOLERATED_FAILURES
 from kingpost.parallel import Map
 from kingpost.progress import counter
@@ -123,7 +123,7 @@ def fit_classes(
 
 def _fit(study: Study, caller: _Caller, seed: tuple[int, int]) -> Fitted:
     candidate, readings, keys = caller.candidate, caller.readings, study.keys
-    model = Model(partial(caller, False), partial(caller, True), readings.noise)
+    model = CostlyModel(partial(caller, False), partial(caller, True), readings.noise)
     posterior, variances = sample_costly(
         candidate.priors, model, sampler=keys.sampler, particles=keys.particles, seed=seed
     )

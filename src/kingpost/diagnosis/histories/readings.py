@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincc
 
-from kingpost import readers
 from kingpost.diagnosis.study import Study
 from kingpost.inference import Noise, read_marginal
 from kingpost.record import Record
@@ -33,7 +32,7 @@ class Readings:
 def records_of(study: Study) -> list[Record]:
     if not study.keys.data:
         raise study.error("The key 'data' is missing", remedy='Add: data = "record.csv"')
-    return [readers.read_record(each.file, **study.keys.reading) for each in study.keys.data]
+    return [study.read(each) for each in study.keys.data]
 
 
 def readings_of(

@@ -22,7 +22,7 @@ from kingpost.structure import (
     solve_modes,
 )
 from kingpost.structure.reanalysis import Reanalysis
-from kingpost.structure.residual import Basis, complete_basis
+from kingpost.structure.residual import RitzBasis, complete_basis
 
 REPEATED = 0.004
 """Modes within this share of one frequency fix only the plane of their shapes."""
@@ -40,7 +40,7 @@ class PredictedModes:
 
     factors: Factors
     modes: Modes
-    basis: Basis | None
+    basis: RitzBasis | None
     numbers: np.ndarray
     log_frequencies: np.ndarray
     shapes: np.ndarray

@@ -88,8 +88,7 @@ def _expected(
     excitation = np.eye(inside.sum())
     if study.keys.loads:
         loads = load_patterns(structure, study.keys.loads.values())
-        rigid = np.tile(np.eye(6, 3), (len(structure.nodes), 1)) @ loads.ground.T
-        pushes = loads.rows.T - structure.system.momentum(Factors.ones(structure), rigid)
+        pushes = loads.effective_forces(structure, Factors.ones(structure)).T
         excitation = predicted.motions[:, inside].T @ pushes
     return expected_modes(
         frequencies[inside],

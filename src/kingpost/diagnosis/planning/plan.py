@@ -21,6 +21,7 @@ from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.whereabouts import Whereabouts
 from kingpost.parallel import Map
 from kingpost.progress import track
+from kingpost.series.description import with_caveats
 from kingpost.vibration import IdentifiedModes, pooled
 from kingpost.vibration.scatter import with_learned_errors
 from kingpost.words import listed
@@ -96,7 +97,7 @@ def make_plan(
         )
     clusters = _clusters(study, sight)
     findings, advice = _sentences(table, clusters, groups, loss), _advice(sensors, loss)
-    answer = "\n".join([*findings, *assumptions, *advice])
+    answer = with_caveats("\n".join([*findings, *assumptions, *advice]), study.caveats)
     return Plan(answer, table, sensors, groups, assumptions, loss, clusters)
 
 
