@@ -188,3 +188,29 @@ def test_a_posterior_far_in_either_tail_of_its_prior(measured):
     exact = stats.norm.logpdf(measured, 1, np.hypot(0.03, 0.01))
     assert abs(found.log_evidence - exact) < 4 * found.error < 0.2
     assert found.samples["k"].mean() == pytest.approx(1 + 0.9 * (measured - 1), abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("prior", "measured"), [(stats.norm(), -45), (stats.norm(), 45), (stats.truncnorm(-30, 30), 12)]
+)
+def test_a_posterior_beyond_the_reach_of_its_priors_quantiles(prior, measured):
+    found = kingpost.sample(
+        prior, lambda x: problems.log_normal(x, measured, 0.1), vectorized=True, particles=200
+    )
+    exact = stats.norm.logpdf(measured, 0, np.hypot(1, 0.1))
+    assert abs(found.log_evidence - exact) < 4 * found.error < 0.2
+
+
+@pytest.mark.parametrize(
+    ("prior", "log_likelihood", "sampler", "words"),
+    [
+        (UNIT, lambda x: 1e18 * (x[:, 0] - 1), "auto", "'x0' pile up at 1"),
+        (stats.t(3), lambda x: problems.log_normal(x, -1e6, 1e4), "auto", "too far in its prior"),
+        ({"uniform": [1, 2]}, lambda x: 1e18 * (1 - x[:, 0]), "tmcmc", "'x0' pile up at 1"),
+        ({"normal": [0, 1]}, lambda x: problems.log_normal(x, 20, 0.3), "tmcmc", "stalled"),
+        ({"normal": [0, 1]}, lambda x: problems.log_normal(x, -20, 0.3), "tmcmc", "stalled"),
+    ],
+)
+def test_draws_that_are_stuck_are_an_error(prior, log_likelihood, sampler, words):
+    with pytest.raises(InputError, match=words):
+        kingpost.sample(prior, log_likelihood, vectorized=True, sampler=sampler, particles=200)

@@ -169,3 +169,45 @@ def test_joints_with_a_unit_and_a_bare_damping_ratio(beam):
     structure = read_model(**beam(joints="10 kN·m/rad", damping=0.03))
     assert structure.joints[..., 3:] == pytest.approx(1e4)
     assert structure.damping.modal == (0.03,)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"roll (rad)": np.pi / 6},
+        {"Roll [mrad]": 1000 * np.pi / 6},
+        {"roll (°)": 30},
+        {"roll (gon)": 100 / 3},
+        {"up_y (mm)": -500, "up_z (m)": 0.75**0.5},
+    ],
+)
+def test_a_members_orientation_in_any_unit(beam, columns):
+    keys = beam(1)
+    keys["members"][0] |= columns
+    assert read_model(**keys).axes[0, 2] == pytest.approx([0, -0.5, 0.75**0.5])
+
+
+@pytest.mark.parametrize(
+    "heading", ["roll (%)", "roll (mm)", "up_z (deg)", "start_ry (kN/m)", "stress_limit (kN)"]
+)
+def test_a_column_in_a_unit_of_another_kind_is_refused(beam, heading):
+    keys = beam(1)
+    keys["members"][0][heading] = 1
+    with pytest.raises(InputError, match=f"column '{heading.split()[0]}'"):
+        read_model(**keys)
+
+
+@pytest.mark.parametrize(
+    "value", [{"E": "200.000 MPa"}, {"G": "80.769 N/mm^2"}, {"mass_per_length": "1.250 kg/m"}]
+)
+def test_a_point_that_could_mark_thousands_is_refused(beam, value):
+    keys = beam()
+    keys["sections"]["steel"] |= {"density": None, "mass_per_length": 8} | value
+    with pytest.raises(InputError, match="decimals or thousands"):
+        read_model(**keys)
+
+
+def test_a_point_marks_decimals_where_thousands_are_impossible(beam):
+    keys = beam(load_cases={"tip": {"forces": {"N1.z": 1.125}}})
+    keys["sections"]["steel"] |= {"E": "206.843 GPa", "density": "7.850 t/m^3"}
+    assert read_model(**keys).sections["E"] == pytest.approx(206.843e9)

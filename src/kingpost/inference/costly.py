@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kingpost.inference import tempering
+from kingpost.inference.convergence import refuse_piled_up
 from kingpost.inference.mixture import log_sum
 from kingpost.inference.moves import mixture_move, resample
 from kingpost.inference.noise import Noise
@@ -78,6 +79,7 @@ def sample_costly(
         stages.append(stage(prior, state := following))
         if state.exponent == 1:
             break
+    refuse_piled_up(prior, state)
     finished = (
         _approximate_end(first, state, prior, model, runs, exact_sums, random) if runs else None
     )

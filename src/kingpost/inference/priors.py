@@ -1,7 +1,7 @@
 """Priors, and the coordinates in which the sampler moves."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,10 @@ from kingpost.errors import InputError, nearest
 
 Function = Callable[[np.ndarray], np.ndarray]
 
+# A joint prior's gradient is a forward difference. Both values are by judgement.
+_DIFFERENCE_STEP = 1e-6  # in deviations of the prior
+_SCALING_DRAWS = 100  # that measure those deviations
+
 
 @dataclass(frozen=True)
 class Marginal:
@@ -18,13 +22,15 @@ class Marginal:
 
     value: Function
     log_density: Function
+    discrete: bool = False
 
 
 @dataclass(frozen=True)
 class Prior:
     """A density over points (one a row), which `values` turns into the user's parameters.
 
-    `slopes` is the derivative of each value by its own coordinate.
+    `slopes` is the derivative of each value by its own coordinate. The points of a `standardised`
+    prior are normal scores. `discrete` numbers the parameters that take only separate values.
     """
 
     names: tuple[str, ...]
@@ -34,6 +40,7 @@ class Prior:
     values: Function = np.asarray
     slopes: Function = np.ones_like
     standardised: bool = False
+    discrete: tuple[int, ...] = ()
 
 
 def read_prior(description: Any, standardised: bool = True) -> Prior:
@@ -57,10 +64,14 @@ def read_marginal(description: Any, place: str, file: Any = None) -> Marginal:
     if isinstance(description, Marginal):
         return description
     if hasattr(description, "ppf"):
-        density = getattr(description, "logpdf", None) or description.logpmf
-        return _by_quantiles(description.ppf, description.isf, density)
+        if hasattr(description, "logpdf"):
+            return _by_quantiles(description.ppf, description.isf, description.logpdf)
+        marginal = _by_quantiles(description.ppf, description.isf, description.logpmf)
+        return replace(marginal, discrete=True)
     if hasattr(description, "icdf"):
-        return _by_quantiles(description.icdf, description.iccdf, description.logpdf)
+        marginal = _by_quantiles(description.icdf, description.iccdf, description.logpdf)
+        # SciPy gives a discrete variable an infinite density at each of its values.
+        return replace(marginal, discrete=bool(np.isposinf(description.pdf(description.median()))))
     if not isinstance(description, Mapping) or len(description) != 1:
         problem = f"{description!r:.60} is not a prior"
         raise InputError(problem, file=file, place=place, remedy=_EXAMPLE)
@@ -153,9 +164,13 @@ def _independent(
     def slopes(points: np.ndarray) -> np.ndarray:
         return np.exp(log_normal(points) - log_densities(values(points)))
 
+    def unstandardised_draw(random: np.random.Generator, count: int) -> np.ndarray:
+        return values(scores(random, count))
+
+    discrete = tuple(at for at, each in enumerate(marginals) if each.discrete)
     if standardised:
-        return Prior(names, scores, log_density, np.negative, values, slopes, True)
-    return Prior(names, lambda *how: values(scores(*how)), log_density, np.zeros_like)
+        return Prior(names, scores, log_density, np.negative, values, slopes, True, discrete)
+    return Prior(names, unstandardised_draw, log_density, np.zeros_like, discrete=discrete)
 
 
 def _joint(distribution: Any) -> Prior:
@@ -173,5 +188,5 @@ def _joint(distribution: Any) -> Prior:
             np.column_stack([log_density(points + step) - here for step in np.diag(steps)]) / steps
         )
 
-    steps = 1e-6 * draw(np.random.default_rng(0), 100).std(axis=0)
+    steps = _DIFFERENCE_STEP * draw(np.random.default_rng(0), _SCALING_DRAWS).std(axis=0)
     return Prior(tuple(f"x{number}" for number in range(len(steps))), draw, log_density, gradient)

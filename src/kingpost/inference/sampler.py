@@ -10,6 +10,12 @@ import pandas as pd
 
 from kingpost.errors import InputError, nearest
 from kingpost.inference import tempering
+from kingpost.inference.convergence import (
+    PiledUpError,
+    refuse_piled_up,
+    refuse_stalled,
+    refuse_unreached,
+)
 from kingpost.inference.mixture import blend, fit
 from kingpost.inference.moves import Move, mixture_move, published_move, resample
 from kingpost.inference.path import TemperingPath
@@ -20,8 +26,31 @@ from kingpost.parallel import Map, by_rows
 from kingpost.progress import track
 
 MOST_PARAMETERS = 500
+MOST_PARTICLES = 1_000_000
+
+# The number of particles. By judgement, as are all the values below.
+_USUAL_PARTICLES, _USUAL_PER_PARAMETER = 1000, 40
+_FEWEST_PARTICLES, _FEWEST_PER_PARAMETER = 50, 5
+_ROWS_PER_CALL = 1000  # of a vectorized likelihood
+
+# A second run, for a posterior with a small mode.
+_SMALL_MODE = 0.05  # its share of the particles
+_SEPARATE = 0.99  # the mean membership of a component that overlaps no other
+_RERUN_FACTOR = 4  # on the particles
+
+# The importance sampling that measures the evidence.
+CONFIRMING_FACTOR = 4  # its draws, over the particles
+_ATTEMPTS = 3
+_CLOSE_SHARE, _WIDENED_SHARE, _PRIOR_SHARE = 0.86, 0.12, 0.02  # of its mixture
+_WIDENING = 2.0
+_DRAWS_PER_EFFECTIVE = 10  # at most, for the mean
+_DRAWS_PER_VARIANCE_CARRIER, _ENOUGH_VARIANCE_CARRIERS = 20, 50
+# Weights are skewed, so their scatter in one run is more often too small than too large.
 MARGIN = 1.25
-"""Weights are skewed, so their scatter in one run is more often too small than too large."""
+# Poor mixing leaves a bias that families do not show. The change between rounds shows part of it,
+# and on curved ridges with known evidence the rest is about this many times the families' error.
+_POOR_MIXING_MARGIN = 2
+
 FLAT = "The likelihood is flat: the data say nothing about these parameters."
 PUBLISHED = (
     "TMCMC as published tends to understate the evidence by more than its stated error; "
@@ -77,43 +106,69 @@ def sample(
     if sampler not in ("auto", "tmcmc"):
         remedy = nearest(sampler, ("auto", "tmcmc"))
         raise InputError(f"There is no sampler '{sampler}'", remedy=remedy)
-    published, calls = sampler == "tmcmc", []
-    prior = read_prior(prior, standardised=not published)
-    block = partial(_evaluate, log_likelihood, gradient, vectorized)
+    block, calls = partial(_evaluate, log_likelihood, gradient, vectorized), []
 
     def counted(values: np.ndarray) -> np.ndarray:
         calls.append(len(values))
-        return by_rows(run, block, values, 1000 if vectorized else None)
+        return by_rows(run, block, values, _ROWS_PER_CALL if vectorized else None)
 
-    path = TemperingPath(prior, counted, prior, bool(gradient))
-    random = np.random.default_rng(seed)
-    count = particle_count(prior, particles)
+    def path(standardised: bool) -> TemperingPath:
+        read = read_prior(prior, standardised)
+        return TemperingPath(read, counted, read, bool(gradient))
+
+    published, random = sampler == "tmcmc", np.random.default_rng(seed)
+    scored, unscored = path(standardised=True), path(standardised=False)
+    try:
+        found = _temper(unscored if published else scored, scored, published, particles, random)
+    except PiledUpError:
+        if published or not scored.prior.standardised or scored.prior.discrete:
+            raise
+        # A prior's density stays exact much further into its tails than its quantiles do.
+        found = _temper(unscored, scored, published, particles, random)
+    return replace(found, calls=sum(calls))
+
+
+def _temper(
+    path: TemperingPath,
+    scored: TemperingPath,
+    published: bool,
+    particles: int | None,
+    random: np.random.Generator,
+) -> Posterior:
+    """One run along `path`: TMCMC if `published`, and else the default sampler.
+
+    `scored` is the same path in normal scores, in which the prior's tails are probed.
+    """
+    prior, count = path.prior, particle_count(path.prior, particles)
     first = tempering.start(path, count, random)
     if np.ptp(first.particles.log_ratio) == 0:
-        level, only = (
-            float(first.particles.log_ratio[0]),
-            stage(prior, replace(first, exponent=1.0)),
-        )
-        return Posterior(draws(prior, first, random), level, 0.0, (only,), (FLAT,), sum(calls))
+        level = float(first.particles.log_ratio[0])
+        only = stage(prior, replace(first, exponent=1.0))
+        return Posterior(draws(prior, first, random), level, 0.0, (only,), (FLAT,))
     move = published_move if published else mixture_move
     last, error, stages = _descend(first, path, move, random)
+    if len(stages) == 1:
+        refuse_unreached(scored, prior.values(first.particles.points), first.particles.log_ratio)
     if published:
-        samples = draws(prior, last, random)
-        return Posterior(samples, last.log_mass, error, stages, (PUBLISHED,), sum(calls))
+        refuse_stalled(last)
+        return Posterior(draws(prior, last, random), last.log_mass, error, stages, (PUBLISHED,))
     if particles is None and _has_small_mode(last):
         # Where one mode survived on a handful of particles, another may not have.
-        last, _, stages = _descend(tempering.start(path, 4 * count, random), path, move, random)
-    found = confirm(path, first, last, max(4 * count, 2 * last.count), random)
-    return replace(found, stages=stages, calls=sum(calls))
+        larger = tempering.start(path, _RERUN_FACTOR * count, random)
+        last, _, stages = _descend(larger, path, move, random)
+    found = confirm(path, first, last, max(CONFIRMING_FACTOR * count, 2 * last.count), random)
+    return replace(found, stages=stages)
 
 
 def _descend(
     state: Population, path: TemperingPath, move: Move, random: np.random.Generator
 ) -> tuple[Population, float, tuple[Stage, ...]]:
+    """The particles at the posterior, the error of their log mass, and the stages on the way."""
     stages = []
     for last, info in track(tempering.run(state, path, move, random), "Stages"):
         stages.append(stage(path.prior, last))
         error = info.error
+    refuse_piled_up(path.prior, last)
     return last, error, tuple(stages)
 
 
@@ -121,8 +176,8 @@ def _has_small_mode(state: Population) -> bool:
     points = state.particles.points
     memberships = fit(points).memberships(points)
     sizes = memberships.sum(axis=1)
-    apart = (memberships**2).sum(axis=1) > 0.99 * sizes
-    return bool((apart & (sizes < 0.05 * len(points))).any())
+    apart = (memberships**2).sum(axis=1) > _SEPARATE * sizes
+    return bool((apart & (sizes < _SMALL_MODE * len(points))).any())
 
 
 def particle_count(prior: Prior, asked: int | None) -> int:
@@ -130,10 +185,10 @@ def particle_count(prior: Prior, asked: int | None) -> int:
     if size > MOST_PARAMETERS:
         problem = f"The prior has {size:,} parameters"
         raise InputError(problem, remedy=f"The sampler takes up to {MOST_PARAMETERS}")
-    fewest = max(50, 5 * size)
-    if asked is not None and not fewest <= asked <= 1_000_000:
-        raise InputError(f"particles is {asked}", remedy=f"Give {fewest} to 1,000,000")
-    return int(asked or max(1000, 40 * size))
+    fewest = max(_FEWEST_PARTICLES, _FEWEST_PER_PARAMETER * size)
+    if asked is not None and not fewest <= asked <= MOST_PARTICLES:
+        raise InputError(f"particles is {asked}", remedy=f"Give {fewest} to {MOST_PARTICLES:,}")
+    return int(asked or max(_USUAL_PARTICLES, _USUAL_PER_PARAMETER * size))
 
 
 def confirm(
@@ -154,32 +209,37 @@ def confirm(
         path = replace(path, prior=change.prior)
         wide, near = change.shares(wide), change.shares(near)
     broad = fit(wide)
-    for attempt in range(3):
+    for attempt in range(_ATTEMPTS):
         close = fit(near)
         level = replace(close, shares=np.sqrt(close.shares) / np.sqrt(close.shares).sum())
-        base = blend([(0.86, close, 1.0), (0.12, level, 2.0), (0.02, broad, 1.0)])
+        base = blend(
+            [
+                (_CLOSE_SHARE, close, 1.0),
+                (_WIDENED_SHARE, level, _WIDENING),
+                (_PRIOR_SHARE, broad, 1.0),
+            ]
+        )
         path = replace(path, base=base)
         state = tempering.start(path, count, random)
         weights, log_evidence, error = tempering.weigh(state, 1.0)
-        if _trusty(weights):
+        if _even_enough(weights):
             picked = state.particles.take(resample(weights, count, random))
             samples = draws(path.prior, replace(state, particles=picked), random)
             return Posterior(samples, log_evidence, MARGIN * error)
-        if attempt < 2:
+        if attempt < _ATTEMPTS - 1:
             earlier = last.log_mass
             *_, (last, info) = tempering.run(state, path, mixture_move, random)
             near = last.particles.points
-    # Poor mixing leaves a bias that families do not show. The change between rounds shows part of
-    # it, and on curved ridges with known evidence the rest is about twice the families' error.
-    error = float(np.hypot(2 * info.error, last.log_mass - earlier))
+    error = float(np.hypot(_POOR_MIXING_MARGIN * info.error, last.log_mass - earlier))
     return Posterior(draws(path.prior, last, random), last.log_mass, error, notes=(ROUGH,))
 
 
-def _trusty(weights: np.ndarray) -> bool:
+def _even_enough(weights: np.ndarray) -> bool:
     """Whether enough draws share the mass, and enough share its variance (Owen 2013, 9.3)."""
     squares, count = weights**2, len(weights)
-    sharing_variance = squares.sum() ** 2 / (squares @ squares)
-    return bool(1 / squares.sum() > count / 10 and sharing_variance > min(50, count / 20))
+    effective, carriers = 1 / squares.sum(), squares.sum() ** 2 / (squares @ squares)
+    needed = min(_ENOUGH_VARIANCE_CARRIERS, count / _DRAWS_PER_VARIANCE_CARRIER)
+    return bool(effective > count / _DRAWS_PER_EFFECTIVE and carriers > needed)
 
 
 def stage(prior: Prior, state: Population) -> Stage:
@@ -209,8 +269,8 @@ def _evaluate(
         levels, slopes = results if vectorized else zip(*results, strict=True)
         return np.column_stack([np.reshape(levels, count), np.reshape(slopes, (count, size))])
     except (TypeError, ValueError) as error:
-        wanted = "one number" + f" and a gradient of {size}" * bool(gradient)
+        wanted = f"one number and a gradient of {size}" if gradient else "one number"
         raise InputError(
             f"The log likelihood returned something else than {wanted} for each point",
-            remedy="Sum over the data" + ", with one row a point" * vectorized,
+            remedy="Sum over the data, with one row a point" if vectorized else "Sum over the data",
         ) from error

@@ -13,7 +13,8 @@ from kingpost import tables
 from kingpost.errors import InputError, nearest
 from kingpost.structure.model import AXES, find
 from kingpost.structure.schema import JOINT_WORDS, Units
-from kingpost.units import convert
+from kingpost.tables.cells import readings
+from kingpost.units import canonical, convert, is_unit
 
 # Each SI unit as powers of the model's length, force and mass.
 _POWERS = {
@@ -31,8 +32,15 @@ _POWERS = {
     "kg/m^3": (-3, 0, 1),
     "kg*m^2": (2, 0, 1),
 }
+# "7.850" has two readings, unless the larger is past these: the modulus of diamond, the density of
+# osmium and, by judgement, the size of a section.
+_LARGEST = {"Pa": 1.2e12, "kg/m^3": 22_600.0, "m": 30.0, "m^2": 900.0}
+_NUMBER_AND_UNIT = re.compile(r"\s*([+-]?\d*\.?\d+(?:[eE][+-]?\d+)?)\s*([^\d,].*)?")
+# Pint takes any pure number for radians, so an angle is known by its unit's own name.
+_ANGLE = re.compile(r"(m|milli|[uμ]|micro)?rad(ian)?s?|degree|gon|grad|arc(min|sec)|turn|rev")
 STIFFNESS_UNITS = 3 * ("N/m",) + 3 * ("N*m",)
 _REMARKS = ("note", "notes", "comment", "comments", "description")
+_NAME_COLUMNS = ("node", "member", "spring", "start", "end", "fixed")
 _SUPPORT_WORDS = dict.fromkeys(("all", "fixed", "clamped"), "xyzrxryrz") | {"pinned": "xyz"}
 _SUPPORT_WORDS |= dict.fromkeys(("free", "none", "-", "0"), "") | {f"u{x}": x for x in "xyz"}
 # Headings as other programs write them.
@@ -64,13 +72,34 @@ class Scale:
 
     def __call__(self, value: float | str | None, unit: str) -> float:
         """A number in the model's units, or text such as "210 GPa"; NaN for None."""
+        if value is None:
+            return np.nan
         if not isinstance(value, str):
-            return np.nan if value is None else value * np.prod(np.power(self.bases, _POWERS[unit]))
-        form = r"\s*([+-]?\d*\.?\d+(?:[eE][+-]?\d+)?)\s*([^\d,].*)?"
-        if not (match := re.fullmatch(form, value)):
+            return value * np.prod(np.power(self.bases, _POWERS[unit]))
+        if not (match := _NUMBER_AND_UNIT.fullmatch(value)):
             raise InputError(f"'{value}' is not a number", remedy='Write it as 2e11 or "200 GPa"')
-        number = float(match[1])
-        return convert(number, match[2], unit) if match[2] else self(number, unit)
+        digits, stated = match.groups()
+
+        def in_si(number: float) -> float:
+            return convert(number, stated, unit) if stated else self(number, unit)
+
+        number, grouped = float(digits), readings(digits)[1]
+        if grouped not in (None, number) and abs(in_si(1000 * number)) <= _LARGEST.get(
+            unit, np.inf
+        ):
+            raise InputError(
+                f"The point in '{value}' could mark decimals or thousands",
+                remedy=f"Write {digits}0 for {number:g}, or else {grouped:.0f}",
+            )
+        return in_si(number)
+
+
+def _is_length(unit: str) -> bool:
+    try:
+        convert(1.0, unit, "m")
+    except InputError:
+        return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -95,6 +124,13 @@ class Sheet:
         if not good.all():
             raise self.error(int(good.argmin()), problem, remedy)
 
+    def stated_unit(self, column: str) -> str:
+        return self.table.attrs.get("units", {}).get(column, "")
+
+    def unit_error(self, column: str, wanted: str, remedy: str) -> InputError:
+        problem = f"The column '{column}' is in '{self.stated_unit(column)}', but holds {wanted}"
+        return InputError(problem, file=self.file, place=self.title, remedy=remedy)
+
     def text(self, column: str, default: str | None = None) -> list[str]:
         cells = self.table[column].tolist() if column in self.table else [""] * len(self)
         if default is not None:
@@ -106,9 +142,21 @@ class Sheet:
     def numbers(self, column: str, unit: str, default: float | None = None) -> np.ndarray:
         if column not in self.table and default is not None:
             return np.full(len(self), default)
-        values = tables.numbers(self.table, column, self.file, default=default, unit=unit or None)
-        stated = self.table.attrs.get("units", {}).get(column)
-        return values if stated else values * self.scale(1.0, unit)
+        values = tables.numbers(self.table, column, self.file, default=default, unit=unit)
+        return values if self.stated_unit(column) else values * self.scale(1.0, unit)
+
+    def angles(self, column: str) -> np.ndarray:
+        """In radians, from degrees unless the heading states another unit; 0 where empty."""
+        stated = self.stated_unit(column)
+        if stated and not _ANGLE.fullmatch(canonical(stated).lower()):
+            raise self.unit_error(column, "angles", "Give them in deg or rad")
+        return np.radians(tables.numbers(self.table, column, self.file, default=0.0, unit="deg"))
+
+    def directions(self, columns: Sequence[str]) -> np.ndarray:
+        """[row, 3]: vectors of any length, whose components may be stated as lengths."""
+        if any(map(self.stated_unit, columns)):
+            return np.column_stack([self.numbers(column, "m", 0.0) for column in columns])
+        return np.column_stack([self.numbers(column, "", 0.0) for column in columns])
 
     def amounts(self, column: str, unit: str, default: float = 0.0) -> np.ndarray:
         values = self.numbers(column, unit, default)
@@ -170,6 +218,9 @@ def read_sheet(
             remedy = f"{nearest(name, columns)} Remarks go in a column called 'note'"
             raise InputError(f"Unknown column '{name}'", file=file, place=title, remedy=remedy)
     sheet = Sheet(table, file, title, scale)
+    for column in _NAME_COLUMNS:
+        if is_unit(stated := sheet.stated_unit(column)) and _is_length(stated):
+            raise sheet.unit_error(column, "names", "Take the unit out of its heading")
     marked = np.array([name.startswith("#") for name in sheet.text(columns[0], "")], bool)
     remedy = "Put a blank after the # to leave the row out, or rename it"
     sheet.require(~marked | marked.all(), "This row could be a comment", remedy)

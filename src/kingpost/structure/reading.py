@@ -157,14 +157,14 @@ def _oriented(sheet: Sheet, along: np.ndarray, plane: str | None) -> np.ndarray:
     axes = local_axes(along, _vectors(sheet, _UP, usual))
     remedy = "Make up_x, up_y and up_z point across it"
     sheet.require(np.isfinite(axes).all(axis=(1, 2)), "'up' lies along the member", remedy)
-    roll = np.radians(sheet.numbers("roll", "", 0.0))[:, None]
+    roll = sheet.angles("roll")[:, None]
     x, y, z = axes.swapaxes(0, 1)
     cosine, sine = np.cos(roll), np.sin(roll)
     return np.stack([x, cosine * y + sine * z, cosine * z - sine * y], axis=1)
 
 
 def _vectors(sheet: Sheet, columns: tuple[str, ...], usual: np.ndarray) -> np.ndarray:
-    stated = np.column_stack([sheet.numbers(column, "", 0.0) for column in columns])
+    stated = sheet.directions(columns)
     return np.where(stated.any(axis=1, keepdims=True), stated, usual)
 
 
@@ -261,7 +261,8 @@ def _load_case(
             for tail, size in value.items() if isinstance(value, Mapping) else [(None, value)]:
                 point = check(Sensor, f"{key}.{tail}" if tail else key)  # type: ignore[arg-type]
                 along = direction_vector(str(point.direction))
-                amount = scale(str(size), "N*m" if along[3:].any() else "N")
+                written = size if isinstance(size, float) and np.isfinite(size) else str(size)
+                amount = scale(written, "N*m" if along[3:].any() else "N")
                 forces[find(point.node, nodes, "node", None)] += amount * along
         if not forces.any() and not gravity.any():
             raise InputError("The load case is empty", remedy="Give it 'forces' or 'gravity'")

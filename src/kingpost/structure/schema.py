@@ -3,7 +3,14 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    StringConstraints,
+    model_validator,
+)
 
 from kingpost.settings import Settings, lowered
 
@@ -24,12 +31,13 @@ Joint = Annotated[NonNegativeFloat | str, BeforeValidator(_joint)]
 Ratio = Annotated[float, Field(ge=0, lt=1)]
 # A number in the model's units, or text with its own, such as "210 GPa".
 Amount = PositiveFloat | str
+Unit = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Units(Settings):
-    length: str
-    force: str
-    mass: str
+    length: Unit
+    force: Unit
+    mass: Unit
 
 
 class Pipe(Settings):
