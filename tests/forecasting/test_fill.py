@@ -51,7 +51,7 @@ def test_the_smoother_matches_dense_algebra(seed):
     )
     covariance = np.tensordot(variances, terms, 1)
     weights = np.linalg.solve(covariance[seen][:, seen], covariance[seen][:, ~seen]).T
-    process = smoother.Process(np.array([[5, 0, 0], [3, 0, 1], [40, 0.25, 0]]), variances)
+    process = smoother.Smoother(np.array([[5, 0, 0], [3, 0, 1], [40, 0.25, 0]]), variances)
     mean, sd = process.smooth(times, columns, seen)
     assert mean[~seen] == pytest.approx(weights @ columns[seen], abs=1e-8)
     assert sd[~seen] ** 2 == pytest.approx(

@@ -1,9 +1,9 @@
-"""Fill a channel's gaps, by rehearsing on stretches of it that were measured.
+"""Fill a channel's gaps from both sides and from its neighbours.
 
-A smoother bridges each gap from both sides. It makes errors on the neighbours too, where they can
-be seen, and a regression on those corrects its error on this channel. The regression is learned on
-made-up gaps of about the same length, and its misses on gaps that it did not learn from set the
-intervals.
+A smoother bridges each gap. It makes errors on the neighbours too, where they can be seen, and a
+regression on those corrects its error on this channel. The regression is learned on trial gaps:
+measured stretches of about the same length, hidden for the purpose. Its cross-validated misses
+set the intervals.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,16 +12,31 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import median_filter
-from scipy.signal import lfilter
 
 from kingpost.forecasting.gaps import smoother
-from kingpost.forecasting.gaps.correction import Trial, correct
+from kingpost.forecasting.gaps.correction import GapErrors, correct
 from kingpost.parallel import Map
+from kingpost.series import causes, neighbours, screening
 
+# All values in this file are set by judgement.
 FEWEST_READINGS = 12
-_NEIGHBOURS, _NEIGHBOURS_IN_SHORT_GAPS, _SHORT = 12, 4, 3
-_MEMORIES = (0, 2, 16)  # in rows
+_SHORT = 3  # rows, up to which a gap is short
+_LONGEST_SLACK = 1.01  # so that jitter does not make a gap too long
+# Neighbours.
+_NEIGHBOURS, _NEIGHBOURS_IN_SHORT_GAPS = 12, 4
+_LIKENESS_SPANS = (2, 8, 64)  # rows over which changes are compared
+_TIME_CONSTANTS = (2.5, 16.5)  # rows, of a neighbour's delayed copies
+_FEATURES = len(_TIME_CONSTANTS) + 2  # with the neighbour itself, and a curve of it
+_HOLE_ROWS, _HOLES_A_GAP = 3, 5  # a neighbour's hole is bridged up to 3 rows and a fifth of the gap
+_FIRST_FIT_SPAN, _FIRST_FIT_RIDGE = 12, 0.1  # rows, and the penalty: see `_unexplained`
+# Trial gaps.
+_LENGTH_RATIO = 2.5  # between one length and the next
+_FEWEST_STRETCHES = 6  # into which the longest divides the readings
+_HIDE_ONE_IN, _HIDE_ONE_SHORT_IN = 3, 7
+_ENOUGH_TRIALS = 600
+_TESTED_UP_TO = 2  # times the length of its trials, beyond which a gap's interval is widened
+# A gap holds a step if its sides differ by this many times this quantile of such differences.
+_STEP_TIMES, _STEP_QUANTILE = 2, 0.95
 
 
 @dataclass(frozen=True)
@@ -32,17 +47,17 @@ class Filling:
     values: np.ndarray
     half: np.ndarray
     neighbours: tuple[str, ...] = ()
-    untested: bool = False  # some gap is far longer than any that could be rehearsed
+    untested: bool = False  # some gap is far longer than any that could be tried
 
 
 @dataclass(frozen=True)
 class _Gaps:
-    """All their rows; then each one's length, the length rehearsed, and the neighbours read."""
+    """The gaps of one channel that are to be filled."""
 
-    rows: np.ndarray
-    lengths: np.ndarray
-    classes: np.ndarray
-    usable: np.ndarray
+    rows: np.ndarray  # of all the gaps, in order
+    lengths: np.ndarray  # of each gap
+    trial_lengths: np.ndarray  # of the trial gaps that stand for it
+    usable: np.ndarray  # [gap, neighbour]: whether the neighbour was read during it
 
 
 def fill(
@@ -62,9 +77,10 @@ def fill(
 
     def task(name: str) -> tuple[pd.Series, dict[str, pd.Series]]:
         column = table.columns.get_loc(name)
+        # A neighbour is of use only as far as it was read during this channel's gaps.
         worth = likeness[column] * np.sqrt(present[~present[:, column]].sum(axis=0))
-        best = np.argsort(-worth, kind="stable")[:_NEIGHBOURS]
-        return table[name], {other: table[other] for other in table.columns[best[worth[best] > 0]]}
+        best = neighbours.strongest(worth, worth > 0, _NEIGHBOURS)
+        return table[name], {other: table[other] for other in table.columns[best]}
 
     return map_(partial(_fill_channel, seconds, step, level, longest), map(task, channels))
 
@@ -77,11 +93,8 @@ def runs(marked: np.ndarray) -> np.ndarray:
 def _likeness(table: pd.DataFrame) -> np.ndarray:
     """How closely each pair of channels change together, over short times or long."""
     values, likeness = table.interpolate().to_numpy(), np.zeros((table.shape[1],) * 2)
-    for lag in (2, 8, 64):
-        changes = np.nan_to_num(values[lag:] - values[:-lag])
-        changes = np.sign(changes) * np.sqrt(abs(changes))  # so that a spike decides nothing
-        changes /= np.linalg.norm(changes, axis=0) + 1e-300
-        likeness += (changes.T @ changes) ** 2
+    for span in _LIKENESS_SPANS:
+        likeness += neighbours.correlations(neighbours.clipped_changes(values, span)) ** 2
     return likeness
 
 
@@ -97,7 +110,7 @@ def _fill_channel(
     gaps = _find_gaps(seconds, np.isfinite(values), present, longest)
     if gaps is None:
         return Filling(np.empty(0, int), np.empty(0), np.empty(0))
-    seen = _without_spikes(values)
+    seen = np.isfinite(values) & ~screening.find_spikes(values)
     if np.ptp(values[seen]) == 0:
         return Filling(
             gaps.rows, np.full(len(gaps.rows), values[seen][0]), np.zeros(len(gaps.rows))
@@ -111,8 +124,10 @@ def _fill_channel(
         corrected, narrower = bridge(np.hstack([own, _features(others)]), present)
         helped = narrower < half
         mean, half = np.where(helped, corrected, mean), np.minimum(half, narrower)
-    # A gap beyond those rehearsed gets more room than the smoother alone would give it.
-    beyond = np.repeat(np.maximum(gaps.lengths / gaps.classes / 2, 1), gaps.lengths)
+    # A gap far longer than its trials gets more room than the smoother alone would give it.
+    beyond = np.repeat(
+        np.maximum(gaps.lengths / gaps.trial_lengths / _TESTED_UP_TO, 1), gaps.lengths
+    )
     names = others.columns[np.repeat(gaps.usable, gaps.lengths, axis=0)[helped].any(axis=0)]
     return Filling(
         gaps.rows,
@@ -124,14 +139,14 @@ def _fill_channel(
 
 
 def _room_for_steps(values: np.ndarray, gaps: _Gaps) -> np.ndarray:
-    """Where a gap's two sides differ as never elsewhere, the step may lie anywhere within it."""
+    """What to add to each row's half-width: the size of a step that lies anywhere in its gap."""
     ends = gaps.rows[gaps.lengths.cumsum() - 1] + 1
     jumps = np.nan_to_num(abs(values[ends] - values[ends - gaps.lengths - 1]))
     for length in np.unique(gaps.lengths):
         changes = abs(values[length + 1 :] - values[: -length - 1])
         changes = changes[np.isfinite(changes)]
-        usual = np.quantile(changes, 0.95) if len(changes) >= FEWEST_READINGS else np.inf
-        jumps[(gaps.lengths == length) & (jumps <= 2 * usual)] = 0
+        usual = np.quantile(changes, _STEP_QUANTILE) if len(changes) >= FEWEST_READINGS else np.inf
+        jumps[(gaps.lengths == length) & (jumps <= _STEP_TIMES * usual)] = 0
     return np.repeat(jumps, gaps.lengths)
 
 
@@ -143,51 +158,46 @@ def _find_gaps(
         return None
     first, end = readings[:-1] + 1, readings[1:]
     covered = len(readings) * np.median(np.diff(readings))
-    allowed = (
-        end - first <= covered
-        if longest is None
-        else seconds[end - 1] - seconds[first - 1] <= 1.01 * longest
-    )
-    first, end = first[allowed & (end > first)], end[allowed & (end > first)]
-    if not len(lengths := end - first):
+    if longest is None:
+        allowed = end - first <= covered
+    else:
+        allowed = seconds[end - 1] - seconds[first - 1] <= _LONGEST_SLACK * longest
+    wanted = allowed & (end > first)
+    if not wanted.any():
         return None
-    rungs = 2.5 ** np.rint(np.log(lengths) / np.log(2.5))
-    classes = np.minimum(np.rint(rungs), min(covered, np.ptp(readings)) // 6).astype(int)
+    first, end = first[wanted], end[wanted]
+    lengths = end - first
+    rounded = _LENGTH_RATIO ** np.rint(np.log(lengths) / np.log(_LENGTH_RATIO))
+    longest_trial = min(covered, np.ptp(readings)) // _FEWEST_STRETCHES
+    trial_lengths = np.minimum(np.rint(rounded), longest_trial).astype(int)
     usable = np.zeros((len(lengths), present.shape[1]), bool)
-    for length in np.unique(classes):
-        own = classes == length
-        lost = np.pad(~_sound(present, length), ((1, 0), (0, 0))).cumsum(axis=0)
+    for length in np.unique(trial_lengths):
+        own = trial_lengths == length
+        lost = np.pad(~_covered(present, length), ((1, 0), (0, 0))).cumsum(axis=0)
         usable[own] = lost[end[own]] == lost[first[own]]
     # Short gaps are many, and each set of neighbours costs a regression, so they ask the best few.
-    usable[classes <= _SHORT, _NEIGHBOURS_IN_SHORT_GAPS:] = False
+    usable[trial_lengths <= _SHORT, _NEIGHBOURS_IN_SHORT_GAPS:] = False
     rows = np.repeat(end - lengths.cumsum(), lengths) + np.arange(lengths.sum())
-    return _Gaps(rows, lengths, classes, usable)
+    return _Gaps(rows, lengths, trial_lengths, usable)
 
 
-def _sound(present: np.ndarray, length: int) -> np.ndarray:
+def _covered(present: np.ndarray, length: int) -> np.ndarray:
     """Where each neighbour is read, or is in a hole that is short beside a gap of this length."""
-    sound = present.copy()
-    for column in sound.T:
+    covered = present.copy()
+    for column in covered.T:
         holes = np.diff(runs(~column)).ravel()
-        column[~column] = np.repeat(holes <= min(3, length // 5), holes)
-    return sound
-
-
-def _without_spikes(values: np.ndarray) -> np.ndarray:
-    trusted = np.isfinite(values)
-    readings = values[trusted]
-    departure = abs(readings - median_filter(readings, 5, mode="mirror"))
-    trusted[trusted] = departure <= (6 * np.quantile(abs(np.diff(readings)), 0.9) or np.inf)
-    return trusted
+        column[~column] = np.repeat(holes <= min(_HOLE_ROWS, length // _HOLES_A_GAP), holes)
+    return covered
 
 
 def _features(others: pd.DataFrame) -> np.ndarray:
-    """Each neighbour with fading memories, since heat takes time to act, and with a bend."""
+    """For each neighbour in turn: its standardised readings, delayed copies, and a curve."""
     values = others.interpolate(limit_direction="both").to_numpy()
     values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
-    shares = [memory / (1 + memory) for memory in _MEMORIES]
-    faded = [lfilter([1 - share], [1, -share], values - values[0], axis=0) for share in shares]
-    return np.stack([*faded, np.hypot(1, values)], axis=2).reshape(len(values), -1)
+    copies = [values, *(causes.lag_rows(values, constant) for constant in _TIME_CONSTANTS)]
+    # A hyperbola bends like a square about the mean, but does not magnify extremes.
+    features = [*(copy - values[0] for copy in copies), np.hypot(1, values)]
+    return np.stack(features, axis=2).reshape(len(values), -1)
 
 
 def _bridge(
@@ -200,51 +210,55 @@ def _bridge(
     present: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The first column's values and half-widths in the gaps; infinite where no neighbour serves."""
-    process = smoother.fit(seconds[seen], _unexplained(columns[seen]), step)
-    smoothed, sd = process.smooth(seconds, columns, seen)
-    real = Trial(gaps.rows, (columns - smoothed)[gaps.rows], sd[gaps.rows])
+    fitted = smoother.fit(seconds[seen], _unexplained(columns[seen]), step)
+    smoothed, sd = fitted.smooth(seconds, columns, seen)
+    real = GapErrors(gaps.rows, (columns - smoothed)[gaps.rows], sd[gaps.rows])
     mean, half = smoothed[gaps.rows, 0], np.full(len(gaps.rows), np.inf)
     usable = gaps.usable[:, : present.shape[1]]
     served = usable.any(axis=1) | (columns.shape[1] == 1)
-    for length in np.unique(gaps.classes[served]):
-        rehearsed = _rehearse(process, seconds, columns, seen, length)
-        alike = served & (gaps.classes == length)
-        sound = _sound(present, length)[rehearsed.rows]
+    for length in np.unique(gaps.trial_lengths[served]):
+        trial = _trial_errors(fitted, seconds, columns, seen, length)
+        alike = served & (gaps.trial_lengths == length)
+        covered = _covered(present, length)[trial.rows]
         for pattern in np.unique(usable[alike], axis=0):
             own = np.repeat(alike & (usable == pattern).all(axis=1), gaps.lengths)
-            used = np.append(True, np.repeat(pattern, len(_MEMORIES) + 1))
-            trials = rehearsed.part(sound[:, pattern].all(axis=1), used), real.part(own, used)
-            shift, half[own] = correct(*trials, level, length)
+            used = np.append(True, np.repeat(pattern, _FEATURES))
+            comparable = trial.part(covered[:, pattern].all(axis=1), used)
+            shift, half[own] = correct(comparable, real.part(own, used), level, length)
             mean[own] += shift
     return mean, half
 
 
 def _unexplained(columns: np.ndarray) -> np.ndarray:
-    """What the features leave of the first column, for the smoother to be fitted to."""
-    lag = min(12, len(columns) // 4)
-    changes = columns[lag:] - columns[:-lag]
+    """What a ridge regression on changes leaves of the first column, standardised.
+
+    The smoother is fitted to this, since the neighbours will correct the rest.
+    """
+    span = min(_FIRST_FIT_SPAN, len(columns) // 4)
+    changes = columns[span:] - columns[:-span]
     gram = changes.T @ changes
-    ridge = np.diag(np.diag(gram)[1:] * len(gram) / len(changes) / 10 + 1e-12)
+    ridge = np.diag(np.diag(gram)[1:] * len(gram) / len(changes) * _FIRST_FIT_RIDGE + 1e-12)
     rest = columns[:, 0] - columns[:, 1:] @ np.linalg.solve(gram[1:, 1:] + ridge, gram[1:, 0])
     return (rest - rest.mean()) / (rest.std() + 1e-12)
 
 
-def _rehearse(
-    process: smoother.Process,
+def _trial_errors(
+    fitted: smoother.Smoother,
     seconds: np.ndarray,
     columns: np.ndarray,
     seen: np.ndarray,
     length: int,
-) -> Trial:
-    """Hide one stretch of this length in every few, in turn, until there are enough of them."""
-    turns, parts = 3 if length > _SHORT else 7, []
+) -> GapErrors:
+    """The smoother's errors in trial gaps. One stretch in every few is hidden at a time."""
+    turns = _HIDE_ONE_IN if length > _SHORT else _HIDE_ONE_SHORT_IN
+    parts = []
     inside = np.flatnonzero(seen)[1:-1]
     phases = inside // length % turns
-    for phase in np.unique(phases)[: 1 + 600 * turns * length // len(inside)]:
+    for phase in np.unique(phases)[: 1 + _ENOUGH_TRIALS * turns * length // len(inside)]:
         hidden, shown = inside[phases == phase], seen.copy()
         shown[hidden] = False
-        mean, sd = process.smooth(seconds, columns, shown)
+        mean, sd = fitted.smooth(seconds, columns, shown)
         parts.append((hidden, columns[hidden] - mean[hidden], sd[hidden]))
     rows, errors, sd = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(rows)
-    return Trial(rows[order], errors[order], sd[order])
+    return GapErrors(rows[order], errors[order], sd[order])
