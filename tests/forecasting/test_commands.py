@@ -133,7 +133,8 @@ def test_a_limit_passed_between_the_horizons_counts():
         (1, "500", [np.nan, 500], 0),
         (1, "5", [np.nan, 5], 1),
         (-1, "-500", [-500, np.nan], 0),
-        (-1, "-5", [np.nan, -5], 0),
+        (-1, "-5", [-5, np.nan], 1),
+        (-1, ":-5", [np.nan, -5], 0),
         (1, ["stress=500:", "900"], [500, 900], 1),
         (1, {"stress": (None, 500)}, [np.nan, 500], 0),
     ],
@@ -324,7 +325,3 @@ def test_a_sensor_that_has_lately_stuck_is_named_and_a_coarse_one_is_not():
     record.iloc[-20:, 0] = 70
     record["temperature"] = record["temperature"].round(-1)
     assert "check the sensor: stress." in kingpost.forecast(record, model="Auto").answer
-
-
-def test_a_negative_limit_taken_as_an_upper_one_says_how_to_write_the_other():
-    assert "--limit=-5:" in kingpost.forecast(-simulated()["stress"], limit=-5).answer

@@ -25,7 +25,7 @@ def test_exit_codes_tell_calm_from_alarm_from_bad_input_from_a_crash(yard, sound
     late = cli(*once, "2024-03-09")
     assert late.code == 1 and "no readings since 2024-03-02 23:00" in late.out
     assert cli(*once, "some day").code == cli(*once, "2024-03-02").code == 2
-    monkeypatch.setattr("kingpost.commands.watch.update", lambda *_: 1 / 0)
+    monkeypatch.setattr("kingpost.monitor.running.update", lambda *_: 1 / 0)
     assert cli(*once, "2024-03-03").code == 3
 
 

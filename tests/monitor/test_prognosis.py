@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kingpost.diagnosis.prognosis import prognose
+from kingpost.diagnosis.prognosis import prognose, stress_sentence
 from kingpost.diagnosis.study import read_study
-from kingpost.report.prognosis import stress_summary
 
 MODEL = """
 nodes = "nodes.csv"
@@ -40,7 +39,7 @@ def test_the_force_acts_on_what_is_left_of_the_section(hanger):
     )
     assert damaged.p_limit == pytest.approx(1 / 3, abs=0.005)
     assert (sound.lower, sound.upper, sound.p_limit) == pytest.approx((100, 100, 0))
-    assert "member 1 carries 118 MPa" in stress_summary(table)[0]
+    assert "member 1 carries 118 MPa" in stress_sentence(table)
 
 
 def test_a_group_acts_on_each_of_its_members(hanger):

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import kingpost
-from kingpost.commands import watch as command
 
 END = "2024-06-09"
 
@@ -96,7 +95,7 @@ def test_a_loop_refuses_a_second_instance_outlasts_a_bad_edit_and_takes_decision
             assert thread.is_alive() and time.monotonic() < deadline
             sleep(0.05)
 
-    monkeypatch.setattr(command.time, "sleep", nap)
+    monkeypatch.setattr(time, "sleep", nap)
     thread = threading.Thread(target=loop, daemon=True)
     thread.start()
     try:

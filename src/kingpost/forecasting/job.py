@@ -7,14 +7,20 @@ import numpy as np
 import pandas as pd
 
 from kingpost.forecasting.kernels import Columns
-from kingpost.forecasting.schedule import Schedule, ticks, zoned
+from kingpost.forecasting.schedule import Schedule
 from kingpost.record import Record
+from kingpost.series.limits import Limit
+from kingpost.series.roles import Roles
+from kingpost.series.timing import ticks, zoned
 
-BAND, _TIMES = ("mean", "sd", "lower", "upper"), ("origin", "time")
+BAND = ("mean", "sd", "lower", "upper")
+_TIMES = ("origin", "time")
 
 
 @dataclass(frozen=True)
 class Method:
+    """The model, the published models' kernel and window, and the level of the intervals."""
+
     model: str
     kernel: str
     window: int
@@ -23,15 +29,17 @@ class Method:
 
 @dataclass(frozen=True)
 class Job:
+    """`step` is the record's, in seconds. `notes` are sentences for the answer."""
+
     record: Record
     step: float
     schedules: Sequence[Schedule]
     method: Method
-    temperatures: Sequence[str]
+    roles: Roles
     drivers: pd.DataFrame  # known in advance, by seconds; usually it has no columns
     shown: Sequence[str]  # the channels to explain
     notes: Sequence[str]
-    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    limits: Mapping[str, Limit] = field(default_factory=dict)
     seed: int = 0
 
 
@@ -51,6 +59,7 @@ class LongTable:
         return rows.reshape(self.schedules[number].shape)
 
     def put(self, number: int, columns: Columns) -> None:
+        """Fill one schedule's rows of these columns. Times are given in seconds."""
         for name, values in columns.items():
             if name in _TIMES:
                 values = ticks(values, self._record)

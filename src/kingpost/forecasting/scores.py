@@ -8,7 +8,9 @@ from kingpost.forecasting.kernels import Columns
 from kingpost.forecasting.schedule import Schedule
 
 NO_CHANGE = "no change"
-_RECENT_ERRORS = 500
+# How many of its own past errors set the interval of "no change". By judgement.
+_FEWEST_ERRORS, _RECENT_ERRORS = 10, 500
+_LARGEST_SCORE = 35  # The normal density underflows a little beyond this.
 
 
 def with_interval(columns: Columns, level: float) -> Columns:
@@ -25,13 +27,14 @@ def score(columns: Columns, observed: np.ndarray, level: float, pooled: bool = F
     judge its interval as given.
     """
     error, sd = observed - columns["mean"], np.maximum(columns["sd"], 1e-30)
-    checked, z, axis = np.isfinite(error), error / sd, None if pooled else 0
+    checked, z = np.isfinite(error), error / sd
+    axis = None if pooled else 0
     count = np.atleast_1d(checked.sum(axis))
 
     def average(values: np.ndarray) -> np.ndarray:
         return np.where(checked, values, 0).sum(axis) / np.where(count, count, np.nan)
 
-    density = np.exp(-0.5 * z.clip(-35, 35) ** 2) / np.sqrt(2 * np.pi)
+    density = np.exp(-0.5 * z.clip(-_LARGEST_SCORE, _LARGEST_SCORE) ** 2) / np.sqrt(2 * np.pi)
     below, above, tail = columns["lower"] - observed, observed - columns["upper"], (1 - level) / 2
     outside = np.maximum(np.maximum(below, above), 0)
     return {
@@ -39,6 +42,7 @@ def score(columns: Columns, observed: np.ndarray, level: float, pooled: bool = F
         "mean_likelihood": average(density / sd),
         "crps": average(error * (2 * ndtr(z) - 1) + sd * (2 * density - 1 / np.sqrt(np.pi))),
         "coverage": average(outside == 0),
+        # The mean quantile loss of the lower end, the median and the upper end.
         "pinball": average(abs(error) / 2 - tail * (below + above) + outside) / 3,
         "forecasts": count,
     }
@@ -55,7 +59,7 @@ def no_change(schedule: Schedule, due: np.ndarray, observed: np.ndarray) -> Colu
         checked = np.isfinite(errors)
         totals = np.append(0, errors[checked] ** 2).cumsum()
         last = np.searchsorted(due[checked, column], seconds[origins], side="right")
-        first, enough = np.maximum(last - _RECENT_ERRORS, 0), last >= 10
+        first, enough = np.maximum(last - _RECENT_ERRORS, 0), last >= _FEWEST_ERRORS
         variance[enough, column] = (totals[last] - totals[first])[enough] / (last - first)[enough]
     return {"mean": mean, "sd": np.sqrt(variance)}
 

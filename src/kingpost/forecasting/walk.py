@@ -19,7 +19,7 @@ from kingpost.forecasting.scores import NO_CHANGE, no_change, score, with_interv
 from kingpost.parallel import Map
 from kingpost.progress import track
 
-SWEPT = range(1, 31)
+SWEPT = range(1, 31)  # the sizes of window that a sweep tries
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,14 @@ def walk(job: Job, map_: Map, look_ahead: bool = False) -> Walk:
     return Walk(past.finish(), ahead.finish(), _score_table(scores), dict(seconds), explanations)
 
 
-def sweep(method: Method, schedules: Sequence[Schedule], map_: Map) -> pd.DataFrame:
+def asked_rows(ahead: pd.DataFrame, schedules: Sequence[Schedule]) -> pd.DataFrame:
+    """Of the forecasts at every step ahead, those at the schedules' own horizons."""
+    asked = [(plan.channel, steps) for plan in schedules for steps in plan.horizons.tolist()]
+    keys = pd.MultiIndex.from_frame(ahead[["channel", "horizon"]])
+    return ahead[keys.isin(asked)].reset_index(drop=True)
+
+
+def sweep_windows(method: Method, schedules: Sequence[Schedule], map_: Map) -> pd.DataFrame:
     """The window model's scores and time a fit at each size of window, from the same origins."""
     plans = [plan.keep(plan.origins >= SWEPT[-1] - 1) for plan in schedules]
     methods = [replace(method, model="window", window=size) for size in SWEPT]
@@ -68,29 +75,35 @@ def sweep(method: Method, schedules: Sequence[Schedule], map_: Map) -> pd.DataFr
 
 def _try_window(task: tuple[Method, Schedule]) -> dict[str, Any]:
     method, plan = task
-    (due, observed), started = plan.targets(), time.thread_time()
+    due, observed = plan.targets()
+    started = time.thread_time()
     columns = _published(method, plan, due)
     cost = {"seconds_per_fit": (time.thread_time() - started) / len(plan.origins)}
     return _scored(plan, columns, observed, method.level, window=method.window) | cost
 
 
 def _published(method: Method, plan: Schedule, due: np.ndarray) -> Columns:
-    model = (
-        full.forecast if method.model == "full" else partial(window.forecast, size=method.window)
-    )
+    """Wan and Ni's forecasts from the schedule's origins, for the times `due`."""
     times, targets = plan.in_steps(plan.seconds), plan.in_steps(due)
-    return with_interval(
-        model(times, plan.values, plan.origins, targets, method.kernel), method.level
-    )
+    if method.model == "full":
+        made = full.forecast(times, plan.values, plan.origins, targets, method.kernel)
+    else:
+        made = window.forecast(
+            times, plan.values, plan.origins, targets, method.kernel, method.window
+        )
+    return with_interval(made, method.level)
 
 
 def _onward(plan: Schedule) -> Schedule:
+    """Every step from the last reading up to the longest horizon."""
     return replace(plan, horizons=np.arange(1, plan.horizons[-1] + 1), origins=plan.origins[-1:])
 
 
 def _look_ahead(method: Method, plan: Schedule) -> Columns:
     due, _ = plan.targets()
-    return _labels(plan, due) | ({} if method.model == "auto" else _published(method, plan, due))
+    if method.model == "auto":  # Its forecasts are already in the table.
+        return _labels(plan, due)
+    return _labels(plan, due) | _published(method, plan, due)
 
 
 def _assess(
@@ -99,21 +112,26 @@ def _assess(
     """A channel's columns that are not yet given, and each model's scores and processor time."""
     plan, given = task
     due, observed = plan.targets()
-    made, seconds = {"auto": given} if given else {}, {}
+    made = {"auto": given} if given else {}
+    seconds = {}
     for model in ["full", "window"] if method.model == "full" else ["window"]:
         started = time.thread_time()
         made[model] = _published(replace(method, model=model), plan, due)
         seconds[model] = time.thread_time() - started
     made[NO_CHANGE] = with_interval(no_change(plan, due, observed), method.level)
     rows = [_scored(plan, made[model], observed, method.level, model=model) for model in made]
-    columns = _labels(plan, due) | {"observed": observed} | ({} if given else made[method.model])
+    columns = _labels(plan, due) | {"observed": observed}
+    if not given:
+        columns |= made[method.model]
     return columns, rows, seconds
 
 
 def _labels(plan: Schedule, due: np.ndarray) -> Columns:
     steps = plan.horizons.astype(np.int32)
     labels = {"origin": plan.seconds[plan.origins, None], "horizon": steps, "time": due}
-    return labels | ({"refit_every": steps[-1:]} if plan.pooled else {})
+    if plan.pooled:
+        labels["refit_every"] = steps[-1:]
+    return labels
 
 
 def _scored(

@@ -5,14 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import pandas as pd
+
+from kingpost.detection import STRUCTURAL
 from kingpost.errors import InputError, nearest
 from kingpost.monitor import outbox
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.site import Site
-from kingpost.monitor.store import Store, put, transaction
+from kingpost.monitor.store import Store, fact, put, transaction
 
-_CHANGES = ("step", "drift")
-RESETTABLE = (*_CHANGES, "noisy", "modes")
+OVER_RANGE = "over range"
+RESETTABLE = (*STRUCTURAL, "noisy", "modes")
+# An alarm holds down to this share of the risk, so that a chance near the risk does not raise one
+# every hour. By judgement.
+_HOLDING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,11 @@ class Finding:
         return self.end is not None and self.cause == "sensor" and self.kind != "limit"
 
 
+def is_at_risk(probability: float, risk: float, standing: bool) -> bool:
+    """Whether a probability of passing a limit raises an alarm, or keeps a `standing` one."""
+    return probability >= (_HOLDING_SHARE * risk if standing else risk)
+
+
 def reconcile(store: Store, site: Site, findings: Sequence[Finding], clock: Clock) -> None:
     """Bring the alarms into line with all that is now found, and queue a message per change."""
     with transaction(store):
@@ -43,7 +54,8 @@ def reconcile(store: Store, site: Site, findings: Sequence[Finding], clock: Cloc
         keys = {finding.key for finding in findings}
         orphans = [alarm for key, alarm in alarms.items() if key not in keys]
         for finding in findings:
-            if alarm := alarms.get(finding.key) or _adopted(orphans, finding):
+            alarm = alarms.get(finding.key) or _adopted(orphans, finding)
+            if alarm:
                 _revise(store, site, alarm, finding, clock)
             elif not finding.passed:
                 alarm = asdict(finding) | {"id": _name(store, site, finding), "raised": clock.now}
@@ -60,7 +72,7 @@ def _adopted(orphans: list[dict[str, Any]], finding: Finding) -> dict[str, Any] 
     """Late readings can move an episode's onset, and so its key. It is still the same alarm."""
     for alarm in orphans:
         kinds = {alarm["kind"], finding.kind}
-        alike = alarm["subject"] == finding.subject and (len(kinds) == 1 or kinds <= {*_CHANGES})
+        alike = alarm["subject"] == finding.subject and (len(kinds) == 1 or kinds <= {*STRUCTURAL})
         ends = [end for end in (alarm["end"], finding.end) if end is not None]
         if alike and all(max(alarm["start"], finding.start) <= end for end in ends):
             orphans.remove(alarm)
@@ -83,6 +95,7 @@ def _revise(
 
 
 def _name(store: Store, site: Site, finding: Finding) -> str:
+    """A new alarm's id, which is the same if a killed update is run again."""
     query = "SELECT count(*) FROM alarms WHERE subject = ? AND kind = ?"
     earlier = store.execute(query, [finding.subject, finding.kind]).fetchone()[0]
     identity = repr((site.name, finding.subject, finding.kind, earlier, float(finding.start)))
@@ -99,6 +112,7 @@ def _change(
     clock: Clock,
     **more: str,
 ) -> None:
+    """Store the alarm in its new `state`, and queue the message that tells of the `event`."""
     number = alarm.get("changes", 0) + 1
     put(store, "alarms", **{**alarm, "state": state, "changes": number})
     if site.keys.webhook:
@@ -119,7 +133,8 @@ def acknowledge(
         alarms = {row["id"]: dict(row) for row in store.execute("SELECT * FROM alarms")}
         waiting = [name for name, alarm in alarms.items() if alarm["state"] == "open"]
         chosen = list(dict.fromkeys(name.strip().lower() for name in names))
-        chosen = waiting if chosen == ["all"] else chosen
+        if chosen == ["all"]:
+            chosen = waiting
         for name in chosen:
             if name not in alarms:
                 remedy = nearest(name, waiting or alarms)
@@ -141,8 +156,7 @@ def acknowledge(
 
 def _analysed(store: Store, kind: str) -> float:
     """A reset takes force where the analysis stood, so that a replay puts it in the same place."""
-    name = "modes until" if kind == "modes" else "detection until"
-    return float(store.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()[0])
+    return float(fact(store, "modes until" if kind == "modes" else "detection until"))
 
 
 def resets(store: Store, *, of_modes: bool) -> list[tuple[float, str]]:
@@ -156,3 +170,13 @@ def standing(store: Store, kind: str) -> dict[str, float]:
     """The subjects that have an alarm of this kind whose finding lasts, and since when."""
     query = "SELECT subject, start FROM alarms WHERE kind = ? AND key IS NOT NULL"
     return dict(store.execute(query, [kind]).fetchall())
+
+
+def alarm_table(store: Store, clock: Clock) -> pd.DataFrame:
+    """Every alarm, newest first, with the last decision taken on it."""
+    query = """SELECT id, state, subject, kind, cause, start, end, size, probability, text, raised,
+            who, time AS acknowledged, why
+        FROM alarms LEFT JOIN (SELECT *, max(number) FROM acknowledgements GROUP BY alarm)
+        ON alarm = id ORDER BY start DESC, id"""
+    table = clock.dated(pd.read_sql_query(query, store), ["start", "end", "raised", "acknowledged"])
+    return table.astype({"size": float, "probability": float})

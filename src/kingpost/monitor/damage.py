@@ -9,7 +9,7 @@ import pandas as pd
 from kingpost import __version__
 from kingpost.diagnosis.modal.search import search_states
 from kingpost.diagnosis.modal.states import States
-from kingpost.diagnosis.prognosis import prognose
+from kingpost.diagnosis.prognosis import with_stresses
 from kingpost.diagnosis.result import CONFIDENT, LIKELY, Place
 from kingpost.diagnosis.sentences import described, how_much
 from kingpost.diagnosis.study import Study
@@ -18,32 +18,34 @@ from kingpost.errors import InputError
 from kingpost.files import digest
 from kingpost.monitor import alarms, recordings
 from kingpost.monitor.alarms import Finding
-from kingpost.monitor.clock import Clock, after
+from kingpost.monitor.clock import Clock
 from kingpost.monitor.recordings import Recordings
-from kingpost.monitor.series import Series
+from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, set_fact
 from kingpost.parallel import Map
+from kingpost.series.timing import after
 from kingpost.words import counted, spoken
 
-_SEARCH_FORMAT = 2  # of what is stored of a search; an older one is run again
+_SEARCH_FORMAT = 3  # of what is stored of a search; an older one is run again
 
 
 def assess(
     store: Store,
     site: Site,
     study: Study,
-    series: Series | None,
+    series: SiteSeries | None,
     thermometers: list[str],
     clock: Clock,
     seed: int,
-    run: Map,
+    map_: Map,
 ) -> tuple[list[Finding], dict[str, Any]]:
     """The findings, and their fields of the `Status`."""
     since = max((time for time, _ in alarms.resets(store, of_modes=True)), default=-np.inf)
     records = recordings.load(store, study, series, thermometers, (since, clock.latest))
-    waiting = f" Temperatures are missing for the last {counted(records.waiting, 'record')}."
-    waiting *= records.waiting > 1
+    waiting = ""
+    if records.waiting > 1:  # The newest record often comes before its temperatures do.
+        waiting = f" Temperatures are missing for the last {counted(records.waiting, 'record')}."
     if not records.modes:
         return [], {"modes_answer": f"There is no vibration record to judge by yet.{waiting}"}
     set_fact(store, "modes until", after(records.times[-1]))
@@ -51,29 +53,26 @@ def assess(
     fields: dict[str, Any] = {"modes": _modes_table(records, tracking, clock)}
     if tracking.onset is None:
         answer = f"The modes show no change up to {clock.words(records.times[-1])}."
-        answer = "It is too early to say for the modes." if tracking.learning else answer
+        if tracking.learning:
+            answer = "It is too early to say for the modes."
         return [], fields | {"modes_answer": answer + waiting}
     start = float(records.times[tracking.onset])
-    beyond = (
-        "beyond temperature"
-        if np.isfinite(records.temperatures).any()
-        else "(no temperature is measured)"
-    )
+    beyond = "(no temperature is measured)"
+    if np.isfinite(records.temperatures).any():
+        beyond = "beyond temperature"
     answer = f"The modes have changed {beyond} since {clock.words(start)}."
-    found = _diagnosed(store, study, records, tracking, seed, run)
+    found = _diagnosed(store, study, records, tracking, seed, map_)
     fields |= {"modes_answer": answer + waiting, "damage_answer": found["answer"]}
     fields |= {name: pd.DataFrame(found[name]) for name in ("members", "stresses")}
     text = f"{answer} {found['answer'].splitlines()[0]}"
     change = Finding(
-        f"modes {since}",
-        "modes",
-        "modes",
-        "structure",
-        start,
-        text,
-        None,
-        None,
-        tracking.probability,
+        key=f"modes {since}",
+        subject="modes",
+        kind="modes",
+        cause="structure",
+        start=start,
+        text=text,
+        probability=tracking.probability,
     )
     members = _damaged(store, fields["members"], found.get("sizes", {}), start)
     members += _uncertain_places(store, found.get("places", []), start)
@@ -93,7 +92,7 @@ def _modes_table(records: Recordings, tracking: Tracking, clock: Clock) -> pd.Da
 
 
 def _diagnosed(
-    store: Store, study: Study, records: Recordings, tracking: Tracking, seed: int, run: Map
+    store: Store, study: Study, records: Recordings, tracking: Tracking, seed: int, map_: Map
 ) -> dict[str, Any]:
     """The search runs again only when its records or its study have changed."""
     key = json.dumps(
@@ -106,22 +105,27 @@ def _diagnosed(
             seed,
         ]
     )
-    if (found := fact(store, "diagnosis", {})).get("key") == key:
+    found = fact(store, "diagnosis", {})
+    if found.get("key") == key:
         return found
     found = {"key": key, "members": {}, "stresses": {}}
     assert tracking.baseline is not None and tracking.current is not None
     states = States.of(tracking.baseline, tracking.current, np.isfinite(records.temperatures).any())
     try:
-        diagnosis = search_states(study, states, seed, run)
+        diagnosis = search_states(study, states, seed, map_)
         found |= {"answer": diagnosis.answer, "members": diagnosis.members.to_dict("list")}
         if diagnosis.fits:
             found["places"] = [_stored(place) for place in diagnosis.places if not place.parts]
             each = (part for place in diagnosis.places for part in place.parts or [place])
             found["sizes"] = {name: how_much(part) for part in each for name in part.members}
-            found["stresses"] = prognose(study, diagnosis.stiffness).to_dict("list")
+        loaded = with_stresses(study, diagnosis)
+        if "stresses.csv" in loaded.tables:
+            found["stresses"] = loaded.tables["stresses.csv"].to_dict("list")
+        else:  # Its answer says why there are none, if there should have been.
+            found["answer"] = loaded.answer
     except InputError as error:
         # The change is still news, whatever keeps it from being explained.
-        found["answer"] = f"{found.get('answer', 'The damage search could not run.')}\n{error}"
+        found["answer"] = f"The damage search could not run.\n{error}"
     set_fact(store, "diagnosis", found)
     return found
 
@@ -176,22 +180,23 @@ def _damaged(
             f"{sizes.get(row.member, 'see the table of members')}.",
         )
         for row in members.itertuples()
-        if row.status != "no model fits"
-        and (
-            row.status == "damaged"
-            or f"member {row.member}" in standing
-            and row.p_damaged >= LIKELY
-        )
+        if _is_damaged(row.status, row.p_damaged, f"member {row.member}" in standing)
     ]
+
+
+def _is_damaged(status: str, probability: float, standing: bool) -> bool:
+    """A standing alarm holds while the damage stays likely."""
+    if status == "no model fits":
+        return False
+    return status == "damaged" or (standing and probability >= LIKELY)
 
 
 def _overstressed(store: Store, site: Site, stresses: pd.DataFrame, start: float) -> list[Finding]:
     if stresses.empty:
         return []
     standing, risk = alarms.standing(store, "stress"), site.keys.risk
-    worst = stresses.sort_values("p_limit", ascending=False, kind="stable").drop_duplicates(
-        "member"
-    )
+    ranked = stresses.sort_values("p_limit", ascending=False, kind="stable")
+    worst = ranked.drop_duplicates("member")
     return [
         Finding(
             key=f"stress {row.member}",
@@ -205,5 +210,5 @@ def _overstressed(store: Store, site: Site, stresses: pd.DataFrame, start: float
             f" {row.limit:.3g} MPa is {spoken(row.p_limit)}.",
         )
         for row in worst.itertuples()
-        if row.p_limit >= (risk / 2 if f"member {row.member}" in standing else risk)
+        if alarms.is_at_risk(row.p_limit, risk, f"member {row.member}" in standing)
     ]

@@ -1,128 +1,127 @@
 """Detection, carried on from its saved state over the rows that are new."""
 
 import json
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from itertools import pairwise
+from sqlite3 import Row
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kingpost import detection
+from kingpost.detection import walk
+from kingpost.detection.walk import Reset
 from kingpost.monitor import alarms, replay
 from kingpost.monitor.alarms import Finding
-from kingpost.monitor.clock import after
-from kingpost.monitor.series import Roles, Series, edges, rows
+from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, put, set_fact, transaction
+from kingpost.monitor.trail import Trail
 from kingpost.progress import track
+from kingpost.series.limits import Limit
+from kingpost.series.roles import Roles
+from kingpost.series.timing import after
 
-_TRAIL_STEPS, _TRAIL_LENGTH = 24, 730
+# Of the history that the first update finds, what ended earlier raises no alarm. By judgement.
 _FIRST_LOOK_STEPS = 168
-"""Of the history that the first update finds, episodes that ended earlier raise no alarm."""
+_EDITION = 5  # Raise it only when the saved states must be discarded.
+_OPEN_EVENTS = "site open"  # the saved array with the rows of the events that were then open
 
 
 @dataclass(frozen=True)
 class Detected:
-    """`trail` holds means of the readings less their baselines, and `last` each channel's time."""
+    """`learning` names the channels that are too young to be searched for steps and drifts."""
 
     findings: list[Finding]
     learning: list[str]
-    trail: pd.DataFrame
-    last: pd.Series
+    trail: Trail
 
 
-def detect(store: Store, series: Series, roles: Roles, options: dict) -> Detected:
-    resets = [each for each in alarms.resets(store, of_modes=False) if each[1] in roles.watched]
+def detect(
+    store: Store, site: Site, series: SiteSeries, roles: Roles, limits: Mapping[str, Limit]
+) -> Detected:
+    """Bring the store's events up to the last ready row."""
+    resets = [Reset(*each) for each in alarms.resets(store, of_modes=False)]
+    resets = [each for each in resets if each.channel in roles.watched]
 
-    def settings(until: float) -> object:
-        return detection.VERSION, roles, options, [each for each in resets if each[0] < until]
+    def settings(until: float) -> str:
+        return _settings(site, roles, limits, [each for each in resets if each.time < until])
 
-    start, saved = replay.latest(store, "detection", series, settings) or (series.start, {})
-    state, memory = _restored(saved, series, roles, options)
-    with transaction(store):
-        store.execute("DELETE FROM events WHERE known > ?", [start if saved else -np.inf])
-        _record(store, json.loads(str(saved.get("site open", "[]"))), start)
-    marks = [*replay.marks(series), *(time for time, _ in resets)]
-    for begin, end in track(list(pairwise(edges(store, series, start, marks))), "Detecting"):
-        state, closed = _reset(state, resets, begin, end)
-        frame = rows(store, series, begin, end)
-        times, departures = frame.index.to_numpy(), np.full(frame.shape, np.nan)
-        state, episodes = detection.advance(state, times, frame.to_numpy(), compensated=departures)
-        memory = _remembered(memory, frame, departures, series.step)
+    saved = replay.latest(store, "detection", series, settings)
+    if saved:
+        start, state = saved.until, detection.from_arrays(saved.arrays)
+        trail = Trail.from_arrays(saved.arrays)
+    else:
+        keys, start, trail = site.keys, series.start, Trail.empty(len(series.channels))
+        state = walk.start(roles, series.step, series.units, limits, keys.false_alarms, keys.stale)
+    _rewind(store, saved)
+
+    for begin, end in track(series.spans(store, start, replay.marks(series)), "Detecting"):
+        frame = series.rows(store, begin, end)
+        due = [each for each in resets if begin <= each.time < end]
+        state, episodes, departures = walk.walk(
+            state, frame.index.to_numpy(), frame.to_numpy(), due
+        )
+        trail = trail.extended(frame, departures, series.step)
         with transaction(store):
-            _record(store, map(asdict, [*closed, *episodes]), end)
-            unfinished = store.execute("SELECT * FROM events WHERE end IS NULL ORDER BY id")
-            opened = {"site open": np.array(json.dumps([dict(row) for row in unfinished]))}
-            arrays = detection.to_arrays(state) | memory | opened
+            _record(store, map(asdict, episodes), end)
+            arrays = detection.to_arrays(state) | trail.to_arrays() | _open_events(store)
             replay.save(store, "detection", series, end, settings(end), arrays)
+
     # A decision taken since the last row counts at once, and is applied again with the next row.
-    state, closed = _reset(state, resets, series.stop, after(series.stop))
+    fresh = [each.channel for each in resets if 0 <= each.time - series.stop <= series.step]
+    state, closed = walk.reset_channels(state, fresh)
     with transaction(store):
         _record(store, map(asdict, closed), after(series.stop))
         set_fact(store, "detection until", series.stop)
         since = fact(store, "alarms since", series.stop - _FIRST_LOOK_STEPS * series.step)
         set_fact(store, "alarms since", since)
-    with np.errstate(invalid="ignore"):
-        means = memory["site sums"] / memory["site counts"]
-    trail = pd.DataFrame(means, memory["site times"], series.channels)
-    last = pd.Series(memory["site last"], series.channels)
-    return Detected(_findings(store, series, since), detection.learning(state), trail, last)
+    return Detected(_findings(store, series, since), detection.learning(state), trail)
 
 
-def _restored(saved: dict, series: Series, roles: Roles, options: dict) -> tuple[Any, dict]:
-    if saved:
-        own = {name: array for name, array in saved.items() if name.startswith("site ")}
-        return detection.from_arrays({name: saved[name] for name in saved.keys() - own}), own
-    state = detection.start(
-        series.channels,
-        series.step,
-        channels=roles.watched,
-        temperatures=roles.temperatures,
-        drivers=roles.drivers,
-        units=series.units,
-        limits=roles.limits,
-        **options,
+def _settings(
+    site: Site, roles: Roles, limits: Mapping[str, Limit], resets: Sequence[Reset]
+) -> str:
+    """All that a state depends on besides the rows. Its form is part of the store's format."""
+    sides = {
+        name: tuple(None if math.isnan(side) else side for side in limit)
+        for name, limit in limits.items()
+    }
+    options = {"false_alarms": site.keys.false_alarms, "stale": site.keys.stale}
+    return (
+        f"({_EDITION}, Roles(watched={roles.watched}, temperatures={roles.temperatures},"
+        f" drivers={roles.drivers}, limits={sides}), {options}, {[tuple(each) for each in resets]})"
     )
-    width = len(series.channels)
-    tallies = {name: np.empty((0, width)) for name in ("site sums", "site counts")}
-    return state, tallies | {"site times": np.empty(0), "site last": np.full(width, np.nan)}
 
 
-def _reset(
-    state: Any, resets: Sequence[tuple[float, str]], start: float, stop: float
-) -> tuple[Any, list]:
-    closed = []
-    for time, channel in resets:
-        if start <= time < stop:
-            state, episodes = detection.reset(state, channel)
-            closed += episodes
-    return state, closed
+def _rewind(store: Store, saved: replay.ResumePoint | None) -> None:
+    """Put the events back as they were when the state was saved."""
+    with transaction(store):
+        store.execute("DELETE FROM events WHERE known > ?", [saved.until if saved else -np.inf])
+        if saved:
+            _record(store, json.loads(str(saved.arrays[_OPEN_EVENTS])), saved.until)
 
 
-def _record(store: Store, episodes: Iterable[dict], known: float) -> None:
+def _open_events(store: Store) -> dict[str, np.ndarray]:
+    rows = store.execute("SELECT * FROM events WHERE end IS NULL ORDER BY id")
+    return {_OPEN_EVENTS: np.array(json.dumps([dict(row) for row in rows]))}
+
+
+def _record(store: Store, episodes: Iterable[dict[str, Any]], known: float) -> None:
     for episode in episodes:
         put(store, "events", **episode | {"known": known})
 
 
-def _remembered(memory: dict, frame: pd.DataFrame, departures: np.ndarray, step: float) -> dict:
-    """What the pages need of the long past, so that they never have to read it."""
-    width = _TRAIL_STEPS * step
-    periods = np.concatenate([memory["site times"], frame.index // width * width])
-    sums, counts = (
-        pd.DataFrame(np.vstack([memory[name], new])).groupby(periods).sum().tail(_TRAIL_LENGTH)
-        for name, new in (("site sums", departures), ("site counts", np.isfinite(departures)))
-    )
-    seen = np.where(frame.notna(), frame.index.to_numpy()[:, None], np.nan)
-    return {
-        "site times": sums.index.to_numpy(),
-        "site sums": sums.to_numpy(np.float32),
-        "site counts": counts.to_numpy(np.uint16),
-        "site last": np.fmax.reduce(np.vstack([memory["site last"], seen])),
-    }
+def event_table(store: Store, series: SiteSeries) -> pd.DataFrame:
+    """Every episode so far, in order of onset."""
+    columns = "channel, kind, start, end, size, probability, unit, cause, reason"
+    table = pd.read_sql_query(f"SELECT {columns} FROM events ORDER BY start, id", store)
+    return series.clock.dated(table, ["start", "end"]).astype({"size": float, "probability": float})
 
 
-def _findings(store: Store, series: Series, since: float) -> list[Finding]:
+def _findings(store: Store, series: SiteSeries, since: float) -> list[Finding]:
     query = """SELECT * FROM events WHERE kind != 'spike' AND (end IS NULL OR end >= ?)
         ORDER BY start, id"""
     episodes = store.execute(query, [since]).fetchall()
@@ -138,7 +137,7 @@ def _findings(store: Store, series: Series, since: float) -> list[Finding]:
     ]
 
 
-def _described(row: Any) -> str:
-    if row["kind"] in ("step", "drift"):
+def _described(row: Row) -> str:
+    if row["kind"] in detection.STRUCTURAL:
         return f"a {row['kind']} of {row['size']:+.3g} {row['unit']}".strip()
     return {"limit": "past its limit", "stale": "no readings"}.get(row["kind"], row["kind"])

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -14,20 +14,22 @@ from typing import Any, BinaryIO
 import pandas as pd
 
 from kingpost import __version__, units
-from kingpost.errors import InputError
-from kingpost.monitor import readings
+from kingpost.errors import ForeignFile, InputError
+from kingpost.monitor import over_range, readings
 from kingpost.monitor.clock import agree_on_zone
 from kingpost.monitor.readings import Merged
 from kingpost.monitor.site import HOUR, Folder, Site
 from kingpost.monitor.store import Store, fact, put, set_fact, transaction
 from kingpost.progress import track
 from kingpost.readers import is_logger_file, read_record
-from kingpost.record import Record
+from kingpost.record import Caveat, Record
 
-_HEAD = 1 << 17
-"""Bytes that hold any header. A large file that grew is read as its head and its new lines."""
-_LARGE = 1 << 22
-_LOST_ROWS = re.compile(r"set aside [\d,]+ rows? \(.*\): (?!titles)")
+# Sizes in bytes. All here is by judgement.
+_HEAD = 1 << 17  # enough for any header
+_LARGE = 1 << 22  # A larger file that grew is read as its head and its new lines.
+_SNIFFED = 4096  # A zero among these marks a binary file.
+_SETTLED = HOUR  # A last line with no end is taken once it has stood so long.
+_CAVEATS_KEPT, _LONGEST_PROBLEM = 3, 500  # of one file; in characters
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,13 @@ Parse = Callable[[Store, Folder, Arrival], Keep]
 """Reads a file, which may be slow, and returns what stores it, which must be quick."""
 
 
-def take_folder(store: Store, site: Site, folder: Folder, parse: Parse, now: float) -> int:
-    """Take what has changed, and return the number of files that brought something."""
+def take_folder(
+    store: Store, site: Site, folder: Folder, parse: Parse, now: float, *, rows_only: bool
+) -> int:
+    """Take what has changed, and return the number of files that brought something.
+
+    With `rows_only`, `parse` needs just the header and the new rows of a file that grew.
+    """
     _retry_if_settings_changed(store, folder)
     query = "SELECT * FROM files WHERE folder = ?"
     known = {row["name"]: row for row in store.execute(query, [folder.name])}
@@ -54,20 +61,21 @@ def take_folder(store: Store, site: Site, folder: Folder, parse: Parse, now: flo
     # Oldest first, so that of two files that disagree the later one stands.
     due.sort(key=lambda name: (present[name].st_mtime_ns, name))
     count = sum(
-        _take(store, folder, name, present[name], known.get(name), parse, now)
+        _take(store, folder, name, present[name], known.get(name), parse, now, rows_only)
         for name in track(due, f"Reading {folder.name}")
     )
     for name in known.keys() - present.keys():
-        if known[name]["problem"]:
+        if known[name]["problem"] or known[name]["digest"] is None:
             store.execute("DELETE FROM files WHERE folder = ? AND name = ?", [folder.name, name])
     return count
 
 
 def _retry_if_settings_changed(store: Store, folder: Folder) -> None:
+    """Files that gave no readings are tried again after a change of options or of version."""
     key, settings = f"settings of {folder.name}", repr((__version__, folder))
     if fact(store, key) != settings:
         with transaction(store):
-            store.execute("UPDATE files SET size = -1 WHERE problem IS NOT NULL")
+            store.execute("UPDATE files SET size = -1 WHERE problem IS NOT NULL OR digest IS NULL")
             set_fact(store, key, settings)
 
 
@@ -79,8 +87,7 @@ def _listing(site: Site, folder: Folder) -> Iterator[tuple[str, os.stat_result]]
         children[:] = [c for c in children if c[0] != "." and (here / c).resolve() not in others]
         for name in names:
             path = here / name
-            matched = any(fnmatch(name.lower(), pattern.lower()) for pattern in folder.pattern)
-            if matched if folder.pattern else is_logger_file(path):
+            if _is_wanted(folder, path):
                 try:
                     status = path.stat()
                 except OSError:  # Moved away since the listing.
@@ -89,17 +96,22 @@ def _listing(site: Site, folder: Folder) -> Iterator[tuple[str, os.stat_result]]
                     yield path.relative_to(folder.path).as_posix(), status
 
 
+def _is_wanted(folder: Folder, path: Path) -> bool:
+    if folder.pattern:
+        return any(fnmatch(path.name.lower(), pattern.lower()) for pattern in folder.pattern)
+    return is_logger_file(path)
+
+
 def _unchanged(row: Row | None, status: os.stat_result) -> bool:
-    return row is not None and (row["size"], row["modified"]) == (
-        status.st_size,
-        status.st_mtime_ns,
-    )
+    if row is None:
+        return False
+    return row["size"] == status.st_size and row["modified"] == status.st_mtime_ns
 
 
 def _due(row: Row | None, status: os.stat_result, now: float) -> bool:
     if row is None or not _unchanged(row, status):
         return True
-    return not row["problem"] and row["taken"] < row["size"] and now - row["seen"] >= HOUR
+    return not row["problem"] and row["taken"] < row["size"] and now - row["seen"] >= _SETTLED
 
 
 def _take(
@@ -110,7 +122,9 @@ def _take(
     row: Row | None,
     parse: Parse,
     now: float,
+    rows_only: bool,
 ) -> bool:
+    """Take one file, and record how that went. Returns whether it brought anything."""
     entry: dict[str, Any] = dict(
         row or {"folder": folder.name, "name": name, "taken": 0, "added": 0, "revised": 0}
     )
@@ -119,36 +133,46 @@ def _take(
         copy = Path(scratch) / Path(name).name
         try:
             with (folder.path / name).open("rb") as file:
-                # A line with no end may be half written, unless it has stood so for an hour.
+                # A line with no end may be half written, unless the file has settled.
                 end = status.st_size if _unchanged(row, status) else _finished(file, status.st_size)
                 digest, grown = _digest(file, end, entry["taken"], entry.get("digest"))
                 query = "SELECT 1 FROM files WHERE folder = ? AND digest = ?"
-                repeated = not end or store.execute(query, [folder.name, digest]).fetchone()
-                if not repeated:
-                    # A vibration record is analysed whole, however it arrived.
-                    shorten = grown and parse is parse_readings
-                    _copy(file, copy, entry["taken"] if shorten else 0, end)
-            arrival = Arrival(name, copy, grown)
-            keep = Merged if repeated else parse(store, folder, arrival)
+                is_new = end > 0 and not store.execute(query, [folder.name, digest]).fetchone()
+                if is_new:
+                    _copy(file, copy, entry["taken"] if grown and rows_only else 0, end)
+            keep = parse(store, folder, Arrival(name, copy, grown)) if is_new else nothing_to_keep
             with transaction(store):
                 merged = keep()
-                counts = {key: entry[key] + getattr(merged, key) for key in ("added", "revised")}
-                note = merged.note.replace(f"{copy}: ", "") or (
-                    entry.get("note") if grown else None
-                )
-                put(
-                    store,
-                    "files",
-                    **entry | counts | {"taken": end, "digest": digest, "note": note},
-                )
+                earlier_note = entry.get("note") if grown else None
+                taken = {
+                    "taken": end,
+                    "digest": digest,
+                    "added": entry["added"] + merged.added,
+                    "revised": entry["revised"] + merged.revised,
+                    "note": merged.note.replace(f"{copy}: ", "") or earlier_note,
+                }
+                put(store, "files", **entry | taken)
             return bool(merged.added or merged.revised)
         except DatabaseError:
             raise
+        except ForeignFile as error:
+            # No readings are lost, so it is named but does not count as unread.
+            note = f"set aside this file. {error.problem}."
+            put(store, "files", **entry | {"taken": end, "digest": None, "note": note})
         except Exception as error:  # Whatever one file does to a reader, the rest go on.
             # A lock or a full disk passes without the file changing, so those are tried again.
             size = -1 if isinstance(error, OSError) else status.st_size
             put(store, "files", **entry | {"size": size, "problem": _explained(error, copy, name)})
-            return False
+    return False
+
+
+def nothing_to_keep() -> Merged:
+    return Merged()
+
+
+def note_of(caveats: Iterable[Caveat]) -> str:
+    """What the status says of a file that was read."""
+    return " ".join([caveat.text for caveat in caveats][:_CAVEATS_KEPT])
 
 
 def _explained(error: Exception, copy: Path, name: str) -> str:
@@ -158,13 +182,13 @@ def _explained(error: Exception, copy: Path, name: str) -> str:
         text = f"It could not be read ({type(error).__name__}: {error})."
     # A reader's remedy names options of the command line, which are keys in a site file.
     text = re.sub(r"(?<= )--([a-z-]+)", lambda option: f"'{option[1].replace('-', '_')}'", text)
-    return text.replace(str(copy), name)[:500]
+    return text.replace(str(copy), name)[:_LONGEST_PROBLEM]
 
 
 def _finished(file: BinaryIO, size: int) -> int:
     """The length up to the end of the last whole line; all of it for a binary file."""
     file.seek(0)
-    if b"\0" in file.read(4096):
+    if b"\0" in file.read(_SNIFFED):
         return size
     start = file.seek(max(0, size - _HEAD))
     tail = file.read(size - start)
@@ -201,9 +225,10 @@ def _copy(file: BinaryIO, copy: Path, taken: int, end: int) -> None:
 
 
 def parse_readings(store: Store, folder: Folder, arrival: Arrival) -> Keep:
+    """The `Parse` of a logger's file."""
     record = read_record(arrival.path, **folder.reading)
     if record.frame.empty:
-        return Merged
+        return nothing_to_keep
     if not record.dated:
         remedy = "Give time_column and time_format, or a pattern that leaves this file out"
         raise InputError("Its rows have no dates", remedy=remedy)
@@ -214,8 +239,8 @@ def parse_readings(store: Store, folder: Folder, arrival: Arrival) -> Keep:
         # The old rows of a growing file must not undo corrections that came in other files.
         merged = readings.merge(store, folder.name, frame, replace=not arrival.grown)
         store.execute("DELETE FROM states WHERE until > ?", [merged.first])
-        aside = [note for note in record.notes if _LOST_ROWS.search(note)]
-        return replace(merged, note=" ".join(aside[:3]))
+        over_range.keep(store, folder.name, record, replace=not arrival.grown)
+        return replace(merged, note=note_of(record.caveats))
 
     return keep
 

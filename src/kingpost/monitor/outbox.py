@@ -5,6 +5,7 @@ import hmac
 import json
 import time
 from collections.abc import Mapping
+from http import HTTPStatus
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
@@ -13,12 +14,13 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from kingpost import __version__
 from kingpost.monitor.site import Webhook
 from kingpost.monitor.store import Store
+from kingpost.words import counted
 
 MESSAGE_FORMAT = 1
-PAUSES = (0.0, 0.5, 2.0)
-"""Seconds before each attempt within one update. Later updates go on trying without limit."""
-_BUDGET = 60.0
-_TIMEOUT = 10.0
+# Seconds, all by judgement.
+PAUSES = (0.0, 0.5, 2.0)  # before each attempt in one update; later updates go on trying
+_BUDGET = 60.0  # after which an update starts on no further message
+_TIMEOUT = 10.0  # for the receiver to answer
 
 
 def queue(store: Store, name: str, message: Mapping[str, Any]) -> None:
@@ -46,6 +48,16 @@ def deliver(store: Store, webhook: Webhook, now: float) -> None:
             return
 
 
+def undelivered(store: Store) -> str:
+    """A sentence on the messages that still wait, or nothing."""
+    query = "SELECT problem FROM outbox WHERE delivered IS NULL ORDER BY number"
+    problems = [row[0] for row in store.execute(query)]
+    if not problems:
+        return ""
+    reason = next(filter(None, problems), "not yet tried")
+    return f"The webhook has yet to take {counted(len(problems), 'message')}: {reason}."
+
+
 class _NoRedirects(HTTPRedirectHandler):
     """urllib would repeat a redirected POST as an empty GET, and report success."""
 
@@ -69,7 +81,9 @@ def _post(webhook: Webhook, name: str, body: bytes) -> tuple[str | None, bool]:
         ).close()
     except HTTPError as error:
         error.close()
-        return f"the receiver answered {error.code}", error.code >= 500 or error.code in (408, 429)
+        busy = error.code in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+        broken = error.code >= HTTPStatus.INTERNAL_SERVER_ERROR
+        return f"the receiver answered {error.code}", busy or broken
     except (OSError, HTTPException, ValueError) as error:
         cause = getattr(error, "reason", error)
         return f"the receiver could not be reached ({type(cause).__name__})", True

@@ -1,24 +1,32 @@
 """Forecasts, carried on from their saved state, and the chance that a limit will be passed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from kingpost.forecasting import auto
+from kingpost.forecasting.forecaster import Forecaster
+from kingpost.forecasting.kernels import Columns
 from kingpost.monitor import alarms, replay
 from kingpost.monitor.alarms import Finding
-from kingpost.monitor.series import Roles, Series, edges, rows
+from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import DAY, Site
 from kingpost.monitor.store import Store, transaction
 from kingpost.parallel import Map
 from kingpost.progress import track
+from kingpost.series.limits import Limit
+from kingpost.series.roles import Roles
 from kingpost.words import spoken
 
-_LEARNING_STEPS = 3000
-"""How far back a new forecast starts. It forgets what is much older anyway."""
-_MOST_STEPS, _USUAL_STEPS = 2000, 168
+# All by judgement.
+_LEARNING_STEPS = 3000  # How far back a new forecast starts. It forgets what is much older anyway.
+_SLICE_STEPS = 500  # Each row yields a forecast at every horizon, so this bounds the memory.
+_USUAL_HORIZON, _USUAL_STEPS = 7 * DAY, 168  # The shorter is the default horizon.
+_MOST_STEPS = 2000
+
+_EDITION = 3  # Raise it only when the saved states must be discarded.
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,37 @@ class Outlook:
     limits: pd.DataFrame
 
 
-def horizon_steps(site: Site, series: Series) -> int:
-    horizon = site.keys.horizon or min(7 * DAY, _USUAL_STEPS * series.step)
+def look_ahead(
+    store: Store,
+    site: Site,
+    series: SiteSeries,
+    roles: Roles,
+    limits: Mapping[str, Limit],
+    seed: int,
+    map_: Map,
+) -> Outlook:
+    """Forecast every watched channel from the site's last row."""
+    steps = _horizon_steps(site, series)
+    forecaster = _advanced(store, series, roles, limits, steps, map_)
+    curves = forecaster.look_ahead(steps)
+    targets, origin = list(forecaster.state.targets), forecaster.state.time
+    horizons = np.arange(1, steps + 1)
+    times = origin + series.step * horizons
+    forecast = pd.DataFrame(
+        {
+            "channel": np.repeat(targets, steps),
+            "origin": series.clock.dates([origin])[0],
+            "horizon": np.tile(horizons, len(targets)),
+            "time": series.clock.dates(np.tile(times, len(targets))),
+            **{name: column.ravel() for name, column in curves.items()},
+        }
+    )
+    table = _limit_table(series, forecaster, curves, times, seed)
+    return Outlook(_findings(store, site, series, table, times[-1]), forecast, table)
+
+
+def _horizon_steps(site: Site, series: SiteSeries) -> int:
+    horizon = site.keys.horizon or min(_USUAL_HORIZON, _USUAL_STEPS * series.step)
     steps = max(1, round(horizon / series.step))
     if steps > _MOST_STEPS:
         problem = f"The horizon is {steps:,} steps, and {_MOST_STEPS:,} is the most"
@@ -39,66 +76,59 @@ def horizon_steps(site: Site, series: Series) -> int:
     return steps
 
 
-def look_ahead(
-    store: Store, site: Site, series: Series, roles: Roles, seed: int, map_: Map
-) -> Outlook:
-    steps = horizon_steps(site, series)
-    state = _advanced(store, series, roles, steps, map_)
-    ahead = auto.forecast(state, steps)
-    targets, horizons = list(state.targets), np.arange(1, steps + 1)
-    times = state.time + series.step * horizons
-    forecast = pd.DataFrame(
-        {
-            "channel": np.repeat(targets, steps),
-            "origin": series.clock.dates([state.time])[0],
-            "horizon": np.tile(horizons, len(targets)),
-            "time": series.clock.dates(np.tile(times, len(targets))),
-            "mean": ahead.mean.ravel(),
-            "sd": ahead.sd.ravel(),
-            "lower": ahead.quantiles[..., 0].ravel(),
-            "upper": ahead.quantiles[..., 1].ravel(),
-        }
-    )
-    bounds = np.array([roles.limits.get(name, (None, None)) for name in targets], float)
-    chances = auto.passing(state, steps, *bounds.T, seed=seed) if roles.limits else ahead.mean
-    limits = pd.DataFrame(bounds, targets, ["lower", "upper"]).assign(
-        probability=chances[:, -1],
-        by=series.clock.dates(times[(chances >= chances[:, -1:] / 2).argmax(axis=1)]),
-    )
-    limits = limits.loc[list(roles.limits)].rename_axis("channel").reset_index()
-    return Outlook(_findings(store, site, series, limits, times[-1]), forecast, limits)
-
-
-def _advanced(store: Store, series: Series, roles: Roles, steps: int, map_: Map) -> auto.State:
+def _advanced(
+    store: Store,
+    series: SiteSeries,
+    roles: Roles,
+    limits: Mapping[str, Limit],
+    steps: int,
+    map_: Map,
+) -> Forecaster:
+    """The forecaster after the last ready row, from a saved state where there is one."""
     targets = [name for name in roles.watched if name not in roles.drivers]
-    settings = targets, roles.temperatures, roles.drivers, steps, auto.VERSION
+    forecaster = Forecaster.start(roles, targets, series.step, auto.ladder(steps), limits)
+    # Recent errors are kept for the limited channels, so their names count, but not their limits.
+    settings = repr(
+        (targets, roles.temperatures, roles.drivers, steps, _EDITION, *forecaster.limits)
+    )
     start = max(series.start, series.floor(series.stop - _LEARNING_STEPS * series.step))
     saved = replay.latest(store, "forecast", series, lambda until: settings)
-    if saved and saved[0] >= start:
-        start, state = saved[0], auto.from_arrays(saved[1])
-    else:
-        state = auto.start(
-            series.channels,
-            series.step,
-            auto.ladder(steps),
-            targets=targets,
-            temperatures=roles.temperatures,
-            drivers=roles.drivers,
-        )
-    # Each row yields a forecast at every horizon, so slices are kept short to bound the memory.
-    marks = [*replay.marks(series), *np.arange(start, series.stop, 500 * series.step)]
-    for begin, end in track(list(pairwise(edges(store, series, start, marks))), "Forecasting"):
-        frame = rows(store, series, begin, end)
-        state, _ = auto.advance(state, frame.index.to_numpy(), frame.to_numpy(), map_=map_)
+    if saved and saved.until >= start:
+        start, forecaster = saved.until, forecaster.restored(saved.arrays)
+    marks = [*replay.marks(series), *np.arange(start, series.stop, _SLICE_STEPS * series.step)]
+    for begin, end in track(series.spans(store, start, marks), "Forecasting"):
+        frame = series.rows(store, begin, end)
+        forecaster, _ = forecaster.advance(frame.index.to_numpy(), frame.to_numpy(), map_)
         with transaction(store):
-            replay.save(store, "forecast", series, end, settings, auto.to_arrays(state))
-    return state
+            replay.save(store, "forecast", series, end, settings, forecaster.to_arrays())
+    return forecaster
+
+
+def _limit_table(
+    series: SiteSeries, forecaster: Forecaster, curves: Columns, times: np.ndarray, seed: int
+) -> pd.DataFrame:
+    """Each limit, the probability of passing it, and `by` when half of that has built up."""
+    limits = forecaster.limits
+    chances = np.empty((0, len(times)))
+    if limits:
+        limited = np.isin(forecaster.state.targets, list(limits))
+        chances = forecaster.chances(curves["mean"], seed)["p_limit"][limited]
+    halfway = (chances >= chances[:, -1:] / 2).argmax(axis=1)
+    columns = {
+        "channel": list(limits),
+        "lower": [limit.lower for limit in limits.values()],
+        "upper": [limit.upper for limit in limits.values()],
+        "probability": chances[:, -1],
+        "by": series.clock.dates(times[halfway]),
+        "unit": [series.units[name] for name in limits],
+    }
+    return pd.DataFrame(columns)
 
 
 def _findings(
-    store: Store, site: Site, series: Series, limits: pd.DataFrame, end: float
+    store: Store, site: Site, series: SiteSeries, limits: pd.DataFrame, end: float
 ) -> list[Finding]:
-    standing, risk = alarms.standing(store, "forecast"), site.keys.risk
+    standing = alarms.standing(store, "forecast")
     return [
         Finding(
             key=f"forecast {channel}",
@@ -111,6 +141,5 @@ def _findings(
             f" is {spoken(chance)}.",
         )
         for channel, chance in zip(limits["channel"], limits["probability"], strict=True)
-        # An alarm holds down to half the risk, so that a chance near it does not raise one hourly.
-        if chance >= (risk / 2 if channel in standing else risk)
+        if alarms.is_at_risk(chance, site.keys.risk, channel in standing)
     ]

@@ -11,13 +11,18 @@ import pyarrow as arrow
 
 from kingpost.monitor.store import Store, put
 
-_BLOCK_CELLS = 60_000
+# Sizes, by judgement.
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 60_000, 16
 _SLICE_CELLS = 1_000_000
+_ROUNDING = 1e-12  # A reading sent again may differ by this share, after a change of unit.
 
 
 @dataclass(frozen=True)
 class Merged:
-    """How many readings were new and how many replaced others, and the time of the first."""
+    """How many readings were new and how many replaced others, and the time of the first.
+
+    `note` holds what the reader had to say of the file.
+    """
 
     added: int = 0
     revised: int = 0
@@ -30,6 +35,7 @@ def merge(store: Store, folder: str, frame: pd.DataFrame, *, replace: bool) -> M
     frame = frame.dropna(how="all")
     query = "SELECT first FROM readings WHERE folder = ? ORDER BY first"
     firsts = [row[0] for row in store.execute(query, [folder])]
+    # A row goes to the last block that starts no later, or else to the first.
     homes = np.maximum(np.searchsorted(firsts, frame.index, "right") - 1, 0)
     added, revised, first = 0, 0, np.inf
     for home, rows in frame.groupby(homes):
@@ -38,7 +44,7 @@ def merge(store: Store, folder: str, frame: pd.DataFrame, *, replace: bool) -> M
         stored, offered = (_unpacked(row) if row else rows.iloc[:0]).align(rows)
         old, new = stored.to_numpy(float), offered.to_numpy(float)
         fresh = np.isnan(old) & ~np.isnan(new)
-        different = (np.abs(old - new) > 1e-12 * np.abs(old)) & replace
+        different = (np.abs(old - new) > _ROUNDING * np.abs(old)) & replace
         changed = fresh | different
         if changed.any():
             added, revised = added + int(fresh.sum()), revised + int(different.sum())
@@ -50,7 +56,7 @@ def merge(store: Store, folder: str, frame: pd.DataFrame, *, replace: bool) -> M
 
 
 def _write(store: Store, folder: str, frame: pd.DataFrame) -> None:
-    length = max(16, _BLOCK_CELLS // (frame.shape[1] + 1))
+    length = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // (frame.shape[1] + 1))
     for start in range(0, len(frame), length):
         part = frame.iloc[start : start + length].dropna(axis=1, how="all")
         matrix = np.vstack([part.index, part.to_numpy().T]).astype("<f8")
@@ -101,4 +107,5 @@ def cuts(store: Store, folders: Sequence[str], start: float, stop: float) -> Ite
         if cells >= _SLICE_CELLS:
             cells = 0
             yield first
-        cells += size * (folder in folders)
+        if folder in folders:
+            cells += size

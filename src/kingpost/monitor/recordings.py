@@ -6,29 +6,38 @@ import re
 from dataclasses import dataclass
 from functools import partial
 from sqlite3 import Row
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as arrow
 
-from kingpost import readers
+from kingpost import read_options, readers
 from kingpost.diagnosis.measuring import measure
 from kingpost.diagnosis.study import Source, Study, read_study
 from kingpost.errors import InputError
-from kingpost.monitor.clock import Clock, agree_on_zone
-from kingpost.monitor.intake import Arrival, Keep, take_folder
+from kingpost.monitor.clock import Clock, agree_on_zone, on_wall_clock
+from kingpost.monitor.intake import Arrival, Keep, note_of, take_folder
 from kingpost.monitor.readings import Merged
-from kingpost.monitor.series import Series, rows
+from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import DAY, HOUR, Folder, Site
-from kingpost.monitor.store import Store, fact, pack, put, set_fact, transaction, unpack
+from kingpost.monitor.store import Store, fact, put, set_fact, transaction
+from kingpost.record import Caveat
+from kingpost.states import pack, unpack
 from kingpost.vibration import IdentifiedModes
 
 _KEPT = "frequencies", "damping", "damping_sd", "shapes", "covariance"
-_NEWEST, _OLDER = 150, 450
-"""Records used at a time: all of the newest, and of the older ones an even selection."""
+# All by judgement.
+_NEWEST, _OLDER = 150, 450  # records used: all the newest, and an even choice of the older ones
+_REACH, _REACH_STEPS = 3 * HOUR, 2  # A record's temperature comes from within the longer of these.
+_SETTLED = 7 * DAY  # Temperatures that are still missing after this are not waited for.
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+# A date, perhaps a time, and perhaps a zone. "-0100" and "_Z" could be a count and an axis.
 _STAMP = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-_./]?(\d\d)[-_./]?(\d\d)"
-    r"(?:[-_T /]*(\d\d)[-_:.h]?(\d\d)?[-_:.m]?(\d\d)?)?"
+    r"(?:[-_T /]*(\d\d)[-_:.h]?(\d\d)?[-_:.m]?(\d\d)?"
+    r"((?<=\d)Z(?![a-zA-Z])|\+\d\d:?\d\d|[-_ ]?(?i:utc|gmt)(?:\+\d\d?(?::?\d\d)?)?)?)?"
 )
 
 
@@ -44,6 +53,7 @@ class Recordings:
 
 
 def read_site_study(site: Site) -> Study:
+    """The study, with the folder's reading options, and the site's zone unless it has its own."""
     if not site.keys.study or not site.keys.vibration:
         remedy = (
             'Add: study = "study.toml". Its [sensors] name the channels, and a model is optional'
@@ -52,16 +62,23 @@ def read_site_study(site: Site) -> Study:
     study = read_study(site.keys.study)
     if not study.keys.sensors:
         raise study.error("There are no sensors", remedy='Add [sensors], as in a1 = "BF3.z"')
-    own = {key: value for key, value in site.keys.vibration.reading.items() if value is not None}
-    return read_study(site.keys.study, reading=study.keys.reading | own)
+    zone = study.keys.reading.get("timezone") or site.keys.timezone
+    own = {"timezone": zone} if zone else {}
+    return read_study(
+        site.keys.study, reading=study.keys.reading | own | site.keys.vibration.reading
+    )
 
 
 def take(store: Store, site: Site, study: Study, folder: Folder, clock: Clock) -> int:
-    if fact(store, "identification") != (settings := _settings(study)):
+    """Identify the modes of each new file, or of every file if the study now reads them anew."""
+    settings = _settings(study)
+    if fact(store, "identification") != settings:
         with transaction(store):
             store.execute("DELETE FROM files WHERE folder = ?", [folder.name])
             set_fact(store, "identification", settings)
-    return take_folder(store, site, folder, partial(_parse, study, clock), clock.now)
+    return take_folder(
+        store, site, folder, partial(_parse, study, clock), clock.now, rows_only=False
+    )
 
 
 def _settings(study: Study) -> str:
@@ -72,7 +89,7 @@ def _settings(study: Study) -> str:
 
 def _parse(study: Study, clock: Clock, store: Store, folder: Folder, arrival: Arrival) -> Keep:
     modes = measure(study, Source(file=arrival.path)).modes
-    moment = _moment(study, clock, arrival)
+    moment, caveats = _moment(study, clock, arrival)
     arrays = pack({name: getattr(modes, name) for name in _KEPT})
 
     def keep() -> Merged:
@@ -87,26 +104,44 @@ def _parse(study: Study, clock: Clock, store: Store, folder: Folder, arrival: Ar
             size=len(arrays),
             arrays=arrow.compress(arrays, "zstd", asbytes=True),
         )
-        return Merged(added=int(not known), revised=int(bool(known) and not arrival.grown))
+        if known:
+            return Merged(revised=0 if arrival.grown else 1, note=note_of(caveats))
+        return Merged(added=1, note=note_of(caveats))
 
     return keep
 
 
-def _moment(study: Study, clock: Clock, arrival: Arrival) -> pd.Timestamp:
-    """Never the file's own date, which a copy changes, and with it the record's temperature."""
+def _moment(
+    study: Study, clock: Clock, arrival: Arrival
+) -> tuple[pd.Timestamp, tuple[Caveat, ...]]:
+    """When the record was taken, by its rows or else its name, and the caveats of reading it.
+
+    Never by the file's own date, which a copy changes, and with it the record's temperature.
+    """
+    caveats: tuple[Caveat, ...] = ()
     if not readers.holds_modes(arrival.path):
         record = readers.read_record(arrival.path, **study.keys.reading)
+        caveats = record.caveats
         if record.dated:
-            return record.frame.index[0]
-    if not (stamps := _STAMP.findall(arrival.name)):
+            return record.frame.index[0], caveats
+    stamps = _STAMP.findall(arrival.name)
+    if not stamps:
         remedy = "Put it in the file's name, as in deck-2025-03-31T0800.csv"
         raise InputError("Neither its rows nor its name say when it was recorded", remedy=remedy)
-    moment = pd.Timestamp(*(int(part or 0) for part in stamps[-1]))
-    return moment.tz_localize(clock.zone, True, "shift_forward")
+    *numbers, stated = stamps[-1]
+    moment = pd.Timestamp(*(int(number or 0) for number in numbers))
+    if clock.zone is None:  # The whole site keeps its times as they are written.
+        return moment, caveats
+    name = stated.lstrip("-_ ") or study.keys.reading.get("timezone") or "UTC"
+    return on_wall_clock(moment, read_options.zone(name)), caveats
 
 
 def load(
-    store: Store, study: Study, series: Series | None, names: list[str], span: tuple[float, float]
+    store: Store,
+    study: Study,
+    series: SiteSeries | None,
+    names: list[str],
+    span: tuple[float, float],
 ) -> Recordings:
     """The records within `span`, with the readings of the thermometers `names`."""
     query = """SELECT name, time, temperatures FROM modes
@@ -114,7 +149,7 @@ def load(
     found = store.execute(query, [_settings(study), *span]).fetchall()
     older = found[:-_NEWEST]
     # A stride could fall at one time of day. The golden ratio cannot, and keeps its choices.
-    ranks = np.argsort(np.arange(len(older)) * (5**0.5 - 1) / 2 % 1)
+    ranks = np.argsort(np.arange(len(older)) * _GOLDEN_RATIO % 1)
     found = [older[at] for at in np.sort(ranks[:_OLDER])] + found[-_NEWEST:]
     heat = np.empty((len(found), 0))
     if series and names and found:
@@ -125,31 +160,34 @@ def load(
     for row in found:
         query = "SELECT arrays, size FROM modes WHERE name = ?"
         blob, size = store.execute(query, [row["name"]]).fetchone()
-        modes.append(IdentifiedModes(**unpack(arrow.decompress(blob, size, "zstd"))))  # type: ignore[arg-type]
+        arrays: dict[str, Any] = unpack(arrow.decompress(blob, size, "zstd"))
+        modes.append(IdentifiedModes(**arrays))
         hashed.update(modes[-1].values.tobytes())
     warm = np.flatnonzero(np.isfinite(heat).any(axis=1))
     waiting = len(found) - 1 - int(max(warm, default=-1)) if names else 0
     return Recordings(modes, times, heat, waiting, hashed.hexdigest())
 
 
-def _temperatures(store: Store, series: Series, names: list[str], row: Row) -> list[float]:
+def _temperatures(store: Store, series: SiteSeries, names: list[str], row: Row) -> list[float]:
     """Interpolated between the readings on either side, and kept once all of them are in."""
     key = hashlib.sha256(repr((series.settings, names)).encode()).hexdigest()
-    if (kept := json.loads(row["temperatures"] or "{}").get(key)) is not None:
-        return kept
-    reach, values = max(3 * HOUR, 2 * series.step), []
-    span = series.floor(row["time"] - reach), min(series.floor(row["time"] + reach), series.stop)
-    frame = rows(store, series, *span)
-    centres = frame.index.to_numpy() + (0 if series.early else (series.every or 0) / 2)
+    kept = json.loads(row["temperatures"] or "{}")
+    if key in kept:
+        return kept[key]
+    time, reach = row["time"], max(_REACH, _REACH_STEPS * series.step)
+    stop = min(series.floor(time + reach), series.stop)
+    frame = series.rows(store, series.floor(time - reach), stop)
+    # A mean is labelled by the start of its period, but stands for the middle.
+    centres = frame.index.to_numpy() + (series.step / 2 if series.is_averaged else 0.0)
+    values = []
     for column in frame[names].to_numpy().T:
         known = np.isfinite(column)
-        ends = {"left": np.nan, "right": np.nan}
-        found = (
-            np.interp(row["time"], centres[known], column[known], **ends) if any(known) else np.nan
-        )
-        values.append(float(found))
+        value = np.nan
+        if known.any():
+            value = np.interp(time, centres[known], column[known], left=np.nan, right=np.nan)
+        values.append(float(value))
     # A thermometer that has died must not have every record looked up again each hour.
-    settled = row["time"] < series.stop - 7 * DAY and np.isfinite(values).any()
+    settled = time < series.stop - _SETTLED and np.isfinite(values).any()
     if settled or np.isfinite(values).all():
         statement = "UPDATE modes SET temperatures = ? WHERE name = ?"
         store.execute(statement, [json.dumps({key: values}), row["name"]])

@@ -1,53 +1,65 @@
-"""Saved states of a running analysis. A late reading deletes those it predates (see `intake`),
-and the analysis goes on from the newest one left, so results do not depend on the order of arrival.
+"""Saved states of a running analysis.
+
+A late reading deletes the states that it predates (see `intake`), and the analysis goes on from
+the newest one left. So results do not depend on the order of arrival.
+
+Each state is stored with a hash of the `settings` text that it depended on. A change in that text,
+even in its form, makes the analysis start again from the readings.
 """
 
 import hashlib
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-import numpy as np
+from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.store import Store, put
+from kingpost.states import Arrays, pack, unpack
 
-from kingpost.monitor.store import Arrays, Store, pack, put, unpack
-
-if TYPE_CHECKING:
-    from kingpost.monitor.series import Series
-
+# One state is kept for each power of `_SPREAD` in its age, counted in steps. By judgement.
 _SPREAD = 5
-"""One state is kept for each power of this in its age, counted in steps."""
+_MARKED_POWERS = (1, 2, 3, 4)
+
+
+class ResumePoint(NamedTuple):
+    """An analysis's arrays after all the readings before `until`."""
+
+    until: float
+    arrays: Arrays
 
 
 def latest(
-    store: Store, job: str, series: "Series", settings: Callable[[float], object]
-) -> tuple[float, dict[str, np.ndarray]] | None:
+    store: Store, job: str, series: SiteSeries, settings: Callable[[float], str]
+) -> ResumePoint | None:
     """The newest state that still holds. `settings(until)` is all else that it depended on."""
     query = "SELECT until, settings FROM states WHERE job = ? ORDER BY until DESC"
     for until, saved in store.execute(query, [job]).fetchall():
         if until <= series.stop and saved == _hashed(series, settings(until)):
             query = "SELECT arrays FROM states WHERE job = ? AND until = ?"
-            return until, unpack(store.execute(query, [job, until]).fetchone()[0])
+            return ResumePoint(until, unpack(store.execute(query, [job, until]).fetchone()[0]))
     return None
 
 
 def save(
-    store: Store, job: str, series: "Series", until: float, settings: object, arrays: Arrays
+    store: Store, job: str, series: SiteSeries, until: float, settings: str, arrays: Arrays
 ) -> None:
+    """Store a state, delete any later ones, and thin out the earlier."""
     hashed = _hashed(series, settings)
     put(store, "states", job=job, until=until, settings=hashed, arrays=pack(arrays))
     query = "SELECT until FROM states WHERE job = ? AND until != ? ORDER BY until"
     kept = set()
     for (other,) in store.execute(query, [job, until]).fetchall():
-        age = int(math.log(max(1, (until - other) / series.step), _SPREAD) + 1e-9)
-        if other > until or age in kept:
+        steps = max(1, (until - other) / series.step)
+        power = int(math.log(steps, _SPREAD) + 1e-9)  # An exact power must not round down.
+        if other > until or power in kept:
             store.execute("DELETE FROM states WHERE job = ? AND until = ?", [job, other])
-        kept.add(age)
+        kept.add(power)
 
 
-def marks(series: "Series") -> list[float]:
+def marks(series: SiteSeries) -> list[float]:
     """Where a long catch-up should leave states, so that the first late file costs little."""
-    return [series.stop - series.step * _SPREAD**power for power in (1, 2, 3, 4)]
+    return [series.stop - series.step * _SPREAD**power for power in _MARKED_POWERS]
 
 
-def _hashed(series: "Series", settings: object) -> str:
-    return hashlib.sha256(repr((series.settings, settings)).encode()).hexdigest()
+def _hashed(series: SiteSeries, settings: str) -> str:
+    return hashlib.sha256(f"({series.settings!r}, {settings})".encode()).hexdigest()

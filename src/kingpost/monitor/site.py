@@ -1,40 +1,50 @@
 """A site file: where the loggers write, what to watch for, and whom to tell."""
 
+import math
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, SecretStr, model_validator
 
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
-from kingpost.readers.options import ReadOptions
-from kingpost.settings import Settings, as_list, check, read_toml
+from kingpost.read_options import ReadOptions
+from kingpost.readers.periods import Period
+from kingpost.series.channels import find_channels
+from kingpost.series.limits import Limit, strictest
+from kingpost.series.roles import Roles, assign_roles
+from kingpost.settings import RelativePath, Settings, as_list, load
 from kingpost.units import duration
 
 HOUR, DAY = 3600.0, 86400.0
 
 
-def _seconds(value: Any) -> float:
+def _with_unit(value: Any) -> str | timedelta:
     if not isinstance(value, str | timedelta):
         raise ValueError(f'{value!r} is not a duration. Write it as "10min", "1h" or "7d"')
-    return duration(value)
+    return value
 
 
-Duration = Annotated[float, BeforeValidator(_seconds)]
-Names = Annotated[list[str], BeforeValidator(as_list)]
+Duration = Annotated[float, BeforeValidator(lambda value: duration(_with_unit(value)))]
+Every = Annotated[
+    Period,
+    BeforeValidator(lambda value: Period.of(_with_unit(value))),
+    PlainSerializer(lambda period: str(period) if period.months else period.seconds),
+]
+NameList = Annotated[list[str], BeforeValidator(as_list)]
 
 
 class Folder(ReadOptions):
     """A folder that files arrive in. The store knows it by `name`, so that it can be moved."""
 
-    path: Path
+    path: RelativePath
     name: str = ""
-    pattern: Names = []
+    pattern: NameList = []
     stale: Duration | None = None
 
     @model_validator(mode="before")
@@ -47,7 +57,9 @@ class Folder(ReadOptions):
         return self.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True)
 
 
-class Limit(Settings):
+class LimitKeys(Settings):
+    """A table with `lower`, `upper` or both, or a pair. One number alone is refused."""
+
     lower: float | None = None
     upper: float | None = None
 
@@ -61,12 +73,16 @@ class Limit(Settings):
         return value
 
     @model_validator(mode="after")
-    def _ordered(self) -> "Limit":
+    def _ordered(self) -> "LimitKeys":
         if self.lower is None and self.upper is None:
             raise ValueError("Give a lower limit, an upper limit or both")
         if self.lower is not None and self.upper is not None and self.lower >= self.upper:
             raise ValueError("The lower limit is not below the upper. Swap them")
         return self
+
+    @property
+    def limit(self) -> Limit:
+        return Limit(*(math.nan if side is None else side for side in (self.lower, self.upper)))
 
 
 class Webhook(Settings):
@@ -116,22 +132,24 @@ def _secret(written: SecretStr | None, variable: str | None) -> str:
 
 
 class SiteKeys(ReadOptions):
+    """The keys of a site file, as docs/monitor.md describes them. Durations are in seconds."""
+
     name: str = ""
-    out: Path | None = None
+    out: RelativePath | None = None
     folders: Annotated[list[Folder], BeforeValidator(as_list), Field(max_length=200)] = []
-    gauges: Path | None = None
-    every: Duration | None = None
-    channels: Names | None = None
-    temperatures: Names | None = None
-    drivers: Names = []
-    limits: dict[str, Limit] = {}
+    gauges: RelativePath | None = None
+    every: Every | None = None
+    channels: NameList | None = None
+    temperatures: NameList | None = None
+    drivers: NameList = []
+    limits: dict[str, LimitKeys] = {}
     horizon: Duration | None = None
     risk: float = Field(0.2, gt=0, lt=1)
     false_alarms: float = Field(1.0, ge=0.001, le=12)
     stale: Duration | None = None
     interval: Duration = 600.0
     vibration: Folder | None = None
-    study: Path | None = None
+    study: RelativePath | None = None
     webhook: Webhook | None = None
 
 
@@ -160,6 +178,35 @@ class Site:
         """The logger folders, then the vibration folder."""
         return [*self.keys.folders, *filter(None, [self.keys.vibration])]
 
+    def limits(self, channels: Sequence[str]) -> dict[str, Limit]:
+        """The strictest of the limits that match each channel."""
+        with blaming(self.file, "limits"):
+            return strictest(
+                (channel, written.limit)
+                for name, written in self.keys.limits.items()
+                for channel in find_channels(name, channels)
+            )
+
+    def roles(self, channels: Sequence[str], units: Mapping[str, str]) -> Roles:
+        """A channel with a limit is watched, whether or not `channels` names it."""
+        keys, limited = self.keys, self.limits(channels)
+        with blaming(self.file):
+            roles = assign_roles(
+                channels,
+                units,
+                chosen=keys.channels,
+                temperatures=keys.temperatures,
+                drivers=keys.drivers,
+            )
+        if roles.chosen:
+            wanted = {*roles.chosen, *limited}
+            roles = replace(roles, chosen=[name for name in channels if name in wanted])
+        drivers = set(roles.drivers)
+        if drivers.issuperset(roles.watched) or drivers.intersection(limited):
+            problem = "A driver is an input, and is not forecast"
+            raise self.error(problem, "drivers", "Give it no limit, and watch some other channel")
+        return roles
+
     def error(
         self, problem: str, place: str | None = None, remedy: str | None = None
     ) -> InputError:
@@ -169,32 +216,23 @@ class Site:
 def read_site(path: PathLike, **keywords: Any) -> Site:
     """A site from its file, with some keys replaced. Paths in the file count from the file."""
     file = Path(path)
-    keys = _anchored(check(SiteKeys, read_toml(file), file), file.parent)
-    given = check(SiteKeys, keywords)
-    keys = keys.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
+    keys = load(SiteKeys, file, keywords)
     shared = keys.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True)
     folders = [_completed(folder, shared) for folder in keys.folders]
-    vibration = keys.vibration and _completed(keys.vibration, {"timezone": keys.timezone})
+    # Vibration files are read as their study says, so the site's options are not theirs.
+    vibration = _completed(keys.vibration, {}) if keys.vibration else None
     site = Site(keys.model_copy(update={"folders": folders, "vibration": vibration}), file)
     names = [folder.name for folder in site.folders]
     if not names:
         raise site.error("The site names no folder", remedy='Add: folders = ["logger"]')
-    if twice := next((name for name in names if names.count(name) > 1), None):
+    twice = [name for name in names if names.count(name) > 1]
+    if twice:
         remedy = 'Give each its own name, as in { path = "a/data", name = "north" }'
-        raise site.error(f"Two folders are called '{twice}'", "folders", remedy)
+        raise site.error(f"Two folders are called '{twice[0]}'", "folders", remedy)
     return site
 
 
-def _anchored(keys: SiteKeys, home: Path) -> SiteKeys:
-    def moved(folder: Folder) -> Folder:
-        return folder.model_copy(update={"path": home / folder.path})
-
-    paths = {key: home / path for key in ("out", "gauges", "study") if (path := getattr(keys, key))}
-    folders = [moved(folder) for folder in keys.folders]
-    vibration = keys.vibration and moved(keys.vibration)
-    return keys.model_copy(update={**paths, "folders": folders, "vibration": vibration})
-
-
 def _completed(folder: Folder, shared: Mapping[str, Any]) -> Folder:
+    """The folder with its name, and with the `shared` reading options that it does not set."""
     name = folder.name or folder.path.resolve().name
     return folder.model_copy(update={**shared, **folder.reading, "name": name})

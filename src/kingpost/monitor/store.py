@@ -5,21 +5,18 @@ store consistent. A kill or a full disk can therefore only undo work that the ne
 and an acknowledgement never waits long.
 """
 
-import io
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kingpost.errors import InputError
 
 FORMAT = 1
+_PATIENCE = 60  # seconds to wait for another process's transaction, by judgement
 Store = sqlite3.Connection
-Arrays = Mapping[str, np.ndarray]
 
 # Times are seconds since 1970: in UTC, or as written where the readings have no zone.
 _TABLES = """
@@ -50,13 +47,17 @@ CREATE TABLE outbox (
     number INTEGER PRIMARY KEY, id TEXT UNIQUE, body TEXT, attempts INTEGER DEFAULT 0,
     problem TEXT, delivered REAL)
 """
+# Kingpost 0.1 neither makes nor reads this table, so adding it leaves the format as it is.
+_OVER_RANGE = """
+CREATE TABLE IF NOT EXISTS over_range (folder TEXT, heading TEXT, first REAL, last REAL)
+"""
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Store]:
     """The store at `path`, made if absent. Faults of the disk or the file become `InputError`."""
     try:
-        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as store:
+        with closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)) as store:
             store.row_factory = sqlite3.Row
             _prepare(store, path)
             yield store
@@ -84,10 +85,12 @@ def _prepare(store: Store, path: Path) -> None:
         problem = f"The store has format {found}, and this Kingpost reads format {FORMAT}"
         remedy = "Use the version that wrote it, or give another folder for the results"
         raise InputError(problem, file=path, remedy=remedy)
+    store.execute(_OVER_RANGE)
 
 
 @contextmanager
 def transaction(store: Store) -> Iterator[None]:
+    """All that is written inside is kept, or on any error none of it."""
     store.execute("BEGIN IMMEDIATE")
     with store:
         yield
@@ -101,19 +104,10 @@ def put(store: Store, table: str, **values: Any) -> None:
 
 
 def fact(store: Store, name: str, default: Any = None) -> Any:
+    """A named value that `set_fact` stored as JSON."""
     row = store.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
     return json.loads(row[0]) if row else default
 
 
 def set_fact(store: Store, name: str, value: Any) -> None:
     put(store, "facts", name=name, value=json.dumps(value))
-
-
-def pack(arrays: Arrays) -> bytes:
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
-
-
-def unpack(blob: bytes) -> dict[str, np.ndarray]:
-    return dict(np.load(io.BytesIO(blob), allow_pickle=False))

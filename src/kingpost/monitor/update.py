@@ -1,30 +1,33 @@
 """One update of a site: take the files, analyse what is new, raise alarms and send them."""
 
-from sqlite3 import Row
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from kingpost.monitor import alarms, outbox, readings
+from kingpost.monitor import alarms, outbox, over_range
 from kingpost.monitor.alarms import Finding
+from kingpost.monitor.arrivals import check_arrivals
 from kingpost.monitor.clock import Clock, read_clock
-from kingpost.monitor.events import detect
+from kingpost.monitor.events import detect, event_table
 from kingpost.monitor.intake import parse_readings, take_folder
+from kingpost.monitor.opening import channel_names, open_series
 from kingpost.monitor.outlook import look_ahead
-from kingpost.monitor.series import Roles, Series, open_series, read_roles, slices
-from kingpost.monitor.site import HOUR, Folder, Site
+from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.site import Site
+from kingpost.monitor.status import Status
 from kingpost.monitor.store import Store, fact
 from kingpost.parallel import pool
-from kingpost.report.status import Status
-from kingpost.words import counted
+from kingpost.series.roles import Roles
 
-_SILENCE = 36 * HOUR
-"""Long enough for a logger that delivers once a day."""
-_RECENT_STEPS = 336
+_RECENT_STEPS = 336  # on a channel's chart: two weeks of hourly rows, by judgement
 
-Part = tuple[list[Finding], dict[str, Any]]
-"""What an analysis found, and its fields of the `Status`."""
+
+class _Analysis(NamedTuple):
+    """What an analysis found, and its fields of the `Status`."""
+
+    findings: list[Finding]
+    fields: dict[str, Any]
 
 
 def update(
@@ -32,42 +35,57 @@ def update(
 ) -> Status:
     clock = read_clock(store, site, now)
     _refuse_going_back(store, site, clock)
-    taken = sum(take_folder(store, site, f, parse_readings, clock.now) for f in site.keys.folders)
+    taken = 0
+    for folder in site.keys.folders:
+        taken += take_folder(store, site, folder, parse_readings, clock.now, rows_only=True)
+    # The clock is read again after each intake, since the first files settle whether it has a zone.
+    clock = read_clock(store, site, now)
     if site.keys.vibration:
         # Imported here, so that a site without vibration files does not load the damage search.
         from kingpost.monitor import damage, recordings
 
         study = recordings.read_site_study(site)
-        taken += recordings.take(
-            store, site, study, site.keys.vibration, read_clock(store, site, now)
-        )
-    clock = read_clock(store, site, now)
-    series = open_series(store, site, clock)
-    findings, fields = _arrivals(store, site, clock)
-    parts, thermometers = [], []
+        taken += recordings.take(store, site, study, site.keys.vibration, clock)
+        clock = read_clock(store, site, now)
+
+    series, arrivals = open_series(store, site, clock), check_arrivals(store, site, clock)
+    thermometers = []
     if series:
-        roles = read_roles(site, series)
-        silent = {name for each in findings for name in series.names.get(each.subject, {}).values()}
-        parts.append(_channels(store, site, series, roles, silent, seed, workers))
+        roles = site.roles(series.channels, series.units)
         thermometers = roles.temperatures
+        silent = [finding.subject for finding in arrivals.findings]
+        analyses = [_channels(store, site, series, roles, silent, seed, workers)]
+    else:
+        names, _ = channel_names(store, site)
+        analyses = [_Analysis(over_range.findings(store, names, None, (), clock), {})]
     if site.keys.vibration:
-        with pool(workers, scheduler) as run:
-            parts.append(damage.assess(store, site, study, series, thermometers, clock, seed, run))
-    for more, tables in parts:
-        findings, fields = findings + more, fields | tables
+        with pool(workers, scheduler) as map_:
+            modal = damage.assess(store, site, study, series, thermometers, clock, seed, map_)
+        analyses.append(_Analysis(*modal))
+
+    findings = arrivals.findings + [finding for each in analyses for finding in each.findings]
     alarms.reconcile(store, site, findings, clock)
     if site.keys.webhook:
         outbox.deliver(store, site.keys.webhook, clock.now)
-    now = clock.dates([clock.now])[0]
     return Status(
-        site.name, site.out, now, taken, _undelivered(store), alarm_table(store, clock), **fields
+        name=site.name,
+        out=site.out,
+        now=clock.dates([clock.now])[0],
+        files_taken=taken,
+        undelivered=outbox.undelivered(store),
+        alarms=alarms.alarm_table(store, clock),
+        folders=arrivals.folders,
+        remarks=arrivals.remarks,
+        caveats=arrivals.caveats,
+        **{name: value for each in analyses for name, value in each.fields.items()},
     )
 
 
 def _refuse_going_back(store: Store, site: Site, clock: Clock) -> None:
     """An update in the past would clear every later alarm, and then raise it again."""
     until = max(fact(store, f"{job} until", -np.inf) for job in ("detection", "modes"))
-    if clock.latest < until - (site.keys.every or 0):
+    period = site.keys.every.seconds if site.keys.every else 0.0
+    if clock.latest < until - period:
         problem = f"It is {clock.words(clock.now)}, but the store has reached {clock.words(until)}"
         raise site.error(problem, remedy="Check the clock, or replay into another --out")
 
@@ -75,119 +93,48 @@ def _refuse_going_back(store: Store, site: Site, clock: Clock) -> None:
 def _channels(
     store: Store,
     site: Site,
-    series: Series,
+    series: SiteSeries,
     roles: Roles,
-    silent: set[str],
+    silent_folders: list[str],
     seed: int,
     workers: int | None,
-) -> Part:
-    options = {"false_alarms": site.keys.false_alarms, "stale": site.keys.stale}
+) -> _Analysis:
+    """Forecasts, episodes and spells over range of the loggers' channels."""
+    limits, dates = site.limits(series.channels), series.clock.dates
     with pool(workers, threads=True) as map_:
-        outlook = look_ahead(store, site, series, roles, seed, map_)
-    detected = detect(store, series, roles, options)
-    dates, watched = series.clock.dates, roles.watched
-    recent = pd.concat(slices(store, series, series.stop - _RECENT_STEPS * series.step))[watched]
+        outlook = look_ahead(store, site, series, roles, limits, seed, map_)
+    detected = detect(store, site, series, roles, limits)
+    unwatched = set(series.channels) - set(roles.watched)
+    spells = over_range.findings(store, series.names, series.gauges, unwatched, series.clock)
+
+    # A silent folder is one alarm, not one for each of its channels. Nor is over range also stale.
+    explained = {name for f in silent_folders for name in series.names.get(f, {}).values()}
+    explained |= {spell.subject for spell in spells if spell.end is None}
+    findings = [f for f in detected.findings if f.kind != "stale" or f.subject not in explained]
+    findings += spells
+    # A sensor that has stopped is forecast to stay put, which says nothing of the structure.
+    stopped = ("stuck", "stale")
+    blind = explained | {f.subject for f in findings if f.kind in stopped and f.end is None}
+    chances = outlook.limits
+    chances.loc[chances["channel"].isin(blind), "probability"] = np.nan
+
+    watched, trail = roles.watched, detected.trail
+    recent = pd.concat(series.slices(store, series.stop - _RECENT_STEPS * series.step))[watched]
     channels = {
         "channel": watched,
         "unit": [series.units[name] for name in watched],
-        "time": dates(detected.last[watched]),
+        "time": dates(pd.Series(trail.last, series.channels)[watched]),
         "reading": recent.ffill().iloc[-1].to_numpy() if len(recent) else np.nan,
         "learning": np.isin(watched, detected.learning),
-        "input": np.isin(watched, [*roles.temperatures, *roles.drivers]),
+        "input": np.isin(watched, roles.causes),
     }
-    columns = "channel, kind, start, end, size, probability, unit, cause, reason"
-    events = _table(store, f"SELECT {columns} FROM events ORDER BY start, id", series.clock)
-    # A folder that falls silent is one alarm, not one for each of its channels.
-    findings = [f for f in detected.findings if f.kind != "stale" or f.subject not in silent]
-    # A sensor that has stopped is forecast to stay put, which says nothing of the structure.
-    blind = {f.subject for f in findings if f.kind in ("stuck", "stale") and f.end is None} | silent
-    limits = outlook.limits.assign(unit=outlook.limits["channel"].map(series.units))
-    limits.loc[limits["channel"].isin(blind), "probability"] = np.nan
-    return findings + outlook.findings, {
+    fields = {
         "channels": pd.DataFrame(channels),
-        "events": events.astype({"size": float, "probability": float}),
+        "events": event_table(store, series),
         "forecast": outlook.forecast,
-        "limits": limits,
+        "limits": chances,
         "recent": recent.set_axis(dates(recent.index)),
-        "trail": detected.trail.set_axis(dates(detected.trail.index)),
+        "trail": pd.DataFrame(trail.means(), dates(trail.times), series.channels),
+        "guesses": " ".join(roles.guesses(in_site_file=True)),
     }
-
-
-def _arrivals(store: Store, site: Site, clock: Clock) -> Part:
-    findings, summaries, remarks = [], [], []
-    standing = alarms.standing(store, "silent")
-    for folder in site.folders:
-        times, ahead = _arrived(store, site, folder, clock)
-        usual = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
-        patience = folder.stale or site.keys.stale or max(_SILENCE, 3 * usual)
-        name, newest = folder.name, times[-1] if len(times) else np.nan
-        if not clock.now - newest <= patience:
-            since = f"since {clock.words(newest)}" if len(times) else "yet"
-            text = f"The folder '{name}' has brought no readings {since}."
-            start = float(newest) if len(times) else standing.get(name, clock.now)
-            findings.append(Finding(f"silent {name}", name, "silent", "sensor", start, text))
-        query = """SELECT count(*), count(problem), total(added), total(revised)
-            FROM files WHERE folder = ?"""
-        summaries.append((name, *map(int, store.execute(query, [name]).fetchone()), newest))
-        if not folder.path.is_dir():
-            remarks.append((name, "", "The folder cannot be reached."))
-        if ahead:
-            remarks.append(
-                (name, "", "Readings dated in the future wait. Check the logger's clock.")
-            )
-        query = """SELECT * FROM files WHERE folder = ?
-            AND (problem IS NOT NULL OR note IS NOT NULL OR revised OR taken < size)
-            ORDER BY problem IS NULL, seen DESC, name"""
-        remarks += [
-            (name, row["name"], row["problem"] or _remark(row))
-            for row in store.execute(query, [name])
-        ]
-    names = ["folder", "files", "unread", "readings", "replaced", "newest"]
-    folders = pd.DataFrame(summaries, columns=names)
-    return findings, {
-        "folders": folders.assign(newest=clock.dates(folders["newest"])),
-        "remarks": pd.DataFrame(remarks, columns=["folder", "file", "remark"]),
-    }
-
-
-def _arrived(store: Store, site: Site, folder: Folder, clock: Clock) -> tuple[np.ndarray, bool]:
-    """The folder's latest times, in order, and whether others lie in the future."""
-    if folder is site.keys.vibration:
-        times = np.array([row[0] for row in store.execute("SELECT time FROM modes ORDER BY time")])
-        return times[times < clock.latest][-50:], bool((times >= clock.latest).any())
-    query = "SELECT 1 FROM readings WHERE folder = ? AND last >= ?"
-    ahead = store.execute(query, [folder.name, clock.latest]).fetchone() is not None
-    return readings.stamps(store, folder.name, clock.latest, newest=True, count=50), ahead
-
-
-def _remark(file: Row) -> str:
-    remarks = [
-        file["revised"] and f"It replaced {counted(file['revised'], 'differing reading')}.",
-        file["taken"] < file["size"] and "Its last line is unfinished, and waits.",
-        file["note"] and f"In reading it: {file['note']}",
-    ]
-    return " ".join(filter(None, remarks))
-
-
-def _undelivered(store: Store) -> str:
-    query = "SELECT problem FROM outbox WHERE delivered IS NULL ORDER BY number"
-    problems = [row[0] for row in store.execute(query)]
-    if not problems:
-        return ""
-    reason = next(filter(None, problems), "not yet tried")
-    return f"The webhook has yet to take {counted(len(problems), 'message')}: {reason}."
-
-
-def alarm_table(store: Store, clock: Clock) -> pd.DataFrame:
-    """Every alarm, newest first, with the last decision taken on it."""
-    query = """SELECT id, state, subject, kind, cause, start, end, size, probability, text, raised,
-            who, time AS acknowledged, why
-        FROM alarms LEFT JOIN (SELECT *, max(number) FROM acknowledgements GROUP BY alarm)
-        ON alarm = id ORDER BY start DESC, id"""
-    return _table(store, query, clock).astype({"size": float, "probability": float})
-
-
-def _table(store: Store, query: str, clock: Clock) -> pd.DataFrame:
-    table = pd.read_sql_query(query, store)
-    times = table.columns.intersection(["start", "end", "raised", "acknowledged"])
-    return table.assign(**{name: clock.dates(table[name].astype(float)) for name in times})
+    return _Analysis(findings + outlook.findings, fields)

@@ -8,18 +8,21 @@ import pandas as pd
 from kingpost import detection
 from kingpost.detection.inputs import YEAR
 from kingpost.detection.state import RESPONSE
-from kingpost.record import Record
+from kingpost.detection.walk import RecordEvents
 from kingpost.report import charts
 from kingpost.report.page import Figure, Section, Table, cell, page
 from kingpost.words import counted, listed, spoken
 
-_CHARTED = 8
+# What fits an answer and a page, by judgement.
+_CHARTED, _NOTES, _TABLE_ROWS, _MOST_MARKS, _CHANGES_TOLD, _NAMES_TOLD = 8, 20, 30, 200, 5, 3
 _FAULTS = ("stuck", "noisy", "stale", "spike")
 _MARKS = {"step": "square", "drift": "triangle-up", "limit": "star"}
 _MARKS |= {"stuck": "diamond-open", "noisy": "cross", "stale": "circle-open", "spike": "x"}
+_STRUCTURE_STYLE, _SENSOR_STYLE = 2, 1  # places in the charts' list of colours
 
 
-def events_answer(events: pd.DataFrame, state: detection.State) -> str:
+def events_answer(found: RecordEvents) -> str:
+    events, state = found.events, found.state
     changes = _ranked(events[events.kind.isin(detection.STRUCTURAL)])
     young, searched = detection.learning(state), _searched(state)
     sentences = []
@@ -36,8 +39,8 @@ def events_answer(events: pd.DataFrame, state: detection.State) -> str:
         sentences.append(f"No step or drift in {counted(searched, 'channel')}.")
     if young:
         sentences.append(f"Too few changing readings to look for steps in {_some(young)}.")
-    if len(passed := events.channel[events.kind == "limit"]):
-        sentences.append(f"A limit was passed by {_some(passed)}.")
+    if found.limits:
+        sentences.append(_limit_sentence(found))
     faults = [
         f"{'spikes' if kind == 'spike' else kind} in {_some(events.channel[events.kind == kind])}"
         for kind in _FAULTS
@@ -45,16 +48,26 @@ def events_answer(events: pd.DataFrame, state: detection.State) -> str:
     ]
     sound = "No spikes, and no stuck, noisy or stale sensors."
     sentences.append(f"Sensors: {'; '.join(faults)}." if faults else sound)
+    return " ".join([*sentences, *found.roles.guesses()])
+
+
+def _limit_sentence(found: RecordEvents) -> str:
+    """It names the side of each limit, so that one typed on the wrong side is seen."""
+    passed = list(found.events.channel[found.events.kind == "limit"].unique())
+    unknown = [name for name in found.limits if name in found.record.over_range]
+    others = [name for name in found.limits if name not in unknown]
+    told = [f"{name} ({found.limits[name].beyond()})" for name in passed or others]
+    sentences = []
+    if told:
+        opening = "A limit was passed by" if passed else "No limit was passed by"
+        sentences.append(f"{opening} {listed(told, most=_NAMES_TOLD + 1)}.")
+    if unknown:
+        sentences.append(f"Over range, and so perhaps past the limit: {listed(unknown)}.")
     return " ".join(sentences)
 
 
-def events_page(
-    events: pd.DataFrame,
-    state: detection.State,
-    record: Record,
-    departures: pd.DataFrame,
-    answer: str,
-) -> str:
+def events_page(found: RecordEvents, answer: str) -> str:
+    events, state, record = found.events, found.state, found.record
     changes = _ranked(events[events.kind.isin(detection.STRUCTURAL)])
     limits, faults = events[events.kind == "limit"], events[events.kind.isin(_FAULTS)]
     faults = faults.sort_values("kind", key=lambda kinds: kinds.map(_FAULTS.index), kind="stable")
@@ -64,15 +77,10 @@ def events_page(
     if len(limits):
         sections.append(Section("Limits", _listing(limits, "")))
     sections.append(Section("Sensor faults", _listing(faults, "")))
-    quiet = [name for name in state.columns if state.reported[state.column(name)]]
-    quiet.sort(key=lambda name: state.roles[state.column(name)])
+    quiet = sorted(found.roles.watched, key=lambda name: name in found.roles.causes)
     shown = [*dict.fromkeys([*changes.channel, *limits.channel, *faults.channel, *quiet])]
-    for name in shown[:_CHARTED]:
-        own = events[events.channel == name]
-        sections.append(
-            Section(name, _channel(name, own, state, record, departures[name].dropna()))
-        )
-    notes = [_METHOD, *record.notes[:20]]
+    sections += [Section(name, _channel(name, found)) for name in shown[:_CHARTED]]
+    notes = [_METHOD, *record.notes[:_NOTES]]
     if len(shown) > _CHARTED:
         notes.append(
             f"{_CHARTED} of {len(shown)} channels are drawn; choose others with --channel."
@@ -99,28 +107,28 @@ def _listing(events: pd.DataFrame, caption: str) -> list[Any]:
         "Probability": events.probability.map(spoken),
         "Cause": events.cause,
     }
-    return [Table(pd.DataFrame(columns), caption, 30)]
+    return [Table(pd.DataFrame(columns), caption, _TABLE_ROWS)]
 
 
-def _channel(
-    name: str, events: pd.DataFrame, state: detection.State, record: Record, departures: pd.Series
-) -> list[Any]:
+def _channel(name: str, found: RecordEvents) -> list[Any]:
+    record, events = found.record, found.events[found.events.channel == name]
     readings, unit = record.frame[name], record.units.get(name)
     across = "Time" if record.dated else "Time (s)"
     thinned, present = charts.thin(readings), readings.dropna()
     # A channel read less often than the rows come would be drawn as nothing but gaps.
     thinned = thinned if len(present) > len(readings) / 2 else charts.thin(present)
     traces = [charts.line(thinned.index, thinned, "readings")]
-    for style, kind in enumerate(_MARKS):
-        starts = events.start[events.kind == kind].head(200)
+    for kind in _MARKS:
+        starts = events.start[events.kind == kind].head(_MOST_MARKS)
         if len(starts) and len(present):
             marked = present.iloc[present.index.get_indexer(starts, "nearest")]
-            mark = charts.points(marked.index, marked, kind, 2 if style < 3 else 1)
+            style = _SENSOR_STYLE if kind in _FAULTS else _STRUCTURE_STYLE
+            mark = charts.points(marked.index, marked, kind, style)
             traces.append(mark | {"marker": mark["marker"] | {"size": 11, "symbol": _MARKS[kind]}})
     changes = events[events.kind.isin(detection.STRUCTURAL)]
     told = [
         f"{row.kind.capitalize()} of {_size(row)} from {cell(row.start)}. {row.reason}"
-        for row in _ranked(changes).head(5).itertuples()
+        for row in _ranked(changes).head(_CHANGES_TOLD).itertuples()
     ]
     told += [
         f"{kind.capitalize()}: {reason}"
@@ -131,14 +139,15 @@ def _channel(
     caption = "Marks show where episodes start." if len(traces) > 1 else "No episodes."
     blocks: list[Any] = [told] if told else []
     blocks.append(charts.chart(traces, across, charts.labelled("Reading", unit), caption))
+    departures = found.departures[name].dropna()
     if len(departures) > 2:
         span = readings.index[[0, -1]].tolist()
-        blocks.append(_departures(name, state, charts.thin(departures), across, span))
+        blocks.append(_departures(name, found.state, charts.thin(departures), across, span))
     return blocks
 
 
 def _departures(
-    name: str, state: detection.State, departures: pd.Series, across: str, span: list[Any]
+    name: str, state: detection.DetectionState, departures: pd.Series, across: str, span: list[Any]
 ) -> Figure:
     column = state.column(name)
     sources = [state.columns[source] for source in state.gauges[column]["sources"] if source >= 0]
@@ -149,7 +158,7 @@ def _departures(
     return charts.chart([trace], across, up, caption, height=260, xaxis={"range": span})
 
 
-def _searched(state: detection.State) -> int:
+def _searched(state: detection.DetectionState) -> int:
     return int((state.gauges["ready"] & state.reported & (state.roles == RESPONSE)).sum())
 
 
@@ -159,12 +168,13 @@ def _ranked(changes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _size(episode: Any) -> str:
-    size = episode.size
-    sign = "" if episode.kind in ("stuck", "noisy", "stale") or size < 0 else "+"
-    shown = cell(size if episode.kind == "stuck" else float(f"{size:.3g}"))
-    return f"{'at ' if episode.kind == 'stuck' else sign}{shown} {episode.unit}".strip()
+    if episode.kind == "stuck":
+        return f"at {cell(episode.size)} {episode.unit}".strip()
+    signed = episode.kind not in ("noisy", "stale") and episode.size >= 0
+    rounded = cell(float(f"{episode.size:.3g}"))
+    return f"{'+' if signed else ''}{rounded} {episode.unit}".strip()
 
 
 def _some(names: Any) -> str:
     distinct = list(dict.fromkeys(names))
-    return listed(distinct) if len(distinct) <= 3 else counted(len(distinct), "channel")
+    return listed(distinct) if len(distinct) <= _NAMES_TOLD else counted(len(distinct), "channel")

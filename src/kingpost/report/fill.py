@@ -1,10 +1,9 @@
 """The answer and the report of a filled record."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
+from kingpost.forecasting.filled import FilledRecord
 from kingpost.forecasting.gaps.filling import FEWEST_READINGS, Filling, runs
 from kingpost.record import Record
 from kingpost.report.charts import band, line, thin
@@ -14,7 +13,11 @@ from kingpost.report.page import Figure, Section, Table, page
 from kingpost.units import spell_duration
 from kingpost.words import counted, listed
 
+# What fits a page, by judgement.
 _CHARTS = 6
+_GAP_POINTS, _READING_POINTS = 700, 1400
+_LEAST_MARGIN = 48  # rows drawn on each side of a gap
+
 _METHOD = (
     "A Gaussian process bridges each gap from both sides, and neighbouring channels that were read "
     "meanwhile correct it. The intervals come from hiding measured stretches of about the same "
@@ -23,12 +26,13 @@ _METHOD = (
 )
 
 
-def fill_answer(record: Record, fillings: Mapping[str, Filling], level: float) -> str:
+def fill_answer(filled: FilledRecord) -> str:
+    record, fillings, level = filled.record, filled.fillings, filled.level
     counts = {name: len(made.rows) for name, made in fillings.items()}
     lines = ["No value was filled."]
     if total := sum(counts.values()):
         gaps = counted(sum(len(_gaps(made)) for made in fillings.values()), "gap")
-        channels = counted(sum(map(bool, counts.values())), "channel")
+        channels = counted(sum(count > 0 for count in counts.values()), "channel")
         lines = [
             f"Filled {counted(total, 'value')} in {gaps} of {channels}.",
             f"Each has a {percent(level)} interval and a flag, and counts as missing if read back.",
@@ -45,7 +49,8 @@ def fill_answer(record: Record, fillings: Mapping[str, Filling], level: float) -
     return "\n".join(lines)
 
 
-def fill_page(record: Record, fillings: Mapping[str, Filling], level: float, answer: str) -> str:
+def fill_page(filled: FilledRecord, answer: str) -> str:
+    record, fillings, level = filled.record, filled.fillings, filled.level
     names = sorted(fillings, key=lambda name: -len(fillings[name].rows))
     drawn = [
         _longest_gap(record, name, fillings[name], level)
@@ -56,8 +61,8 @@ def fill_page(record: Record, fillings: Mapping[str, Filling], level: float, ans
     caption = (
         f"± is the median half-width of the {percent(level)} intervals, in the channel's unit."
     )
-    sections = [
-        *([Section("The longest gaps", drawn)] if drawn else []),
+    sections = [Section("The longest gaps", drawn)] if drawn else []
+    sections += [
         Section("Channels", [Table(summary, caption)]),
         Section("Method", [_METHOD]),
         record_section(record),
@@ -72,26 +77,30 @@ def _gaps(made: Filling) -> np.ndarray:
 def _summary(record: Record, name: str, made: Filling) -> dict[str, object]:
     first, end = _gaps(made).T
     seconds, measured = record.seconds, record.frame[name].count()
+    longest, half = None, np.nan
+    if len(made.rows):
+        longest = spell_duration((seconds[end - 1] - seconds[first - 1]).max())
+        half = np.median(made.half)
     return {
         "Channel": name,
         "Measured": measured,
         "Filled": len(made.rows),
         "Empty": len(record.frame) - measured - len(made.rows),
-        "Longest gap": spell_duration((seconds[end - 1] - seconds[first - 1]).max())
-        if len(end)
-        else None,
-        "±": np.median(made.half) if len(end) else np.nan,
+        "Longest gap": longest,
+        "±": half,
         "Helped by": listed(made.neighbours, most=3) or None,
     }
 
 
 def _longest_gap(record: Record, name: str, made: Filling, level: float) -> Figure:
     first, end = max(_gaps(made), key=np.ptp)
-    margin, (gap_start, gap_end) = max(48, end - first), record.frame.index[[first - 1, end]]
+    margin = max(_LEAST_MARGIN, end - first)
+    gap_start, gap_end = record.frame.index[[first - 1, end]]
     table = pd.DataFrame({"reading": record.frame[name], "value": record.frame[name], "half": 0.0})
     table.iloc[made.rows, 1], table.iloc[made.rows, 2] = made.values, made.half
     around, gap = table.iloc[max(0, first - margin) : end + margin], table.iloc[first - 1 : end + 1]
-    gap, readings = gap.loc[thin(gap["value"], 700).index], thin(around["reading"], 1400)
+    gap = gap.loc[thin(gap["value"], _GAP_POINTS).index]
+    readings = thin(around["reading"], _READING_POINTS)
     traces = [
         *band(
             gap.index,

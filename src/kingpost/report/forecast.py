@@ -1,5 +1,6 @@
 """The reports of a forecast and of a backtest."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,12 @@ from kingpost.report.forecast_words import percent, rounded, when
 from kingpost.report.page import Figure, Section, Table, page
 from kingpost.units import spell_duration
 from kingpost.words import counted, listed, spoken
+
+# What fits a page, by judgement.
+_CURVE_POINTS, _CHANCE_POINTS, _PART_POINTS = 600, 400, 700
+_LEAST_READINGS, _PAST_FORECASTS, _PART_READINGS = 72, 240, 2000  # drawn in each kind of chart
+_MOST_LINES, _MOST_MARKERS = 6, 30
+_TABLE_ROWS, _TABLE_HORIZONS, _NOTES = 48, 6, 30
 
 _PUBLISHED = (
     "is Wan and Ni's zero-mean Gaussian process in time, with a {kernel} kernel and noise. Its "
@@ -34,8 +41,8 @@ _METHODS = {
 def forecast_page(job: Job, walked: Walk, table: pd.DataFrame, answer: str) -> str:
     curves = walked.ahead.groupby("channel", observed=True)
     charts = [_ahead(job, name, curves.get_group(name)) for name in job.shown]
-    sections = [
-        *([_limits(job, walked.ahead.dropna(subset="p_limit"))] if job.limits else []),
+    sections = [_limits(job, walked.ahead.dropna(subset="p_limit"))] if job.limits else []
+    sections += [
         Section("Forecasts", [*charts, *_unshown(job), _forecast_table(job, table)]),
         *score_sections(job, walked.scores, "How well it forecast recent readings"),
         *_explanations(job, walked),
@@ -43,7 +50,7 @@ def forecast_page(job: Job, walked: Walk, table: pd.DataFrame, answer: str) -> s
     return page("Forecast", answer, [*sections, _method(job, walked), record_section(job.record)])
 
 
-def backtest_page(job: Job, walked: Walk, swept: pd.DataFrame, answer: str) -> str:
+def backtest_page(job: Job, walked: Walk, swept: pd.DataFrame | None, answer: str) -> str:
     steps = {plan.channel: plan.step for plan in job.schedules}
     charts = [_past(job, name, steps[name], walked.past) for name in job.shown if name in steps]
     sections = [
@@ -67,13 +74,13 @@ def record_section(record: Record) -> Section:
     first, last = record.frame.index[[0, -1]]
     files = listed([path.name for path in record.sources]) or "The record"
     extent = f"{files}: {counted(len(record.frame), 'row')} from {when(first)} to {when(last)}."
-    return Section("Record", [extent, list(record.notes[:30])])
+    return Section("Record", [extent, list(record.notes[:_NOTES])])
 
 
 def _ahead(job: Job, name: str, curve: pd.DataFrame) -> Figure:
     readings = job.record.frame[name].dropna()
-    recent = thin(readings.iloc[-max(72, 3 * len(curve)) :], 600)
-    curve = curve.iloc[:: -(-len(curve) // 600)]
+    recent = thin(readings.iloc[-max(_LEAST_READINGS, 3 * len(curve)) :], _CURVE_POINTS)
+    curve = curve.iloc[:: math.ceil(len(curve) / _CURVE_POINTS)]
     # The band opens from the last reading, which also makes a single step visible.
     time, last = [readings.index[-1], *curve["time"]], readings.iloc[-1]
     lower, upper, mean = (np.append(last, curve[key]) for key in ("lower", "upper", "mean"))
@@ -87,11 +94,12 @@ def _ahead(job: Job, name: str, curve: pd.DataFrame) -> Figure:
 def _forecast_table(job: Job, table: pd.DataFrame) -> Table:
     channels = table.groupby("channel", observed=True)
     # Of many horizons, the longest and a few evenly spaced ones.
-    some = channels.cumcount(ascending=False) % (1 + (channels.size().max() - 1) // 6) == 0
+    stride = math.ceil(channels.size().max() / _TABLE_HORIZONS)
+    some = channels.cumcount(ascending=False) % stride == 0
     rows = [
         [row.channel, job.record.units.get(row.channel), when(row.time)]
         + rounded(row.upper - row.lower, row.mean, row.lower, row.upper)
-        for row in table[some].head(48).itertuples()
+        for row in table[some].head(_TABLE_ROWS).itertuples()
     ]
     frame = pd.DataFrame(rows, columns=["Channel", "Unit", "Time", "Forecast", "Lower", "Upper"])
     caption = f"{percent(job.method.level)} intervals for the reading, noise included."
@@ -102,9 +110,9 @@ def _forecast_table(job: Job, table: pd.DataFrame) -> Table:
 def _limits(job: Job, ahead: pd.DataFrame) -> Section:
     ends = ahead.drop_duplicates("channel", keep="last").nlargest(len(ahead), "p_limit")
     traces = []
-    for style, name in enumerate(ends["channel"].head(6)):
-        curve = thin(ahead[ahead["channel"] == name].set_index("time")["p_limit"], 400)
-        mode = "lines+markers" if len(curve) < 30 else "lines"
+    for style, name in enumerate(ends["channel"].head(_MOST_LINES)):
+        curve = thin(ahead[ahead["channel"] == name].set_index("time")["p_limit"], _CHANCE_POINTS)
+        mode = "lines+markers" if len(curve) < _MOST_MARKERS else "lines"
         traces.append(line(curve.index, curve, name, style, mode=mode))
     caption = "The probability that some reading has passed a limit by each time."
     layout = {"yaxis": {"range": [-0.02, 1.02]}, "showlegend": True}
@@ -116,16 +124,19 @@ def _limits(job: Job, ahead: pd.DataFrame) -> Section:
 
 
 def _past(job: Job, name: str, step: float, past: pd.DataFrame) -> Figure:
-    rows, key = past[past["channel"] == name], "refit_every" if "refit_every" in past else "horizon"
+    rows, pooled = past[past["channel"] == name], "refit_every" in past
+    key = "refit_every" if pooled else "horizon"
     steps = rows[key].max()
-    rows = rows[rows[key] == steps].tail(240).set_index("time").sort_index()
-    readings = thin(job.record.frame[name].dropna().loc[rows.index[0] :], 600)
+    rows = rows[rows[key] == steps].tail(_PAST_FORECASTS).set_index("time").sort_index()
+    readings = thin(job.record.frame[name].dropna().loc[rows.index[0] :], _CURVE_POINTS)
     traces = [
         *band(rows.index, rows["lower"], rows["upper"], f"{percent(job.method.level)} interval"),
         line(rows.index, rows["mean"], "forecast", 1),
         points(readings.index, readings, "readings", marker={"size": 3.5, "color": INK}),
     ]
-    reach = "up to " * (key != "horizon") + spell_duration(steps * step)
+    reach = spell_duration(steps * step)
+    if pooled:
+        reach = f"up to {reach}"
     caption = f"{name}: the last {counted(len(rows), 'forecast')} made {reach} ahead."
     return over_time(job.record, traces, name, caption)
 
@@ -138,12 +149,13 @@ def _explanations(job: Job, walked: Walk) -> list[Section]:
 
 def _parts(record: Record, name: str, parts: pd.DataFrame, finding: str) -> Figure:
     """A panel for each part that the model uses, one above the other."""
-    parts = parts.loc[:, (parts != 0).any() | (parts.columns == "trend")].tail(2000)
+    parts = parts.loc[:, (parts != 0).any() | (parts.columns == "trend")].tail(_PART_READINGS)
     unit, count = record.units.get(name) or "unit as logged", parts.shape[1]
     layout: dict[str, Any] = {"height": 80 + 100 * count, "showlegend": False, "annotations": []}
     traces, pen = [], {"width": 1, "color": BLUE}
     for row, part in enumerate(parts):
-        drawn, top, axis = thin(parts[part], 700), 1 - row / count, str(row + 1) if row else ""
+        drawn, top = thin(parts[part], _PART_POINTS), 1 - row / count
+        axis = str(row + 1) if row else ""  # Plotly's axes are y, y2, y3 and so on.
         traces.append(line(drawn.index, drawn, part, line=pen, yaxis=f"y{axis}"))
         title = {"text": unit, "font": {"size": 10}}
         domain = [1 - (row + 1) / count, top - 0.2 / count]
@@ -161,7 +173,7 @@ def _parts(record: Record, name: str, parts: pd.DataFrame, finding: str) -> Figu
 
 def _unshown(job: Job) -> list[str]:
     count = len({plan.channel for plan in job.schedules})
-    return [f"{len(job.shown)} of {count} channels are drawn."] * (count > len(job.shown))
+    return [f"{len(job.shown)} of {count} channels are drawn."] if count > len(job.shown) else []
 
 
 def _method(job: Job, walked: Walk) -> Section:

@@ -11,14 +11,17 @@ from kingpost.report.page import Figure, Section, Table
 from kingpost.units import spell_duration
 from kingpost.words import counted, listed
 
-_PUBLISHED_WINDOW, _MOST_LINES = 10, 6
+_PUBLISHED_WINDOW = 10  # readings, as in Wan and Ni (2018)
+# What fits a page, by judgement.
+_MOST_LINES, _MOST_MARKERS, _MOST_TICKS, _TABLE_ROWS = 6, 30, 12, 40
 
 
 def score_sections(job: Job, scores: pd.DataFrame, title: str) -> list[Section]:
-    if (scores := scores[scores["forecasts"] > 0]).empty:
+    scores = scores[scores["forecasts"] > 0]
+    if scores.empty:
         return []
     groups, errors, held = dict(list(scores.groupby("horizon"))), [], []
-    steps, mode = list(groups), "lines+markers" if len(groups) < 30 else "lines"
+    steps, mode = list(groups), "lines+markers" if len(groups) < _MOST_MARKERS else "lines"
     for style, model in enumerate(scores["model"].unique()):
         ratios = [error_ratio(rows, model, NO_CHANGE) for rows in groups.values()]
         shares = [100 * coverage(rows, model) for rows in groups.values()]
@@ -28,7 +31,7 @@ def score_sections(job: Job, scores: pd.DataFrame, title: str) -> list[Section]:
     held.append(line([steps[0], steps[-1]], [100 * job.method.level] * 2, "promised", 5))
     length = spell_duration(lengths[0]) if len(lengths) == 1 else "each channel"
     across = f"Horizon (steps of {length})"
-    whole = {"xaxis": {"dtick": 1} if steps[-1] < 12 else {}}
+    whole = {"xaxis": {"dtick": 1} if steps[-1] < _MOST_TICKS else {}}
     lower = 'RMSE over that of "no change", as a geometric mean over channels. Lower is better.'
     promise = f"A {level} interval should hold {level} of readings."
     blocks = [
@@ -55,11 +58,11 @@ def _score_table(job: Job, scores: pd.DataFrame) -> Table:
         f"The last four columns are for model {job.method.model}. RMSE and CRPS are in the "
         "channel's unit, and lower is better; mean likelihood is per unit, and higher is better."
     )
-    return Table(pd.DataFrame(columns).dropna(axis=1, how="all"), caption, limit=40)
+    return Table(pd.DataFrame(columns).dropna(axis=1, how="all"), caption, limit=_TABLE_ROWS)
 
 
-def sweep_sections(swept: pd.DataFrame) -> list[Section]:
-    if swept.empty or not (swept["rmse"] > 0).any():
+def sweep_sections(swept: pd.DataFrame | None) -> list[Section]:
+    if swept is None or swept.empty or not (swept["rmse"] > 0).any():
         return []
     names, origins = listed(swept["channel"].unique()), swept["forecasts"].max()
     tried = f"Each size was tried on {names}, from the same origins (up to {origins:,} a channel)."

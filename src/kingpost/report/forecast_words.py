@@ -6,10 +6,15 @@ import pandas as pd
 from kingpost.forecasting.job import Job, Method
 from kingpost.forecasting.scores import NO_CHANGE, coverage, error_ratio
 from kingpost.forecasting.walk import Walk
+from kingpost.series.screening import is_stuck
 from kingpost.units import spell_duration
 from kingpost.words import counted, listed, spoken
 
 _RIVALS = {NO_CHANGE: '"no change"', "window": "the published window model"}
+# All by judgement.
+_FEWEST_ORIGINS = 50  # to judge a model by
+_MISSES_ALLOWED = 2  # times the share of readings that the intervals should miss
+_LIMITS_TOLD = 3
 
 
 def forecast_answer(job: Job, walked: Walk) -> str:
@@ -68,32 +73,28 @@ def _skill(method: Method, scores: pd.DataFrame) -> str:
     held = coverage(scores, method.model)
     text = f"its error (RMSE) was {' and '.join(errors)}; " if errors else ""
     text += f"its {percent(method.level)} intervals held {held:.1%} of readings."
-    if most < 50:
+    if most < _FEWEST_ORIGINS:
         return f"{text} That is from {counted(most, 'origin')}: too few to judge by."
-    return text + " They are too narrow to rely on." * bool(1 - held > 2 * (1 - method.level))
+    if 1 - held > _MISSES_ALLOWED * (1 - method.level):
+        return f"{text} They are too narrow to rely on."
+    return text
 
 
 def _limit_sentences(job: Job, ends: pd.DataFrame) -> list[str]:
     latest, lines = {plan.channel: plan.values[-1] for plan in job.schedules}, []
-    for name, row in ends.dropna(subset="p_limit").nlargest(3, "p_limit").iterrows():
-        lower, upper = job.limits[name]
-        sides = [
-            side for side in (f"below {lower:.10g}", f"above {upper:.10g}") if "nan" not in side
-        ]
+    for name, row in ends.dropna(subset="p_limit").nlargest(_LIMITS_TOLD, "p_limit").iterrows():
         lines.append(
-            f"The probability that {name} reads {' or '.join(sides)}{_unit(job, name)} at any time "
-            f"up to {when(row['time'])} is {spoken(row['p_limit'])}."
+            f"The probability that {name} reads {job.limits[name].beyond()}{_unit(job, name)}"
+            f" at any time up to {when(row['time'])} is {spoken(row['p_limit'])}."
         )
-        if np.isnan(lower) and latest[name] < upper < 0:
-            lines.append(f"For readings below it, as in compression, write --limit={upper:.10g}:")
-    if len(job.limits) > 3:
-        lines.append(f"It is no higher for the other {counted(len(job.limits) - 3, 'channel')}.")
-    passed = [
-        name
-        for name, (low, high) in job.limits.items()
-        if latest[name] < low or latest[name] > high
-    ]
-    return lines + [f"Already past the limit at the last reading: {listed(passed)}."] * bool(passed)
+    if len(job.limits) > _LIMITS_TOLD:
+        others = counted(len(job.limits) - _LIMITS_TOLD, "channel")
+        lines.append(f"It is no higher for the other {others}.")
+    if passed := [name for name, limit in job.limits.items() if limit.passed_by(latest[name])]:
+        lines.append(f"Already past the limit at the last reading: {listed(passed)}.")
+    if unknown := [name for name in job.limits if name in job.record.over_range]:
+        lines.append(f"That leaves out the readings over range of {listed(unknown)}.")
+    return lines
 
 
 def _cautions(job: Job) -> list[str]:
@@ -101,20 +102,20 @@ def _cautions(job: Job) -> list[str]:
     for step in sorted({plan.step for plan in plans} - {job.step}):
         names = listed([plan.channel for plan in plans if plan.step == step])
         lines.append(f"A step is {spell_duration(step)} for {names}, read about that often.")
-    if stuck := [plan.channel for plan in plans if _seems_stuck(plan.values)]:
+    if stuck := [plan.channel for plan in plans if is_stuck(plan.seconds, plan.values, job.step)]:
         lines.append(f"The reading has stopped changing, so check the sensor: {listed(stuck)}.")
+    # The published models treat every channel alike.
+    if job.method.model == "auto" and (guesses := job.roles.guesses()):
+        lines.append(" ".join(guesses))
     return [*lines, *job.notes]
 
 
-def _seems_stuck(values: np.ndarray) -> bool:
-    """Constant throughout, or for far longer at the end than a coarse logger ever was before."""
-    *earlier, last = np.diff(np.flatnonzero(np.diff(values)), prepend=-1, append=len(values) - 1)
-    return not earlier or last > 5 * max(earlier)
-
-
 def _model(method: Method) -> str:
-    window = f"last {counted(method.window, 'reading')}, " * (method.model == "window")
-    return f"Model {method.model}" + f" ({window}{method.kernel})" * (method.model != "auto")
+    if method.model == "window":
+        return f"Model window (last {counted(method.window, 'reading')}, {method.kernel})"
+    if method.model == "full":
+        return f"Model full ({method.kernel})"
+    return "Model auto"
 
 
 def _unit(job: Job, name: str) -> str:
@@ -131,7 +132,11 @@ def rounded(width: float, *values: float) -> list[str]:
 def when(time: pd.Timestamp | float) -> str:
     if not isinstance(time, pd.Timestamp):
         return f"{time:.10g} s"
-    clock = "%H:%M:%S.%f" if time.microsecond else "%H:%M:%S" if time.second else "%H:%M"
+    clock = "%H:%M"
+    if time.microsecond:
+        clock = "%H:%M:%S.%f"
+    elif time.second:
+        clock = "%H:%M:%S"
     return time.strftime(f"%Y-%m-%d {clock} %Z").strip()
 
 

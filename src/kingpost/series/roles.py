@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kingpost.errors import blaming
+from kingpost.record import Record
 from kingpost.series.channels import Names, as_names, find_channels
 from kingpost.units import canonical, unit_of
 from kingpost.words import listed
@@ -40,16 +41,18 @@ _HINT_OF_TEMPERATURE = re.compile(r"^t[ab]?[\W_]*\d*$|^t_|temp(?!t|orar)|therm",
 class Roles:
     """The channels by role. A driver may be a thermometer too.
 
-    `chosen` are those that the user asked about, and is empty if that is all of them. Where the
-    thermometers were `guessed`, the `doubtful` channels might be thermometers, but count as gauges.
+    `chosen` are those that the user asked about, and is empty if that is all of them. The last
+    three lists are guesses, so they are empty if the user named the thermometers: those known
+    `by_unit` and `by_name`, and the `doubtful` channels that might be one but count as gauges.
     """
 
     channels: list[str]
     chosen: list[str]
     temperatures: list[str]
     drivers: list[str]
-    guessed: bool
-    doubtful: list[str]
+    by_unit: Sequence[str] = ()
+    by_name: Sequence[str] = ()
+    doubtful: Sequence[str] = ()
 
     @property
     def watched(self) -> list[str]:
@@ -62,11 +65,11 @@ class Roles:
     def guesses(self, in_site_file: bool = False) -> list[str]:
         """Sentences that state each guessed role, and how to overrule it."""
         sentences = []
-        taken = [name for name in self.temperatures if name not in self.drivers]
-        if self.guessed and taken:
-            sentences.append(
-                f"Taken by unit or name as thermometers, not gauges: {listed(taken, most=None)}."
-            )
+        if self.by_unit:
+            sentences.append(f"Taken as thermometers, by their unit: {listed(self.by_unit)}.")
+        if self.by_name:
+            names = listed(self.by_name, most=None)
+            sentences.append(f"Taken as thermometers, by their name: {names}.")
         if self.doubtful:
             sentences.append(f"Taken as gauges, not thermometers: {listed(self.doubtful)}.")
         if sentences and in_site_file:
@@ -98,7 +101,7 @@ def assign_roles(
     if temperatures is not None:
         with blaming(None, "temperatures"):
             thermometers = _named_thermometers(temperatures, channels)
-        return Roles(list(channels), asked, thermometers, causes, guessed=False, doubtful=[])
+        return Roles(list(channels), asked, thermometers, causes)
     thermometers = guess_temperatures(channels, units)
     doubtful = [
         name
@@ -107,7 +110,18 @@ def assign_roles(
         and not _unit(name, units)
         and name not in (*thermometers, *causes)
     ]
-    return Roles(list(channels), asked, thermometers, causes, guessed=True, doubtful=doubtful)
+    guessed = [name for name in thermometers if name not in causes]
+    by_unit = [name for name in guessed if _unit(name, units)]
+    by_name = [name for name in guessed if name not in by_unit]
+    return Roles(list(channels), asked, thermometers, causes, by_unit, by_name, doubtful)
+
+
+def record_roles(record: Record, chosen: Names, temperatures: Names, drivers: Names) -> Roles:
+    """`assign_roles` for a command's options."""
+    with blaming(record.origin):
+        return assign_roles(
+            record.channels, record.units, chosen=chosen, temperatures=temperatures, drivers=drivers
+        )
 
 
 def _named_thermometers(names: Names, channels: Sequence[str]) -> list[str]:

@@ -6,9 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from kingpost.monitor.alarms import OVER_RANGE
 from kingpost.report.page import Table, cell
-from kingpost.report.prognosis import stress_summary
 from kingpost.words import counted, listed, spoken
+
+# What fits an answer and a page. All by judgement.
+_NAMES_TOLD, _ALARMS_TOLD, _CAVEATS_TOLD = 6, 3, 2
+_REMARK_ROWS, _EVENT_ROWS, _LIMIT_ROWS, _MEMBER_ROWS = 30, 20, 15, 15
+_LEAST_DAMAGE_SHOWN = 0.05  # probability
+_REMOTE = 0.01  # as in `words.spoken`, which says no less
 
 
 def _table() -> pd.DataFrame:
@@ -16,7 +22,7 @@ def _table() -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Question:
+class StatusQuestion:
     """`grave` marks an answer that calls for a person."""
 
     title: str
@@ -32,6 +38,7 @@ class Status:
 
     `recent` and `trail` have a column a channel: the last readings, and the long course of their
     departures from the baseline. `modes_answer` and `damage_answer` come from the vibration files.
+    `caveats` are the reader's, a file each. `guesses` states the roles that were guessed.
     """
 
     name: str
@@ -42,6 +49,7 @@ class Status:
     alarms: pd.DataFrame = field(repr=False)
     folders: pd.DataFrame = field(repr=False)
     remarks: pd.DataFrame = field(repr=False)
+    caveats: list[str] = field(repr=False)
     channels: pd.DataFrame = _table()
     events: pd.DataFrame = _table()
     forecast: pd.DataFrame = _table()
@@ -53,29 +61,31 @@ class Status:
     stresses: pd.DataFrame = _table()
     modes_answer: str = ""
     damage_answer: str = ""
+    guesses: str = ""
 
     @property
     def open_alarms(self) -> pd.DataFrame:
         return self.alarms[self.alarms["state"] == "open"]
 
     @cached_property
-    def questions(self) -> list[Question]:
+    def questions(self) -> list[StatusQuestion]:
         """Each shows its open alarms, and the acknowledged ones whose cause is still there."""
         alarms = self.alarms
         lasting = (alarms["state"] == "acknowledged") & alarms["end"].isna()
         alarms = alarms[(alarms["state"] == "open") | lasting]
         silent = alarms["kind"] == "silent"
         limit = alarms["kind"].isin(["limit", "forecast", "stress"])
+        over = alarms["kind"] == OVER_RANGE
         sensor = (alarms["cause"] == "sensor") & ~silent & ~limit
-        changed = alarms[~(silent | limit | sensor)]
+        changed = alarms[~(silent | limit | sensor | over)]
         # Damage close to one gauge looks just like a fault of that gauge.
         lone = sensor & alarms["kind"].isin(["step", "drift"])
         return [
             _arrival(self, alarms[silent]),
-            _sensors(self, alarms[sensor]),
-            _changes(self, changed, alarms[lone]),
-            _limits(self, alarms[limit]),
-            _places(self, changed, alarms[lone], alarms[sensor & ~lone]),
+            _sensors(self, alarms[sensor | over]),
+            _changes(self, changed, alarms[lone], alarms[over]),
+            _limits(self, alarms[limit], alarms[over]),
+            _places(self, changed, alarms[lone | over], alarms[sensor & ~lone]),
         ]
 
     @property
@@ -86,17 +96,18 @@ class Status:
 
     @property
     def answer(self) -> str:
-        return "\n".join([self.headline, *(f"{q.title} {q.answer}" for q in self.questions)])
+        replies = [f"{question.title} {question.answer}" for question in self.questions]
+        return "\n".join([self.headline, *replies, self.guesses]).strip()
 
 
 def _listed(names: pd.Series) -> str:
-    return listed(names.unique(), most=6)
+    return listed(names.unique(), most=_NAMES_TOLD)
 
 
-def _arrival(status: Status, alarms: pd.DataFrame) -> Question:
+def _arrival(status: Status, alarms: pd.DataFrame) -> StatusQuestion:
     folders, unread = status.folders, int(status.folders["unread"].sum())
     if len(alarms):
-        answer = "No. " + " ".join(alarms["text"].head(3))
+        answer = "No. " + " ".join(alarms["text"].head(_ALARMS_TOLD))
     else:
         newest = cell(folders["newest"].min())
         answer = f"{'Partly' if unread else 'Yes'}: every folder has readings up to {newest}."
@@ -104,12 +115,19 @@ def _arrival(status: Status, alarms: pd.DataFrame) -> Question:
         answer += f" {counted(unread, 'file')} could not be read."
     if revised := int(folders["replaced"].sum()):
         answer += f" Later files have replaced {counted(revised, 'reading')}."
+    for caveat in status.caveats[:_CAVEATS_TOLD]:
+        answer += f" {caveat}"
+    if len(status.caveats) > _CAVEATS_TOLD:
+        others = counted(len(status.caveats) - _CAVEATS_TOLD, "other file")
+        answer += f" The status page has remarks on {others}."
     names = ["Folder", "Files", "Unread", "Readings", "Replaced", "Newest reading"]
     tables = (
         Table(folders.set_axis(names, axis=1)),
-        Table(status.remarks.rename(columns=str.capitalize), limit=30),
+        Table(status.remarks.rename(columns=str.capitalize), limit=_REMARK_ROWS),
     )
-    return Question("Did the data arrive?", answer, bool(len(alarms) or unread), alarms, tables)
+    return StatusQuestion(
+        "Did the data arrive?", answer, bool(len(alarms) or unread), alarms, tables
+    )
 
 
 def _recent_events(status: Status, of_sensors: bool) -> Table:
@@ -118,10 +136,12 @@ def _recent_events(status: Status, of_sensors: bool) -> Table:
         chosen = (events["cause"] == "sensor") == of_sensors
         events = events[chosen & (events["end"] >= status.now - pd.Timedelta(days=7))]
         events = events[["channel", "kind", "start", "end", "size", "unit"]].iloc[::-1]
-    return Table(events.rename(columns=str.capitalize), "Episodes that ended in the last week.", 20)
+    return Table(
+        events.rename(columns=str.capitalize), "Episodes that ended in the last week.", _EVENT_ROWS
+    )
 
 
-def _sensors(status: Status, alarms: pd.DataFrame) -> Question:
+def _sensors(status: Status, alarms: pd.DataFrame) -> StatusQuestion:
     if len(alarms):
         answer = _listed(alarms["subject"] + " (" + alarms["kind"] + ")") + "."
     elif len(status.channels):
@@ -129,14 +149,16 @@ def _sensors(status: Status, alarms: pd.DataFrame) -> Question:
     else:
         answer = "There are no logger readings to judge by."
     tables = (_recent_events(status, of_sensors=True),)
-    return Question("Which sensors are faulty?", answer, bool(len(alarms)), alarms, tables)
+    return StatusQuestion("Which sensors are faulty?", answer, bool(len(alarms)), alarms, tables)
 
 
 def _of_channels(alarms: pd.DataFrame) -> pd.DataFrame:
     return alarms[~alarms["kind"].isin(["modes", "damage"])]
 
 
-def _changes(status: Status, alarms: pd.DataFrame, lone: pd.DataFrame) -> Question:
+def _changes(
+    status: Status, alarms: pd.DataFrame, lone: pd.DataFrame, over: pd.DataFrame
+) -> StatusQuestion:
     channels = status.channels
     learning = channels["channel"][channels["learning"]] if len(channels) else pd.Series()
     if len(gauged := _of_channels(alarms)):
@@ -149,22 +171,27 @@ def _changes(status: Status, alarms: pd.DataFrame, lone: pd.DataFrame) -> Questi
         answer = f"No change was found in the readings up to {cell(channels['time'].max())}."
     else:
         answer = ""
+    if len(over):
+        answer += f" Readings over range could not be judged: {_listed(over['subject'])}."
     if len(learning):
         answer += f" It is too early to say for {_listed(learning)}: the baseline is being learned."
     answer = f"{answer} {status.modes_answer}".strip() or "There is nothing to judge by yet."
     tables = (_recent_events(status, of_sensors=False),)
     title = "Did anything change beyond temperature?"
-    return Question(title, answer, bool(len(alarms) + len(lone)), alarms, tables)
+    return StatusQuestion(title, answer, bool(len(alarms) + len(lone) + len(over)), alarms, tables)
 
 
-def _limits(status: Status, alarms: pd.DataFrame) -> Question:
+def _limits(status: Status, alarms: pd.DataFrame, over: pd.DataFrame) -> StatusQuestion:
     sentences, tables = [], []
     if len(passed := alarms[alarms["kind"] == "limit"]):
         sentences.append(f"A limit has been passed by {_listed(passed['subject'])}.")
+    over = over[over["subject"].isin(status.limits.get("channel", ()))]
+    if len(over):
+        sentences.append(f"Over range, and so perhaps past a limit: {_listed(over['subject'])}.")
     if len(status.limits):
         limits = status.limits.sort_values("probability", ascending=False, kind="stable")
         until, top = cell(status.forecast["time"].max()), limits.iloc[0]
-        if top["probability"] < 0.01:
+        if top["probability"] < _REMOTE:
             sentences.append(
                 f"Up to {until}, the probability is below 0.01 at each working sensor."
             )
@@ -176,31 +203,37 @@ def _limits(status: Status, alarms: pd.DataFrame) -> Question:
         if len(blind := limits["channel"][limits["probability"].isna()]):
             sentences.append(f"For want of live readings, it is not known at {_listed(blind)}.")
         shown = limits.assign(
-            by=limits["by"].where(limits["probability"] >= 0.01),
+            by=limits["by"].where(limits["probability"] >= _REMOTE),
             probability=limits["probability"].map(spoken, na_action="ignore"),
         )
         names = ["Channel", "Lower limit", "Upper limit", "Probability", "If so, about", "Unit"]
-        tables.append(Table(shown.set_axis(names, axis=1), limit=15))
+        tables.append(Table(shown.set_axis(names, axis=1), limit=_LIMIT_ROWS))
     if len(status.stresses):
-        sentence, table = stress_summary(status.stresses)
-        sentences, tables = [*sentences, sentence], [*tables, table]
+        # Imported here, so that a site without a model does not load the structural solvers.
+        from kingpost.diagnosis.prognosis import stress_sentence
+        from kingpost.report.prognosis import stress_table
+
+        sentences.append(stress_sentence(status.stresses))
+        tables.append(stress_table(status.stresses))
     answer = " ".join(sentences) or "No limit is being watched."
-    return Question("Will a limit be passed?", answer, bool(len(alarms)), alarms, tuple(tables))
+    return StatusQuestion(
+        "Will a limit be passed?", answer, bool(len(alarms) + len(over)), alarms, tuple(tables)
+    )
 
 
 def _places(
     status: Status, changed: pd.DataFrame, lone: pd.DataFrame, faulty: pd.DataFrame
-) -> Question:
+) -> StatusQuestion:
     sentences, tables = [status.damage_answer], []
     if len(status.members):
         members = status.members.sort_values("p_damaged", ascending=False, kind="stable")
-        members = members[members["p_damaged"] >= 0.05]
+        members = members[members["p_damaged"] >= _LEAST_DAMAGE_SHOWN]
         shown = members[["member", "stiffness", "lower", "upper"]].assign(
             chance=members["p_damaged"].map(spoken)
         )
         names = ["Member", "Stiffness left", "From", "To", "Probability of damage"]
         caption = "Stiffness as a share of the baseline's, with a 90% interval."
-        tables.append(Table(shown.set_axis(names, axis=1), caption, 15))
+        tables.append(Table(shown.set_axis(names, axis=1), caption, _MEMBER_ROWS))
     if len(gauged := _of_channels(changed)):
         sentences.append(f"At the structure near {_listed(gauged['subject'])}.")
     if len(lone):
@@ -208,7 +241,7 @@ def _places(
     if len(faulty):
         sentences.append(f"At the sensor and wiring of {_listed(faulty['subject'])}.")
     answer = " ".join(filter(None, sentences))
-    return Question(
+    return StatusQuestion(
         "Where should I look?",
         answer or "No change points to a place.",
         bool(answer),

@@ -1,0 +1,147 @@
+"""Detection over many rows, with the user's resets in their places: `detect` and the monitor."""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kingpost import detection, units
+from kingpost.errors import InputError, blaming
+from kingpost.progress import track
+from kingpost.record import Record
+from kingpost.series.channels import as_names, find_channels
+from kingpost.series.limits import Limit, read_limits
+from kingpost.series.roles import Roles
+from kingpost.series.timing import after, moment, record_step, stamps
+
+_BLOCK_ROWS = 2000  # By judgement. It bounds the memory, and changes no result.
+
+
+class Reset(NamedTuple):
+    """A decision to accept a channel's level, which takes force before the row at `time`."""
+
+    time: float
+    channel: str
+
+
+class Walked(NamedTuple):
+    """The last state, every version of every episode, and the departures from the baseline.
+
+    `departures` has a column a channel and a row a day, under the seconds at which that day ended.
+    """
+
+    state: detection.DetectionState
+    episodes: list[detection.Episode]
+    departures: pd.DataFrame
+
+
+class RecordEvents(NamedTuple):
+    """All that `detect` found. `events` and `departures` have their times as the record has."""
+
+    record: Record
+    roles: Roles
+    limits: Mapping[str, Limit]
+    state: detection.DetectionState
+    events: pd.DataFrame
+    departures: pd.DataFrame
+
+
+def detect_in_record(
+    record: Record, roles: Roles, limit: Any, reset: Any, false_alarms: float, stale: Any
+) -> RecordEvents:
+    """Walk through a whole record. `limit`, `reset` and `stale` are as the user wrote them."""
+    limits, resets = read_limits(limit, roles), _read_resets(reset, record)
+    patience = None if stale is None else units.duration(stale)
+    state = start(roles, record_step(record), record.units, limits, false_alarms, patience)
+    state, episodes, departures = walk(
+        state, record.seconds, record.frame.to_numpy(float), resets, "Detecting"
+    )
+    events = detection.table(episodes, record.dated, getattr(record.frame.index, "tz", None))
+    departures.index = stamps(departures.index.to_numpy(), record)
+    return RecordEvents(record, roles, limits, state, events, departures)
+
+
+def start(
+    roles: Roles,
+    step: float,
+    channel_units: Mapping[str, str],
+    limits: Mapping[str, Limit],
+    false_alarms: float,
+    stale: float | None,
+) -> detection.DetectionState:
+    """The state before any reading."""
+    return detection.start(
+        roles.channels,
+        step,
+        channels=roles.watched,
+        temperatures=roles.temperatures,
+        drivers=roles.drivers,
+        units=channel_units,
+        limits=limits,
+        false_alarms=false_alarms,
+        stale=stale,
+    )
+
+
+def walk(
+    state: detection.DetectionState,
+    seconds: np.ndarray,
+    values: np.ndarray,
+    resets: Iterable[Reset] = (),
+    title: str | None = None,
+) -> Walked:
+    """Take in `values` [row, channel]. Resets later than the last row are applied at the end.
+
+    With a `title`, progress is shown under it.
+    """
+    before_row: dict[int, list[str]] = {}
+    for each in resets:
+        before_row.setdefault(int(np.searchsorted(seconds, each.time)), []).append(each.channel)
+    edges = sorted({*range(0, len(seconds), _BLOCK_ROWS), len(seconds), *before_row})
+    blocks = list(pairwise(edges))
+    state, episodes = reset_channels(state, before_row.get(0, []))
+    days = [pd.DataFrame(index=seconds[:0], columns=state.columns, dtype=float)]
+    for first, stop in track(blocks, title) if title else blocks:
+        departures = np.full((stop - first, len(state.columns)), np.nan)
+        state, found = detection.advance(
+            state, seconds[first:stop], values[first:stop], compensated=departures
+        )
+        days.append(pd.DataFrame(departures, seconds[first:stop], state.columns).dropna(how="all"))
+        state, closed = reset_channels(state, before_row.get(stop, []))
+        episodes += [*found, *closed]
+    return Walked(state, episodes, pd.concat(days))
+
+
+def reset_channels(
+    state: detection.DetectionState, channels: list[str]
+) -> tuple[detection.DetectionState, list[detection.Episode]]:
+    """The state with these channels' levels accepted, and the episodes which that closes."""
+    closed = []
+    for channel in channels:
+        state, episodes = detection.reset(state, channel)
+        closed += episodes
+    return state, closed
+
+
+def _read_resets(written: Any, record: Record) -> list[Reset]:
+    """From "[NAME=]TIME", a list of those, or a dictionary of times by name.
+
+    A row at that very time comes before the decision.
+    """
+    if isinstance(written, Mapping):
+        pairs = [(name, time) for name in written for time in np.ravel(written[name]).tolist()]
+    else:
+        parts = [text.rpartition("=") for text in as_names(written)]
+        pairs = [(name.strip(), time) for name, _, time in parts]
+    resets = []
+    with blaming(record.origin, "reset"):
+        for name, time in pairs:
+            seconds = moment(time, record)
+            if seconds < record.seconds[0]:
+                remedy = "Give the time of the decision, within the record or after it"
+                raise InputError(f"{time} is before the record starts", remedy=remedy)
+            channels = find_channels(name, record.channels) if name else record.channels
+            resets += [Reset(after(seconds), channel) for channel in channels]
+    return resets

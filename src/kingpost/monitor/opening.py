@@ -1,0 +1,94 @@
+"""From the store to the site's series: its channels, its step, and which readings are ready."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from kingpost import gauges
+from kingpost.monitor import readings, replay
+from kingpost.monitor.clock import Clock
+from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.site import Site
+from kingpost.monitor.store import Store, transaction
+from kingpost.series.timing import after, usual_step
+
+# All by judgement.
+_MOST_CHANNELS = 2000
+_FIRST_ROWS = 200  # They set the step, which therefore stays the same as the store grows.
+_LAST_ROWS = 10  # They say when the next reading is due.
+
+
+def open_series(store: Store, site: Site, clock: Clock) -> SiteSeries | None:
+    """None until two rows have arrived and one period is complete."""
+    names, units = channel_names(store, site)
+    first = [
+        readings.stamps(store, f, clock.latest, newest=False, count=_FIRST_ROWS) for f in names
+    ]
+    last = [readings.stamps(store, f, clock.latest, newest=True, count=_LAST_ROWS) for f in names]
+    steps = [usual_step(times) for times in first if len(times) > 1]
+    if not steps:
+        return None
+    table = gauges.read_gauges(site.keys.gauges) if site.keys.gauges else None
+    series = SiteSeries(names, units, clock, min(steps), site.keys.every, table)
+
+    start = series.floor(min(times[0] for times in first if len(times)))
+    newest = max((times for times in last if len(times)), key=lambda times: times[-1])
+    stop = _ready_until(series, newest)
+    if stop <= start:
+        return None
+    series = replace(series, start=float(start), stop=float(stop), settings=_settings(series))
+    if table and table.needs_history:
+        series = _with_gauge_ends(store, series, table)
+
+    # Gauges rename channels and add some, which the newest row is enough to show.
+    sample = series.refined(store, newest[-1], after(newest[-1]))
+    if len(sample.channels) > _MOST_CHANNELS:
+        problem = f"There are {len(sample.channels):,} channels; the most is {_MOST_CHANNELS:,}"
+        raise site.error(problem, "folders", "Make a site of each part of the structure")
+    return replace(series, units={name: sample.units.get(name, "") for name in sample.channels})
+
+
+def channel_names(store: Store, site: Site) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
+    """Each folder's headings with their names in the site, and the unit of each name.
+
+    A heading that a second folder brings too is another sensor, called folder/heading.
+    """
+    names: dict[str, dict[str, str]] = {folder.name: {} for folder in site.keys.folders}
+    units: dict[str, str] = {}
+    for _, folder, heading, unit in store.execute("SELECT * FROM channels ORDER BY number"):
+        if folder in names:
+            name = f"{folder}/{heading}" if heading in units else heading
+            names[folder][heading], units[name] = name, unit
+    return names, units
+
+
+def _ready_until(series: SiteSeries, newest: np.ndarray) -> float:
+    """A period is complete once its last reading is in, or else once the next period has begun."""
+    if series.period is None:
+        return after(newest[-1])
+    spacing = usual_step(newest) if len(newest) > 1 else 0.0
+    return series.floor(newest[-1] + min(spacing, series.period.seconds))
+
+
+def _settings(series: SiteSeries) -> str:
+    """All that the rows depend on. Stores hold its hash, so its form is part of their format."""
+    members = series.gauges.members if series.gauges else None
+    every = series.period.seconds if series.period else None
+    early = 0.0 if series.is_averaged else series.early
+    return repr((series.names, members, every, series.step, early))
+
+
+def _with_gauge_ends(store: Store, series: SiteSeries, table: gauges.Gauges) -> SiteSeries:
+    """A zero may be the first reading, and a replacement goes on from the last before it."""
+    saved = replay.latest(store, "gauges", series, lambda until: "None")
+    start, ends = (saved.until, saved.arrays["ends"]) if saved else (series.start, None)
+    for begin, end in series.spans(store, start, replay.marks(series)):
+        ends = gauges.find_ends(series.logged(store, begin, end), table, ends)
+        with transaction(store):
+            replay.save(store, "gauges", series, end, "None", {"ends": ends})
+    assert ends is not None
+    pairs = enumerate(pairwise(table.members))
+    replaced = [at for at, (gauge, following) in pairs if gauge.label == following.label]
+    settings = repr((series.settings, ends[:, 0].tolist(), ends[replaced, 1].tolist()))
+    return replace(series, gauge_ends=ends, settings=settings)

@@ -1,0 +1,144 @@
+"""Running the monitor on a site: alone, once or in a loop, with its results written each time."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from filelock import FileLock, Timeout
+
+from kingpost.errors import InputError
+from kingpost.files import PathLike
+from kingpost.monitor.pages import pages
+from kingpost.monitor.site import Site, read_site
+from kingpost.monitor.status import Status
+from kingpost.monitor.store import opened
+from kingpost.monitor.update import update
+from kingpost.outputs import publish
+from kingpost.runs import Run
+
+# Seconds, by judgement.
+_PAUSE_AFTER_ERROR = 60.0
+_LOOK_FOR_DECISIONS = 2.0
+
+_TABLES = ("alarms", "events", "forecast", "modes", "members", "stresses")
+_log = logging.getLogger("kingpost")
+
+
+@dataclass(frozen=True)
+class Monitor:
+    """A site file, the `keys` that replace some of its own, and how to run each update."""
+
+    file: PathLike
+    keys: Mapping[str, Any]
+    report: bool
+    seed: int
+    workers: int | None
+    scheduler: str | None
+
+    def run_once(self, now: Any = None) -> Status:
+        site = self._read_site()
+        with _alone(site):
+            return self._refresh(site, now)
+
+    def run_forever(self) -> NoReturn:
+        """Bad input stops the first update. After that it is logged, and the loop goes on."""
+        site = self._read_site()
+        with _alone(site):
+            decisions = _decisions(site)
+            _log.info("%s\nResults are in %s", self._refresh(site).answer, site.out)
+            while True:
+                try:
+                    decisions = _wait(site, decisions)
+                    # The results stay in the folder whose lock is held.
+                    site = self._read_site(out=site.out)
+                    _log.info("%s", self._refresh(site).headline)
+                except (InputError, OSError) as error:
+                    # Nobody is there to start it again once the disk or the site file is put right.
+                    _log.error("error: %s", error)
+                    time.sleep(min(_PAUSE_AFTER_ERROR, site.keys.interval))
+
+    def _read_site(self, **more: Any) -> Site:
+        site = read_site(self.file, **{**self.keys, **more})
+        _check(site)
+        return site
+
+    def _refresh(self, site: Site, now: Any = None) -> Status:
+        run = Run("watch", site.keys.model_dump(exclude={"webhook"}, exclude_unset=True), self.seed)
+        with opened(site.store) as store:
+            status = update(store, site, now, self.seed, self.workers, self.scheduler)
+        _publish(site, run, status, self.report)
+        return status
+
+
+def _check(site: Site) -> None:
+    if site.keys.webhook and site.keys.webhook.fault:
+        raise site.error(site.keys.webhook.fault, "webhook")
+    # On a site that has run before, a missing folder is a share that is down: news for the page.
+    for folder in site.folders:
+        if not folder.path.is_dir() and not site.store.exists():
+            remedy = "Make it, or correct the path, which counts from the site file"
+            raise site.error(f"There is no folder '{folder.path}'", "folders", remedy)
+        if folder.path.resolve() == site.out.resolve():
+            problem = "The results would go among the files watched"
+            raise site.error(problem, "out", "Choose another")
+
+
+@contextmanager
+def _alone(site: Site) -> Iterator[None]:
+    """The system frees the lock when its process ends, however it ends."""
+    site.out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(site.out / "watch.lock").acquire(blocking=False)
+    except Timeout as error:
+        problem = "Another 'kingpost watch' is running on this site"
+        raise site.error(problem, remedy="Let it finish, or stop it first") from error
+    with held:
+        _remove_drafts(site)
+        yield
+
+
+def _remove_drafts(site: Site) -> None:
+    """A kill can leave results under their temporary names."""
+    for pattern in (".[0-9]*.*", "channels/.[0-9]*.*"):
+        for draft in site.out.glob(pattern):
+            if draft.suffix in (".html", ".csv", ".json"):
+                draft.unlink()
+
+
+def _decisions(site: Site) -> int:
+    with opened(site.store) as store:
+        return store.execute("SELECT count(*) FROM acknowledgements").fetchone()[0]
+
+
+def _wait(site: Site, decisions: int) -> int:
+    """Sleep until the next update is due or a decision is recorded. Returns their new count."""
+    due = time.monotonic() + site.keys.interval
+    while True:
+        latest, left = _decisions(site), due - time.monotonic()
+        if latest != decisions or left <= 0:
+            return latest
+        time.sleep(min(_LOOK_FOR_DECISIONS, left))
+
+
+def _publish(site: Site, run: Run, status: Status, report: bool) -> None:
+    """A content of None removes the file that an earlier update wrote."""
+    contents: dict[str, Any] = {}
+    for name in _TABLES:
+        table = getattr(status, name)
+        contents[f"{name}.csv"] = table if len(table.columns) else None
+    contents |= {
+        f"channels/{path.name}": None for path in site.out.glob("channels/*-????????.html")
+    }
+    contents |= pages(status) if report else {"report.html": None}
+    inputs = [path for path in (site.file, site.keys.gauges, site.keys.study) if path]
+    publish(
+        site.out,
+        run,
+        contents,
+        [path for path in inputs if path.is_file()],
+        files_taken=status.files_taken,
+        alarms_open=len(status.open_alarms),
+    )
