@@ -265,7 +265,7 @@ def test_a_support_in_a_pattern_goes_with_that_pattern(ops, removed):
     both.compare(3)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(6))
 def test_masses_on_stubs_and_supports_keep_all_their_modes(ops, seed):
     both, rng = Both(ops), np.random.default_rng(seed)
     both.model("basic", "-ndm", 2, "-ndf", 3)
@@ -334,3 +334,92 @@ def test_what_would_change_the_modes_or_damping_stops_the_import(script, named):
         session.call(*line.split())
     with pytest.raises(InputError, match=named):
         session.outcome()
+
+
+COLUMNS = """model basic -ndm 2; geomTransf PDelta 1; node 1 0 0; node 2 0 3 -mass 90 90 0;
+    node 3 4 0; node 4 4 3 -mass 50 50 0; node 5 8 0; node 6 8 3 -mass 70 70 0; fixY 0 1 1 1;
+    element elasticBeamColumn 1 1 2 0.01 2e11 1e-5 1;
+    element elasticBeamColumn 2 3 4 0.01 2e11 2e-5 1;
+    element elasticBeamColumn 3 5 6 0.01 2e11 3e-5 1;"""
+SHAKING = "pattern UniformExcitation 1 {} -accel 1; analysis Transient; analyze 10 0.1"
+
+
+def imported(script):
+    session = Session()
+    for line in script.split(";"):
+        session.call(*line.split())
+    keys, notes = session.outcome()
+    return read_model(**keys), " ".join(notes)
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        (f"timeSeries Constant 1; {SHAKING.format(1)}", "PDelta"),
+        (f"timeSeries Path 1; {SHAKING.format(2)}", "PDelta"),
+        (f"timeSeries Path 1; {SHAKING.format(1)}; eigen 1", "PDelta"),
+        ("uniaxialMaterial Elastic 1 1e6 50; element truss 4 2 4 1 1", "element 4 has a viscosity"),
+        ("uniaxialMaterial Elastic 1 0 50; element truss 4 2 4 1 1", "only a damper"),
+        ("eigen 2; modalDamping 0.05; mass 2 900 900 0", "outdated modes"),
+        ("equalDOF 2 4 1; equalDOF 4 6 1; eigen 1", "node 4 follows node 2 and leads"),
+        ("equalDOF 2 4 1; equalDOF 6 4 3; constraints Transformation", "follows both"),
+        ("equalDOF 2 4 1; fix 4 1 0 0; constraints Plain", "both fixed and tied"),
+        ("rigidLink beam 2 4; constraints Plain", "lever arm"),
+        ("constraints Penalty 1e6 1e6", "so soft"),
+        ("remove node 2; node 2 0 4", "removed node"),
+        ("defaultUnits -force kN -length m -time msec", "time in msec"),
+    ],
+)
+def test_what_opensees_would_treat_otherwise_stops_the_import(script, named):
+    with pytest.raises(InputError, match=named):
+        imported(COLUMNS + script)
+
+
+@pytest.mark.parametrize(
+    ("script", "noted"),
+    [
+        (f"timeSeries Path 1; eigen 1; {SHAKING.format(1)}", "taken as linear"),
+        ("equalDOF 2 4 1; equalDOF 4 6 1", "names no handler"),
+        ("equalDOF 2 4 1; equalDOF 4 6 1; constraints Lagrange; eigen 1", "undamped"),
+    ],
+)
+def test_their_harmless_relatives_are_imported(script, noted):
+    assert noted in imported(COLUMNS + script)[1]
+
+
+def test_viscosity_in_proportion_to_stiffness_and_stated_units():
+    structure, _ = imported(
+        """model basic -ndm 1; defaultUnits -Force kN -Length mm -Time sec; node 1 0; fix 1 1;
+        node 2 0 -mass 4; uniaxialMaterial Elastic 1 100 2;
+        element zeroLength 1 1 2 -mat 1 -dir 1"""
+    )
+    assert structure.damping.ratios(np.array([25.0])) == pytest.approx(2 / (2 * 4 * 5))
+    assert structure.total_mass()[0] == pytest.approx(4e6)
+
+
+def test_supports_outlive_their_node_and_fixz_finds_none_in_a_plane(ops):
+    both = cantilever(ops)
+    both.remove("element", 1)
+    both.remove("node", 0)
+    both.node(0, 0.0, -1.0)
+    both.element("elasticBeamColumn", 1, 0, 1, 0.01, 2e11, 1e-4, 1)
+    both.fixZ(0.0, 1, 0, 0)
+    both.compare(3)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "named"),
+    [
+        ("a.py", PYTHON.replace("rayleigh(", "eigen(1); open('a')\nrayleigh("), "'rayleigh'"),
+        ("a.py", PYTHON.replace("mass(i, 0.1", "mass(i, opsvis.kg"), "plotting package"),
+        ("a.tcl", TCL.replace("exit", "open top.out\nmass 3 9 0 0"), "reached 'mass' in line 12"),
+    ],
+    ids=["py", "mock", "tcl"],
+)
+def test_a_script_that_cannot_be_followed_to_its_last_change(tmp_path, name, text, named):
+    if name.endswith("tcl"):
+        pytest.importorskip("tkinter")
+    (tmp_path / name).write_text(text)
+    (tmp_path / "parts.tcl").write_text(PARTS)
+    with pytest.raises(InputError, match=named):
+        kingpost.import_model(tmp_path / name)

@@ -5,7 +5,6 @@ number of workers. The sampler has no state of its own to save.
 """
 
 import hashlib
-import io
 import sqlite3
 import threading
 import time
@@ -17,11 +16,12 @@ from typing import Any
 import numpy as np
 
 from kingpost import __version__
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.parallel import Map
+from kingpost.states import pack_array, unpack_array
 
 FORMAT = 1
-SECONDS_BETWEEN_WRITES = 5.0
+SECONDS_BETWEEN_WRITES = 5.0  # by judgement
 _TABLE = f"kingpost_answers_{FORMAT}"
 
 
@@ -52,8 +52,11 @@ class Checkpoint:
             pairs = list(zip(keys, blocks, strict=True))
             fresh = run(function, [block for key, block in pairs if key not in known])
             for key, block in pairs:
-                self.replayed += len(block) * (key in known)
-                yield known[key] if key in known else self._keep(key, next(fresh))
+                if key in known:
+                    self.replayed += len(block)
+                    yield known[key]
+                else:
+                    yield self._keep(key, next(fresh))
 
         return remembered if self.file else run
 
@@ -66,8 +69,7 @@ class Checkpoint:
 
     def _keep(self, key: bytes, answer: np.ndarray | None) -> np.ndarray | None:
         if answer is not None:
-            np.save(packed := io.BytesIO(), answer, allow_pickle=False)
-            self._unwritten.append((key, packed.getvalue()))
+            self._unwritten.append((key, pack_array(answer)))
         if time.monotonic() - self._written_at >= SECONDS_BETWEEN_WRITES:
             self.write()
         return answer
@@ -76,7 +78,8 @@ class Checkpoint:
         with self._lock, self._opened() as store:
             query = f"SELECT key, answer FROM {_TABLE} WHERE key = ?"
             rows = [row for key in keys for row in store.execute(query, (key,))]
-        return {key: np.load(io.BytesIO(packed)) for key, packed in rows}
+        with blaming(self.file):
+            return {key: unpack_array(packed) for key, packed in rows}
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
-from kingpost.settings import check, read_toml
+from kingpost.settings import check, load
 from kingpost.structure import schema
 from kingpost.structure.assembled import Structure
 from kingpost.structure.members import local_axes
@@ -36,20 +36,9 @@ _PLANE_FREEDOMS = {None: "all", "xy": "x y rz", "xz": "x z ry", "yz": "y z rx"}
 def read_model(path: PathLike | None = None, **overrides: Any) -> Structure:
     """Read a model file. Keywords replace its keys, or without a file are the whole model."""
     file = None if path is None else Path(path)
-    table = {key.casefold(): value for key, value in (read_toml(file) if file else {}).items()}
-    for key, value in overrides.items():
-        key = key.casefold()
-        table[key] = _merged(table.get(key, {}), value) if key == "sections" else value
+    keys = load(schema.ModelKeys, file, edits=overrides)
     with blaming(file):
-        return _build(check(schema.ModelKeys, table, file), file)
-
-
-def _merged(old: Any, new: Any) -> Any:
-    if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
-        return new
-    written = {str(key).casefold(): key for key in old}
-    renamed = {written.get(str(key).casefold(), key): value for key, value in new.items()}
-    return {**old, **{key: _merged(old.get(key), value) for key, value in renamed.items()}}
+        return _build(keys, file)
 
 
 def _build(keys: schema.ModelKeys, file: Path | None) -> Structure:

@@ -150,6 +150,8 @@ class LoadCaseKeys(Settings):
 class ModelKeys(Settings):
     """A table is a file's name, a list of inline tables, or a DataFrame."""
 
+    merged_keys = ("sections",)
+
     nodes: Any
     members: Any = None
     springs: Any = None

@@ -53,6 +53,11 @@ def linking_order(held: np.ndarray) -> list[int]:
         order.append(int(shared.argmax()))
 
 
+def setup_names(count: int) -> list[str]:
+    """What to call setups that have no names of their own."""
+    return [f"setup {number + 1}" for number in range(count)]
+
+
 def merged(
     setups: Sequence[IdentifiedModes], names: Sequence[str] | None = None
 ) -> IdentifiedModes:
@@ -63,7 +68,7 @@ def merged(
     """
     if len(setups) == 1:
         return setups[0]
-    names = names or [f"setup {number + 1}" for number in range(len(setups))]
+    names = names or setup_names(len(setups))
     held = np.array([np.isfinite(setup.shapes).any(axis=0) for setup in setups])
     order = linking_order(held)
     if apart := [name for at, name in enumerate(names) if at not in order]:

@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kingpost.errors import InputError
 from kingpost.structure.members import local_axes
+from kingpost.structure.opensees.loading import LoadHistory
 
 # The place among x, y, z, rx, ry, rz of each OpenSees freedom, by (ndm, ndf).
 _FREEDOMS = {(1, 1): [0], (2, 2): [0, 1], (2, 3): [0, 1, 5], (3, 3): [0, 1, 2], (3, 6): range(6)}
@@ -19,6 +20,14 @@ _BEAM_PROPERTIES = {
     ("elastictimoshenkobeam", 3): ("E", "G", "A", "J", "Iy", "Iz", "Ay", "Az"),
 }
 _SECTION_PROPERTIES = {2: ("E", "A", "Iz"), 3: ("E", "A", "Iz", "Iy", "G", "J")}
+_FIX_TOLERANCE = 1e-10  # OpenSees' default for fixX, fixY and fixZ
+_IN_PLANE = 1e-9  # the largest component of a unit vector that is only rounding
+# The methods of `Domain` that stand for OpenSees commands.
+BUILDING_COMMANDS = (
+    *("model", "node", "mass", "fix", "fixX", "fixY", "fixZ", "sp", "remove"),
+    *("equalDOF", "rigidDiaphragm", "rigidLink", "constraints", "defaultUnits"),
+    *("uniaxialMaterial", "section", "geomTransf", "element", "rayleigh", "modalDamping"),
+)
 
 
 class Unsupported(Exception):
@@ -54,7 +63,14 @@ class Element:
     consistent: bool = False
     takes_rayleigh: bool = True
     # Whether Rayleigh damping has been set on it, and on the springs folded into its ends.
-    damped: list[bool] = field(default_factory=lambda: [False] * 3)
+    damped: bool = False
+    damped_ends: list[bool] = field(default_factory=lambda: [False, False])
+    viscosity: float = 0.0  # its material's, over its modulus
+
+
+class Material(NamedTuple):
+    modulus: float
+    viscosity: float  # over the modulus
 
 
 @dataclass
@@ -88,6 +104,13 @@ def _defined(table: dict[int, Any], tag: int, kind: str) -> Any:
     return table[tag]
 
 
+def _freedom(freedoms: list[int], number: int) -> int:
+    """The axis of a freedom as OpenSees numbers them, from 1."""
+    if number < 1:
+        raise Unsupported(f"the direction {number}")
+    return freedoms[number - 1]
+
+
 def _add(table: dict[int, Any], tag: int, item: Any, kind: str) -> None:
     if tag in table:
         raise InputError(f"The {kind} {tag} is defined twice", remedy="Give each its own tag")
@@ -102,18 +125,43 @@ class Domain:
         self.nodes: dict[int, Node] = {}
         self.elements: dict[int, Element] = {}
         self.links: list[Link] = []
-        self.materials: dict[int, float | str] = {}
+        self.materials: dict[int, Material | str] = {}
         self.sections: dict[int, dict[str, float] | str] = {}
         self.transforms: dict[int, tuple[str, list[float]] | str] = {}
         self.alpha, self.beta, self.modal = 0.0, 0.0, list[float]()
         self.open_pattern: int | None = None
-        self.modes_solved = 0
+        self.eigenvalues: list[float] = []  # of the last `eigen`
+        self.analysed = False
+        self.handler: tuple[Any, ...] = ()
+        self.loads = LoadHistory()
+        self.units: dict[str, str] = {}
+        self.holds_of_removed: dict[int, set[tuple[int, int | None]]] = {}
         self.second_order: set[str] = set()
         self.unsupported: dict[str, list[str]] = defaultdict(list)
-        self.notes: list[str] = []
 
     def at(self, tag: int) -> Node:
         return _defined(self.nodes, tag, "node")
+
+    def length(self, element: Element) -> float:
+        start, end = (self.at(tag).place for tag in element.ends)
+        return float(np.linalg.norm(end - start))
+
+    def total_mass(self) -> np.ndarray:
+        """Along x, y and z."""
+        members = [each for each in self.elements.values() if each.section]
+        spread = sum(each.section["mass_per_length"] * self.length(each) for each in members)
+        return spread + np.sum([node.mass[:3] for node in self.nodes.values()], axis=0)
+
+    def defaultUnits(self, *words: str) -> None:
+        kinds = [word.lstrip("-").lower() for word in words[::2]]
+        stated = dict(zip(kinds, words[1::2], strict=True))
+        if stated.get("time", "sec") not in ("s", "sec"):
+            raise Unsupported(f"time in {stated['time']}")
+        force = {"lb": "lbf"}.get(stated["force"], stated["force"])
+        self.units = {"length": stated["length"], "force": force, "mass": "consistent"}
+
+    def constraints(self, kind: str, *values: Any) -> None:
+        self.handler = (kind, *values)
 
     def model(self, *words: Any) -> None:
         flags = _split(words, "-ndm", "-ndf")[1]
@@ -132,6 +180,11 @@ class Domain:
         point = np.pad([float(place[axis]) for axis in range(self.ndm)], (0, 3 - self.ndm))
         _add(self.nodes, tag, Node(point, list(_FREEDOMS[self.ndm, ndf])), "node")
         self.mass(tag, *flags.get("-mass", ()))
+        if tag in self.holds_of_removed:
+            if any(tag in element.ends for element in self.elements.values()):
+                raise Unsupported("the tag of a removed node that an element still joins")
+            # OpenSees keeps supports by tag, so they outlive the node.
+            self.nodes[tag].holds = self.holds_of_removed.pop(tag)
 
     def mass(self, tag: int, *masses: float) -> None:
         node = self.at(tag)
@@ -144,8 +197,10 @@ class Domain:
 
     def _fix_plane(self, axis: int, level: float, *words: Any) -> None:
         held, flags = _split(words, "-tol")
+        if axis >= self.ndm:
+            return  # OpenSees finds no node with that coordinate.
         for tag, node in self.nodes.items():
-            if abs(node.place[axis] - level) <= flags.get("-tol", [1e-10])[0]:
+            if abs(node.place[axis] - level) <= flags.get("-tol", [_FIX_TOLERANCE])[0]:
                 self.fix(tag, *held)
 
     def fixX(self, *words: Any) -> None:
@@ -162,12 +217,13 @@ class Domain:
             raise Unsupported("an imposed displacement")
         node = self.at(tag)
         pattern = words[words.index("-pattern") + 1] if "-pattern" in words else self.open_pattern
-        node.holds.add((node.freedoms[freedom - 1], pattern))
+        node.holds.add((_freedom(node.freedoms, freedom), pattern))
 
     def equalDOF(self, leader: int, follower: int, *freedoms: int) -> None:
-        self.at(leader)
         axes = self.at(follower).freedoms
-        self.links.append(Link(leader, [follower], [axes[n - 1] for n in freedoms] or axes))
+        if self.at(leader).freedoms[: max(freedoms, default=6)] != axes[: max(freedoms, default=6)]:
+            raise Unsupported("a freedom that only one of its nodes has")
+        self.links.append(Link(leader, [follower], [_freedom(axes, n) for n in freedoms] or axes))
 
     def rigidDiaphragm(self, normal: int, leader: int, *followers: int) -> None:
         if self.ndm != 3:
@@ -176,23 +232,28 @@ class Domain:
         # OpenSees leaves such a node out with a warning, which its author may never have seen.
         if any(self.at(tag).place[normal - 1] != level for tag in followers):
             raise Unsupported("a node that is out of its plane")
+        if any(len(self.at(tag).freedoms) < 6 for tag in (leader, *followers)):
+            raise Unsupported("a node without rotations")
         axes = [*(axis for axis in range(3) if axis != normal - 1), normal + 2]
         self.links.append(Link(leader, list(followers), axes, rigid=True))
 
     def rigidLink(self, kind: str, leader: int, follower: int) -> None:
-        self.at(leader)
+        if self.at(leader).freedoms != self.at(follower).freedoms:
+            raise Unsupported("nodes whose freedoms differ")
         beam = kind.lstrip("-").lower() == "beam"
         axes = self.at(follower).freedoms[: None if beam else self.ndm]
         self.links.append(Link(leader, [follower], axes, rigid=beam))
 
     def uniaxialMaterial(self, kind: str, tag: int, *values: Any) -> None:
-        material: float | str = f"the material {kind}"
+        material: Material | str = f"the material {kind}"
         if kind == "Elastic":
-            modulus = values[0]
-            linear = modulus >= 0 and values[2:] in ((), (modulus,))
-            material = modulus if linear else "an Elastic material that is negative or bilinear"
-            if any(values[1:2]):
-                self.notes.append(f"The viscosity of material {tag} is left out.")
+            modulus, eta = values[0], values[1] if values[1:] else 0.0
+            if modulus < 0 or values[2:] not in ((), (modulus,)):
+                material = "an Elastic material that is negative or bilinear"
+            elif eta and not modulus:
+                material = "an Elastic material that is only a damper"
+            else:
+                material = Material(modulus, eta / modulus if eta else 0.0)
         _add(self.materials, tag, material, "material")
 
     def section(self, kind: str, tag: int, *values: Any) -> None:
@@ -230,18 +291,20 @@ class Domain:
 
     def _bar(self, name: str, start: int, end: int, *words: Any) -> Element:
         values, flags = _split(words, "-rho", "-cMass", "-doRayleigh")
+        viscosity = 0.0
         if name == "trusssection" or len(values) == 1:
             section = {key: _defined(self.sections, values[0], "section")[key] for key in "EA"}
         else:
-            section = {"E": _defined(self.materials, values[1], "material"), "A": values[0]}
+            modulus, viscosity = _defined(self.materials, values[1], "material")
+            section = {"E": modulus, "A": values[0]}
         if name == "corottruss":
             self.second_order.add("corotTruss")
         section["mass_per_length"] = flags.get("-rho", [0.0])[0]
         bar = Element("truss", [start, end], self._along(start, end), section)
         bar.joints[:, 3:] = 0
-        bar.consistent, bar.takes_rayleigh = (
-            any(flags.get(f, ())) for f in ("-cMass", "-doRayleigh")
-        )
+        bar.viscosity = viscosity
+        bar.consistent = any(flags.get("-cMass", ()))
+        bar.takes_rayleigh = any(flags.get("-doRayleigh", ()))
         return bar
 
     def _beam(self, name: str, start: int, end: int, *words: Any) -> Element:
@@ -275,39 +338,49 @@ class Domain:
             along = np.array(orient[:3], float)
             across = np.array(orient[3:], float) if orient[3:] else np.cross([0, 0, 1], along)
         axes = local_axes(along[None], np.cross(along, across)[None])[0]
-        if self.ndm == 2 and np.abs(axes[:2, 2]).max() > 1e-9:
+        if self.ndm == 2 and np.abs(axes[:2, 2]).max() > _IN_PLANE:
             raise Unsupported("an -orient that leaves the plane")
         spring = Element("spring", [start, end], axes)
-        self.at(start), self.at(end)
+        if self.at(start).freedoms != self.at(end).freedoms:
+            raise Unsupported("nodes whose freedoms differ")
+        viscosities = []
         for tag, way in zip(flags["-mat"], flags.get("-dir") or flags["-dof"], strict=True):
-            axis = 5 if self.ndm == 2 and way == 3 else way - 1
-            spring.stiffness[axis] += _defined(self.materials, tag, "material")
+            axis = 5 if self.ndm == 2 and way == 3 else _freedom(list(range(6)), way)
+            material = _defined(self.materials, tag, "material")
+            spring.stiffness[axis] += material.modulus
+            if material.modulus:
+                viscosities.append(material.viscosity)
+        spring.viscosity = max(viscosities, default=0.0)
+        if not np.allclose(viscosities, spring.viscosity, atol=0):
+            raise Unsupported("materials whose viscosity is not one share of their stiffness")
         spring.takes_rayleigh = (flags.get("-doRayleigh", [0]) or [1])[0] == 1
         return spring
 
-    def rayleigh(self, alpha: float, *betas: float) -> None:
+    def rayleigh(self, alpha: float, *words: Any) -> None:
+        betas = _split(words)[0]
         # OpenSees hands the factors to the nodes and elements that exist now, and to no later ones.
         self.alpha, self.beta = alpha, sum(betas)
         for node in self.nodes.values():
             node.damped = True
         for element in self.elements.values():
-            element.damped[0] = element.takes_rayleigh
+            element.damped = element.takes_rayleigh
 
     def modalDamping(self, *ratios: float) -> None:
         """It reaches only the modes of the last `eigen`. One ratio stands for all of those."""
-        if not self.modes_solved:
+        if not self.eigenvalues:
             raise Unsupported("no eigen before it")
-        each = ratios * self.modes_solved if len(ratios) == 1 else ratios
-        self.modal = [*each[: self.modes_solved], 0.0]
+        count = len(self.eigenvalues)
+        self.modal = [ratios[0]] * count if len(ratios) == 1 else list(ratios[:count])
 
     def remove(self, kind: str, *tags: Any) -> None:
         if kind in ("ele", "element"):
             self.elements.pop(tags[0], None)
         elif kind == "node":
-            self.nodes.pop(tags[0], None)
+            if node := self.nodes.pop(tags[0], None):
+                self.holds_of_removed[tags[0]] = node.holds
         elif kind == "sp" and len(tags) == 2:
             node = self.at(tags[0])
-            node.holds.discard((node.freedoms[tags[1] - 1], None))
+            node.holds.discard((_freedom(node.freedoms, tags[1]), None))
         elif kind in ("loadPattern", "pattern"):
             for node in self.nodes.values():
                 node.holds = {hold for hold in node.holds if hold[1] != tags[0]}

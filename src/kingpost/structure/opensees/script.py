@@ -1,32 +1,57 @@
 """The child process: run a Python or Tcl script against a `Session`, and save the outcome."""
 
 import json
+import re
 import runpy
 import sys
 import traceback
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import MagicMock
 
 from kingpost.errors import InputError
-from kingpost.structure.opensees.session import COMMANDS, Finished, Session
+from kingpost.structure.opensees.session import CHANGING, COMMANDS, Finished, Session
 
 _PACKAGES = ("openseespy", "openseespylinux", "openseespywin", "openseespymac")
 _PLOTTERS = """opsvis opstool vfo vfo.vfo openseespy.postprocessing
     openseespy.postprocessing.Get_Rendering openseespy.postprocessing.ops_vis"""
+_ENDLESS = "Its analysis loop was stopped"
 _OURS = Path(__file__).parents[2]
 
 
-def _line(frames: traceback.StackSummary, script: Path) -> str:
-    """The innermost line that belongs to the script or to a file beside it."""
-    for frame in reversed(frames):
+class ScriptLine(NamedTuple):
+    file: Path
+    number: int
+
+    def spell(self, script: Path) -> str:
+        name = self.file.name
+        return f"line {self.number}" if name == script.name else f"line {self.number} of {name}"
+
+
+class ScriptFailure(InputError):
+    """The script's own code failed. `lines` lead from the outermost call to the failing one."""
+
+    def __init__(self, problem: str, lines: list[ScriptLine], script: Path) -> None:
+        remedy = "Check that it runs in OpenSees"
+        super().__init__(problem, place=_innermost(lines, script), remedy=remedy)
+        self.lines = lines
+
+
+def _innermost(lines: list[ScriptLine], script: Path) -> str:
+    return lines[-1].spell(script) if lines else ""
+
+
+def _own_lines(frames: traceback.StackSummary, script: Path) -> list[ScriptLine]:
+    """The lines of a Python stack that belong to the script or to a file beside it."""
+    lines = []
+    for frame in frames:
         file = Path(frame.filename)
         ours = file.is_relative_to(_OURS) or "site-packages" in file.parts
         if file.is_relative_to(script.parent) and not ours:
-            return f"line {frame.lineno}{f' of {file.name}' * (file != script)}"
-    return ""
+            lines.append(ScriptLine(file, frame.lineno or 0))
+    return lines
 
 
 def _run_python(script: Path, session: Session) -> None:
@@ -42,18 +67,20 @@ def _run_python(script: Path, session: Session) -> None:
     for name in _PACKAGES:
         sys.modules[name] = MagicMock(opensees=module)
         sys.modules[f"{name}.opensees"] = module
-    session.place = lambda: _line(traceback.extract_stack(), script)
+    session.place = lambda: _innermost(_own_lines(traceback.extract_stack(), script), script)
     sys.argv, sys.path[:0] = [str(script)], [str(script.parent)]
     try:
         runpy.run_path(str(script), run_name="__main__")
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, Finished) as error:
         if isinstance(error, SystemExit) and not error.code:
             return
         if isinstance(error, InputError):
             raise
-        place = _line(traceback.extract_tb(error.__traceback__), script)
+        lines = _own_lines(traceback.extract_tb(error.__traceback__), script)
         problem = f"The script failed with {type(error).__name__}: {error}"
-        raise InputError(problem, place=place, remedy="Check that it runs in OpenSees") from error
+        if isinstance(error, Finished):
+            problem = _ENDLESS
+        raise ScriptFailure(problem, lines, script) from error
 
 
 def _run_tcl(script: Path, session: Session) -> None:
@@ -70,6 +97,9 @@ def _run_tcl(script: Path, session: Session) -> None:
             if name in ("exit", "quit"):
                 raise SystemExit
             result = session.call(name, *words)
+        except Finished:
+            raised.append(ScriptFailure(_ENDLESS, stack(), script))
+            raise
         except BaseException as error:
             raised.append(error)
             raise
@@ -78,42 +108,69 @@ def _run_tcl(script: Path, session: Session) -> None:
             tcl.eval(words[-1])
         return tuple(result) if isinstance(result, list) else result
 
-    def place() -> str:
-        for level in range(int(tcl.eval("info frame")) - 1, 0, -1):
+    def stack() -> list[ScriptLine]:
+        lines = []
+        for level in range(1, int(tcl.eval("info frame"))):
             words = tcl.splitlist(tcl.eval(f"info frame {level}"))
             if "file" in (frame := dict(zip(words[::2], words[1::2], strict=True))):
-                file = Path(frame["file"]).name
-                return f"line {frame['line']}{f' of {file}' * (file != script.name)}"
-        return ""
+                lines.append(ScriptLine(Path(frame["file"]), int(frame["line"])))
+        return lines
 
     for name in (*COMMANDS, "exit", "quit"):
         tcl.createcommand(name, partial(run, name))
     tcl.createcommand("print", partial(run, "printModel"))
     tcl.eval("interp alias {} pset {} set")
-    session.place = place
+    session.place = lambda: _innermost(stack(), script)
     try:
         tcl.call("source", str(script))
     except tkinter.TclError as error:
         if not raised:
-            lines = str(tcl.globalgetvar("errorInfo")).split('(file "')[1:]
-            where = lines[0].partition(")")[0].rpartition('" ')[2] if lines else None
-            remedy = "Check that it runs in OpenSees"
-            raise InputError(f"The script failed: {error}", place=where, remedy=remedy) from error
+            trace = re.findall(r'\(file "(.+)" line (\d+)\)', str(tcl.globalgetvar("errorInfo")))
+            lines = [ScriptLine(Path(file), int(number)) for file, number in reversed(trace)]
+            raise ScriptFailure(f"The script failed: {error}", lines, script) from error
     # A script's own `catch` must not hide a command that was not understood.
     if raised and not isinstance(raised[0], SystemExit):
         raise raised[0]
 
 
+def _refuse_unread_changes(failure: ScriptFailure, session: Session, script: Path) -> None:
+    """Raise if the script goes on to change the model after the line at which it failed."""
+    names = "|".join(CHANGING)
+    command = rf"\b({names})\(" if _is_python(script) else rf"(?:^|[;{{])\s*({names})\s"
+    call = re.compile(rf"{command}|(?<=-)(rayleigh)\b")
+    for file, failed_at in failure.lines:
+        for number, text in enumerate(file.read_text("utf-8", "replace").splitlines(), 1):
+            found = call.search(text.partition("#")[0])
+            name = found and (found[1] or found[2])
+            # A command further up that has never run may be in a procedure that is called later.
+            if name and (number > failed_at or not session.counts[name]):
+                unread = ScriptLine(file, number).spell(script)
+                raise InputError(
+                    f"{failure.problem}. Analyses give no results here, so the script never "
+                    f"reached '{name}' in {unread}",
+                    place=failure.place,
+                    remedy="Take out what uses the results, or move it to the end",
+                )
+
+
+def _is_python(script: Path) -> bool:
+    return script.suffix.lower() == ".py"
+
+
 def _outcome(script: Path) -> dict[str, Any]:
     session, stopped = Session(), []
     try:
-        (_run_python if script.suffix.lower() == ".py" else _run_tcl)(script, session)
-    except Finished:
-        stopped = ["The script was stopped in its analysis loop; later commands were not read."]
+        if _is_python(script):
+            _run_python(script, session)
+        else:
+            _run_tcl(script, session)
     except InputError as error:
-        # Code that uses results fails for want of them, after the model is complete.
-        if not session.domain.unsupported and not (session.analysed and error.__cause__):
-            raise
+        # What is unsupported is reported first, since the error may only follow from it.
+        if not session.domain.unsupported:
+            # Code that uses results fails for want of them, after the model is complete.
+            if not (session.analysed and isinstance(error, ScriptFailure)):
+                raise
+            _refuse_unread_changes(error, session, script)
         error.remedy = None
         stopped = [f"Without analysis results, the script was read only up to {error}"]
     keys, notes = session.outcome()

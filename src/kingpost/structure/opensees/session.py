@@ -3,20 +3,21 @@
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import Mock
 
 import numpy as np
 
 from kingpost.errors import InputError
-from kingpost.structure import read_model, solve_modes
-from kingpost.structure.opensees.domain import Domain, Unsupported
-from kingpost.structure.opensees.translate import Keys, model_keys, simplest, translate
+from kingpost.structure import solve_modes
+from kingpost.structure.opensees.domain import BUILDING_COMMANDS, Domain, Unsupported
+from kingpost.structure.opensees.keys import Keys, as_structure
+from kingpost.structure.opensees.translate import simplest, translate
 
 
 def _names(text: str) -> list[str]:
     return text.split()
 
 
-_BUILDING = {name for name in vars(Domain) if name != "at" and not name.startswith("_")}
 _ANSWERED = _names(
     "eigen getNodeTags getEleTags nodeCoord nodeBounds eleNodes nodeMass getNDM getNDF version"
 )
@@ -26,9 +27,9 @@ _NAMED = _names(
     responseSpectrumAnalysis"""
 )
 _QUIET = _names(
-    """algorithm analysis constraints integrator numberer system test wipeAnalysis loadConst
+    """algorithm analysis integrator numberer system test wipeAnalysis loadConst
     setTime reset initialize reactions record logFile printModel printA printB printGID start stop
-    setPrecision setNumThreads domainChange modalProperties defaultUnits database save barrier
+    setPrecision setNumThreads domainChange modalProperties database save barrier
     nDMaterial beamIntegration patch layer fiber frictionModel addToParameter getPID
     display vup prp vpn vrp viewWindow plane port projection fill"""
 )
@@ -40,10 +41,17 @@ _RESULTS = _names(
 _REFUSED = _names(
     """block2D block3D mesh remesh equalDOF_Mixed imposedMotion imposedSupportMotion restore
     setNodeCoord setParameter updateParameter updateMaterialStage pressureConstraint
-    setElementRayleighFactors setElementRayleighDampingFactors"""
+    modalDampingQ setElementRayleighFactors setElementRayleighDampingFactors"""
 )
-COMMANDS = [*_BUILDING, "wipe", *_ANSWERED, *_NAMED, *_QUIET, *_RESULTS, *_REFUSED]
-_MOST_STEPS = 20_000
+COMMANDS = [*BUILDING_COMMANDS, "wipe", *_ANSWERED, *_NAMED, *_QUIET, *_RESULTS, *_REFUSED]
+# What a script must not go on to do once it can no longer be followed.
+CHANGING = _names(
+    """node mass fix fixX fixY fixZ sp equalDOF rigidDiaphragm rigidLink element rayleigh
+    modalDamping modalDampingQ setParameter updateParameter"""
+)
+_MOST_STEPS = 20_000  # by judgement
+_MISSING_EIGENVALUE = 1e300  # of a freedom without mass
+_VERSION = "3.7.1"
 
 
 class Finished(BaseException):
@@ -52,6 +60,9 @@ class Finished(BaseException):
 
 def _value(word: Any) -> Any:
     """Tcl passes text, and Python scripts pass NumPy numbers."""
+    if isinstance(word, Mock):  # It would pass for the number 1.
+        problem = "The model takes a value from a plotting package, which is not run"
+        raise InputError(problem, remedy="Write the value out")
     try:
         number = float(word)
     except (TypeError, ValueError):
@@ -66,7 +77,8 @@ class Session:
         self.domain, self.built = Domain(), Domain()
         self.counts: Counter[str] = Counter()
         self.models = 0
-        self.has_static_analysis = False
+        # A command that Kingpost could not follow, kept in case the script catches the error.
+        self.misread: InputError | None = None
         self.place: Callable[[], str] = str
 
     @property
@@ -75,6 +87,8 @@ class Session:
 
     def call(self, name: str, *words: Any) -> Any:
         self.counts[name] += 1
+        self.domain.loads.follow(name, words, self.domain.ndm)
+        self.domain.analysed |= name in ("eigen", "analyze")
         if name == "wipe":
             self.domain = Domain()
         elif name in _RESULTS:
@@ -84,8 +98,6 @@ class Session:
             raise Finished
         elif name == "pattern":
             self.domain.open_pattern = _value(words[1])
-        elif name == "analysis":
-            self.has_static_analysis |= words[:1] == ("Static",)
         elif name == "region" and {"-rayleigh", "-damp"} & set(map(str, words)):
             self.domain.unsupported["region with damping of its own"].append(self.place())
         elif name in _ANSWERED:
@@ -98,26 +110,32 @@ class Session:
         if self.domain is not self.built and name == "element":
             self.built, self.models = self.domain, self.models + 1
         command = f"{name} {words[0]}" if name == "element" and words else name
+        values = None
         try:
-            if name not in _BUILDING:
+            if name not in BUILDING_COMMANDS:
                 raise Unsupported("")
-            getattr(self.domain, name)(*map(_value, words))
+            values = [_value(word) for word in words]
+            getattr(self.domain, name)(*values)
         except Unsupported as what:
             label = f"{command} with {what}" if str(what) else command
             self.domain.unsupported[label].append(self.place())
         except (TypeError, ValueError, LookupError) as error:
             if self.domain.unsupported:
                 return  # This may only follow from what was refused, which is reported first.
+            # A missing or repeated tag fails in OpenSees too, so a script may rightly catch that.
+            fails_in_opensees = values is not None and isinstance(error, InputError)
             if not isinstance(error, InputError):
                 written = " ".join(map(str, (name, *words)))
                 error = InputError(f"Cannot read '{written:.200}'", remedy="Check its arguments")
             error.place = self.place()
+            if not fails_in_opensees:
+                self.misread = self.misread or error
             raise error from None
 
     def _answer(self, name: str, *words: Any) -> Any:
         domain = self.domain
         if name == "eigen":
-            return self._eigen(words[-1])
+            return self._eigen(words[-1], words[:-1])
         if name in ("nodeCoord", "nodeMass"):
             node = domain.at(words[0])
             values = node.place[: domain.ndm] if name == "nodeCoord" else node.mass[node.freedoms]
@@ -130,25 +148,32 @@ class Session:
         if name == "eleNodes":
             return list(domain.elements[words[0]].ends)
         tags = {"getNodeTags": sorted(domain.nodes), "getEleTags": sorted(domain.elements)}
-        return (tags | {"getNDM": [domain.ndm], "getNDF": [domain.ndf]}).get(name, "3.7.1")
+        return (tags | {"getNDM": [domain.ndm], "getNDF": [domain.ndf]}).get(name, _VERSION)
 
-    def _eigen(self, count: int) -> list[float]:
+    def _eigen(self, count: int, options: tuple[Any, ...]) -> list[float]:
         """True eigenvalues, since scripts work out their Rayleigh factors from them."""
-        self.domain.modes_solved = count
+        if {"standard", "findLargest"} & {str(word).lstrip("-") for word in options}:
+            self.domain.eigenvalues = []
+            return [np.nan] * count  # These are not the lowest modes, so they count as a result.
         if self.domain.unsupported:
-            return [1.0] * count  # The script goes on only so that all of it can be reported.
-        structure = read_model(**model_keys(simplest(self.domain)))
-        eigenvalues = solve_modes(structure, count=count).eigenvalues.tolist()
-        return eigenvalues + [1e300] * (count - len(eigenvalues))
+            eigenvalues = [1.0] * count  # The script goes on so that all of it can be reported.
+        else:
+            structure = as_structure(simplest(self.domain))
+            eigenvalues = solve_modes(structure, count=count).eigenvalues.tolist()
+        self.domain.eigenvalues = eigenvalues
+        return eigenvalues + [_MISSING_EIGENVALUE] * (count - len(eigenvalues))
 
     def outcome(self) -> tuple[Keys, list[str]]:
+        """The keys of the last model that the script built, and notes on what they leave out."""
+        if self.misread:
+            raise self.misread
         domain = self.built if self.built.elements or self.built.unsupported else self.domain
-        # Gravity may also come as a static ground acceleration, which is a pattern with no loads.
-        weighed = self.has_static_analysis and self.counts["pattern"]
-        if self.counts["analyze"] and (self.counts["load"] or self.counts["eleLoad"] or weighed):
+        if domain.loads.prestressed:
             for name in domain.second_order:
                 domain.unsupported[name].append("its stiffness depends on the applied loads")
         keys, notes = translate(domain)
+        if domain.units:
+            keys["units"] = domain.units
         if self.models > 1:
             notes.append(f"The script builds {self.models} models, and this is the last.")
         if self.counts["remove"]:

@@ -7,17 +7,21 @@ import numpy as np
 
 from kingpost.structure.opensees.domain import Domain, Element, Link
 
-# A spring this many times stiffer than its beam stands for a rigid connection.
-_PENALTY = 1e9
+# A spring stands for a rigid connection if it passes both of these, which are by judgement.
+_PENALTY = 1e9  # its stiffness over its beam's
+_FAR_ABOVE = 1e3  # the frequency of the stub's mass on it, over that of a typical node
+_ROUNDING = 1e-10  # a share of a length or stiffness that is no real offset or coupling
+_NO_STIFFNESS = 1e-14  # the share of a spring that turning its axes leaves on the others
 
 
-def fold_stubs(original: Domain, move_mass: bool) -> tuple[Domain, int]:
-    """A copy with semi-rigid ends in place of stubs, and how many folds were not exact.
+def fold_stubs(original: Domain, typical_square: float | None) -> Domain:
+    """A copy with semi-rigid ends in place of stubs.
 
-    A fold is exact unless mass on the stub moves against a spring. Such folds are made only
-    with `move_mass`.
+    A fold is exact unless mass on the stub moves against a spring. Such a stub is folded if that
+    spring is rigid beside its beam, and beside the squared frequency of a typical node. With None
+    for that, all are folded, and the caller must check the modes.
     """
-    domain, inexact = deepcopy(original), 0
+    domain = deepcopy(original)
     elements, links = defaultdict(list), defaultdict(list)
     for tag, element in domain.elements.items():
         for node in element.ends:
@@ -36,26 +40,28 @@ def fold_stubs(original: Domain, move_mass: bool) -> tuple[Domain, int]:
         if stub in hubs or len(others - {stub}) != 1 or [b.kind for b in beams] != ["beam"]:
             continue
         (hub,), (beam,) = others - {stub}, beams
-        joint = _joint(domain, stub, hub, beam, list(springs.values()), links[stub])
-        if joint is None:
-            continue
-        exact = _exact(domain, stub, beam, joint)
         near, far = domain.nodes[stub], domain.nodes[hub]
-        # Mass that is moved on to a support would stop vibrating, and its mode would be lost.
-        grounded = not exact and near.mass[far.fixed > near.fixed].any()
-        if not (exact or move_mass) or grounded or (near.mass.any() and near.damped != far.damped):
+        joint = _joint(domain, stub, hub, beam, list(springs.values()), links[stub])
+        damped = {spring.damped for spring in springs.values()}
+        if joint is None or len(damped) > 1 or any(each.viscosity for each in springs.values()):
             continue
+        if near.mass.any() and (near.damped != far.damped or near.freedoms != far.freedoms):
+            continue
+        rigid, moved = joint > _PENALTY * _own_stiffness(domain, beam), _mass(domain, stub, beam)
+        if typical_square is not None:
+            fast = joint[moved > 0] / moved[moved > 0] >= _FAR_ABOVE**2 * typical_square
+            if not (fast & rigid[moved > 0]).all():
+                continue
         side = beam.ends.index(stub)
-        beam.ends[side], beam.joints[side] = hub, np.where(beam.joints[side] > 0, joint, 0)
-        beam.damped[1 + side] = any(spring.damped[0] for spring in springs.values())
+        beam.ends[side], beam.damped_ends[side] = hub, any(damped)
+        beam.joints[side] = np.where(beam.joints[side] > 0, np.where(rigid, np.inf, joint), 0)
         far.mass += domain.nodes.pop(stub).mass
         for tag in springs:
             del domain.elements[tag]
         gone |= {id(link) for link in links[stub]}
         hubs.add(hub)
-        inexact += not exact
     domain.links = [link for link in domain.links if id(link) not in gone]
-    return domain, inexact
+    return domain
 
 
 def _joint(
@@ -63,8 +69,8 @@ def _joint(
 ) -> np.ndarray | None:
     """The end's stiffness on each of the beam's axes; None if that cannot describe it."""
     near, far = domain.nodes[stub], domain.nodes[hub]
-    length = np.linalg.norm(np.subtract(*(domain.nodes[end].place for end in beam.ends)))
-    if np.linalg.norm(near.place - far.place) > 1e-10 * length or (near.fixed > far.fixed).any():
+    apart = np.linalg.norm(near.place - far.place) > _ROUNDING * domain.length(beam)
+    if apart or (near.fixed & ~far.fixed).any():
         return None
     tied = near.fixed | ~np.isin(range(6), near.freedoms)
     tied[[axis for link in links for axis in link.axes]] = True
@@ -73,19 +79,35 @@ def _joint(
         turn = np.kron(np.eye(2), spring.axes)
         stiffness += turn.T @ np.diag(spring.stiffness) @ turn
     turn = np.kron(np.eye(2), beam.axes)
-    local = np.array([np.diag(tied), stiffness * np.outer(~tied, ~tied)])
-    local = turn @ local @ turn.T
-    held, joint = local.diagonal(0, 1, 2).copy()
-    sizes = np.abs(local).reshape(2, 2, 18).max(axis=2).repeat(3, axis=1)
-    if (np.abs(local * (1 - np.eye(6))) > 1e-10 * sizes[..., None]).any():
+    held = turn @ np.diag(tied) @ turn.T
+    sprung = turn @ (stiffness * np.outer(~tied, ~tied)) @ turn.T
+    if _couples_axes(held) or _couples_axes(sprung):
         return None
-    section = beam.section
-    own = np.repeat([section["A"], section.get("Iz", section.get("Iy", np.inf))], 3)
-    joint[joint < 1e-14 * sizes[1]] = 0
-    return np.where((held > 0.5) | (joint > _PENALTY * section["E"] * own / length), np.inf, joint)
+    joint = np.where(np.diag(sprung) < _NO_STIFFNESS * _largest(sprung), 0, np.diag(sprung))
+    return np.where(np.diag(held) > 0.5, np.inf, joint)
 
 
-def _exact(domain: Domain, stub: int, beam: Element, joint: np.ndarray) -> bool:
-    mass = np.kron(np.eye(2), beam.axes) ** 2 @ domain.nodes[stub].mass
-    mass[: 6 if beam.consistent else 3] += beam.section["mass_per_length"]
-    return not mass[np.isfinite(joint)].any()
+def _largest(matrix: np.ndarray) -> np.ndarray:
+    """[6]: the largest entry among the translations' rows, thrice, and among the rotations'."""
+    return np.abs(matrix).reshape(2, 18).max(axis=1).repeat(3)
+
+
+def _couples_axes(matrix: np.ndarray) -> bool:
+    coupling = np.abs(matrix - np.diag(np.diag(matrix)))
+    return bool((coupling > _ROUNDING * _largest(matrix)[:, None]).any())
+
+
+def _own_stiffness(domain: Domain, beam: Element) -> np.ndarray:
+    """[6]: the size of the beam's stiffness in its stiffest translation, and rotation."""
+    section, length = beam.section, domain.length(beam)
+    inertia = max(section.get(name, 0.0) for name in ("Iy", "Iz", "J"))
+    area = max(section["A"], 12 * inertia / length**2)
+    return section["E"] / length * np.repeat([area, inertia or section["A"] * length**2], 3)
+
+
+def _mass(domain: Domain, stub: int, beam: Element) -> np.ndarray:
+    """[6]: about the mass that moves with the stub on each of the beam's axes."""
+    length = domain.length(beam)
+    half = beam.section["mass_per_length"] * length / 2
+    own = np.repeat([half, half * length**2 if beam.consistent else 0.0], 3)
+    return own + np.kron(np.eye(2), beam.axes) ** 2 @ domain.nodes[stub].mass
