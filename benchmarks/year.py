@@ -33,7 +33,8 @@ def weather(random, days):
     sun = np.sin(np.pi * (clock - 6) / 12).clip(0) * (1 + 0.5 * clouds).clip(0)
     times = pd.date_range("2023-04-01", periods=len(clock), freq="h", name="time")
     air = air + 3 * spells
-    return pd.DataFrame({"T_deck": air, "T_top": air + 9 * sun, "T_front": air + 4 * sun}, times)
+    heat = {"deck": air, "top": air + 9 * sun, "front": air + 4 * sun}
+    return pd.DataFrame(heat, times).add_suffix(" (degC)")
 
 
 def heated(drawn, random):

@@ -320,6 +320,22 @@ def test_spikes_that_recur_count_towards_a_limit_and_a_lone_one_does_not(sign, l
     assert kingpost.forecast(lone, horizon=24, limit=limit)["p_limit"].item() < 0.001
 
 
+def test_a_driver_is_found_by_its_bare_name_and_its_future_in_another_unit():
+    record = simulated(212).rename(columns={"temperature": "Level (m)"})
+    future = 100 * record[200:][["Level (m)"]].set_axis(["level (cm)"], axis=1)
+    found = kingpost.forecast(record[:200], driver="level", future=future, horizon=12)
+    assert found["mean"].item() == pytest.approx(record["stress"].iloc[-1], abs=2)
+    assert found.iloc[:1].copy().scores is not None
+
+
+def test_a_bare_limit_reaches_t1_unless_it_is_named_a_thermometer():
+    record = simulated(60).rename(columns={"temperature": "T1"})
+    guessed = kingpost.forecast(record, horizon=1, limit=500)
+    assert guessed["p_limit"].notna().all() and "not thermometers: T1" in guessed.answer
+    named = kingpost.forecast(record, horizon=1, limit=500, temperature="t1")
+    assert named["p_limit"].isna().tolist() == [False, True] and "thermometer" not in named.answer
+
+
 def test_a_sensor_that_has_lately_stuck_is_named_and_a_coarse_one_is_not():
     record = simulated()
     record.iloc[-20:, 0] = 70

@@ -1,26 +1,43 @@
 """From vibration files to a named member and its stress."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import tomli_w
 
 import kingpost
 from benchmarks import year
+from kingpost.diagnosis.prognosis import with_stresses
 from kingpost.examples import truss
+from kingpost.monitor import damage
 
 
-def test_a_place_is_an_alarm_where_no_one_member_is(yard):
+def test_a_place_is_an_alarm_where_no_one_member_is_and_stresses_are_identifys(yard, monkeypatch):
     random, drawn = np.random.default_rng(2), truss.write_model(yard.folder, truss.LABORATORY)
     (real, factors), heat = year.heated(drawn, random), year.weather(random, 9)
-    study = tomli_w.dumps({"model": "model.toml", "sensors": year.SENSORS})
+    classes = {"first": {"load_cases": {"dead": {"gravity": "z"}}}, "second": {}}
+    study = tomli_w.dumps({"model": "model.toml", "sensors": year.SENSORS, "classes": classes})
     (yard.folder / "study.toml").write_text(study)
+    searches, search = [], damage.search_states
+
+    def with_a_better_class(study, *rest):
+        """The first class is loaded upwards, and the search finds the second the best."""
+        found = search(replace(study, classes=study.classes[1:]), *rest)
+        searches.append((study, found))
+        return found
+
+    monkeypatch.setattr(damage, "search_states", with_a_better_class)
     yard.describe('vibration = "logger/modes"\nstudy = "study.toml"').send("heat.csv", heat)
     for number, moment in enumerate(heat.index[1:200:7]):
         # The first two chords carry one force, so no sensor tells them apart.
         state = truss.weakened(real, factors(*heat.loc[moment]), {"1": 0.6} if number > 24 else {})
         yard.send(f"modes/{moment:%Y%m%d_%H%M}.csv", year.table_of_modes(real, state, random))
-    subjects = set(yard.watch(heat.index[-1]).open_alarms["subject"])
-    assert subjects in ({"modes", "around 1"}, {"modes", "around 2"})
+    status = yard.watch(heat.index[-1])
+    assert set(status.open_alarms["subject"]) in ({"modes", "around 1"}, {"modes", "around 2"})
+    identified = with_stresses(*searches[0]).tables["stresses.csv"]
+    pd.testing.assert_frame_equal(status.stresses, identified, check_dtype=False, rtol=1e-12)
+    assert status.stresses.set_index("member")["stress"]["13"] < 0
 
 
 def test_a_chord_is_named_only_after_its_loss_and_a_reset_starts_anew(yard, open_page, monkeypatch):

@@ -173,3 +173,20 @@ def test_a_zero_from_the_first_reading_follows_a_late_earlier_file(yard):
 def test_a_stamp_just_before_the_hour_is_that_hours_reading(yard):
     yard.send("a.csv", "time,x\n2024-03-02 17:00,1\n2024-03-02 17:59,2\n2024-03-02 19:00,3\n")
     assert yard.watch(NOW, every="1h").recent["x"].tolist() == [1, 2, 3]
+
+
+def test_over_range_is_an_alarm_that_outlasts_its_spell_until_it_is_corrected(yard, sound):
+    logged = sound[:90].astype(object)
+    logged.iloc[40:80, 0] = "OVER"
+    yard.describe("limits = { north = { upper = 500 } }").send("a.csv", logged[:75])
+    status = yard.watch(sound.index[75])
+    alarm = status.open_alarms.squeeze()
+    assert (alarm["subject"], alarm["kind"]) == ("north", "over range")
+    assert alarm["start"] == sound.index[40] and status.limits["probability"].isna().all()
+    assert "perhaps past a limit: north" in status.answer
+
+    yard.send("b.csv", logged[75:])
+    later = yard.watch(sound.index[90]).open_alarms.squeeze()
+    assert (later["id"], later["end"]) == (alarm["id"], sound.index[79])
+    yard.send("corrected.csv", sound[:90])
+    assert yard.watch(sound.index[90]).open_alarms.empty

@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 
 from kingpost.files import write_together
 
+# The numbers in this file describe an invented bridge.
 DAYS, PER_DAY = 150, 48
 STEP_DAYS_AGO, STUCK_DAYS_AGO = 6, 3
 STEP_MPA = 6.0, -4.0
@@ -64,6 +65,7 @@ def simulate(seed: int, end: pd.Timestamp) -> pd.DataFrame:
     days, hours = np.arange(count) / PER_DAY, times.hour.to_numpy() + times.minute.to_numpy() / 60
 
     def wander(size: float, days: float) -> np.ndarray:
+        """A first-order autoregression with this standard deviation and memory."""
         memory = np.exp(-1 / (days * PER_DAY))
         return lfilter([size * np.sqrt(1 - memory**2)], [1, -memory], random.normal(size=count))
 
@@ -82,10 +84,12 @@ def simulate(seed: int, end: pd.Timestamp) -> pd.DataFrame:
 
 
 def _hertz(digits: float | np.ndarray) -> np.ndarray:
+    """A vibrating wire's frequency. A digit is a thousandth of its square."""
     return np.sqrt(1000 * digits)
 
 
 def _toa5(record: pd.DataFrame, first_row: int) -> str:
+    """The text of a Campbell logger's file."""
     header = [
         ["TOA5", "Simulated", "CR6", "0", "CR6.Std.12", "CPU:simulated.CR6", "0", "HalfHour"],
         ["TIMESTAMP", "RECORD", *record.columns],

@@ -14,9 +14,14 @@ Columns = dict[str, np.ndarray]
 
 # Below a ratio of e^-28 (7e-13), rounding in the covariance matrix outweighs the noise.
 RATIOS = np.linspace(-28, 7, 29)
+# Logarithms of the length scales that a search starts from, and of the range of periods. These
+# and the grids in `KERNELS` are by judgement; two steps is the shortest cycle that readings show.
+_PERIOD_BOUNDS = [np.log(2), 14]
 _LENGTHS = np.concatenate(
     [[-2, -1], np.arange(-0.5, 3.6, 0.25), np.arange(4, 9, 0.5), [9, 10, 11, 12, 14]]
 )
+# Stopping a decay at e^-100 changes no digit of any result, and avoids slow subnormal numbers.
+LARGEST_EXPONENT = 100
 
 
 @dataclass(frozen=True)
@@ -28,12 +33,19 @@ class Kernel:
     periodic: bool = False
 
     def at(self, lags: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """The correlations at these lags, with the hyperparameters of a point."""
         return self.correlation(lags, *np.exp(point[:-1]))
 
     @property
     def bounds(self) -> np.ndarray:
-        periods = [[np.log(2), 14]] if self.periodic else []
+        """The lowest point and the highest, as [side, coordinate]."""
+        periods = [_PERIOD_BOUNDS] if self.periodic else []
         return np.array([self.lengths[[0, -1]], *periods, RATIOS[[0, -1]]]).T
+
+    @property
+    def grid_stride(self) -> int:
+        """A periodic kernel's grid has a third axis, so it takes every other value of some."""
+        return 2 if self.periodic else 1
 
     def shapes(self, periods: np.ndarray, some: slice = slice(None)) -> np.ndarray:
         """Starting points without their ratio, one a row, with neighbours in adjacent rows."""
@@ -67,8 +79,7 @@ def _periodic(lags: np.ndarray, length: np.ndarray, period: np.ndarray) -> np.nd
 
 
 def _decay(exponent: np.ndarray) -> np.ndarray:
-    # Stopping at e^-100 changes no digit of any result, and keeps clear of slow subnormal numbers.
-    return np.exp(-np.minimum(exponent, 100))
+    return np.exp(-np.minimum(exponent, LARGEST_EXPONENT))
 
 
 KERNELS = {
@@ -79,7 +90,7 @@ KERNELS = {
     "matern32": Kernel(_matern32, _LENGTHS),
     "matern52": Kernel(_matern52, _LENGTHS),
     "periodic": Kernel(
-        _periodic, np.array([-3, -1.5, -0.75, 0, 0.75, 1.5, 2.5, 3.5, 5, 6.5, 8, 12]), True
+        _periodic, np.array([-3, -1.5, -0.75, 0, 0.75, 1.5, 2.5, 3.5, 5, 6.5, 8, 12]), periodic=True
     ),
 }
 

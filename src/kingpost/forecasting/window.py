@@ -3,6 +3,7 @@
 Arrays end in the axis of windows, so that one processor instruction works on several of them.
 """
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -20,7 +21,15 @@ from kingpost.forecasting.kernels import (
     predictive,
 )
 
-_LANES = 128
+# All by judgement.
+_LANES = 128  # windows worked on side by side
+_BATCH_CELLS, _SMALLEST_BATCH = 1_000_000, 8  # These bound the memory, and change no result.
+_EVEN, _NEARLY_EVEN = 1e-12, 0.1  # how far a window's intervals may be from one step
+_TOLERANCE = 2e-4  # in log likelihood
+_LONE_SHAPE, _LONE_RATIO = 4, -6  # the point of a window of one reading, which carries it forward
+_LONG_PERIODS = (2, 5, 20)  # times the longest period of the regular grid
+# Pivots are multiplied this many at a time. Each is above e^-29, so 16 cannot underflow.
+_PIVOTS_AT_ONCE = 16
 
 
 def forecast(
@@ -40,8 +49,8 @@ def forecast(
     def batches() -> Iterator[tuple[np.ndarray, Columns]]:
         for count in np.unique(counts):
             chosen = np.flatnonzero(counts == count)
-            most = max(8, 1_000_000 // (count * (count + targets.shape[1])))
-            for batch in np.array_split(chosen, -(-len(chosen) // most)):
+            most = max(_SMALLEST_BATCH, _BATCH_CELLS // (count * (count + targets.shape[1])))
+            for batch in np.array_split(chosen, math.ceil(len(chosen) / most)):
                 rows = origins[batch] + np.arange(1 - count, 1)[:, None]
                 windows = times[rows], values[rows]
                 yield batch, predict(*windows, targets[batch], kernel, fit(*windows, kernel))
@@ -51,16 +60,16 @@ def forecast(
 
 def fit(times: np.ndarray, values: np.ndarray, kernel: str) -> np.ndarray:
     """The most likely point [coordinate, window] of each window [reading, window]."""
-    points = np.empty((2 + KERNELS[kernel].periodic, values.shape[1]))
-    if len(values) == 1:  # One reading favours no point over another, so it is carried forward.
-        points[:-1], points[-1] = 4, -6
+    points = np.empty((KERNELS[kernel].bounds.shape[1], values.shape[1]))
+    if len(values) == 1:  # One reading favours no point over another.
+        points[:-1], points[-1] = _LONE_SHAPE, _LONE_RATIO
         return points
     # Even windows have few distinct lags, and nearly even ones can share the grid of starts.
-    grades = np.digitize(abs(np.diff(times, axis=0) - 1).max(axis=0), [1e-12, 0.1])
+    grades = np.digitize(abs(np.diff(times, axis=0) - 1).max(axis=0), [_EVEN, _NEARLY_EVEN])
     for grade in np.unique(grades):
         chosen = grades == grade
         group = times.compress(chosen, axis=1), values.compress(chosen, axis=1)
-        points[:, chosen] = _fit_alike(*group, kernel, grade == 0, grade < 2)
+        points[:, chosen] = _fit_alike(*group, kernel, even=grade == 0, nearly_even=grade < 2)
     return points
 
 
@@ -81,11 +90,13 @@ def predict(
 def _fit_alike(
     times: np.ndarray, values: np.ndarray, kernel: str, even: bool, nearly_even: bool
 ) -> np.ndarray:
+    """`fit` for windows that are all as evenly spaced as each other."""
     family = KERNELS[kernel]
     lags, pairs = _lags(times, even)
 
     def objective(problems: np.ndarray, points: np.ndarray) -> np.ndarray:
-        own_lags, own = lags if even else lags.take(problems, axis=1), values.take(problems, axis=1)
+        own_lags = lags if even else lags.take(problems, axis=1)
+        own = values.take(problems, axis=1)
         return np.array(
             [
                 _misfits(family.at(own_lags, point), pairs, np.exp(point[-1]), own)
@@ -102,7 +113,7 @@ def _fit_alike(
             problems, points = _uneven_starts(lags[:, part], pairs, values[:, part].copy(), family)
         found.append((problems + first, points))
     problems, points = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
-    return search.minimise(objective, problems, points, family.bounds, tolerance=2e-4)
+    return search.minimise(objective, problems, points, family.bounds, tolerance=_TOLERANCE)
 
 
 def _lags(times: np.ndarray, even: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -117,10 +128,11 @@ def _lags(times: np.ndarray, even: bool) -> tuple[np.ndarray, np.ndarray]:
 def _periods(count: int) -> np.ndarray:
     """Cycles that fall a quarter of a turn apart over the window, and some far longer ones."""
     frequencies = np.linspace(0.5, 0, 2 * count, endpoint=False)
-    return 1 / np.append(frequencies, frequencies[-1] / [2, 5, 20])
+    return 1 / np.append(frequencies, frequencies[-1] / np.array(_LONG_PERIODS))
 
 
 def _even_starts(values: np.ndarray, kernel: str) -> tuple[np.ndarray, np.ndarray]:
+    """The window and the point of each start, from the grid that even windows share."""
     shapes, ratios, vectors, weights = _even_grid(kernel, len(values))
     projections = (vectors @ values).reshape(len(shapes), *values.shape)
     spreads = weights @ np.square(projections, out=projections)
@@ -132,7 +144,7 @@ def _even_grid(kernel: str, count: int) -> tuple[np.ndarray, ...]:
     """Noise only shifts the eigenvalues, so one decomposition serves every window and ratio."""
     family, numbers = KERNELS[kernel], np.arange(count)
     shapes, lags = family.shapes(_periods(count)), abs(numbers[:, None] - numbers)
-    ratios = RATIOS[:: 1 + family.periodic]
+    ratios = RATIOS[:: family.grid_stride]
     eigenvalues, vectors = np.linalg.eigh([family.correlation(lags, *np.exp(s)) for s in shapes])
     shifted = np.maximum(eigenvalues, 0)[:, None] + np.exp(ratios)[:, None]
     weights = np.exp(np.log(shifted).mean(axis=2, keepdims=True)) / shifted
@@ -142,8 +154,9 @@ def _even_grid(kernel: str, count: int) -> tuple[np.ndarray, ...]:
 def _uneven_starts(
     lags: np.ndarray, pairs: np.ndarray, values: np.ndarray, family: Kernel
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The same from a grid half as fine, since each window needs its own Cholesky factors."""
     count, ratios = len(values), RATIOS[::2]
-    shapes = family.shapes(_periods(count)[:: 1 + family.periodic], slice(None, None, 2))
+    shapes = family.shapes(_periods(count)[:: family.grid_stride], slice(None, None, 2))
     each = np.exp(ratios)[:, None] * np.ones(values.shape[1])
     spreads = np.empty((len(shapes), *each.shape))
     for number, shape in enumerate(shapes):
@@ -204,7 +217,7 @@ def _whiten(
                             solved = factor[i, j, lane]
                             squares[r, i - count, start + lane] += solved * solved
                             products[r, i - count, start + lane] += solved * factor[count, j, lane]
-                if j % 16 == 15 or j == count - 1:  # before the product can underflow
+                if (j + 1) % _PIVOTS_AT_ONCE == 0 or j == count - 1:
                     for lane in range(lanes):
                         log_determinants[r, start + lane] += np.log(pivots[lane])
                         pivots[lane] = 1
