@@ -123,7 +123,7 @@ def test_reparameterised_coordinates_keep_values_and_gradients(shared):
         return TemperingPath(base, lambda x: np.column_stack([x.prod(1), x[:, ::-1]]), base, True)
 
     scored = path(prior).at(prior.draw(np.random.default_rng(0), 20))
-    moved, there = change.forth(scored), path(change.prior)
+    moved, there = change.forward(scored), path(change.prior)
     for ours, direct in zip(moved, there.at(moved.points), strict=True):
         np.testing.assert_allclose(ours, direct, atol=1e-9)
     slopes = [

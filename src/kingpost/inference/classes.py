@@ -8,8 +8,10 @@ from scipy.special import softmax
 
 from kingpost.inference.moves import resample
 
-DECISIVE = 0.9
+DECISIVE = 0.9  # by judgement
 """The probability from which a class is called the best rather than the most probable."""
+_TOLD_APART = 3  # standard errors, at which equal classes are told apart once in 370 runs
+_HIGHEST_SHOWN = 0.999
 
 
 def weigh_classes(
@@ -25,8 +27,7 @@ def weigh_classes(
     weights = np.ones(len(names)) if priors is None else np.asarray(priors, float)
     scores, spreads = np.log(weights) + log_evidences, np.asarray(errors, float)
     best = scores.argmax()
-    # At three standard errors, equal classes are told apart once in 370 runs.
-    close = scores[best] - scores <= 3 * np.hypot(spreads, spreads[best])
+    close = scores[best] - scores <= _TOLD_APART * np.hypot(spreads, spreads[best])
     return pd.DataFrame(
         {
             "class": list(names),
@@ -54,7 +55,7 @@ def verdict(classes: pd.DataFrame) -> str:
         return f"The model class is undecided: {' and '.join(tied)} are within Monte Carlo error."
     (name, *others), probability = classes["class"], classes["probability"].iloc[0]
     lead = "the best" if probability >= DECISIVE else "only narrowly the most probable"
-    shown = "above 0.999" if probability > 0.999 else f"{probability:.3f}"
+    shown = f"above {_HIGHEST_SHOWN}" if probability > _HIGHEST_SHOWN else f"{probability:.3f}"
     return f"Class {name} is {lead} (probability {shown}), ahead of {', '.join(others)}."
 
 

@@ -14,19 +14,37 @@ from kingpost.inference.moves import mixture_move, resample
 from kingpost.inference.noise import Noise
 from kingpost.inference.path import TemperingPath
 from kingpost.inference.priors import Function, Prior, read_prior
-from kingpost.inference.sampler import Posterior, confirm, particle_count, sample, stage
+from kingpost.inference.sampler import (
+    CONFIRMING_FACTOR,
+    Posterior,
+    confirm,
+    particle_count,
+    sample,
+    stage,
+)
 from kingpost.inference.surrogate import Runs, interpolate, terms
 from kingpost.inference.tempering import Population
 
+# The values in this file are by judgement.
 STAGE_TOLERANCE = 0.3
 """The scatter of the surrogate's error in the tempered log likelihood that a stage accepts."""
 FINAL_TOLERANCE = 0.05
 """The same at the posterior. It bounds the shift of any mean, in posterior deviations."""
 WEIGHING_TOLERANCE = 0.7
+"""The same, up to which exact runs of the draws can still correct them by weights."""
 FINAL_RUNS = 100
+_FINAL_ATTEMPTS = 2
+_EXACT_DRAWS = 2  # over the particles, where each draw costs a run
 TOLERATED_FAILURES = 0.05
 """The share of runs within the posterior that may fail, as nonlinear solvers now and then do."""
-MOST_APPROXIMATED = 30
+
+# The runs that a surrogate holds. A term is a coefficient of a quadratic in the parameters.
+MOST_APPROXIMATED = 30  # parameters
+_FIRST_RUNS_PER_TERM = 1.5
+_KEPT_RUNS, _KEPT_RUNS_PER_TERM = 300, 4  # whichever is more
+_CHECKING_RUNS = 12  # at each stage, and one more for each parameter
+_CHECK_GROWTH = 1.5  # after a check that fails
+_CANDIDATES_PER_RUN = 8  # particles searched for values not yet run
 MOST_KEPT_NUMBERS = 60_000_000
 
 
@@ -47,8 +65,10 @@ class CostlyModel:
 
     def most_runs(self, size: int) -> int:
         """How many runs a surrogate may hold; none if too few would fit in memory."""
-        most = min(max(300, 4 * terms(size)), MOST_KEPT_NUMBERS // int(self.noise.counts.sum()))
-        return most if size <= MOST_APPROXIMATED and most > 1.5 * terms(size) else 0
+        wanted = max(_KEPT_RUNS, _KEPT_RUNS_PER_TERM * terms(size))
+        most = min(wanted, MOST_KEPT_NUMBERS // int(self.noise.counts.sum()))
+        enough = most > _FIRST_RUNS_PER_TERM * terms(size)
+        return most if size <= MOST_APPROXIMATED and enough else 0
 
 
 def sample_costly(
@@ -73,17 +93,25 @@ def sample_costly(
     for _ in tempering.stage_numbers():
         following, runs = _approximate_step(state, prior, model, runs, random)
         if following is None:
-            state = tempering.start(exact, count, random) if state is first else _on(exact, state)
+            state = (
+                tempering.start(exact, count, random)
+                if state is first
+                else _reevaluated(exact, state)
+            )
             following, _ = tempering.step(state, exact, mixture_move, random)
             exact_stages += 1
-        stages.append(stage(prior, state := following))
+        state = following
+        stages.append(stage(prior, state))
         if state.exponent == 1:
             break
     refuse_piled_up(prior, state)
     finished = (
         _approximate_end(first, state, prior, model, runs, exact_sums, random) if runs else None
     )
-    found, sums = finished or (confirm(exact, first, state, 2 * count, random), exact_sums)
+    found, sums = finished or (
+        confirm(exact, first, state, _EXACT_DRAWS * count, random),
+        exact_sums,
+    )
     variances = model.noise.draw(sums(found.samples.to_numpy()), random)
     return replace(found, stages=tuple(stages), exact_stages=exact_stages), variances
 
@@ -96,7 +124,8 @@ def _remembered(sums: Function, seen: dict[bytes, np.ndarray], values: np.ndarra
     return np.array([seen[key] for key in keys])
 
 
-def _on(path: TemperingPath, state: Population) -> Population:
+def _reevaluated(path: TemperingPath, state: Population) -> Population:
+    """The same points, with the likelihood of this path."""
     return replace(state, particles=path.at(state.particles.points))
 
 
@@ -114,21 +143,22 @@ def _approximate_step(
     """
     region = prior.values(state.particles.points)
     size, most = region.shape[1], model.most_runs(region.shape[1])
-    batch, spent = 12 + size, 0
+    batch, spent = _CHECKING_RUNS + size, 0
     if most and state.exponent == 0:
-        values = prior.values(prior.draw(random, min(3 * terms(size) // 2 + batch, most)))
+        count = min(int(_FIRST_RUNS_PER_TERM * terms(size)) + batch, most)
+        values = prior.values(prior.draw(random, count))
         residuals = model.residuals(values)
         runs = Runs(values[:0], residuals[:0]).added(values, residuals, most)
     while runs and len(runs.values) > terms(size) and spent < most:
         sums = interpolate(runs, region)
         path = model.path(prior, sums)
-        following, _ = tempering.step(_on(path, state), path, mixture_move, random)
+        following, _ = tempering.step(_reevaluated(path, state), path, mixture_move, random)
         reached = prior.values(following.particles.points)
         errors, runs = _check(sums, model, runs, reached, batch, random)
         errors = following.exponent * errors[np.isfinite(errors)]
         if len(errors) > batch / 2 and errors.std() < STAGE_TOLERANCE:
             return following, runs
-        spent, batch = spent + batch, batch * 3 // 2
+        spent, batch = spent + batch, int(_CHECK_GROWTH * batch)
     return None, runs
 
 
@@ -149,15 +179,17 @@ def _approximate_end(
     if len(runs.values) <= terms(len(prior.names)):
         return None
     region = prior.values(last.particles.points)
-    for _ in range(2):
+    for _ in range(_FINAL_ATTEMPTS):
         sums = interpolate(runs, region)
-        found = confirm(model.path(prior, sums), first, last, 4 * last.count, random)
+        found = confirm(
+            model.path(prior, sums), first, last, CONFIRMING_FACTOR * last.count, random
+        )
         errors, runs = _check(sums, model, runs, found.samples.to_numpy(), FINAL_RUNS, random)
         if _scatter(errors) < FINAL_TOLERANCE:
             return _corrected(found, errors), sums
     if _scatter(errors) > WEIGHING_TOLERANCE:
         return None
-    values = found.samples.to_numpy()[: 2 * last.count]
+    values = found.samples.to_numpy()[: _EXACT_DRAWS * last.count]
     errors = model.log_likelihood(exact_sums(values)) - model.log_likelihood(sums(values))
     if _scatter(errors) > WEIGHING_TOLERANCE:
         return None
@@ -176,6 +208,7 @@ def _scatter(errors: np.ndarray) -> float:
 
 
 def _corrected(found: Posterior, errors: np.ndarray) -> Posterior:
+    """With the evidence times the mean of exact over approximate likelihood."""
     ran = errors[np.isfinite(errors)]
     log_evidence = found.log_evidence + float(log_sum(ran) - np.log(len(ran)))
     error = float(np.hypot(found.error, _scatter(ran) / np.sqrt(len(ran))))
@@ -192,14 +225,13 @@ def _check(
 ) -> tuple[np.ndarray, Runs]:
     """Exact less approximate log likelihood at values not yet run, and the runs with these."""
     known = {row.tobytes() for row in runs.values}
-    fresh = {row.tobytes(): row for row in random.permutation(among)[: 8 * count]}
+    fresh = {row.tobytes(): row for row in random.permutation(among)[: _CANDIDATES_PER_RUN * count]}
     values = np.array([row for key, row in fresh.items() if key not in known][:count])
     if not len(values):
         return np.array([np.nan]), runs
     residuals = model.residuals(values)
-    errors = model.log_likelihood(np.vecdot(residuals, residuals)) - model.log_likelihood(
-        sums(values)
-    )
+    exact = model.log_likelihood(np.vecdot(residuals, residuals))
+    errors = exact - model.log_likelihood(sums(values))
     return errors, runs.added(values, residuals, model.most_runs(values.shape[1]))
 
 

@@ -7,10 +7,26 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln
 
+# The values in this file are by judgement, unless they say otherwise.
 LOOK_AHEAD = 2
 """Cuts that may gain nothing before one does: a ring looks normal until it is quartered."""
 OVERLAP = 0.12
 """A hard cut through a smooth density costs 0.19 a point that the mixture does not pay."""
+# Degrees of freedom: tails that bound importance weights, at a like cost in any dimension.
+_FREEDOM, _FREEDOM_PER_DIMENSION = 6, 2
+_OVERLAPPING_STEPS = 4  # of expectation-maximisation
+_LIGHTEST = 2  # points' worth of membership, at which a component is dropped
+_FEWEST_POINTS, _FEWEST_PER_DIMENSION = 3, 1.5  # in a cluster; the two add up
+_PRICE_PER_PARAMETER, _PRICE_PER_CLUSTER = 2, 4  # in log likelihood
+_LONGEST_AXES = 3  # along which a gap is sought
+_CLEAR_GAP = 5  # the log likelihood that a cut must gain
+
+# Against rounding.
+_TINY = 1e-300
+_LOG_TINY = -690  # its logarithm
+_TINY_DEVIATION = 1e-150  # its square root
+_FLATTEST = 1e-15  # the least variance in any direction, over the most
+_LEAST_SPREAD = 1e-14  # the variance on one side of a cut, over the whole
 
 
 def log_sum(terms: np.ndarray) -> np.ndarray:
@@ -29,8 +45,7 @@ class Mixture:
 
     @property
     def freedom(self) -> int:
-        # Tails wide enough to bound importance weights, at a like cost in any dimension.
-        return 6 + 2 * self.means.shape[1]
+        return _FREEDOM + _FREEDOM_PER_DIMENSION * self.means.shape[1]
 
     @cached_property
     def inverse_roots(self) -> np.ndarray:
@@ -96,13 +111,16 @@ def fit(points: np.ndarray) -> Mixture:
     for row, cluster in zip(memberships, clusters, strict=True):
         row[cluster] = 1
     mixture = _estimate(points, memberships * counts)
-    for _ in range(4 if len(clusters) > 1 else 0):
+    if len(clusters) == 1:
+        return mixture
+    for _ in range(_OVERLAPPING_STEPS):
         memberships = mixture.memberships(points)
-        mixture = _estimate(points, memberships[memberships.sum(axis=1) > 2] * counts)
+        mixture = _estimate(points, memberships[memberships.sum(axis=1) > _LIGHTEST] * counts)
     return mixture
 
 
 def _estimate(points: np.ndarray, weights: np.ndarray) -> Mixture:
+    """The mixture with the moments that these weights [component, point] give."""
     totals = weights.sum(axis=1)
     weights = weights / totals[:, None]
     means = weights @ points
@@ -113,12 +131,12 @@ def _estimate(points: np.ndarray, weights: np.ndarray) -> Mixture:
 
 def _roots(covariances: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Square roots, without the correlations that chance alone would give so few points."""
-    deviations = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2)) + 1e-150
+    deviations = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2)) + _TINY_DEVIATION
     variances, axes = np.linalg.eigh(covariances / deviations[..., None] / deviations[:, None])
     reach = np.sqrt(covariances.shape[1] / counts)[:, None]
     chance = np.abs(np.sqrt(np.abs(variances)) - 1) <= reach  # The Marchenko-Pastur band.
     level = (variances * chance).sum(axis=1) / np.maximum(chance.sum(axis=1), 1)
-    variances = np.maximum(np.where(chance, level[:, None], variances), 1e-15) * (1 + reach**2)
+    variances = np.maximum(np.where(chance, level[:, None], variances), _FLATTEST) * (1 + reach**2)
     return deviations[..., None] * axes * np.sqrt(variances)[:, None]
 
 
@@ -126,7 +144,7 @@ def _divide(
     points: np.ndarray, rows: np.ndarray, score: float, patience: int
 ) -> tuple[float, list[np.ndarray]]:
     """The best score of these rows as one cluster or several, and those clusters."""
-    fewest = points.shape[1] * 3 // 2 + 3
+    fewest = int(_FEWEST_PER_DIMENSION * points.shape[1]) + _FEWEST_POINTS
     if not patience or len(rows) < 2 * fewest:
         return score, [rows]
     halves = [rows[side] for side in _cut(points[rows], fewest)]
@@ -142,9 +160,10 @@ def _score(points: np.ndarray) -> float:
     """A cluster's part of the log likelihood, less a price on its parameters."""
     count, size = points.shape
     centred = points - points.mean(axis=0)
-    volume = np.linalg.slogdet(centred.T @ centred / count + 1e-300 * np.eye(size))[1]
-    price = (size + 1) * (size + 2) / 2 * 2 + 4
-    return count * (np.log(count) - max(volume, -690 * size) / 2) - price
+    volume = np.linalg.slogdet(centred.T @ centred / count + _TINY * np.eye(size))[1]
+    parameters = (size + 1) * (size + 2) / 2
+    price = _PRICE_PER_PARAMETER * parameters + _PRICE_PER_CLUSTER
+    return count * (np.log(count) - max(volume, _LOG_TINY * size) / 2) - price
 
 
 def _cut(points: np.ndarray, fewest: int) -> tuple[np.ndarray, np.ndarray]:
@@ -152,23 +171,25 @@ def _cut(points: np.ndarray, fewest: int) -> tuple[np.ndarray, np.ndarray]:
     count = len(points)
     centred = points - points.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred / count)
-    white = centred @ axes / np.sqrt(np.maximum(variances, 1e-15 * variances[-1]))
+    white = centred @ axes / np.sqrt(np.maximum(variances, _FLATTEST * variances[-1]))
     stressed = white * np.vecdot(white, white)[:, None]
     # Unequal modes show as skewness, and equal ones as the least kurtosis.
     telling = np.column_stack([stressed.sum(axis=0), np.linalg.eigh(stressed.T @ white)[1][:, 0]])
-    views = np.vstack([white.T[::-1][:3], (white @ telling).T, centred.T])
+    views = np.vstack([white.T[::-1][:_LONGEST_AXES], (white @ telling).T, centred.T])
     ordered = np.sort(views, axis=1)
     sums, squares = ordered.cumsum(axis=1), (ordered**2).cumsum(axis=1)
     sizes = np.arange(fewest, count - fewest + 1)
-    whole = squares[:, -1:] / count + 1e-300
+    whole = squares[:, -1:] / count + _TINY
 
     def worth(total: np.ndarray, square: np.ndarray, size: np.ndarray) -> np.ndarray:
-        spread = np.maximum((square / size - (total / size) ** 2) / whole, 1e-14)
+        spread = np.maximum((square / size - (total / size) ** 2) / whole, _LEAST_SPREAD)
         return size * (np.log(size / count) - np.log(spread) / 2)
 
     total, square = sums[:, sizes - 1], squares[:, sizes - 1]
     gains = worth(total, square, sizes) + worth(-total, squares[:, -1:] - square, count - sizes)
     view, at = np.unravel_index(gains.argmax(), gains.shape)
-    view, size = (view, sizes[at]) if gains[view, at] > 5 else (np.intp(0), count // 2)
-    order = np.argsort(views[view])
+    if gains[view, at] > _CLEAR_GAP:
+        order, size = np.argsort(views[view]), int(sizes[at])
+    else:
+        order, size = np.argsort(views[0]), count // 2
     return order[:size], order[size:]

@@ -10,8 +10,19 @@ from kingpost.inference.mixture import Mixture, each_times, fit
 from kingpost.inference.path import Particles, TemperingPath, joined
 from kingpost.inference.reparameterise import reparameterise
 
+_PUBLISHED_SCALE = 0.2  # of the proposal, over the particles' spread (Ching and Chen 2007)
+
+# The default moves. All by judgement.
 MEMORY = 0.2
 """Moves go on until the particles keep about this correlation with where they began."""
+_MOST_SWEEPS = 20  # and one more for each parameter
+_GOOD_JUMP_RATE = 0.3  # above it, every sweep jumps
+_SWEEPS_PER_JUMP = 4  # below it
+_FIRST_ANGLE = 0.6  # radians of one step
+_WANTED_RATE, _WANTED_RATE_WITH_GRADIENT = 0.35, 0.7  # of acceptance, to which the angle is tuned
+_TUNING_GAIN = 1.5
+_WHOLE_TURN, _MOST_STEPS = 1.2, 8  # radians and steps of one move with a gradient
+_LARGEST_KICK = 4  # in deviations of the momentum
 
 
 class Moved(NamedTuple):
@@ -38,7 +49,9 @@ def published_move(
     random: np.random.Generator,
 ) -> Moved:
     """Ching and Chen (2007): each pick moves its particle's chain on by one Metropolis step."""
-    covariance = 0.2**2 * np.atleast_2d(np.cov(particles.points.T, aweights=weights, ddof=0))
+    covariance = _PUBLISHED_SCALE**2 * np.atleast_2d(
+        np.cov(particles.points.T, aweights=weights, ddof=0)
+    )
     picks = np.bincount(random.choice(len(weights), count, p=weights), minlength=len(weights))
     rows, visited, parents, moves = np.arange(len(picks)), [], [], 0
     for turn in range(picks.max()):
@@ -70,7 +83,7 @@ def mixture_move(
     particles = particles.take(parents)
     change = reparameterise(path.prior, particles.points) if path.base is path.prior else None
     if change:
-        prior, particles = change.prior, change.forth(particles)
+        prior, particles = change.prior, change.forward(particles)
         path = replace(path, prior=prior, base=prior)
     halves = [particles.take(rows) for rows in np.array_split(np.arange(count), 2)]
     mixtures = [fit(half.points) for half in reversed(halves)]
@@ -90,18 +103,19 @@ def _mix(
     """Jumps to fresh draws of the mixture, which cross between modes, and, where too few of those
     succeed, turns about its components, which follow the gradient if there is one."""
     count = len(particles.points)
-    memory, rates, jump_rate, angle = np.ones(count), [], 1.0, 0.6
-    wanted = 0.7 if particles.has_gradient else 0.35
-    for sweep in range(20 + particles.points.shape[1]):
-        jumping = jump_rate > 0.3 or sweep % 4 == 0
+    memory, rates, jump_rate, angle = np.ones(count), [], 1.0, _FIRST_ANGLE
+    wanted = _WANTED_RATE_WITH_GRADIENT if particles.has_gradient else _WANTED_RATE
+    for sweep in range(_MOST_SWEEPS + particles.points.shape[1]):
+        jumping = jump_rate > _GOOD_JUMP_RATE or sweep % _SWEEPS_PER_JUMP == 0
         if jumping:
             proposed = path.at(mixture.draw(random, count))
-            correction = mixture.log_density(particles.points) - mixture.log_density(
-                proposed.points
-            )
+            here, there = map(mixture.log_density, (particles.points, proposed.points))
+            correction = here - there
             kept = 0.0
         else:
-            steps = int(np.clip(1.2 / angle, 1, 8)) if particles.has_gradient else 1
+            steps = (
+                int(np.clip(_WHOLE_TURN / angle, 1, _MOST_STEPS)) if particles.has_gradient else 1
+            )
             proposed, correction = _turn(path, exponent, particles, mixture, angle, steps, random)
             kept = max(np.cos(angle * steps), 0.0)
         gain = proposed.log_density(exponent) - particles.log_density(exponent)
@@ -112,13 +126,14 @@ def _mix(
         if jumping:
             jump_rate = rates[-1]
         else:
-            angle = min(angle * np.exp(1.5 * (rates[-1] - wanted)), np.pi / 2)
+            angle = min(angle * np.exp(_TUNING_GAIN * (rates[-1] - wanted)), np.pi / 2)
         if memory.mean() < MEMORY:
             break
     return particles, float(np.mean(rates))
 
 
 def _accept(log_odds: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Metropolis' rule: true with probability min(1, exp(log_odds))."""
     return log_odds > -random.exponential(size=len(log_odds))
 
 
@@ -138,9 +153,8 @@ def _turn(
     """
     count, size = start.points.shape
     # Given its component and its scale, a Student t variable is normal.
-    chosen = (
-        mixture.log_terms(start.points) + random.gumbel(size=(len(mixture.shares), count))
-    ).argmax(0)
+    gumbels = random.gumbel(size=(len(mixture.shares), count))
+    chosen = (mixture.log_terms(start.points) + gumbels).argmax(0)  # draws each one's component
     white = mixture.whitened(start.points)[chosen, np.arange(count)]
     precision = random.chisquare(mixture.freedom + size, count)
     scale = np.sqrt((mixture.freedom + np.vecdot(white, white)) / precision)[:, None]
@@ -153,7 +167,7 @@ def _turn(
             force = path.base.gradient(points) + exponent * particles.ratio_gradient
             force = scale * each_times(force - mixture.gradient(points), mixture.roots, chosen)
         # Any force that depends on position alone is valid, and a bounded one cannot diverge.
-        return np.clip(np.nan_to_num(angle / 2 * force), -4, 4)
+        return np.clip(np.nan_to_num(angle / 2 * force), -_LARGEST_KICK, _LARGEST_KICK)
 
     position, momentum, end = white / scale, random.standard_normal((count, size)), start
     energy = np.vecdot(position, position) + np.vecdot(momentum, momentum)

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv, gammaln
 
+_LEAST_MASS = 1e-280  # below it, a tail of the gamma function is near underflow and loses digits
+_LEAST_SUM = 1e-300
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -34,15 +37,18 @@ class Noise:
         return -0.5 * (self.counts * np.log(2 * np.pi * variances) + sums / variances)
 
     def log_likelihood(self, sums: np.ndarray) -> np.ndarray:
+        """[point]: the likelihood integrated over each free variance, in closed form."""
         shape, scale, nearest = self._posterior(sums)
         with np.errstate(all="ignore"):
             mass = np.abs(np.subtract(*self._tails(shape, scale, scale / shape > self.high)))
             whole = gammaln(shape) - shape * np.log(scale) - self.counts / 2 * np.log(2 * np.pi)
-            # Far outside the bounds the mass underflows, and all of it lies in a film at one.
-            film = self.given(sums, nearest) + self.uniform * np.log(nearest)
-            film -= np.log(np.abs(scale / nearest - shape))
+            # Far outside the bounds the mass underflows, and all of it lies against the nearer.
+            at_bound = self.given(sums, nearest)
+            if self.uniform:
+                at_bound += np.log(nearest)
+            at_bound -= np.log(np.abs(scale / nearest - shape))
             span = self.high - self.low if self.uniform else np.log(self.high / self.low)
-            integrated = np.where(mass > 1e-280, whole + np.log(mass), film) - np.log(span)
+            integrated = np.where(mass > _LEAST_MASS, whole + np.log(mass), at_bound) - np.log(span)
             return np.where(self.free, integrated, self.given(sums, self.high)).sum(axis=1)
 
     def draw(self, sums: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -53,10 +59,12 @@ class Noise:
             first, second = self._tails(shape, scale, above)
             tail = first + (second - first) * random.random(sums.shape)
             drawn = scale / np.where(above, gammainccinv(shape, tail), gammaincinv(shape, tail))
-        return np.where(np.abs(first - second) > 1e-280, drawn, nearest)
+        return np.where(np.abs(first - second) > _LEAST_MASS, drawn, nearest)
 
     def _posterior(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        shape, scale = self.counts / 2 - self.uniform, np.maximum(sums, 1e-300) / 2
+        """The inverse gamma's shape and scale, and the allowed variance nearest to its centre."""
+        shape = self.counts / 2 - 1 if self.uniform else self.counts / 2
+        scale = np.maximum(sums, _LEAST_SUM) / 2
         return shape, scale, np.clip(scale / shape, self.low, self.high)
 
     def _tails(self, shape: np.ndarray, scale: np.ndarray, above: np.ndarray) -> list[np.ndarray]:

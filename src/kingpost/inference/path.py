@@ -50,10 +50,12 @@ class TemperingPath:
     has_gradient: bool = False
 
     def at(self, points: np.ndarray) -> Particles:
+        """Particles at these points. The likelihood is called only where the prior allows."""
         with np.errstate(all="ignore"):
             log_prior, values = self.prior.log_density(points), self.prior.values(points)
         inside = np.isfinite(log_prior) & np.isfinite(values).all(axis=1)
-        found = np.zeros((len(points), 1 + self.has_gradient * points.shape[1]))
+        slopes = points.shape[1] if self.has_gradient else 0
+        found = np.zeros((len(points), 1 + slopes))
         found[:, 0] = -np.inf
         if inside.any():
             found[inside] = self.log_likelihood(values[inside]).reshape(inside.sum(), -1)

@@ -12,10 +12,13 @@ from scipy.special import ndtr, ndtri
 from kingpost.inference.path import Particles
 from kingpost.inference.priors import Prior, log_normal
 
-MOST_COMPARED = 60
+# All by judgement.
+MOST_COMPARED = 60  # parameters
 LEAST_GAIN = 0.03
 """What each share must add to a particle's log density under one fitted normal."""
 _FURTHEST_SCORE = 6  # a share rounds to 1 from a score of 8.2, and the particles need room to move
+_LEAST_SHARE, _MOST_SHARE = 1e-300, 1 - 1e-16  # whose scores are still finite
+_PASSES = 2  # over the parameters
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,14 @@ class Reparameterisation:
     shared: np.ndarray
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
-        return np.where(self.shared, np.clip(ndtr(scores), 1e-300, 1 - 1e-16), scores)
+        return np.where(self.shared, np.clip(ndtr(scores), _LEAST_SHARE, _MOST_SHARE), scores)
 
     def scores(self, points: np.ndarray) -> np.ndarray:
         return np.where(self.shared, ndtri(points), points)
 
     def stretch(self, scores: np.ndarray) -> np.ndarray:
         """The derivative of each score by its new coordinate."""
-        return np.exp(-log_normal(scores) * self.shared)
+        return np.exp(np.where(self.shared, -log_normal(scores), 0))
 
     @property
     def prior(self) -> Prior:
@@ -42,18 +45,19 @@ class Reparameterisation:
             return np.where(self.shared, flat, log_normal(points)).sum(axis=1)
 
         def slopes(points: np.ndarray) -> np.ndarray:
-            return self.scored.slopes(scores := self.scores(points)) * self.stretch(scores)
+            scores = self.scores(points)
+            return self.scored.slopes(scores) * self.stretch(scores)
 
         return Prior(
             self.scored.names,
             lambda random, count: self.shares(self.scored.draw(random, count)),
             log_density,
-            lambda points: -points * ~self.shared,
+            lambda points: np.where(self.shared, 0, -points),
             lambda points: self.scored.values(self.scores(points)),
             slopes,
         )
 
-    def forth(self, particles: Particles) -> Particles:
+    def forward(self, particles: Particles) -> Particles:
         """Particles whose base is the prior, in the new coordinates."""
         points = self.shares(particles.points)
         return _recast(particles, points, self.prior, self.stretch(particles.points))
@@ -80,12 +84,17 @@ def reparameterise(prior: Prior, scores: np.ndarray) -> Reparameterisation | Non
     gains = log_normal(scores).mean(axis=0)
 
     def merit(shared: np.ndarray) -> float:
-        columns = np.arange(size) + size * shared
+        columns = np.arange(size) + np.where(shared, size, 0)
         volume = np.linalg.slogdet(covariance[np.ix_(columns, columns)])[1]
         return (gains - LEAST_GAIN) @ shared - volume / 2
 
     # A ridge needs both its parameters as shares, so the search starts from all and gives back.
     shared = np.abs(scores).max(axis=0) < _FURTHEST_SCORE
-    for others in np.tile(~np.eye(size, dtype=bool), (2, 1)):
-        shared = max(shared & others, shared, key=merit)
-    return Reparameterisation(prior, shared) if merit(shared) > merit(shared & False) else None
+    for _ in range(_PASSES):
+        for at in range(size):
+            without = shared & (np.arange(size) != at)
+            if merit(without) >= merit(shared):
+                shared = without
+    return (
+        Reparameterisation(prior, shared) if merit(shared) > merit(np.zeros(size, bool)) else None
+    )

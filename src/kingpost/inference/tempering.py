@@ -11,7 +11,15 @@ from kingpost.inference.mixture import log_sum
 from kingpost.inference.moves import Move
 from kingpost.inference.path import Particles, TemperingPath, joined
 
+# All by judgement.
 MOST_STAGES = 2000
+# First draws at which the likelihood is not zero.
+_WANTED_POSSIBLE, _WANTED_PER_PARAMETER = 20, 5  # the two add up
+_FEWEST_POSSIBLE = 5
+_MOST_BATCHES = 200
+_LEAST_DIVERSITY = 0.01  # the chance that two particles' families differ; caps the error at 10
+# The search for the next exponent, by bisection on the binary logarithm of its rise.
+_LEAST_LOG_RISE, _BISECTIONS = -1000.0, 18
 
 
 @dataclass(frozen=True)
@@ -37,14 +45,15 @@ def start(path: TemperingPath, count: int, random: np.random.Generator) -> Popul
     """Draws from the base; more than `count` if the likelihood is zero at nearly all of them."""
     batches: list[Particles] = []
     possible = 0
-    while possible < min(count / 2, 20 + 5 * len(path.prior.names)) and len(batches) < 200:
+    wanted = min(count / 2, _WANTED_POSSIBLE + _WANTED_PER_PARAMETER * len(path.prior.names))
+    while possible < wanted and len(batches) < _MOST_BATCHES:
         batches.append(path.at(path.base.draw(random, count)))
         possible += np.isfinite(batches[-1].log_ratio).sum()
     particles = joined(batches)
-    if possible < 5:
+    if possible < _FEWEST_POSSIBLE:
+        where = "nearly all" if possible else "all"
         raise InputError(
-            f"The likelihood is zero at {'nearly ' * bool(possible)}all of "
-            f"{len(particles.points):,} draws from the prior",
+            f"The likelihood is zero at {where} of {len(particles.points):,} draws from the prior",
             remedy="Narrow the prior to the values that the model allows",
         )
     return Population(0.0, particles, np.arange(len(particles.points)), 0.0, count)
@@ -66,6 +75,7 @@ def step(
 def run(
     state: Population, path: TemperingPath, move: Move, random: np.random.Generator
 ) -> Iterator[tuple[Population, StageInfo]]:
+    """Every stage from this one to the posterior."""
     for _ in stage_numbers():
         state, info = step(state, path, move, random)
         yield state, info
@@ -92,7 +102,7 @@ def weigh(state: Population, rise: float) -> tuple[np.ndarray, float, float]:
     weights = np.exp(logs - logs.max())
     weights /= weights.sum()
     crowding = (np.bincount(state.families, weights) ** 2).sum()
-    variance = max(crowding - 1 / len(weights), 0) / max(1 - crowding, 0.01)
+    variance = max(crowding - 1 / len(weights), 0) / max(1 - crowding, _LEAST_DIVERSITY)
     return weights, float(log_sum(logs) - np.log(len(logs))), float(np.sqrt(variance))
 
 
@@ -111,8 +121,8 @@ def _rise(log_ratios: np.ndarray, room: float) -> float:
     if even(room):
         return room
     # Halving a fixed number of times gives the same exponent whatever the last digits are.
-    low, high = -1000.0, 0.0
-    for _ in range(18):
+    low, high = _LEAST_LOG_RISE, 0.0
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         low, high = (middle, high) if even(room * 2**middle) else (low, middle)
     return room * 2**low

@@ -12,14 +12,18 @@ from kingpost.report.structure import MOST_DRAWN, structure_figure
 from kingpost.structure import Factors, Modes, Sensor, Structure
 from kingpost.words import listed
 
+# All by judgement.
 _MOST_SHAPES = 6
+_NAMED_MODES, _NAMED_MEMBERS = 6, 10
+_MOSTLY = 0.6  # the share of a shape's squared motion that gives it a direction
+_MILDEST_SCALE = 0.9  # the colours reach at least down to this share of stiffness
 _SLENDER = 3  # a tower's height over its width
 _MOST_CHANNELS = 12
 _MOST_ROWS = 600
 
 
 def modes_answer(structure: Structure, found: Modes) -> str:
-    lowest = [f"{hertz:.4g}" for hertz in found.frequencies[found.eigenvalues > 0][:6]]
+    lowest = [f"{hertz:.4g}" for hertz in found.frequencies[found.eigenvalues > 0][:_NAMED_MODES]]
     subject = "frequencies are" if len(lowest) > 1 else "frequency is"
     first = f"The model's lowest natural {subject} {listed(lowest)} Hz." if lowest else ""
     return "\n".join(filter(None, [first, *looseness(structure, found)]))
@@ -86,7 +90,8 @@ def shape_figure(
 ) -> Figure:
     """`shape` [freedom] drawn on the structure, with the nodes of `sensors` marked."""
     motion = (shape.reshape(-1, 6)[:, :3] ** 2).sum(axis=0)
-    along = f", mostly along {'xyz'[motion.argmax()]}" if motion.max() > 0.6 * motion.sum() else ""
+    one_way = motion.max() > _MOSTLY * motion.sum()
+    along = f", mostly along {'xyz'[motion.argmax()]}" if one_way else ""
     caption = f"Mode {number}, {hertz:.4g} Hz{along}. {remark}".strip()
     structure, shape = _side_on(structure, shape)
     return structure_figure(structure, motions=shape, sensors=sensors, caption=caption)
@@ -117,8 +122,8 @@ def response_report(
         structure,
         factors.members if len(changed) else None,
         title="Share of stiffness left",
-        limits=(1, min(factors.members.min(), 0.9)),
-        labels=changed[:10],
+        limits=(1, min(factors.members.min(), _MILDEST_SCALE)),
+        labels=changed[:_NAMED_MEMBERS],
         sensors=sensor_nodes(sensors),
     )
     channels = table.set_index("time")

@@ -14,6 +14,15 @@ MOST_DRAWN = 12_000
 _SHADES = ("#aab4be", "#d9a05b", "#dd8327", "#d0600f", "#b93f0c", "#94220f", "#660d12")
 # Sensors are named only on a drawing with so few nodes that the names have room.
 _FEW_NODES = 50
+# The proportions of a drawing, all by judgement.
+_FLAT = 1e-9  # an extent, over the largest, that is only rounding
+_TALL = 3  # height over width, from which labels go beside the structure
+_ONE_LINE = 1e-3  # height over width, below which a drawing is never folded
+_FOLDED_SHAPE, _FOLD_PITCH = 4, 1.5  # width over height aimed at; the lines' spacing, in heights
+_MOST_FOLDS = 6
+_LARGEST_MOTION = 0.05  # of the structure's size
+_SPRING_DROP, _SPRING_LEAN = 0.35, 0.2  # of a ground spring, in usual member lengths
+_COLOUR_BAR_PIXELS, _LABEL_PIXELS = 70, 40
 
 
 def structure_figure(
@@ -39,7 +48,7 @@ def structure_figure(
     A `close_up` shows only the surroundings of the members that are labelled.
     """
     points = _positions(structure)
-    spatial = np.ptp(points, axis=0) > 1e-9 * np.ptp(points, axis=0).max()
+    spatial = np.ptp(points, axis=0) > _FLAT * np.ptp(points, axis=0).max()
     view = np.eye(3) if rotatable and spatial.all() else _oblique(points, spatial)
     nodes = points @ view
     lines = _lines(structure, nodes)
@@ -67,8 +76,10 @@ def structure_figure(
         structure, placed, np.flatnonzero(held & (motions is None)), "Support", "square", INK, False
     )
     traces += _marks(structure, placed, marked, "Sensor", "circle", BLUE, True)
-    tall = np.ptp(nodes[:, -1]) > 3 * np.ptp(nodes[:, 0])
-    labelled = sorted(labels, key=lambda member: -lines[member, :, -1].mean() * tall)
+    tall = np.ptp(nodes[:, -1]) > _TALL * np.ptp(nodes[:, 0])
+    labelled = list(labels)
+    if tall:
+        labelled.sort(key=lambda member: -lines[member, :, -1].mean())
     notes = [
         _label(structure.members[member], lines[member].mean(axis=0), reach)
         for member, reach in zip(labelled, _reaches(len(labelled), tall), strict=True)
@@ -77,7 +88,8 @@ def structure_figure(
     if close_up:
         layout |= _window(np.array([[note["x"], note["y"]] for note in notes]), lines)
         traces = [trace | {"cliponaxis": True} for trace in traces]
-    layout["height"] += 70 * (values is not None)
+    if values is not None:
+        layout["height"] += _COLOUR_BAR_PIXELS
     layout["showlegend"] = motions is None
     return Figure(traces, layout | {"margin": {"l": 4, "r": 4, "t": 30, "b": 8}}, caption)
 
@@ -108,19 +120,21 @@ def _lines(structure: Structure, nodes: np.ndarray, rest: np.ndarray | None = No
     if structure.is_spring.all():
         feet[:, -1] -= drop
     else:
-        feet[:, -1] -= 0.35 * drop
-        feet[:, 0] += 0.2 * drop * np.array([-1, 1, 0] * 2)[structure.springs[grounded].argmax(1)]
+        feet[:, -1] -= _SPRING_DROP * drop
+        feet[:, 0] += (
+            _SPRING_LEAN * drop * np.array([-1, 1, 0] * 2)[structure.springs[grounded].argmax(1)]
+        )
     lines[grounded, 1] = feet
     return lines
 
 
-def _folding(nodes: np.ndarray, most: int = 6) -> Callable[[np.ndarray], np.ndarray]:
+def _folding(nodes: np.ndarray, most: int = _MOST_FOLDS) -> Callable[[np.ndarray], np.ndarray]:
     """The offsets that wrap a long drawing onto several lines, as text is wrapped."""
     size = np.ptp(nodes, axis=0)
-    if len(size) == 3 or size[1] < 1e-3 * size[0] or not size[0]:
+    if len(size) == 3 or size[1] < _ONE_LINE * size[0] or not size[0]:
         return np.zeros_like
-    count = int(np.clip(np.round(np.sqrt(size[0] / size[1] / 4)), 1, most))
-    width, pitch = size[0] / count, 1.5 * size[1]
+    count = int(np.clip(np.round(np.sqrt(size[0] / size[1] / _FOLDED_SHAPE)), 1, most))
+    width, pitch = size[0] / count, _FOLD_PITCH * size[1]
 
     def offsets(places: np.ndarray) -> np.ndarray:
         line = np.clip((places[:, 0] - nodes[:, 0].min()) // width, 0, count - 1)
@@ -131,7 +145,7 @@ def _folding(nodes: np.ndarray, most: int = 6) -> Callable[[np.ndarray], np.ndar
 
 def _exaggerated(motions: np.ndarray, points: np.ndarray) -> np.ndarray:
     moves = motions.reshape(-1, 6)[:, :3]
-    return moves * 0.05 * np.ptp(points, axis=0).max() / (np.abs(moves).max() or 1)
+    return moves * _LARGEST_MOTION * np.ptp(points, axis=0).max() / (np.abs(moves).max() or 1)
 
 
 def _trace(places: np.ndarray, **more: Any) -> Trace:
@@ -218,7 +232,7 @@ def _sheet(lines: np.ndarray, notes: list[dict[str, Any]]) -> dict[str, Any]:
     axes = {"xaxis": {"visible": False}, "yaxis": {"visible": False, "scaleanchor": "x"}}
     return axes | {
         "annotations": notes,
-        "height": int(pixels) + 70 + 40 * bool(notes),
+        "height": int(pixels) + 70 + (_LABEL_PIXELS if notes else 0),
         "dragmode": False,
     }
 

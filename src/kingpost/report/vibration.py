@@ -12,12 +12,15 @@ from kingpost.report.page import Figure, Section, Table, page
 from kingpost.structure import Sensor, Structure, sensor_rows, solve_modes
 from kingpost.vibration import IdentifiedModes
 from kingpost.vibration.expansion import expanded
-from kingpost.vibration.poles import TONE_OR_MODE
+from kingpost.vibration.poles import PeakFault
 from kingpost.vibration.setups import Setup
 from kingpost.vibration.signals import principal_spectra
 from kingpost.words import counted, listed
 
-_NAMED, _DRAWN, _PER_CHART = 12, 24, 3
+# How much is shown. All by judgement.
+_NAMED, _DRAWN, _PER_CHART = 12, 24, 3  # modes
+_SPECTRUM_HEADROOM = 1.5  # the top of the spectrum, over the highest mode
+_SPECTRUM_POINTS = 600
 _MOST_ON_STRUCTURE = 12
 _MOST_SPECTRA = 24
 _MOST_NOTES = 3  # in the answer; the report has them all
@@ -84,11 +87,11 @@ def _tones_or_modes(modes: IdentifiedModes, setups: Sequence[Setup]) -> list[str
         f"{peak.frequency:.4g}"
         for setup in setups
         for peak in setup.modes.dropped
-        if peak.reason == TONE_OR_MODE
+        if peak.reason is PeakFault.TONE_OR_MODE
     ]
     if not doubtful:
         return []
-    return [f"Left out at {listed(dict.fromkeys(doubtful))} Hz: {TONE_OR_MODE}."]
+    return [f"Left out at {listed(dict.fromkeys(doubtful))} Hz: {PeakFault.TONE_OR_MODE}."]
 
 
 def modes_report(
@@ -124,7 +127,7 @@ def modes_report(
 
 
 def _dropped(modes: IdentifiedModes) -> Table:
-    rows = [(peak.frequency, peak.reason) for peak in modes.dropped]
+    rows = [(peak.frequency, str(peak.reason)) for peak in modes.dropped]
     return Table(pd.DataFrame(rows, columns=["Frequency (Hz)", "Why it is left out"]))
 
 
@@ -179,8 +182,8 @@ def _plus_minus(value: float, sd: float) -> str:
 def _spectrum(setup: Setup) -> Figure:
     modes, responses, rate = setup.modes, setup.responses, setup.rate
     low, high = modes.band or (0, rate / 2)
-    high = min(high, 1.5 * modes.frequencies[-1]) if len(modes) else high
-    levels = principal_spectra(responses, rate, high / 600).loc[low / 2 : high]
+    high = min(high, _SPECTRUM_HEADROOM * modes.frequencies[-1]) if len(modes) else high
+    levels = principal_spectra(responses, rate, high / _SPECTRUM_POINTS).loc[low / 2 : high]
     names = ("Strongest", "Second", "Third")
     curves = [thin(levels[rank]) for rank in levels.columns]
     traces = [line(curve.index, curve, names[rank], rank) for rank, curve in enumerate(curves)]

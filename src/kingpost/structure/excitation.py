@@ -8,11 +8,19 @@ from kingpost.structure.modal import solve_modes
 from kingpost.structure.model import Factors
 from kingpost.structure.sensors import Loads
 
+# All by judgement.
 MOST_SAMPLES = 2_000_000
 _BAND = 0.39  # of the sampling rate, as a logger's filter leaves it
 _MODES_IN_BAND = 10
 _AMBIENT_PATTERNS = 32
 _LEVEL = 0.1  # m/s², of the ground or of all the mass under one load
+_AMBIENT_LEVEL = 0.01 * _LEVEL  # of each pattern
+_FILTER_ORDER = 20  # of the Butterworth gain that limits the band
+_RIGID_MODES = 6  # that a free structure has, below those that count
+_HEADROOM = 1.1  # the band's top, over the highest mode that it covers
+_WIDEST_BAND = 30  # that mode's frequency, over the lowest
+_FORCED_CYCLES, _AMBIENT_CYCLES = 250, 2500  # of the lowest mode, in a record
+_RUN_IN_CYCLES = 60  # at 1% damping, they leave 2% of the start from rest
 
 
 def random_shaking(
@@ -27,11 +35,13 @@ def random_shaking(
     Without loads, unmeasured forces act all over the structure. Defaults come from the sound
     model, so that records made before and after damage match.
     """
-    modes = solve_modes(structure, count=_MODES_IN_BAND + 6)
+    modes = solve_modes(structure, count=_MODES_IN_BAND + _RIGID_MODES)
     elastic = modes.eigenvalues > 0
     hertz = modes.frequencies[elastic][:_MODES_IN_BAND] if elastic.any() else np.ones(1)
-    rate = rate or 2.0 ** np.ceil(np.log2(1.1 * min(hertz[-1], 30 * hertz[0]) / _BAND))
-    seconds = seconds or float(f"{(250 if len(loads.rows) else 2500) / hertz[0]:.1g}")
+    highest = min(hertz[-1], _WIDEST_BAND * hertz[0])
+    rate = rate or 2.0 ** np.ceil(np.log2(_HEADROOM * highest / _BAND))
+    cycles = _FORCED_CYCLES if len(loads.rows) else _AMBIENT_CYCLES
+    seconds = seconds or float(f"{cycles / hertz[0]:.1g}")
     count = round(seconds * rate)
     if not 2 <= count <= MOST_SAMPLES:
         problem = f"{seconds:g} s at {rate:g} Hz is {count:,} rows"
@@ -47,9 +57,10 @@ def random_shaking(
             masses.clip(0) * total
         )
         loads = Loads(patterns, np.zeros((_AMBIENT_PATTERNS, 3)))
-        levels = np.full(_AMBIENT_PATTERNS, 0.01 * _LEVEL)
-    # Long enough for the start from rest to die away at 1% damping.
-    run_in = min(round(60 * rate / hertz[0]), count)
+        levels = np.full(_AMBIENT_PATTERNS, _AMBIENT_LEVEL)
+    run_in = min(round(_RUN_IN_CYCLES * rate / hertz[0]), count)
     spectra = np.fft.rfft(rng.normal(size=(run_in + count, len(levels))), axis=0)
-    spectra /= np.sqrt(1 + (np.fft.rfftfreq(run_in + count) / _BAND) ** 40)[:, None]
+    spectra /= np.sqrt(1 + (np.fft.rfftfreq(run_in + count) / _BAND) ** (2 * _FILTER_ORDER))[
+        :, None
+    ]
     return loads, np.fft.irfft(spectra, run_in + count, axis=0) * levels, 1 / rate, run_in

@@ -9,6 +9,14 @@ from scipy.sparse.linalg import LinearOperator, SuperLU, eigsh
 from kingpost.structure.model import Factors
 from kingpost.structure.system import System, factorise
 
+# All by judgement.
+_SHIFT = 1e-9  # of a typical node's squared frequency
+_TOLERANCE = 1e-10
+# The search for missed modes: a rough look, and then a few more at a time.
+_ROUGH_TOLERANCE, _ROUGH_VECTORS, _MORE_MODES = 1e-2, 10, 8
+# An eigenvalue this near the highest is a copy of it: a share of that, and a share of the shift.
+_SAME, _SAME_AS_ZERO = 1e-8, 1e-3
+
 
 @dataclass(frozen=True, eq=False)
 class Pencil:
@@ -21,7 +29,7 @@ class Pencil:
 
     @classmethod
     def of(cls, system: System, factors: Factors) -> "Pencil":
-        mass, shift = system.mass(factors), 1e-9 * system.typical_square
+        mass, shift = system.mass(factors), _SHIFT * system.typical_square
         shifted = system.stiffness(factors) + shift * mass
         return cls(shifted, mass, shift, factorise(shifted))
 
@@ -45,13 +53,16 @@ def lowest_modes(pencil: Pencil, massed: int, count: int) -> np.ndarray:
         inverse = LinearOperator(mass.shape, deflated, dtype=float)
         return eigsh(inverse, wanted, mass, 0, v0=rng.normal(size=massed), OPinv=inverse, **options)
 
-    eigenvalues, vectors = lowest(np.empty((massed, 0)), count, tol=1e-10)
+    eigenvalues, vectors = lowest(np.empty((massed, 0)), count, tol=_TOLERANCE)
     # One Lanczos run can miss copies of a repeated mode, as of identical bays. Look for more.
     while True:
-        highest = np.sort(eigenvalues)[count - 1] * (1 - 1e-8) - 1e-3 * pencil.shift
-        if lowest(vectors, 1, tol=1e-2, ncv=min(10, massed))[0][0] > highest:
+        highest = np.sort(eigenvalues)[count - 1] * (1 - _SAME) - _SAME_AS_ZERO * pencil.shift
+        if (
+            lowest(vectors, 1, tol=_ROUGH_TOLERANCE, ncv=min(_ROUGH_VECTORS, massed))[0][0]
+            > highest
+        ):
             break
-        more, others = lowest(vectors, min(count, 8), tol=1e-10)
+        more, others = lowest(vectors, min(count, _MORE_MODES), tol=_TOLERANCE)
         eigenvalues, vectors = np.concatenate([eigenvalues, more]), np.hstack([vectors, others])
     kept = np.argsort(eigenvalues)[:count]
     whole = solve(mass @ vectors[:, kept]) * eigenvalues[kept]

@@ -12,7 +12,8 @@ import numpy as np
 from kingpost.structure.model import CRACK_LENGTH, CRACK_PLACES, GROUND, Factors, Framework
 
 # A member with no stiffness at all could leave massless freedoms undetermined.
-SMALLEST_FACTOR = 1e-10
+SMALLEST_FACTOR = 1e-10  # by judgement
+_PARALLEL = 1e-9  # the sine of an angle that is only rounding
 # For each plane of bending: its pair, the axis it turns about, the axis it deflects along, the
 # sign of the chord's rotation, and the section properties that resist.
 _PLANES = ((1, 2, 1, 1.0, "Iz", "Ay"), (2, 1, 2, -1.0, "Iy", "Az"))
@@ -83,11 +84,12 @@ def local_axes(along: np.ndarray, up: np.ndarray) -> np.ndarray:
         x = along / np.linalg.norm(along, axis=1, keepdims=True)
         y = np.cross(up / np.linalg.norm(up, axis=1, keepdims=True), x)
         sine = np.linalg.norm(y, axis=1, keepdims=True)
-        y = y / np.where(sine > 1e-9, sine, np.nan)
+        y = y / np.where(sine > _PARALLEL, sine, np.nan)
     return np.stack([x, y, np.cross(x, y)], axis=1)
 
 
 def describe(structure: Framework) -> Members:
+    """Every member's deformations in global axes, and their flexibilities."""
     count, beam = len(structure.members), ~structure.is_spring
     rows, patterns = np.zeros((count, 3, 2, 2, 6)), np.zeros((count, 3, 2, 2))
     flexibility = np.zeros((3, count, 3, 2, 2))
@@ -123,6 +125,7 @@ def _short_lengths(
 
 
 def _beams(section: np.ndarray, length: np.ndarray, joints: np.ndarray) -> tuple[np.ndarray, ...]:
+    """B in local axes, the flexibility and the moment patterns, laid out as in `Members`."""
     count, released = len(length), joints == 0
     slack = 1 / np.where(released, np.inf, joints)
     rows, patterns = np.zeros((count, 3, 2, 2, 6)), np.zeros((count, 3, 2, 2))

@@ -1,6 +1,7 @@
 """Natural modes: dense for small models, Lanczos on a sparse factorisation for large ones."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,31 @@ from kingpost.structure.members import floored
 from kingpost.structure.model import Factors
 from kingpost.structure.system import System, factorise
 
-DENSE_UNKNOWNS = 900
-# From this many unknowns with mass, Lanczos is the faster for a small share of the modes.
-_LANCZOS_UNKNOWNS = 250
+# The values in this file are by judgement.
+
+# Which solver runs. Lanczos does if there are more unknowns with mass than so many for each mode.
+DENSE_UNKNOWNS, _UNKNOWNS_PER_MODE = 900, 5
+# From this many unknowns with mass, Lanczos is the faster for a smaller share of the modes.
+_LANCZOS_UNKNOWNS, _UNKNOWNS_PER_MODE_IF_SMALL = 250, 15
 ALL_MODES_UNKNOWNS = 2400
 LARGE_MODEL_MODES = 100
 MOST_SHAPE_VALUES = 100_000_000
-# Past this ratio of squared frequencies, the direct form loses digits of the lowest.
-_WIDEST_SPREAD = 1e8
+_MODES_AT_ONCE = 32  # whose strains are held in memory
+
+# Against rounding.
+_WIDEST_SPREAD = 1e8  # of the eigenvalues; past it, the direct form loses digits of the lowest
+_INVERTED_SHIFT = 1e-4  # of a typical node's squared frequency
+_MASSLESS = 1e-14  # an inverse eigenvalue, over the largest
+# A mechanism lies below these shares of its stiffness on K's diagonal, and of a typical node's.
+_ROUNDING, _TYPICAL_ROUNDING = 1e-16, 1e-18
+
+# When the modes are refused.
+_ORDINARY_FACTOR = 1e-3  # smaller ones make near-mechanisms on purpose, and are not checked
+_WIDEST_STIFFNESS_RANGE = 1e15
+_CHECKED_MODES = 30
+_MOST_CANCELLING = 1e14  # a mode's stiffness on K's diagonal, over its eigenvalue
+
+_ROTATION_WEIGHT = 1e-4  # against translations, in naming a mechanism
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +79,13 @@ def solve_modes(
     if count is None and size > ALL_MODES_UNKNOWNS:
         count = LARGE_MODEL_MODES
     wanted = count or size
-    few = size > DENSE_UNKNOWNS and 5 * wanted < system.massed
-    few |= system.massed > _LANCZOS_UNKNOWNS and 15 * wanted < system.massed
+    few = size > DENSE_UNKNOWNS and _UNKNOWNS_PER_MODE * wanted < system.massed
+    few |= (
+        system.massed > _LANCZOS_UNKNOWNS and _UNKNOWNS_PER_MODE_IF_SMALL * wanted < system.massed
+    )
     if (count if count and few else system.massed) * size > MOST_SHAPE_VALUES:
         problem = f"{count:,} modes of {size:,} unknowns are too many to hold"
-        most = min(MOST_SHAPE_VALUES // size, (system.massed - 1) // 5)
+        most = min(MOST_SHAPE_VALUES // size, (system.massed - 1) // _UNKNOWNS_PER_MODE)
         remedy = f"Ask for at most {most:,}, or use a lower sampling rate"
         raise InputError(problem, file=structure.origin, remedy=remedy)
     try:
@@ -79,9 +99,8 @@ def solve_modes(
     except (np.linalg.LinAlgError, RuntimeError) as error:
         raise _unresolved(structure) from error
     eigenvalues, shapes = found
-    # Factors near zero make near-mechanisms on purpose.
-    ordinary = min(factors.members.min(), factors.joints.min(), factors.masses.min()) > 1e-3
-    if ordinary and not _trustworthy(system, eigenvalues, shapes):
+    least = min(factors.members.min(), factors.joints.min(), factors.masses.min())
+    if least > _ORDINARY_FACTOR and not _trustworthy(system, eigenvalues, shapes):
         raise _unresolved(structure)
     names = _name_mechanisms(structure, eigenvalues, shapes)
     return Modes(eigenvalues[:count], shapes[:, :count], names, None if few else found, pencil)
@@ -90,10 +109,10 @@ def solve_modes(
 def _trustworthy(system: System, eigenvalues: np.ndarray, shapes: np.ndarray) -> bool:
     """Whether the mechanisms are true ones, and the lowest real modes are clear of K's rounding."""
     first = int(np.searchsorted(eigenvalues, 0, "right"))
-    if system.stiffness_range > 1e15 or (first and first > len(system.loose)):
+    if system.stiffness_range > _WIDEST_STIFFNESS_RANGE or (first and first > len(system.loose)):
         return False
-    low = slice(first, first + 30)
-    return bool((system.diagonal @ shapes[:, low] ** 2 < 1e14 * eigenvalues[low]).all())
+    low = slice(first, first + _CHECKED_MODES)
+    return bool((system.diagonal @ shapes[:, low] ** 2 < _MOST_CANCELLING * eigenvalues[low]).all())
 
 
 def _unresolved(structure: Structure) -> InputError:
@@ -114,6 +133,7 @@ def modes_below(structure: Structure, factors: Factors | None, hertz: float) -> 
 
 
 def _all_modes(system: System, factors: Factors) -> tuple[np.ndarray, np.ndarray]:
+    """Every eigenvalue and shape, by a dense solve on the unknowns with mass."""
     stiffness, follow = _condense(system, factors)
 
     def expand(vectors: np.ndarray) -> np.ndarray:
@@ -126,13 +146,15 @@ def _all_modes(system: System, factors: Factors) -> tuple[np.ndarray, np.ndarray
         shapes = expand(vectors * scale[:, None])
         doubtful = int(np.searchsorted(eigenvalues, eigenvalues[-1] / _WIDEST_SPREAD, "right"))
         if doubtful:
-            eigenvalues[:doubtful] = _strain_squares(system, factors, shapes[:, :doubtful])
+            eigenvalues[:doubtful] = _rayleigh_quotients(system, factors, shapes[:, :doubtful])
         if not failed and not eigenvalues[:doubtful].any():
             return eigenvalues, shapes
     # The inverted form keeps the lowest modes accurate, and takes a singular mass matrix.
     mass = system.mass(factors)[: system.massed, : system.massed].toarray()
-    inverses, vectors = linalg.eigh(mass, stiffness + 1e-4 * system.typical_square * mass)
-    real = inverses > 1e-14 * inverses[-1]
+    inverses, vectors = linalg.eigh(
+        mass, stiffness + _INVERTED_SHIFT * system.typical_square * mass
+    )
+    real = inverses > _MASSLESS * inverses[-1]
     return _refined(system, factors, expand(vectors[:, real]))
 
 
@@ -154,21 +176,23 @@ def _condense(system: System, factors: Factors) -> tuple[np.ndarray, np.ndarray]
 
 
 def _refined(system: System, factors: Factors, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The shapes' Rayleigh quotients in rising order, and the shapes mass-normalised."""
     shapes = shapes / np.sqrt((shapes * system.momentum(factors, shapes)).sum(axis=0))
-    batches = np.array_split(shapes, -(-shapes.shape[1] // 32), axis=1)
-    eigenvalues = np.concatenate([_strain_squares(system, factors, batch) for batch in batches])
+    batches = np.array_split(shapes, ceil(shapes.shape[1] / _MODES_AT_ONCE), axis=1)
+    eigenvalues = np.concatenate([_rayleigh_quotients(system, factors, batch) for batch in batches])
     order = np.argsort(eigenvalues, kind="stable")
     return eigenvalues[order], shapes[:, order]
 
 
-def _strain_squares(system: System, factors: Factors, shapes: np.ndarray) -> np.ndarray:
+def _rayleigh_quotients(system: System, factors: Factors, shapes: np.ndarray) -> np.ndarray:
     """Rayleigh quotients from the deformations, which keep digits that K has lost.
 
     A quotient below the rounding error of K is a mechanism's, and is returned as zero.
     """
     eigenvalues = system.members.energies(factors, shapes).sum(axis=0)
     rounding = factors.members.max() * (system.diagonal @ shapes**2)
-    return np.where(eigenvalues > 1e-16 * rounding + 1e-18 * system.typical_square, eigenvalues, 0)
+    least = _ROUNDING * rounding + _TYPICAL_ROUNDING * system.typical_square
+    return np.where(eigenvalues > least, eigenvalues, 0)
 
 
 def _name_mechanisms(
@@ -177,8 +201,7 @@ def _name_mechanisms(
     if eigenvalues[0] > 0:
         return ()
     # Pivoting picks freedoms that would stop every mechanism if held; translations say more.
-    moves = shapes[:, eigenvalues == 0].T * np.tile(
-        [1, 1, 1, 1e-4, 1e-4, 1e-4], len(structure.nodes)
-    )
+    weights = np.tile(np.repeat([1, _ROTATION_WEIGHT], 3), len(structure.nodes))
+    moves = shapes[:, eigenvalues == 0].T * weights
     pivots = lapack.dgeqp3(moves)[1][: len(moves)] - 1
     return tuple(structure.freedom_name(freedom) for freedom in sorted(pivots))

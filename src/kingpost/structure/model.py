@@ -10,7 +10,8 @@ from kingpost.errors import InputError, nearest
 
 AXES = ("x", "y", "z", "rx", "ry", "rz")
 GROUND = -1
-# A crack softens a short length in bending and twist. Both are shares of the member's length.
+# A crack softens a short length in bending and twist. Both are shares of the member's length,
+# by judgement.
 CRACK_PLACES, CRACK_LENGTH = (0.0, 0.5, 1.0), 0.1
 # Shear areas are infinite for an Euler-Bernoulli member. A property that is not given is NaN.
 SECTION = np.dtype(

@@ -1,7 +1,7 @@
 """From a model file and its tables to a `Structure`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,13 @@ from kingpost.structure.quantities import STIFFNESS_UNITS, Scale, Sheet, parse_a
 from kingpost.structure.sections import section_properties
 from kingpost.structure.sensors import Sensor, direction_vector
 
+GRAVITY = 9.80665  # standard gravity, m/s²
+# All by judgement.
 MOST_MEMBERS = 200_000
 DEFAULT_DAMPING = Damping(modal=(0.02,))
-GRAVITY = 9.80665
+_SAME_PLACE, _SAME_LEVEL = 1e-9, 1e-5  # distances, as shares of the model's size
+_UPRIGHT = 1e-3  # the largest lean of an upright member
+
 _UP, _ALONG = ("up_x", "up_y", "up_z"), ("along_x", "along_y", "along_z")
 _COLUMNS = {
     "nodes": ("node", "x", "y", "z", "fixed", "mass", *(f"mass_{axis}" for axis in AXES)),
@@ -95,7 +99,7 @@ def _nodes(
     columns = [sheet.numbers(axis, "m", None if axis in needed else 0.0) for axis in "xyz"]
     for axis, column in zip("xyz", columns, strict=True):
         if plane and axis not in plane:
-            flat = np.abs(column - column[0]) <= 1e-9 * np.ptp(columns, axis=1).max()
+            flat = np.abs(column - column[0]) <= _SAME_PLACE * np.ptp(columns, axis=1).max()
             sheet.require(flat, f"The node is out of the {plane} plane", f"Correct its {axis}")
     return nodes, np.column_stack(columns)
 
@@ -119,7 +123,7 @@ def _beams(
 ) -> dict[str, np.ndarray]:
     ends = np.column_stack([sheet.lookup(sheet.text(e), nodes, "node") for e in ("start", "end")])
     along = coordinates[ends[:, 1]] - coordinates[ends[:, 0]]
-    long = np.linalg.norm(along, axis=1) > 1e-9 * np.ptp(coordinates, axis=0).max()
+    long = np.linalg.norm(along, axis=1) > _SAME_PLACE * np.ptp(coordinates, axis=0).max()
     sheet.require(long, "The member has no length", "Check its nodes, or make it a spring")
     sections, limits = np.zeros(len(keys.sections), SECTION), np.zeros(len(keys.sections))
     for index, (name, section) in enumerate(keys.sections.items()):
@@ -141,8 +145,9 @@ def _beams(
 
 def _oriented(sheet: Sheet, along: np.ndarray, plane: str | None) -> np.ndarray:
     """Local z points up, or along global x for an upright member, unless the table says more."""
-    upright = np.hypot(along[:, 0], along[:, 1]) < 1e-3 * np.abs(along[:, 2])
-    usual = np.where(upright[:, None], np.eye(3)[int(plane == "yz")], np.eye(3)[2])
+    upright = np.hypot(along[:, 0], along[:, 1]) < _UPRIGHT * np.abs(along[:, 2])
+    sideways = [0.0, 1.0, 0.0] if plane == "yz" else [1.0, 0.0, 0.0]
+    usual = np.where(upright[:, None], sideways, [0.0, 0.0, 1.0])
     axes = local_axes(along, _vectors(sheet, _UP, usual))
     remedy = "Make up_x, up_y and up_z point across it"
     sheet.require(np.isfinite(axes).all(axis=(1, 2)), "'up' lies along the member", remedy)
@@ -166,12 +171,12 @@ def _joints(sheet: Sheet, usual: float | str | schema.JointKeys) -> np.ndarray:
         for index, (axis, unit) in enumerate(zip(AXES, STIFFNESS_UNITS, strict=True)):
             value = getattr(usual, axis)
             cells = joints[:, side, index]
-            cells[:] = (
-                schema.JOINT_WORDS[value]
-                if value in schema.JOINT_WORDS
-                else sheet.scale(value, unit)
-            )
-            for column in (*(("joints", f"{end}_joint") if index >= 3 else ()), f"{end}_{axis}"):
+            if isinstance(value, str) and value in schema.JOINT_WORDS:
+                cells[:] = schema.JOINT_WORDS[value]
+            else:
+                cells[:] = sheet.scale(value, unit)
+            columns = ["joints", f"{end}_joint"] if axis.startswith("r") else []
+            for column in (*columns, f"{end}_{axis}"):
                 stated = sheet.joints(column, unit)
                 np.copyto(cells, stated, where=~np.isnan(stated))
     return joints
@@ -212,7 +217,7 @@ def _ties(
         normal = "xyz".index(floor.normal or ("y" if keys.plane == "xy" else "z"))
         on = [find(name, nodes, "node", None, "floors") for name in floor.nodes or ()]
         offsets = np.abs(coordinates[:, normal] - scale(floor.level, "m"))
-        on += np.flatnonzero(offsets <= 1e-5 * np.ptp(coordinates, axis=0).max()).tolist()
+        on += np.flatnonzero(offsets <= _SAME_LEVEL * np.ptp(coordinates, axis=0).max()).tolist()
         if not on:
             remedy = f"Give the {AXES[normal]} of its nodes, or set 'normal'"
             raise InputError(f"No node lies at level {floor.level}", place="floors", remedy=remedy)
@@ -222,6 +227,7 @@ def _ties(
 
 
 def _damping(keys: schema.DampingKeys | None) -> Damping:
+    """Modal ratios as stated, or Rayleigh's factors through the ratios at two frequencies."""
     if keys is None:
         return DEFAULT_DAMPING
     ratios = np.atleast_1d(keys.ratio)
@@ -237,6 +243,17 @@ def _damping(keys: schema.DampingKeys | None) -> Damping:
     return Damping(float(alpha + keys.alpha), float(beta + keys.beta))
 
 
+def _point_loads(forces: Mapping[str, Any]) -> Iterator[tuple[str, float | str]]:
+    """Each point, such as "BF2.z", with its load as a number or as text still to be read."""
+    for key, value in forces.items():
+        if isinstance(value, Mapping):  # TOML reads an unquoted BF2.z as a table.
+            yield from _point_loads({f"{key}.{tail}": size for tail, size in value.items()})
+        elif isinstance(value, float) and np.isfinite(value):
+            yield key, value
+        else:
+            yield key, str(value)
+
+
 def _load_case(
     name: str, keys: schema.LoadCaseKeys, scale: Scale, nodes: tuple[str, ...]
 ) -> LoadCase:
@@ -245,14 +262,11 @@ def _load_case(
         if keys.gravity is not None:
             down = check(Sensor, {"node": "ground", "direction": keys.gravity}).direction
             gravity = GRAVITY * direction_vector(str(down))[:3]
-        for key, value in keys.forces.items():
-            # TOML reads an unquoted BF2.z as a table.
-            for tail, size in value.items() if isinstance(value, Mapping) else [(None, value)]:
-                point = check(Sensor, f"{key}.{tail}" if tail else key)  # type: ignore[arg-type]
-                along = direction_vector(str(point.direction))
-                written = size if isinstance(size, float) and np.isfinite(size) else str(size)
-                amount = scale(written, "N*m" if along[3:].any() else "N")
-                forces[find(point.node, nodes, "node", None)] += amount * along
+        for place, size in _point_loads(keys.forces):
+            point = check(Sensor, place)  # type: ignore[arg-type]
+            along = direction_vector(str(point.direction))
+            amount = scale(size, "N*m" if along[3:].any() else "N")
+            forces[find(point.node, nodes, "node", None)] += amount * along
         if not forces.any() and not gravity.any():
             raise InputError("The load case is empty", remedy="Give it 'forces' or 'gravity'")
     return LoadCase(forces.ravel(), gravity)

@@ -17,9 +17,13 @@ from kingpost.structure.model import Factors
 from kingpost.structure.residual import RitzBasis, orthonormal
 from kingpost.structure.system import factorise
 
+# All by judgement.
 # Of the lowest squared frequency: enough to hold any mechanism, and too little to cost digits.
 _SHIFT = 1e-3
 _REMEMBERED_SPANS = 8
+_UNCHANGED = 1e-12  # a change in a member's stiffness, as a share of it, that is only rounding
+_LEAST_EIGENVALUE = 1e-6  # of an elastic mode, over the shift
+_NEW_DIRECTION = 1e4  # how much further above rounding than usual a vector must be to join a span
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +113,7 @@ class Reanalysis:
         system, pencil = self.structure.system, self.pencil
         lost = self.stiffness - system.members.stiffness(factors)
         scale = np.abs(self.stiffness).max(axis=(2, 3), keepdims=True)
-        members = np.flatnonzero((np.abs(lost) > 1e-12 * scale).any(axis=(1, 2, 3)))
+        members = np.flatnonzero((np.abs(lost) > _UNCHANGED * scale).any(axis=(1, 2, 3)))
         nodes = np.flatnonzero(factors.masses != self.factors.masses)
         span = self._span(members, nodes)
         size, vectors = span.shape[1], system.expand @ span
@@ -124,7 +128,7 @@ class Reanalysis:
         shifted = retuning.T @ shifted @ retuning
         inverses, turn = linalg.eigh(mass, shifted, check_finite=False)
         inverses, vectors = inverses[::-1].clip(0), vectors @ turn[:, ::-1]
-        eigenvalues = (1 / inverses[:count] - pencil.shift).clip(1e-6 * pencil.shift)
+        eigenvalues = (1 / inverses[:count] - pencil.shift).clip(_LEAST_EIGENVALUE * pencil.shift)
         eigenvalues[self.modes.eigenvalues == 0] = 0
         modes = Modes(
             eigenvalues, vectors[:, :count] / np.sqrt(inverses[:count]), self.modes.mechanisms
@@ -157,6 +161,6 @@ class Reanalysis:
             # Twice, because the first pass leaves rounding along the softest modes.
             for _ in range(2):
                 block -= span @ (span.T @ (pencil.shifted @ block))
-            block = orthonormal(block, pencil.shifted @ block, 1e4 * sizes)
+            block = orthonormal(block, pencil.shifted @ block, _NEW_DIRECTION * sizes)
             span, loads = np.hstack([span, block]), pencil.mass @ block
         return span

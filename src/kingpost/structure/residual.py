@@ -13,8 +13,11 @@ from kingpost.structure.modal import Modes
 from kingpost.structure.model import Factors
 from kingpost.structure.system import System, factorise
 
+# All by judgement.
 _MOST_STEPS = 40
 _PRECISION = 1e-11  # of the response, at which further Ritz vectors are not sought
+_RESONANCE = 1e-12  # keeps the response finite where a Ritz value meets the frequency
+_ROUNDING = 1e-12  # the share of its energy left to a vector that adds nothing new
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,7 @@ def _massless_vectors(
     full_spectrum: tuple[np.ndarray, np.ndarray],
     loads: np.ndarray,
 ) -> RitzBasis:
+    """The static response of the massless unknowns to the loads, with all mass held still."""
     split = system.massed
     if len(full_spectrum[0]) < split:
         # Some combinations of the unknowns with mass are massless too.
@@ -92,7 +96,7 @@ def _ritz_vectors(
         basis, pushes = np.hstack([basis, block]), mass @ block
         inverses, turn = np.linalg.eigh(basis.T @ (mass @ basis))
         gaps = 1 - (highest + shift) * inverses
-        response = (loads.T @ basis @ turn) ** 2 @ (gaps / (gaps**2 + 1e-12))
+        response = (loads.T @ basis @ turn) ** 2 @ (gaps / (gaps**2 + _RESONANCE))
         if not block.size or (np.abs(response - previous) <= precision * np.abs(response)).all():
             break
         previous = response
@@ -104,5 +108,5 @@ def orthonormal(vectors: np.ndarray, forces: np.ndarray, sizes: np.ndarray) -> n
     """Vectors of unit energy with the same span, less what is rounding beside `sizes`."""
     scale = np.where(sizes > 0, sizes, np.inf) ** -0.5
     energies, turn = np.linalg.eigh((vectors * scale).T @ (forces * scale))
-    keep = energies > 1e-12
+    keep = energies > _ROUNDING
     return (vectors * scale) @ (turn[:, keep] / np.sqrt(energies[keep]))

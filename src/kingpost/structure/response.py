@@ -13,10 +13,14 @@ from kingpost.structure.residual import complete_basis
 from kingpost.structure.sensors import Loads
 
 Integrator = Literal["exact", "newmark"]
+# All by judgement.
 # Work is done in batches of about this many values, so that long records need little memory.
-_BATCH_VALUES = 200_000
+_BATCH_VALUES, _SMALLEST_BATCH = 200_000, 8
 # A massless freedom is given this circular frequency times the step: far past any record's band.
 _INSTANT = 1e6
+_PADDING = 128  # samples, in each quarter of the Fourier period
+_DIED_AWAY = 1e-100  # smaller motions are set to zero, since denormal numbers are slow
+_NEARLY_CRITICAL = -1e-30  # in place of the zero gap between the roots at critical damping
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +69,12 @@ def respond(
     rates = (damping or structure.damping).rates(eigenvalues)
     inputs, outputs = pushes @ basis.vectors / mass, (rows @ basis.vectors).T
     oscillators = _Oscillators(eigenvalues, rates, instant, inputs, outputs, orders)
-    return response + {"exact": _exact, "newmark": _newmark}[integrator](oscillators, forces, step)
+    integrate = {"exact": _exact, "newmark": _newmark}[integrator]
+    return response + integrate(oscillators, forces, step)
 
 
 def _batches(count: int, each: int) -> Iterator[slice]:
-    size = max(_BATCH_VALUES // each, 8)
+    size = max(_BATCH_VALUES // each, _SMALLEST_BATCH)
     return (slice(first, first + size) for first in range(0, count, size))
 
 
@@ -93,7 +98,7 @@ def _exact(modal: _Oscillators, forces: np.ndarray, step: float) -> np.ndarray:
     """
     from scipy import fft
 
-    period = 4 * fft.next_fast_len(len(forces) // 2 + 128, real=True)
+    period = 4 * fft.next_fast_len(len(forces) // 2 + _PADDING, real=True)
     harmonics = 2j * np.pi * fft.rfftfreq(period, step)[1::2, None]
     amplitudes = np.column_stack([2 * fft.rfft(force, period)[1::2] for force in forces.T])
     spectrum = np.zeros((period // 2 + 1, len(modal.orders)), complex)
@@ -104,7 +109,7 @@ def _exact(modal: _Oscillators, forces: np.ndarray, step: float) -> np.ndarray:
             amplitudes[some] @ modal.inputs / (modal.eigenvalues + turns * (modal.rates + turns))
         )
         spectrum[1::2][some] = steady @ modal.outputs * turns**modal.orders
-        start += (np.vstack([turns.T**0, turns.T]) @ steady).real * 2 / period
+        start += (np.vstack([np.ones_like(turns.T), turns.T]) @ steady).real * 2 / period
     free = _free_response(modal, start * ~modal.instant, step, len(forces))
     return fft.irfft(spectrum, period, axis=0)[: len(forces)] - free
 
@@ -124,7 +129,7 @@ def _free_response(modal: _Oscillators, start: np.ndarray, step: float, count: i
         response[first : first + length] = (states[:, : count - first] @ outputs).sum(axis=0)
         if first + length < count:
             states = _advanced(advance, states)
-            states[np.abs(states) < 1e-100] = 0  # Denormal numbers are slow.
+            states[np.abs(states) < _DIED_AWAY] = 0
     return response
 
 
@@ -137,7 +142,7 @@ def _transition(eigenvalues: np.ndarray, rates: np.ndarray, step: float) -> np.n
     fast = -rates / 2 - np.sqrt((rates**2 / 4 - eigenvalues).astype(complex))
     slow = eigenvalues / np.where(fast == 0, 1, fast)
     apart = (fast - slow) * step
-    apart[apart == 0] = -1e-30
+    apart[apart == 0] = _NEARLY_CRITICAL
     decay = np.exp(slow * step)
     sine = step * decay * np.expm1(apart) / apart
     cosine = decay - slow * sine

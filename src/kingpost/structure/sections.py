@@ -9,6 +9,12 @@ from kingpost.structure.schema import Box, Pipe, SectionKeys
 
 _UNITS = {"E": "Pa", "G": "Pa", "A": "m^2", "Ay": "m^2", "Az": "m^2", "Wy": "m^3", "Wz": "m^3"}
 _UNITS |= {"Iy": "m^4", "Iz": "m^4", "J": "m^4"}
+_SERIES_TERMS = 20  # the next would add under one part in a hundred million
+
+# Values whose unit has plainly slipped, in Pa and kg/m³. All by judgement.
+_MODULI_IN_GPA_OR_MPA, _DENSITIES_OF_SOLIDS = (1, 5e5), (300, 2e4)
+_MODULI_OF_SOLIDS, _DENSITIES_IN_TONNES = (1e10, 2.3e11), (2, 8.1)
+_DENSEST = 2e6  # leaves room for a density that carries other masses too
 
 
 def section_properties(keys: SectionKeys, scale: Scale, height_along_y: bool) -> tuple[float, ...]:
@@ -27,9 +33,9 @@ def section_properties(keys: SectionKeys, scale: Scale, height_along_y: bool) ->
     if keys.density is None:
         values["mass"] = scale(keys.mass_per_length, "kg/m")
     else:
-        values["mass"] = scale(keys.density, "kg/m^3") * values["A"]
-    if keys.density is not None:
-        _refuse_unit_slip(values["E"], scale(keys.density, "kg/m^3"))
+        density = scale(keys.density, "kg/m^3")
+        _refuse_unit_slip(values["E"], density)
+        values["mass"] = density * values["A"]
     for name, value in values.items():
         if value < 0 or (value == 0 and name != "mass"):
             raise InputError(f"'{name}' is not positive", remedy="Correct it")
@@ -38,15 +44,19 @@ def section_properties(keys: SectionKeys, scale: Scale, height_along_y: bool) ->
     return tuple((values | {"round": keys.pipe is not None}).values())
 
 
+def _within(value: float, bounds: tuple[float, float]) -> bool:
+    return bounds[0] < value < bounds[1]
+
+
 def _refuse_unit_slip(modulus: float, density: float) -> None:
     """Handbooks give GPa, t/m³ or kg/m³, whatever the units of the model."""
-    if 1 < modulus < 5e5 and 300 < density < 2e4:
+    if _within(modulus, _MODULI_IN_GPA_OR_MPA) and _within(density, _DENSITIES_OF_SOLIDS):
         problem = f"A modulus of {modulus:g} Pa is softer than rubber"
         raise InputError(problem, remedy='Give its unit, as in E = "200 GPa"')
-    if 1e10 < modulus < 2.3e11 and 2 < density < 8.1:
+    if _within(modulus, _MODULI_OF_SOLIDS) and _within(density, _DENSITIES_IN_TONNES):
         problem = f"A density of {density:g} kg/m³ is nearly that of air"
         raise InputError(problem, remedy='Give its unit, as in density = "7.85 t/m^3", or give 0')
-    if density > 2e6:
+    if density > _DENSEST:
         problem = f"A density of {density:.3g} kg/m³ is that of no material"
         raise InputError(problem, remedy="Give its unit, or give 'mass_per_length'")
 
@@ -76,7 +86,7 @@ def _box(box: Box, scale: Scale, height_along_y: bool) -> dict[str, float]:
     if hole_y * hole_z > 0:  # Bredt's formula for a thin wall
         torsion = 2 * wall * ((y - wall) * (z - wall)) ** 2 / (y + z - 2 * wall)
     else:  # Saint-Venant's series
-        odd = np.arange(1, 40, 2)
+        odd = np.arange(1, 2 * _SERIES_TERMS, 2)
         series = (np.tanh(odd * np.pi * long / short / 2) / odd**5).sum()
         torsion = long * short**3 / 3 * (1 - 192 / np.pi**5 * short / long * series)
     area = y * z - hole_y * hole_z

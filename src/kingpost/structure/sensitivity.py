@@ -12,6 +12,8 @@ from kingpost.structure.modal import Modes
 from kingpost.structure.model import Factors
 from kingpost.structure.residual import RitzBasis, complete_basis
 
+_REPEATED = 1e-8  # by judgement
+
 
 @dataclass(frozen=True, eq=False)
 class Sensitivities:
@@ -31,7 +33,7 @@ def sensitivities(
     which: Sequence[int] | np.ndarray | None = None,
     *,
     basis: RitzBasis | None = None,
-    repeated: float = 1e-8,
+    repeated: float = _REPEATED,
 ) -> Sensitivities:
     """Derivatives for the modes `which`, their shapes taken at rows [row, freedom].
 
@@ -51,13 +53,13 @@ def sensitivities(
     openings = (softness @ forces[:, None]).reshape(count, parts, 6, len(chosen))
     momenta = system.momentum(factors, shapes).T.reshape(len(chosen), -1, 6)
     motions = shapes.T.reshape(momenta.shape)
-    of_squares = _by_parameter(
+    of_eigenvalues = _by_parameter(
         np.einsum("mpic,mic->cmp", openings, forces.reshape(count, 6, len(chosen))),
         -eigenvalues[:, None] * (momenta * motions).sum(axis=2) / masses,
     )
-    of_shapes = np.empty((len(chosen), len(rows), of_squares.shape[1]))
+    of_shapes = np.empty((len(chosen), len(rows), of_eigenvalues.shape[1]))
     if not len(rows):
-        return Sensitivities(of_squares, of_shapes)
+        return Sensitivities(of_eigenvalues, of_shapes)
 
     basis = basis or complete_basis(system, factors, modes, rows, eigenvalues.max())
     seen = (rows @ basis.vectors).T
@@ -75,7 +77,7 @@ def sensitivities(
             pushes = system.momentum(factors, adjoint).reshape(len(masses), 6, -1)
             change = (change + motions[index, :, None] @ pushes) / 2
         of_shapes[index] = _by_parameter(of_members.transpose(2, 0, 1), change[:, 0].T / masses)
-    return Sensitivities(of_squares, of_shapes)
+    return Sensitivities(of_eigenvalues, of_shapes)
 
 
 def _by_parameter(of_parts: np.ndarray, of_masses: np.ndarray) -> np.ndarray:

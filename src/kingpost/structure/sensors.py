@@ -74,7 +74,8 @@ class Sensor(Settings):
     def si_unit(self) -> str:
         if self.member is not None:
             return "m/m"
-        return ("rad" if "r" in str(self.direction) else "m") + ("", "/s", "/s^2")[self.order]
+        turns = isinstance(self.direction, str) and "r" in self.direction
+        return ("rad" if turns else "m") + ("", "/s", "/s^2")[self.order]
 
     def __str__(self) -> str:
         return f"{self.node}.{self.direction}" if self.member is None else f"member {self.member}"
@@ -150,10 +151,12 @@ def is_ground(point: Sensor) -> bool:
 
 
 def refuse_idle(structure: Structure, row: np.ndarray) -> None:
+    """Raise if a sensor's or load's row [freedom] acts on a freedom that nothing determines."""
     idle = structure.system.idle
-    for freedom in idle[row[idle] != 0][:1]:
+    touched = idle[row[idle] != 0]
+    if len(touched):
         raise InputError(
-            f"Nothing holds {structure.freedom_name(freedom)} and it has no mass, "
+            f"Nothing holds {structure.freedom_name(touched[0])} and it has no mass, "
             "so it can be neither measured nor loaded",
             file=structure.origin,
             remedy="Choose another point, or connect this one",

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from kingpost.structure.reanalysis import Reanalysis
 
-_MEMBERS_AT_ONCE = 240
+_MEMBERS_AT_ONCE = 240  # by judgement
 
 
 class Effects(NamedTuple):
@@ -62,7 +62,9 @@ def condense(base: Reanalysis, parts: sparse.csc_array) -> Iterator[Softenings]:
     count = values.shape[1]
     marks = parts.tocoo()
     # A link is one member in one softening, with the summed flexibility of its marked parts.
-    links, link_of_mark = np.unique(marks.col.astype(int) * count + marks.row % count, False, True)
+    links, link_of_mark = np.unique(
+        marks.col.astype(int) * count + marks.row % count, return_inverse=True
+    )
     softened = np.zeros((len(links), 12))
     np.add.at(softened, link_of_mark, flexibility[marks.row])
     levels, axes = np.linalg.eigh(softened.reshape(-1, 3, 2, 2))

@@ -8,7 +8,7 @@ import numpy as np
 from kingpost.structure.assembled import Structure
 from kingpost.structure.model import GROUND, SECTION
 
-_STIFFER = 100.0
+_STIFFER = 100.0  # than the members at the node, so that a sound support hardly gives; by judgement
 
 
 def with_flexible_supports(structure: Structure, stiffness: float | None = None) -> Structure:

@@ -13,6 +13,14 @@ from kingpost.structure.model import Factors, Framework
 
 _NEEDS = ("E and A", "G (or poisson) and J", "Iz", "Iz", "Iy", "Iy")
 
+# What is only rounding. All by judgement.
+_NO_WEIGHT = 1e-12  # of a freedom in a tie's equation
+_NO_STRAIN = 1e-12  # an entry of B, over the largest in its row
+_NO_MASS = 1e-20  # an entry of a member's mass matrix, over its largest
+# A pivot that should be zero is made of the nudge on the diagonal alone, and so grows with it.
+_NUDGE, _LARGER_NUDGE, _PIVOT_GROWTH = 1e-14, 1e-13, 4
+_DOUBTFUL_PIVOT = 1e-5
+
 
 @dataclass(frozen=True, eq=False)
 class System:
@@ -85,6 +93,7 @@ def factorise(matrix: sparse.sparray) -> SuperLU:
 
 
 def prepare(structure: Framework) -> System:
+    """Apply the supports and ties, assemble the mass, and drop what nothing determines."""
     expand, unknowns = _constraints(structure)
     members, strain = _working_members(structure, expand)
     full_mass = _full_mass(structure, members)
@@ -137,7 +146,7 @@ def _constraints(structure: Framework) -> tuple[sparse.csr_array, np.ndarray]:
                 pending += [(other, weight * share) for other, share in solved[freedom].items()]
             elif free[freedom]:
                 total[freedom] = total.get(freedom, 0.0) + weight
-        return {freedom: weight for freedom, weight in total.items() if abs(weight) > 1e-12}
+        return {freedom: weight for freedom, weight in total.items() if abs(weight) > _NO_WEIGHT}
 
     for follower, terms in _tie_equations(structure):
         if equation := substitute(terms):
@@ -154,6 +163,7 @@ def _constraints(structure: Framework) -> tuple[sparse.csr_array, np.ndarray]:
 
 
 def _tie_equations(structure: Framework) -> list[tuple[int, dict[int, float]]]:
+    """Each tied freedom, with the weights by freedom of a sum that must be zero."""
     equations = []
     for tie in structure.ties:
         for node in set(tie.followers) - {tie.leader}:
@@ -179,12 +189,13 @@ def _working_members(
     strain = full @ expand
     # Rounding must not leave a trace of stiffness where there is none, as across a bar.
     largest = np.abs(rows).max(axis=1).repeat(np.diff(strain.indptr))
-    strain.data[np.abs(strain.data) < 1e-12 * largest] = 0
+    strain.data[np.abs(strain.data) < _NO_STRAIN * largest] = 0
     strain.eliminate_zeros()
     working = (np.diff(strain.indptr) > 0).reshape(-1, 3, 2)
     working[:, 1:] |= working[:, 1:, ::-1]
     unknown = working & np.isnan(members.flexibility[0].diagonal(0, 2, 3))
-    for member, row in np.argwhere(unknown.reshape(-1, 6))[:1]:
+    if unknown.any():
+        member, row = np.argwhere(unknown.reshape(-1, 6))[0]
         raise InputError(
             f"The section of member '{structure.members[member]}' needs {_NEEDS[row]}",
             file=structure.origin,
@@ -210,7 +221,7 @@ def _full_mass(structure: Framework, members: Members) -> sparse.csr_array:
     mass = sparse.diags_array(at_nodes.ravel()).tocsr()
     if structure.consistent_mass:
         blocks = consistent_masses(structure, members)
-        blocks[np.abs(blocks) < 1e-20 * blocks.max(axis=(1, 2), keepdims=True)] = 0
+        blocks[np.abs(blocks) < _NO_MASS * blocks.max(axis=(1, 2), keepdims=True)] = 0
         places = members.freedoms.repeat(12, axis=1).ravel(), np.tile(members.freedoms, 12).ravel()
         mass = mass + sparse.csr_array((blocks.ravel(), places), shape=mass.shape)
     return mass
@@ -240,9 +251,10 @@ def _dependent_pivots(matrix: sparse.sparray) -> np.ndarray:
         factors = factorise(scaled + nudge * identity)
         return factors.U.diagonal()[factors.perm_c]
 
-    # A pivot that should be zero is made of the nudge alone, and so grows with it.
-    small = pivots(1e-14)
-    return pivots(1e-13) > 4 * small if small.min() < 1e-5 else np.zeros(len(small), bool)
+    small = pivots(_NUDGE)
+    if small.min() >= _DOUBTFUL_PIVOT:
+        return np.zeros(len(small), bool)
+    return pivots(_LARGER_NUDGE) > _PIVOT_GROWTH * small
 
 
 def _assembly(strain: sparse.csr_array) -> tuple[tuple[np.ndarray, np.ndarray], sparse.csr_array]:
@@ -263,6 +275,7 @@ def _assembly(strain: sparse.csr_array) -> tuple[tuple[np.ndarray, np.ndarray], 
 
 
 def _lumping(expand: sparse.csr_array, mass: sparse.csr_array) -> sparse.csr_array | None:
+    """[unknown, node]: each node's part of M's diagonal; None unless M is diagonal."""
     heavy = mass.diagonal() > 0
     if mass.count_nonzero() > heavy.sum() or (np.diff(expand.indptr)[heavy] > 1).any():
         return None

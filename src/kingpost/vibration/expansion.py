@@ -3,7 +3,10 @@
 import numpy as np
 
 from kingpost.vibration.modes import IdentifiedModes
+from kingpost.vibration.poles import TINY
 
+# All by judgement.
+_ROUNDING = 1e-12  # of the total variance, for a sensor that no model mode moves
 _MODEL_ERROR = 0.3  # how far a model's squared frequency may be from the measured one
 _MISFIT = 0.02  # of a sensor's usual motion, so that noise does not call up wild modes
 
@@ -20,6 +23,6 @@ def expanded(
     measured, shapes = mode.shapes[0, known], shapes[known]
     variances = 1 / (((frequencies / mode.frequencies[0]) ** 2 - 1) ** 2 + _MODEL_ERROR**2)
     prior = (shapes * variances) @ shapes.T
-    noise = _MISFIT**2 * np.diag(prior) + 1e-12 * np.trace(prior) + 1e-300
+    noise = _MISFIT**2 * np.diag(prior) + _ROUNDING * np.trace(prior) + TINY
     shares = variances * (shapes.T @ np.linalg.solve(prior + np.diag(noise), measured))
     return shares, float(np.linalg.norm(shapes @ shares - measured) / np.linalg.norm(measured))

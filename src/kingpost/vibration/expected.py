@@ -12,9 +12,15 @@ from kingpost.vibration.poles import FEWEST_CYCLES, Poles
 from kingpost.vibration.screening import real_modes
 from kingpost.vibration.whittle import InnovationsModel
 
+# All by judgement.
 _PASSBAND = 0.4  # of the rate: where a logger's filter starts to cut
 _EFFICIENCY = 0.8  # of an output-only fit, which has to learn the background too
 _MOST_LINES = 20_000
+_PARTING = 1e-8  # the relative gap put between repeated frequencies
+_LEAST_DAMPING, _MOST_DAMPING = 1e-4, 0.9
+_SLOWEST = 1e-9  # rad/s, in place of a mechanism's zero
+_STILL_SENSOR = 0.01  # the least level of a sensor, over the largest of its kind
+_UNSEEN = 1e-9  # a mode's share of the sensors' power
 
 
 def expected_modes(
@@ -36,17 +42,17 @@ def expected_modes(
     """
     orders = np.broadcast_to(2 if orders is None else orders, shapes.shape[1])
     # A symmetric model's repeated frequencies are parted, as any real structure's are.
-    natural = 2 * np.pi * np.asarray(frequencies) * (1 + 1e-8 * np.arange(len(frequencies)))
-    damping = np.broadcast_to(damping, natural.shape).clip(1e-4, 0.9)
+    natural = 2 * np.pi * np.asarray(frequencies) * (1 + _PARTING * np.arange(len(frequencies)))
+    damping = np.broadcast_to(damping, natural.shape).clip(_LEAST_DAMPING, _MOST_DAMPING)
     poles = natural * (-damping + 1j * np.sqrt(1 - damping**2))
     inside = (seconds * natural > 2 * np.pi) & (natural < 2 * np.pi * _PASSBAND * rate)
-    strengths = np.sum(excitation**2, axis=1) / (4 * damping * natural.clip(1e-9) ** 3)
+    strengths = np.sum(excitation**2, axis=1) / (4 * damping * natural.clip(_SLOWEST) ** 3)
     powers = (inside * strengths)[:, None] * (shapes * natural[:, None] ** orders) ** 2
     scales = np.sqrt(powers.sum(axis=0))
     # A sensor that does not move still has noise.
     alike = np.where(orders[:, None] == orders, scales, 0).max(axis=1)
-    scales = np.maximum(scales, 0.01 * alike) + (alike == 0)
-    inside &= np.sum(powers / scales**2, axis=1) > 1e-9
+    scales = np.maximum(scales, _STILL_SENSOR * alike) + (alike == 0)
+    inside &= np.sum(powers / scales**2, axis=1) > _UNSEEN
     readings = shapes / scales * poles[:, None] ** orders
     noise = np.broadcast_to(noise, scales.shape)
     if not inside.any():
@@ -54,14 +60,14 @@ def expected_modes(
     elif forced:
         found = _forced(poles[inside], readings[inside], excitation[inside], rate, seconds, noise)
     else:
-        direct = _at_once(natural, shapes / scales, excitation, orders, inside)
+        direct = _feedthrough(natural, shapes / scales, excitation, orders, inside)
         process = _process(poles[inside], readings[inside], excitation[inside], rate, noise, direct)
         samples = _EFFICIENCY * rate * seconds
         found = ambient.described(process, ambient.peaks(process, 0, samples), rate, samples)
     return real_modes(found.between(FEWEST_CYCLES / seconds, rate / 2), orders, scales)
 
 
-def _at_once(
+def _feedthrough(
     natural: np.ndarray,
     shapes: np.ndarray,
     excitation: np.ndarray,
@@ -82,6 +88,7 @@ def _forced(
     seconds: float,
     noise: np.ndarray,
 ) -> Poles:
+    """The poles of the exact frequency response, with the errors that this noise would give."""
     count = int(rate * seconds / 2)
     kept = min(count, _MOST_LINES)
     omega = np.pi * rate * np.arange(1, kept) / kept
@@ -104,7 +111,7 @@ def _process(
     excitation: np.ndarray,
     rate: float,
     noise: np.ndarray,
-    at_once: np.ndarray,
+    feedthrough: np.ndarray,
 ) -> InnovationsModel:
     """The modes as a sampled process in innovations form, each mode's state of unit size."""
     roots = np.exp(poles / rate)
@@ -114,7 +121,7 @@ def _process(
     output = (residues * (roots * sizes)[:, None]).T.copy().conj().view(float)
     drive = np.zeros((2 * len(poles), excitation.shape[1]))
     drive[::2] = excitation / sizes[:, None]
-    direct = (residues / 2).real.T @ excitation + at_once * np.sqrt(rate)
+    direct = (residues / 2).real.T @ excitation + feedthrough * np.sqrt(rate)
     measurement = direct @ direct.T + np.diag(noise**2)
     cross = drive @ direct.T
     states = solve_discrete_are(transition.T, output.T, drive @ drive.T, measurement, s=cross)

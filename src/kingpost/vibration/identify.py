@@ -15,7 +15,7 @@ from kingpost.vibration.poles import FEWEST_CYCLES, Poles
 from kingpost.vibration.screening import real_modes
 from kingpost.vibration.signals import (
     check_size,
-    levelled,
+    detrended,
     noise_levels,
     spikes,
     unstuck,
@@ -24,6 +24,12 @@ from kingpost.vibration.signals import (
 )
 
 Band = tuple[float, float]
+
+# All by judgement.
+_FEWEST_LINES = 100  # below the top of the band
+_WHOLE_RECORD = 0.995  # the share in use from which gaps are not worth a note
+# A forced fit reaches past the band, to keep its polynomials' ends away from the modes reported.
+_MARGIN_BELOW, _MARGIN_ABOVE = 0.5, 1.25
 
 
 def identify_modes(
@@ -44,14 +50,15 @@ def identify_modes(
     band = _checked_band(band, rate, len(responses) / rate)
     live, values, wild = _screened(responses, forces)
     powers, sensors = np.broadcast_to(2 if orders is None else orders, live.shape)[live], live.sum()
-    values, stretches = levelled(np.where(wild, np.nan, values))
-    if values.shape[1] > sensors:
-        stretches = sorted(stretches, key=lambda stretch: stretch.start - stretch.stop)[:1]
-    used = sum(stretch.stop - stretch.start for stretch in stretches)
+    values, stretches = detrended(np.where(wild, np.nan, values))
+    forced = values.shape[1] > sensors
+    if forced:  # Its fit allows for the motion at two ends only, so it takes the longest stretch.
+        stretches = sorted(stretches, key=_length, reverse=True)[:1]
+    used = sum(map(_length, stretches))
     check_size(used, sensors)
     scales = values.std(axis=0)
     with threadpool_limits(1):
-        if values.shape[1] > sensors:
+        if forced:
             order = int(np.median(powers))
             poles = _forced(values[stretches[0]] / scales, sensors, rate, order, band)
         else:
@@ -60,6 +67,10 @@ def identify_modes(
     noise = np.full(len(live), np.nan)
     noise[live] = noise_levels(values)[:sensors]
     return replace(modes, noise=noise, band=band, notes=_notes(live, wild, used / len(values)))
+
+
+def _length(stretch: slice) -> int:
+    return stretch.stop - stretch.start
 
 
 def _screened(
@@ -87,7 +98,7 @@ def _notes(live: np.ndarray, wild: np.ndarray, used: float) -> tuple[str, ...]:
     ]
     if wild.any():
         notes.append(f"Lone spikes were replaced by their neighbours' mean: {wild.sum():,} in all.")
-    if used < 0.995:
+    if used < _WHOLE_RECORD:
         notes.append(f"Because of gaps, {used:.0%} of the record was used.")
     return tuple(notes)
 
@@ -95,11 +106,11 @@ def _notes(live: np.ndarray, wild: np.ndarray, used: float) -> tuple[str, ...]:
 def _checked_band(band: Band | None, rate: float, seconds: float) -> Band:
     low, high = (0, rate / 2) if band is None else band
     low, high = max(low, FEWEST_CYCLES / seconds), min(high, rate / 2)
-    if not (high > low and high * seconds >= 100):
+    if not (high > low and high * seconds >= _FEWEST_LINES):
         raise InputError(
             f"The band holds too little of this record, which spans {FEWEST_CYCLES / seconds:.3g} "
             f"to {rate / 2:.4g} Hz",
-            remedy=f"Give a low frequency, then a high one above {100 / seconds:.3g} Hz",
+            remedy=f"Give a low frequency, then a high one above {_FEWEST_LINES / seconds:.3g} Hz",
         )
     return float(low), float(high)
 
@@ -113,8 +124,7 @@ def _ambient(values: np.ndarray, stretches: Sequence[slice], rate: float, band: 
 
 def _forced(values: np.ndarray, sensors: int, rate: float, order: int, band: Band) -> Poles:
     hertz = fft.rfftfreq(len(values), 1 / rate)
-    # The margin keeps the polynomials' ends away from the modes that are reported.
-    inside = (hertz > band[0] / 2) & (hertz < min(1.25 * band[1], hertz[-1]))
+    inside = (hertz > _MARGIN_BELOW * band[0]) & (hertz < min(_MARGIN_ABOVE * band[1], hertz[-1]))
     lines = fft.rfft(values, axis=0)[inside]
     poles = forced_poles(2 * np.pi * hertz[inside], lines[:, :sensors], lines[:, sensors:], order)
     return poles.between(*band)

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 
 @dataclass(frozen=True)
 class Dropped:
-    """A peak that is not reported as a mode."""
+    """A peak that is not reported as a mode. `reason` is a `PeakFault`, or else in words."""
 
     frequency: float
     reason: str

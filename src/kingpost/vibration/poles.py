@@ -2,18 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
 from scipy.linalg import block_diag
 
-MOST_DAMPING = 0.2
-FEWEST_CYCLES = 10
+# What counts as a mode. All by judgement.
+MOST_DAMPING = 0.2  # as a share of critical
+FEWEST_CYCLES = 10  # in the record
 # A peak is strong if it holds the power of this many lines of its background. With less, noise
 # makes a steady tone swell and fade as a mode does.
 STRONG = 1000
-TONE = "a steady tone, as from a machine"
-TONE_OR_MODE = "a nearly steady tone, or a mode too lightly damped for a record this short"
-WEAK = "too weak to tell from the background"
+TINY = 1e-300  # added to a divisor that may be zero
+
+
+class PeakFault(StrEnum):
+    """Why a peak is no mode. Each value is the reason as it is reported."""
+
+    NONE = ""
+    TONE = "a steady tone, as from a machine"
+    TONE_OR_MODE = "a nearly steady tone, or a mode too lightly damped for a record this short"
+    HARMONIC = "a harmonic of a machine's tone"
+    SWELLING = "a tone that swells smoothly, as from a machine"
+    SWITCHED = "a tone that is switched on and off, as from a machine"
+    WEAK = "too weak to tell from the background"
+    NARROW = "too weak and narrow to tell from a tone or from chance"
+    OVERDAMPED = "too heavily damped for a mode"
+    LOOSE = "too weak, or too close to another mode, to fix its shape"
+    COMPLEX = "the sensors do not move in phase, as they do in a mode"
+    UNFIXED = "too weak or too narrow for this record to fix its damping"
 
 
 @dataclass(frozen=True)
@@ -21,7 +38,7 @@ class Poles:
     """Poles (rad/s) with complex shapes [pole, sensor], as the sensors read them.
 
     `covariance` is that of the array [pole, real or imaginary part, 1 + sensor], pole then shape.
-    `faults` says why a pole is known to be no mode, and is empty for the others. `strong` flags
+    `faults` says why a pole is known to be no mode, and is `NONE` for the others. `strong` flags
     the peaks that are beyond doubt, however ill their damping is fixed.
     """
 
@@ -29,7 +46,7 @@ class Poles:
     shapes: np.ndarray
     covariance: np.ndarray
     signal_to_noise: np.ndarray
-    faults: tuple[str, ...]
+    faults: tuple[PeakFault, ...]
     strong: np.ndarray
 
     @classmethod
@@ -43,7 +60,10 @@ class Poles:
 
     @property
     def clear(self) -> np.ndarray:
-        return np.array([not fault for fault in self.faults], bool)
+        return self.has_fault(PeakFault.NONE)
+
+    def has_fault(self, *faults: PeakFault) -> np.ndarray:
+        return np.array([fault in faults for fault in self.faults], bool)
 
     def between(self, low: float, high: float) -> "Poles":
         return self.select(np.flatnonzero((low < self.frequencies) & (self.frequencies <= high)))
@@ -77,11 +97,14 @@ def join(parts: Sequence[Poles]) -> Poles:
 
 
 def rows_of(index: Sequence[int] | np.ndarray, size: int) -> np.ndarray:
+    """Where the modes `index` are in a covariance that has `size` rows for each."""
     return (size * np.asarray(index, int)[:, None] + np.arange(size)).ravel()
 
 
 def blocks(covariance: np.ndarray, index: np.ndarray, size: int) -> np.ndarray:
-    return covariance[np.ix_(*2 * [rows_of(index, size)])]
+    """The covariance of the modes `index`, each of which has `size` values."""
+    rows = rows_of(index, size)
+    return covariance[np.ix_(rows, rows)]
 
 
 def real_form(matrix: np.ndarray) -> np.ndarray:

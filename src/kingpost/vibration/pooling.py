@@ -2,19 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from kingpost.vibration.modes import IdentifiedModes
-from kingpost.vibration.poles import transformed, unit_shapes
+from kingpost.vibration.poles import TINY, transformed, unit_shapes
 
-_SHIFT, _UNLIKENESS = 0.02, 0.12  # a change of log frequency, or of 1 - MAC, that costs one unit
-_LARGE_FALL, _LARGE_RISE = 0.2, 0.12
-_UNPAIRED = 3.0
+# The values in this file are by judgement.
+
+# Pairing. A change of each of these sizes costs one unit.
+_SHIFT = 0.02  # of log frequency
+_LARGE_FALL, _LARGE_RISE = 0.2, 0.12  # the same, in a structure that may have changed
+_UNLIKENESS = 0.12  # of 1 - MAC
+_UNPAIRED = 3.0  # the cost at which a mode is left without a partner
 CLOSE = 0.025
 """Modes within this share of one frequency may turn in their plane from record to record."""
+_TURNED_COST = 1.4  # the shape of such a mode costs this times the logarithm of 1 + the usual
+_NEARLY_ALL = 0.75  # the share of the modes that a large common shift must pair
+_NOISE_WEIGHT = 30  # on a sensor's variance, so that scaling does not magnify a noisy one
 _CONSULTED = 16  # records searched for modes that the fullest one missed
+
+# Pooling.
+_ALTERNATIONS = 20  # between the modes' means and the records' common shifts
+_LEAST_VARIANCE = 1e-16
+_POOLED_WEIGHT = 4  # degrees of freedom that the scatter of all modes counts for, in that of one
 
 
 @dataclass(frozen=True)
@@ -40,22 +53,19 @@ class Paired:
         """Each record's shift common to all log frequencies, as one mode; and what that leaves."""
         weights, logs = precisions(self.variances)[..., 0], np.nan_to_num(self.values[..., 0])
         totals, common = weights.sum(axis=1), np.zeros(len(weights))
-        for _ in range(20):
-            means = np.sum(weights * (logs - common[:, None]), axis=0) / (
-                weights.sum(axis=0) + 1e-300
-            )
-            common = np.sum(weights * (logs - means), axis=1) / (totals + 1e-300)
+        for _ in range(_ALTERNATIONS):
+            means = np.sum(weights * (logs - common[:, None]), axis=0) / (weights.sum(0) + TINY)
+            common = np.sum(weights * (logs - means), axis=1) / (totals + TINY)
             common -= common.mean()
         values, timed = self.values.copy(), np.where(totals > 0, 1.0, np.nan)[:, None, None]
         values[..., 0] -= common[:, None]
-        one, variances = np.ones(1), 1 / (totals[:, None, None] + 1e-300) * timed
+        one, variances = np.ones(1), 1 / (totals[:, None, None] + TINY) * timed
         records = [
             IdentifiedModes(one, one, one, np.zeros((1, 0)), v) for v in np.nan_to_num(variances)
         ]
         arrays = common[:, None, None] * timed, variances, np.nan_to_num(timed)
-        return Paired(records, np.zeros((len(records), 1), int), *arrays), replace(
-            self, values=values
-        )
+        shifts = Paired(records, np.zeros((len(records), 1), int), *arrays)
+        return shifts, replace(self, values=values)
 
     def combined(self, weights: np.ndarray) -> np.ndarray:
         """The covariance of the sum over records of weights times values, from their errors."""
@@ -139,7 +149,7 @@ def _scaled_alike(
     """Pairs after a large shift common to all, if that pairs nearly all; or else those given."""
     for common in shifts[0, :2]:
         found = assigned(abs(shifts - common) / _SHIFT + unlike)
-        if len(found[0]) >= max(0.75 * min(unlike.shape), 2, len(rows) + 1):
+        if len(found[0]) >= max(_NEARLY_ALL * min(unlike.shape), 2, len(rows) + 1):
             return found
     return rows, columns
 
@@ -158,14 +168,14 @@ def _shape_costs(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndar
         gaps = np.abs(np.log(modes.frequencies[:, None] / modes.frequencies))
         crowded.append(np.sum(gaps < CLOSE, axis=1) > 1)
     return np.where(
-        crowded[0][:, None] | crowded[1], np.minimum(costs, 1.4 * np.log1p(costs)), costs
+        crowded[0][:, None] | crowded[1], np.minimum(costs, _TURNED_COST * np.log1p(costs)), costs
     )
 
 
 def likeness(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
     """The modal assurance criterion over the sensors that both modes have, whatever their units."""
-    spread = np.nan_to_num(reference.shapes**2 + 30 * reference.shape_sd**2).mean(axis=0)
-    first, second = (modes.shapes / np.sqrt(spread + 1e-300) for modes in (reference, record))
+    spread = np.nan_to_num(reference.shapes**2 + _NOISE_WEIGHT * reference.shape_sd**2).mean(axis=0)
+    first, second = (modes.shapes / np.sqrt(spread + TINY) for modes in (reference, record))
     in_first, in_second = np.isfinite(first), np.isfinite(second) & (spread > 0)
     first, second = np.where(in_first, first, 0), np.where(in_second, second, 0)
     norms = (first**2 @ in_second.T) * (in_first @ second.T**2)
@@ -174,7 +184,7 @@ def likeness(reference: IdentifiedModes, record: IdentifiedModes) -> np.ndarray:
 
 def _common_modes(records: Sequence[IdentifiedModes], changed: bool) -> IdentifiedModes:
     """The fullest record's modes, with those that it missed and others found."""
-    spaced = list(records[:: -(-len(records) // _CONSULTED)])
+    spaced = list(records[:: ceil(len(records) / _CONSULTED)])
     reference = max(spaced, key=lambda each: (len(each), np.isfinite(each.values).sum()))
     for record in spaced:
         missed = record.select(
@@ -194,7 +204,8 @@ def paired(records: Sequence[IdentifiedModes], changed: bool = False, least: flo
     """The records laid against the modes that at `least` a share of them hold."""
     common = _common_modes(records, changed)
     index = np.array([pair(common, record, changed) for record in records])
-    kept = np.flatnonzero(np.mean(index >= 0, axis=0) >= max(least, 1e-9))
+    held = np.mean(index >= 0, axis=0)
+    kept = np.flatnonzero((held >= least) & (held > 0))
     index, shapes = index[:, kept], common.shapes[kept]
     values, variances, factors = np.full((3, *index.shape, 1 + shapes.shape[1]), np.nan)
     for row, record in enumerate(records):
@@ -220,7 +231,7 @@ def by_part(values: np.ndarray) -> np.ndarray:
 
 def precisions(variances: np.ndarray) -> np.ndarray:
     """Weights [record, mode, 1 + sensor], one for a whole shape so that it keeps its direction."""
-    return np.isfinite(variances) / (by_part(variances) + 1e-16)
+    return np.isfinite(variances) / (by_part(variances) + _LEAST_VARIANCE)
 
 
 def pooled(records: Sequence[IdentifiedModes], least: float = 0.5) -> IdentifiedModes:
@@ -238,14 +249,13 @@ def pooled(records: Sequence[IdentifiedModes], least: float = 0.5) -> Identified
     seen = weights.any(axis=0)
     shares = weights / np.where(seen, weights.sum(axis=0), 1)
     mean = np.sum(shares * values, axis=0)
-    squares, freedom = (
-        np.sum(weights * (values - mean) ** 2, axis=0),
-        np.sum(weights > 0, axis=0) - 1,
-    )
+    squares = np.sum(weights * (values - mean) ** 2, axis=0)
+    freedom = np.sum(weights > 0, axis=0) - 1
     widening = np.ones(mean.shape)
     for part in (np.s_[:, :1], np.s_[:, 1:]):
         each, counts = squares[part].sum(axis=1), freedom[part].clip(0).sum(axis=1)
         overall = each.sum() / max(counts.sum(), 1)
-        widening[part] = np.maximum(1, (each + 4 * overall) / (counts + 4))[:, None]
+        scatter = (each + _POOLED_WEIGHT * overall) / (counts + _POOLED_WEIGHT)
+        widening[part] = np.maximum(1, scatter)[:, None]
     covariance = laid.combined(shares * np.sqrt(widening))
     return laid.modes(np.where(seen, mean, np.nan), covariance)

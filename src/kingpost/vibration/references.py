@@ -12,6 +12,7 @@ from scipy.special import chdtri
 from kingpost.vibration.modes import IdentifiedModes
 from kingpost.vibration.pooling import assigned
 
+# The values in this file are by judgement.
 # How setups differ beyond their errors, for pairing: time passes, and sensors' masses move.
 _COMMON_DRIFT, _OWN_DRIFT = 0.025, 0.01  # of log frequency: all modes together, and each besides
 _SHAPE_DRIFT = 0.2  # of the references' part of a shape, made of unit length
@@ -22,6 +23,7 @@ _TURNING = 0.15  # the deviation of a shape towards another's that marks the two
 _MOST_ALIKE = 0.9  # the MAC at the references up to which they tell twins apart
 _RIDGE = 0.05  # of each variance, so that no correlation is leaned on as if it were exact
 _ROUNDING = 1e-16  # a variance, for shapes of about unit length
+_TRIAL_EXCESS = np.geomspace(1e-6, 2, 60)  # variances tried, over the mean squared disagreement
 
 
 def sensor_sizes(setups: Sequence[IdentifiedModes]) -> np.ndarray:
@@ -36,7 +38,7 @@ def _rows(modes: IdentifiedModes, mode: int, sensors: np.ndarray) -> np.ndarray:
     return mode * (1 + len(sensors)) + 1 + np.flatnonzero(sensors)
 
 
-def _part(
+def _shape_at(
     modes: IdentifiedModes, mode: int, sensors: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A shape at the flagged sensors, in their usual readings, and its covariance."""
@@ -81,7 +83,7 @@ def _unlikeness(
 ) -> float:
     shared = _references(known, i, setup, j)
     directions, covariance = [], _SHAPE_DRIFT**2 * np.eye(shared.sum())
-    for shape, errors in _part(known, i, shared, sizes), _part(setup, j, shared, sizes):
+    for shape, errors in _shape_at(known, i, shared, sizes), _shape_at(setup, j, shared, sizes):
         if not shape.any():
             return 0.0
         directions.append(shape / np.linalg.norm(shape))
@@ -96,7 +98,7 @@ def rough_scale(
 ) -> float:
     """About what brings the setup's shape to the known one; NaN if the references are at rest."""
     shared = _references(known, i, setup, j)
-    parts = _part(known, i, shared, sizes), _part(setup, j, shared, sizes)
+    parts = _shape_at(known, i, shared, sizes), _shape_at(setup, j, shared, sizes)
     for shape, errors in parts:
         if not shape.any() or shape @ np.linalg.solve(errors, shape) < chdtri(len(shape), _CHANCE):
             return np.nan
@@ -159,7 +161,7 @@ def _twin(
     the scale: were it averaged, many setups would seem to fix a direction that none of them does.
     """
     present = np.isfinite(both.shapes[mode])
-    shape, errors = _part(both, mode, present, sizes)
+    shape, errors = _shape_at(both, mode, present, sizes)
     gaps = abs(both.frequencies / both.frequencies[mode] - 1)
     near = [each for each in others if each != mode and gaps[each] < _TWINS_APART]
     for other in sorted(near, key=lambda each: gaps[each]):
@@ -177,9 +179,9 @@ def _twin(
 def _disagreement(
     both: IdentifiedModes, mode: int, free: list[int], shared: np.ndarray, sizes: np.ndarray
 ) -> float:
-    """The variance a sensor that explains how a shape differs from any mix of the `free` ones."""
-    shape, errors = _part(both, mode, shared, sizes)
-    errors = errors + _part(both, free[0], shared, sizes)[1]
+    """The variance per sensor that explains how a shape differs from any mix of the `free` ones."""
+    shape, errors = _shape_at(both, mode, shared, sizes)
+    errors = errors + _shape_at(both, free[0], shared, sizes)[1]
     freedom = len(shape) - len(free)
     if freedom < 1:
         return 0.0
@@ -188,6 +190,6 @@ def _disagreement(
     squares, variances = (axes.T @ across @ shape) ** 2, variances.clip(_ROUNDING)
     if np.sum(squares / variances) < chdtri(freedom, _CHANCE):
         return 0.0
-    trials = squares.mean() * np.geomspace(1e-6, 2, 60)
+    trials = squares.mean() * _TRIAL_EXCESS
     misfits = np.sum(squares / (variances + trials[:, None]), axis=1)
     return float(trials[np.argmax(misfits < freedom)])

@@ -12,8 +12,28 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.linalg import block_diag
 
-from kingpost.vibration.poles import STRONG, TONE, WEAK, Poles, real_form, transformed
+from kingpost.vibration.poles import STRONG, TINY, PeakFault, Poles, real_form, transformed
 
+# The values in this file are by judgement.
+
+# The background, and what chance may gain.
+_MOST_DEGREE, _LINES_PER_DEGREE = 8, 20  # of the polynomials
+_CHANCE_DEVIATIONS = 4  # a pole fitted to noise gains about n ± √n for its n unknowns
+_CHANCE_OF_SEARCH = 12  # and more, for being the best of all the places tried
+
+# Gauss-Newton steps, damped as by Levenberg and Marquardt.
+_FIRST_RIDGE, _RIDGE_FACTOR, _LARGEST_RIDGE = 1e-3, 10, 10
+_ROUNDING_RIDGE = 1e-11
+_STEP_WIDTHS, _STEP_SHARE = 2, 0.01  # a frequency's largest step: half widths, plus a share of it
+_FEWEST_DECAYS = 0.05  # time constants in the record
+_MOST_DAMPING = 0.7
+
+# Which poles are modes, and how sure they are.
+_CLEAR_GAIN = 2  # in units of `Lines.chance`
+_TONE_DECAYS = 0.3  # time constants in the record
+# A tone also shows as a pole that the forces hardly load, beside the ends' motion, and is undamped.
+_TONE_LOAD, _TONE_DAMPING = 0.2, 1e-3
+_LEAST_FREEDOM = 0.2  # the share of the lines about a peak that the fit leaves to show the noise
 _TAILS = 1.1  # widens a pole's error for what the polynomials miss of other modes' tails
 
 
@@ -41,7 +61,7 @@ class Lines:
         """Orthonormal columns for what is smooth: other modes' tails, drift and leakage."""
         relative = self.omega / self.omega[-1]
         place = np.interp(relative**0.5, relative[[0, -1]] ** 0.5, [-1, 1])
-        degree = min(8, len(place) // 20)
+        degree = min(_MOST_DEGREE, len(place) // _LINES_PER_DEGREE)
         smooth = np.column_stack([chebvander(place, degree), relative[0] / relative])
         columns = smooth[:, :, None] * (self.weights[:, None] * self.inputs)[:, None, :]
         return np.linalg.qr(columns.reshape(len(place), -1))[0]
@@ -50,7 +70,7 @@ class Lines:
     def chance(self) -> float:
         """A gain in log likelihood that a pole fitted to noise hardly ever reaches."""
         unknowns = self.measured.shape[1] + self.inputs.shape[1]
-        return unknowns + 4 * np.sqrt(unknowns) + 12
+        return unknowns + _CHANCE_DEVIATIONS * np.sqrt(unknowns) + _CHANCE_OF_SEARCH
 
 
 @dataclass(frozen=True)
@@ -110,11 +130,14 @@ class ResponseFit:
 
 
 def _across(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """The columns less their projection on an orthonormal basis."""
     return columns - basis @ (basis.conj().T @ columns)
 
 
-def _inverse(gram: np.ndarray, ridge: float = 1e-11) -> np.ndarray:
-    scale = np.outer(*2 * [(abs(np.diag(gram)) + 1e-300) ** -0.5])
+def _inverse(gram: np.ndarray, ridge: float = _ROUNDING_RIDGE) -> np.ndarray:
+    """The inverse, with each diagonal entry raised by the share `ridge`."""
+    roots = (abs(np.diag(gram)) + TINY) ** -0.5
+    scale = np.outer(roots, roots)
     return np.linalg.inv(gram * scale + ridge * np.eye(len(gram))) * scale
 
 
@@ -144,15 +167,18 @@ def _normal_equations(fit: ResponseFit) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 
 def _free_loads(fit: ResponseFit) -> np.ndarray:
+    """[mode, input - 1]: the inputs of all but each mode's largest load."""
     return np.argsort(abs(fit.loads), axis=1)[:, :-1]
 
 
 def _moved(fit: ResponseFit, change: np.ndarray) -> ResponseFit:
+    """The fit after a step in its unknowns, cut short where the step would leave their range."""
     change, lines = change.reshape(-1, len(fit.natural)), fit.lines
-    damping = fit.decay / fit.natural
-    natural = fit.natural * np.exp(change[0].clip(-2 * damping - 0.01, 2 * damping + 0.01))
+    furthest = _STEP_WIDTHS * (fit.decay / fit.natural) + _STEP_SHARE
+    natural = fit.natural * np.exp(change[0].clip(-furthest, furthest))
     natural = natural.clip(lines.omega[0] / 2, 2 * lines.omega[-1])
-    decay = (fit.decay * np.exp(change[1].clip(-1, 1))).clip(0.05 / lines.seconds, 0.7 * natural)
+    decay = fit.decay * np.exp(change[1].clip(-1, 1))
+    decay = decay.clip(_FEWEST_DECAYS / lines.seconds, _MOST_DAMPING * natural)
     real, imaginary = np.split(change[2:], 2)
     loads = fit.loads.copy()
     loads[np.arange(len(loads))[:, None], _free_loads(fit)] += (real + 1j * imaginary).T
@@ -160,20 +186,24 @@ def _moved(fit: ResponseFit, change: np.ndarray) -> ResponseFit:
 
 
 def refined(fit: ResponseFit, steps: int, enough: float) -> ResponseFit:
-    ridge = 1e-3
-    for _ in range(steps if len(fit.natural) else 0):
+    """The fit after Gauss-Newton `steps`, or after the first that gains less than `enough`."""
+    if not len(fit.natural):
+        return fit
+    ridge = _FIRST_RIDGE
+    for _ in range(steps):
         matrix, slope, _ = _normal_equations(fit)
         while (trial := _moved(fit, _inverse(matrix, ridge) @ slope)).cost > fit.cost:
-            ridge *= 10
-            if ridge > 10:
+            ridge *= _RIDGE_FACTOR
+            if ridge > _LARGEST_RIDGE:
                 return fit
-        gained, fit, ridge = fit.cost - trial.cost, trial, ridge / 10
+        gained, fit, ridge = fit.cost - trial.cost, trial, ridge / _RIDGE_FACTOR
         if gained < enough:
             break
     return fit
 
 
 def pruned(fit: ResponseFit) -> ResponseFit:
+    """Without the modes that gain no more than chance, dropped one at a time."""
     while len(fit.natural) and fit.gains.min() < fit.lines.chance:
         fit = fit.select(np.arange(len(fit.natural)) != fit.gains.argmin())
     return fit
@@ -202,12 +232,22 @@ def described(fit: ResponseFit) -> Poles:
     for i in range(count):
         local, along = _local_noise(fit, i)
         maps[i] = real_form(block_diag(np.array(_TAILS * along, complex), lines.root @ local))
-        weak = WEAK if fit.gains[i] < lines.chance * max(2, along**2) else ""
-        unforced = abs(fit.loads[i, :-1]).max() < 0.2 and fit.decay[i] < 1e-3 * fit.natural[i]
-        faults.append(TONE if unforced or fit.decay[i] * lines.seconds < 0.3 else weak)
+        faults.append(_fault(fit, i, along))
     peaks = np.max(abs(fit.transfers) ** 2, axis=0) * _level(fit) * np.sum(abs(fit.shapes) ** 2, 1)
     shapes, covariance = fit.shapes @ lines.root.T, transformed(covariance, maps)
     return Poles(poles, shapes, covariance, peaks, tuple(faults), fit.gains > STRONG)
+
+
+def _fault(fit: ResponseFit, index: int, noise: float) -> PeakFault:
+    """Why a pole is no mode, if it is none. `noise` is the residual about it over the usual."""
+    decay, lines = fit.decay[index], fit.lines
+    unforced = abs(fit.loads[index, :-1]).max() < _TONE_LOAD
+    undamped = decay < _TONE_DAMPING * fit.natural[index]
+    if (unforced and undamped) or decay * lines.seconds < _TONE_DECAYS:
+        return PeakFault.TONE
+    if fit.gains[index] < lines.chance * max(_CLEAR_GAIN, noise**2):
+        return PeakFault.WEAK
+    return PeakFault.NONE
 
 
 def _level(fit: ResponseFit) -> np.ndarray:
@@ -226,10 +266,10 @@ def _local_noise(fit: ResponseFit, index: int) -> tuple[np.ndarray, float]:
     by_pole = by_shape * abs(fit.resonances[:, index]) ** 2
     weights = (by_shape / by_shape.sum() + by_pole / by_pole.sum()) / 2
     share = np.sum(weights**2)
-    local = ((weights[:, None] * fit.residual).T @ fit.residual.conj()).real / max(
-        1 - 2 * share, 0.2
-    )
+    freedom = max(1 - 2 * share, _LEAST_FREEDOM)
+    local = ((weights[:, None] * fit.residual).T @ fit.residual.conj()).real / freedom
     levels, axes = np.linalg.eigh(local)
+    # The Marchenko-Pastur edge for so few lines, and a margin.
     edge = (1 + np.sqrt(share * len(levels) / 2) + np.sqrt(share)) ** 2
     shape = fit.shapes[index] / np.linalg.norm(fit.shapes[index])
     along = (shape.conj() @ local @ shape).real

@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 
 from kingpost.errors import InputError
 from kingpost.vibration.modes import Dropped, IdentifiedModes
-from kingpost.vibration.poles import transformed, unit_shapes
+from kingpost.vibration.poles import TINY, transformed, unit_shapes
 from kingpost.vibration.references import (
     log_variances,
     partners_in,
@@ -24,7 +24,8 @@ from kingpost.vibration.references import (
 )
 from kingpost.words import listed
 
-_USUAL_DRIFT = 0.002  # of log frequency; setups that fix a frequency better than this weigh alike
+# Of log frequency, by judgement. Setups that fix a frequency better than this weigh alike.
+_USUAL_DRIFT = 0.002
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def merged(
 
 
 def _with_setup(merger: _Merger, setup: IdentifiedModes, number: int, sizes: np.ndarray) -> _Merger:
+    """The merger with one more setup: paired, scaled, reconciled, then blended in."""
     known = merger.modes
     partners = partners_in(known, setup, sizes)
     scales = np.full(len(setup), np.nan)
@@ -118,6 +120,7 @@ def _weights(setup: IdentifiedModes) -> np.ndarray:
 
 
 def _bare(values: np.ndarray, covariance: np.ndarray) -> IdentifiedModes:
+    """Modes with only frequencies and shapes, from values [mode, 1 + sensor]."""
     unknown = np.full(len(values), np.nan)
     return IdentifiedModes(values[:, 0], unknown, unknown, values[:, 1:], covariance)
 
@@ -167,7 +170,7 @@ def _with_scatter(merger: _Merger, setups: Sequence[IdentifiedModes]) -> Identif
 
     # Taking the scatter as it lies keeps a drift that all modes share common to them.
     scatter = (shares * departures).filled(0) * np.sqrt(counts / (counts - 1).clip(1))[:, None]
-    seen = np.sum(scatter**2, axis=1) + 1e-300
+    seen = np.sum(scatter**2, axis=1) + TINY
     beyond = np.sqrt((1 - log_variances(modes) / seen).clip(0))
     excess = scatter * (beyond * np.nan_to_num(modes.frequencies))[:, None]
     covariance, size = modes.covariance.copy(), modes.values.shape[1]

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kingpost.vibration.modes import IdentifiedModes
+from kingpost.vibration.poles import TINY
 from kingpost.vibration.pooling import pair, paired
 
+# All by judgement.
 _FEWEST_FREEDOMS = 3  # with fewer independent differences, the assumed errors stay
 _POOLED_WEIGHT = 3.0  # repeats that the scatter of all frequencies counts for, in that of one
 # Copies of one table, or rounded ones, scatter less than any measurement does.
 _LEAST_FREQUENCY_SD, _LEAST_SHAPE_SD = 1e-4, 1e-4
+_MOST_LEADING, _FREEDOMS_PER_LEADING = 2, 3  # directions that carry most of a shape's scatter
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def _repeats(records: Sequence[IdentifiedModes]) -> _Repeats:
     # Each record's common shift uses up one of its frequencies.
     freedom[:, 0] *= 1 - 1 / max(values[..., 0].count(axis=1).mean(), 1)
     departures, mean = (values - mean).filled(0), mean.filled(np.nan)
-    norms = np.sqrt(np.nansum(mean[:, 1:] ** 2, axis=1, keepdims=True)).clip(1e-300)
+    norms = np.sqrt(np.nansum(mean[:, 1:] ** 2, axis=1, keepdims=True)).clip(TINY)
     departures[..., 1:] /= norms
     unknown, blank = np.full(len(mean), np.nan), np.zeros((mean.size, mean.size))
     modes = IdentifiedModes(np.exp(mean[:, 0]), unknown, unknown, mean[:, 1:] / norms, blank)
@@ -55,6 +58,7 @@ def _repeats(records: Sequence[IdentifiedModes]) -> _Repeats:
 
 
 def _learned(record: IdentifiedModes, repeated: list[_Repeats]) -> IdentifiedModes:
+    """The record with the repeats' scatter in place of whichever errors it only assumed."""
     width, covariance = record.values.shape[1], record.covariance.copy()
     total = sum(each.freedom[:, 0].sum() for each in repeated)
     usual = sum(np.sum(each.departures[..., 0] ** 2) for each in repeated) / max(total, 1)
@@ -70,9 +74,8 @@ def _learned(record: IdentifiedModes, repeated: list[_Repeats]) -> IdentifiedMod
         if frequencies and np.isfinite(record.frequencies[mode]):
             squares = np.sum(departures[:, 0] ** 2) + _POOLED_WEIGHT * usual
             variance = squares / (freedom[0] + _POOLED_WEIGHT) * (1 + 2 / total)
-            covariance[first, first] = (variance + _LEAST_FREQUENCY_SD**2) * record.frequencies[
-                mode
-            ] ** 2
+            variance += _LEAST_FREQUENCY_SD**2
+            covariance[first, first] = variance * record.frequencies[mode] ** 2
         if record.assumed[1] and freedom[1] * (known.sum() - 1) >= _FEWEST_FREEDOMS:
             rows, shapes = slice(first + 1, first + width), True
             covariance[rows, rows] = _shape_scatter(record, mode, departures[:, 1:], freedom[1])
@@ -93,6 +96,6 @@ def _shape_scatter(
     across = np.diag(known) - np.outer(shape, shape)
     sample = across @ departures.T @ departures @ across / freedom
     directions, levels = known.sum() - 1, np.linalg.eigvalsh(sample)[::-1]
-    leading = min(int(min(freedom, directions) / 3), 2)
+    leading = min(int(min(freedom, directions) / _FREEDOMS_PER_LEADING), _MOST_LEADING)
     rest = levels[leading:].sum() / (directions - leading) * freedom / (freedom - leading)
     return sample * (1 + 1 / freedom) + (rest + _LEAST_SHAPE_SD**2 / directions) * across

@@ -10,7 +10,8 @@ from scipy.special import chdtri
 from kingpost.vibration.modes import Dropped, IdentifiedModes
 from kingpost.vibration.poles import (
     MOST_DAMPING,
-    WEAK,
+    TINY,
+    PeakFault,
     Poles,
     blocks,
     real_form,
@@ -19,16 +20,31 @@ from kingpost.vibration.poles import (
     unit_shapes,
 )
 
-_LOOSE = "too weak, or too close to another mode, to fix its shape"
-_COMPLEX = "the sensors do not move in phase, as they do in a mode"
-_UNFIXED = "too weak or too narrow for this record to fix its damping"
-_APART = 4.5  # standard deviations: chance alone pushes two equal poles apart by about 2.5
-_TURN = 0.7  # the deviation of a repeated mode's shape towards its twin's
+# The values in this file are by judgement.
+
+# What a mode must be.
 _MOST_DAMPING_SD = 0.5  # as a share of the damping
 _MOST_SHAPE_SD = 0.3  # the length of a unit shape's error; past it, errors are far from normal
 _MOST_LONE_SHAPE_SD = 0.6  # for a strong peak that no neighbour can be mistaken for
 _LONE = 3  # half widths, of both peaks together
 _MOST_IMAGINARY = 0.6  # the length of a shape's imaginary part over that of its real part
+
+# Two modes of one frequency.
+_APART = 4.5  # standard deviations: chance alone pushes two equal poles apart by about 2.5
+# Their shapes span a plane if the second singular value passes this, and this many times the rest.
+_LEAST_SPAN, _SPAN_OVER_REST = 0.3, 3
+_TURN = 0.7  # the deviation of a repeated mode's shape towards its twin's
+
+# One mode fitted as two poles. Gaps are in half widths of both together, and likeness is the MAC.
+_SPLIT_GAP, _SPLIT_LIKENESS = 1, 0.95
+_SLIGHT_LIKENESS = 0.9  # is enough for a pole that is low or thin
+_LOW_HEIGHT, _LOW_GAP = 10, 1.5  # the height is over the noise
+_THIN_WIDTH, _THIN_GAP = 0.25, 3  # the width is over the other pole's
+
+# A shape's imaginary part.
+_CHANCE = 1e-3  # that noise passes for one
+_TRIAL_VARIANCES = np.geomspace(1e-12, 1, 120)
+_LEAST_VARIANCE = 1e-20
 
 
 def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> IdentifiedModes:
@@ -41,8 +57,8 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
     values, covariance, own = _nearly_real(poles, orders)
     limits = np.where(poles.strong & _lone(poles), _MOST_LONE_SHAPE_SD, _MOST_SHAPE_SD)
     doubts = map(_doubt, values, own, poles.strong, limits)
-    faults = [fault or doubt for fault, doubt in zip(poles.faults, doubts, strict=True)]
-    shifts = _absorb_splits(values, poles.signal_to_noise, faults)
+    own_faults = [fault or doubt for fault, doubt in zip(poles.faults, doubts, strict=True)]
+    shifts, faults = _absorb_splits(values, poles.signal_to_noise, own_faults)
     values[:, 0] += shifts
     kept = np.flatnonzero([not fault for fault in faults])
     dropped = tuple(
@@ -50,7 +66,8 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
         for frequency, fault in zip(poles.frequencies, faults, strict=True)
         if fault
     )
-    covariance += _nearly_real(replace(poles, covariance=turns), orders)[1] if turns.any() else 0
+    if turns.any():
+        covariance += _nearly_real(replace(poles, covariance=turns), orders)[1]
     covariance = blocks(covariance, kept, size)
     for row, i in enumerate(kept.tolist()):
         misfit = np.r_[shifts[i] ** 2, 0, np.full(2 * sensors, _complexity(values[i], own[i]))]
@@ -60,7 +77,7 @@ def real_modes(poles: Poles, orders: np.ndarray, scales: np.ndarray) -> Identifi
     if turns.any():
         # Equal modes make that conditioning nearly singular, and rounding must not leave a variance
         # below zero.
-        scale = np.sqrt(np.abs(np.diag(covariance))) + 1e-300
+        scale = np.sqrt(np.abs(np.diag(covariance))) + TINY
         levels, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
         covariance = (axes * np.abs(levels)) @ axes.T * np.outer(scale, scale)
     rank = np.argsort(values[:, 0])
@@ -89,7 +106,7 @@ def _with_repeats(poles: Poles, orders: np.ndarray) -> tuple[Poles, np.ndarray]:
     """
     values, _, own = _nearly_real(poles, orders)
     doubts = map(_doubt, values, own, poles.strong)
-    loose = np.array([doubt in (_LOOSE, _COMPLEX) for doubt in doubts])
+    loose = np.array([doubt in (PeakFault.LOOSE, PeakFault.COMPLEX) for doubt in doubts])
     turns, done = np.zeros_like(poles.covariance), -1
     for pair in map(list, pairwise(np.flatnonzero(poles.clear).tolist())):
         gap, width = abs(np.diff(poles.values[pair])[0]), -poles.values[pair].real.mean()
@@ -101,13 +118,14 @@ def _with_repeats(poles: Poles, orders: np.ndarray) -> tuple[Poles, np.ndarray]:
         shapes = poles.shapes[pair] / 1j**orders
         unit = shapes / np.linalg.norm(shapes, axis=1, keepdims=True)
         _, spans, axes = np.linalg.svd(np.r_[unit.real, unit.imag], full_matrices=False)
-        if len(spans) > 1 and spans[1] > max(0.3, 3 * spans[2:].sum()):
+        if len(spans) > 1 and spans[1] > max(_LEAST_SPAN, _SPAN_OVER_REST * spans[2:].sum()):
             plane = axes[:2] * 1j**orders
             poles, done = _in_plane(poles, pair, plane), pair[1]
             # Towards the plane's own axis: the twin's imaginary noise would seem to fix the turn.
             for i, towards in zip(pair, plane[::-1], strict=True):
                 free = real_form(block_diag(gap / 2, _TURN * towards[:, None]))
-                turns[np.ix_(*2 * [rows_of([i], len(free))])] = free @ free.T
+                rows = rows_of([i], len(free))
+                turns[np.ix_(rows, rows)] = free @ free.T
     return poles, turns
 
 
@@ -116,11 +134,8 @@ def _in_plane(poles: Poles, pair: list[int], plane: np.ndarray) -> Poles:
     mixing = np.linalg.inv(poles.shapes[pair] @ plane.conj().T)
     across = np.eye(plane.shape[1]) - plane.T @ plane.conj()
     change = np.block([[real_form(block_diag(0.5, m * across)) for m in row] for row in mixing])
-    rows, covariance, shapes = (
-        rows_of(pair, len(change) // 2),
-        poles.covariance.copy(),
-        poles.shapes.copy(),
-    )
+    rows = rows_of(pair, len(change) // 2)
+    covariance, shapes = poles.covariance.copy(), poles.shapes.copy()
     covariance[rows] = change @ covariance[rows]
     covariance[:, rows] = covariance[:, rows] @ change.T
     shapes[pair] = mixing @ shapes[pair]
@@ -128,7 +143,10 @@ def _in_plane(poles: Poles, pair: list[int], plane: np.ndarray) -> Poles:
 
 
 def _nearly_real(poles: Poles, orders: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows of (frequency, damping, real shape, imaginary shape), their covariance, each's own."""
+    """Each pole's frequency, damping, real shape and imaginary shape, turned to be most real.
+
+    Returns those values [pole, value], their joint covariance, and its blocks [pole, value, value].
+    """
     count, sensors = poles.shapes.shape
     values = np.zeros((count, 2 + 2 * sensors))
     maps = np.zeros((count, 2 + 2 * sensors, 2 + 2 * sensors))
@@ -153,6 +171,7 @@ def _damping_fixed(damping: np.ndarray, damping_sd: np.ndarray) -> np.ndarray:
 
 
 def _lone(poles: Poles) -> np.ndarray:
+    """Flags on the poles that have no likely mode nearby."""
     gaps = abs(poles.values.imag[:, None] - poles.values.imag)
     near = gaps < -_LONE * (poles.values.real[:, None] + poles.values.real)
     np.fill_diagonal(near, False)
@@ -161,39 +180,47 @@ def _lone(poles: Poles) -> np.ndarray:
 
 def _doubt(
     values: np.ndarray, covariance: np.ndarray, strong: bool, most_shape_sd: float = _MOST_SHAPE_SD
-) -> str:
+) -> PeakFault:
+    """Why one pole's values, as `_nearly_real` gives them, are not those of a mode."""
     sensors = len(values) // 2 - 1
     variances = np.diag(covariance)
     if values[1] > MOST_DAMPING:
-        return "too heavily damped for a mode"
+        return PeakFault.OVERDAMPED
     if not (strong or _damping_fixed(values[1], np.sqrt(variances[1]))):
-        return _UNFIXED
+        return PeakFault.UNFIXED
     if variances[2 : 2 + sensors].sum() > most_shape_sd**2:
-        return _LOOSE
+        return PeakFault.LOOSE
     if np.linalg.norm(values[2 + sensors :]) > _MOST_IMAGINARY:
-        return _COMPLEX
-    return ""
+        return PeakFault.COMPLEX
+    return PeakFault.NONE
 
 
-def _absorb_splits(values: np.ndarray, heights: np.ndarray, faults: list[str]) -> np.ndarray:
-    """Drop the lesser of two overlapping poles of one shape, and return its pull on the greater.
+def _absorb_splits(
+    values: np.ndarray, heights: np.ndarray, faults: list[PeakFault]
+) -> tuple[np.ndarray, list[str]]:
+    """Take the lesser of two overlapping poles of one shape as part of the greater.
 
-    A frequency that wanders with amplitude or temperature is fitted as such a pair.
+    A frequency that wanders with amplitude or temperature is fitted as such a pair. Returns the
+    shift of each frequency by its parts, and every pole's reason to be dropped, if it has one.
     """
     shapes = values[:, 2 : 1 + values.shape[1] // 2]
     widths, shifts = abs(values[:, 0] * values[:, 1]), np.zeros(len(values))
     gaps, areas = values[:, 0] - values[:, 0, None], heights * widths
     overlaps, likeness = abs(gaps) / (widths[:, None] + widths), (shapes @ shapes.T) ** 2
-    slight = (heights < 10) & (overlaps < 1.5) | (widths < widths[:, None] / 4) & (overlaps < 3)
-    split = (likeness > 0.95) & (overlaps < 1) | (likeness > 0.9) & slight
-    split &= np.array([fault != WEAK for fault in faults], bool)
+    low = (heights < _LOW_HEIGHT) & (overlaps < _LOW_GAP)
+    thin = (widths < _THIN_WIDTH * widths[:, None]) & (overlaps < _THIN_GAP)
+    split = (likeness > _SPLIT_LIKENESS) & (overlaps < _SPLIT_GAP)
+    split |= (likeness > _SLIGHT_LIKENESS) & (low | thin)
+    split &= np.array([fault is not PeakFault.WEAK for fault in faults], bool)
+    reasons: list[str] = list(faults)
     for i in np.argsort(-areas):
-        for j in np.flatnonzero(split[i] & (areas < areas[i])) if not faults[i] else ():
-            faults[j] = faults[j] or f"part of the mode at {values[i, 0]:.4g} Hz"
-            shifts[i] += np.clip(
-                gaps[i, j] * areas[j] / (areas[i] + areas[j]), -widths[i], widths[i]
-            )
-    return shifts
+        if reasons[i]:
+            continue
+        for j in np.flatnonzero(split[i] & (areas < areas[i])):
+            reasons[j] = reasons[j] or f"part of the mode at {values[i, 0]:.4g} Hz"
+            pull = gaps[i, j] * areas[j] / (areas[i] + areas[j])
+            shifts[i] += np.clip(pull, -widths[i], widths[i])
+    return shifts, reasons
 
 
 def _second_order(values: np.ndarray, own: np.ndarray, index: int, clear: np.ndarray) -> np.ndarray:
@@ -220,12 +247,11 @@ def _complexity(values: np.ndarray, covariance: np.ndarray) -> float:
     if sensors == 1:
         return 0.0
     variances, axes = np.linalg.eigh(covariance[-sensors:, -sensors:])
-    squares, variances = (values[-sensors:] @ axes[:, 1:]) ** 2, variances[1:].clip(1e-20)
-    if np.sum(squares / variances) < chdtri(sensors - 1, 1e-3):
+    squares, variances = (values[-sensors:] @ axes[:, 1:]) ** 2, variances[1:].clip(_LEAST_VARIANCE)
+    if np.sum(squares / variances) < chdtri(sensors - 1, _CHANCE):
         return 0.0
-    trials = np.geomspace(1e-12, 1, 120)
-    misfits = np.sum(squares / (variances + trials[:, None]), axis=1)
-    return float(trials[np.argmax(misfits < sensors - 1)])
+    misfits = np.sum(squares / (variances + _TRIAL_VARIANCES[:, None]), axis=1)
+    return float(_TRIAL_VARIANCES[np.argmax(misfits < sensors - 1)])
 
 
 def _given_real(values: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -235,7 +261,7 @@ def _given_real(values: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray,
     hidden = np.tile(np.arange(size) >= 2 + sensors, count)
     imaginary = covariance[np.ix_(hidden, hidden)]
     # Each imaginary part is singular along its real one; filling that in changes nothing else.
-    level = np.diag(imaginary).reshape(count, sensors).mean(1) + 1e-20
+    level = np.diag(imaginary).reshape(count, sensors).mean(1) + _LEAST_VARIANCE
     along = values[:, 2 : 2 + sensors, None] * values[:, None, 2 : 2 + sensors]
     if count:
         imaginary = imaginary + block_diag(*(level[:, None, None] * along))

@@ -8,9 +8,14 @@ from scipy.linalg import block_diag
 
 from kingpost.errors import InputError, nearest
 from kingpost.vibration.modes import IdentifiedModes
+from kingpost.vibration.poles import TINY
 
+# All by judgement.
 # Assumed where a table states no uncertainty: what careful field tests repeat to.
 FREQUENCY_SD, DAMPING_SD, SHAPE_SD = 0.005, 0.3, 0.05  # as shares of the value, or the shape's norm
+_DEAD_MODES = 3  # a sensor that is exactly still in every one of so many modes is dead
+_NEAREST = 0.01  # the gap in log frequency within which neighbours leak alike
+_LEAST_LEAK = 1e-9
 _OWN = ("mode", "frequency", "damping", "frequency_sd", "damping_sd", "signal_to_noise")
 
 
@@ -21,7 +26,7 @@ def to_table(modes: IdentifiedModes, sensors: Sequence[str]) -> pd.DataFrame:
         if names.count(name) > 1:
             problem = f"A channel is named '{name}', as another column of the table of modes is"
             raise InputError(problem, remedy="Rename it or leave it out")
-    largest = np.nan_to_num(abs(modes.shapes)).max(axis=1, keepdims=True, initial=1e-300)
+    largest = np.nan_to_num(abs(modes.shapes)).max(axis=1, keepdims=True, initial=TINY)
     signal = np.full(len(modes), np.nan) if modes.signal_to_noise is None else modes.signal_to_noise
     columns = [modes.frequencies, modes.damping, modes.shapes / largest, modes.frequency_sd]
     columns += [modes.damping_sd, modes.shape_sd / largest, signal]
@@ -46,12 +51,8 @@ def from_table(
         np.reshape([numbers(name + end) for name in sensors], (len(sensors), len(table))).T
         for end in ("", "_sd")
     )
-    # A sensor that is exactly still in every one of several modes is dead.
-    dead = (
-        (np.sum(shapes == 0, axis=0) > 2)
-        & ~np.nan_to_num(shapes).any(axis=0)
-        & np.nan_to_num(shapes).any()
-    )
+    moving = np.nan_to_num(shapes).any(axis=0)
+    dead = (np.sum(shapes == 0, axis=0) >= _DEAD_MODES) & ~moving & moving.any()
     shapes = np.where(dead, np.nan, shapes)
     notes = tuple(
         f"'{sensors[at]}' is zero in every mode, and was left out."
@@ -61,9 +62,10 @@ def from_table(
     norms[norms == 0] = np.nan
     shapes, shape_sd = shapes / norms, shape_sd / norms
     timed, shaped = np.isfinite(frequencies), np.isfinite(shapes).sum(axis=1) > 1
-    for row in np.flatnonzero(np.where(timed, frequencies <= 0, ~shaped)):
+    useless = np.where(timed, frequencies <= 0, ~shaped)
+    if useless.any():
         problem = "Every mode needs a frequency above 0 Hz, or a shape at the study's sensors"
-        raise InputError(problem, file=file, place=f"row {row + 1}")
+        raise InputError(problem, file=file, place=f"row {useless.argmax() + 1}")
     frequency_sd = np.where(timed, _stated(numbers("frequency_sd"), FREQUENCY_SD * frequencies), 0)
     assumed = (
         not (numbers("frequency_sd") > 0).any() and bool(timed.any()),
@@ -125,9 +127,8 @@ def _shape_covariance(
     variances = known * _stated(stated, SHAPE_SD / np.sqrt(max(known.sum(), 1))) ** 2
     filled = np.nan_to_num(shapes) * known
     across = np.diag(known) - np.outer(filled[index], filled[index])
-    nearness = 1 / (np.log(frequencies / frequencies[index]) ** 2 + 0.01**2)
+    nearness = 1 / (np.log(frequencies / frequencies[index]) ** 2 + _NEAREST**2)
     nearness[index] = 0
     leaks = across @ (filled.T * nearness) @ filled @ across
-    return across @ np.diag(variances) @ across + leaks * variances.sum() / max(
-        np.trace(leaks), 1e-9
-    )
+    leaks = leaks * variances.sum() / max(np.trace(leaks), _LEAST_LEAK)
+    return across @ np.diag(variances) @ across + leaks

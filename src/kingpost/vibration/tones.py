@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import fft
 
-from kingpost.vibration.poles import TONE, TONE_OR_MODE, Poles
+from kingpost.vibration.poles import PeakFault, Poles
 
+# All by judgement.
 # The variance of a peak's power over its squared mean. It is 1 for a mode in a long record.
 _STEADY, _NEARLY_STEADY = 0.02, 0.15
 _OFF, _ON = 0.2, 0.8  # amplitudes, as shares of the level at which a machine runs
@@ -22,30 +23,27 @@ _LINE_HEIGHT = 4  # over the load's next highest line
 _LINE_SPREAD = 1  # lines each way, for a tone that falls between two
 _HIGHEST_HARMONIC = 8
 _HARMONIC_LINES = 0.5  # how near a harmonic is to its place, in frequency lines
-_HARMONIC = "a harmonic of a machine's tone"
-_SWELLING = "a tone that swells smoothly, as from a machine"
-_SWITCHED = "a tone that is switched on and off, as from a machine"
 
 
-def tone_fault(envelope: np.ndarray, weights: np.ndarray) -> str:
-    """Why a peak with this complex amplitude over the record is no mode, or an empty string.
+def tone_fault(envelope: np.ndarray, weights: np.ndarray) -> PeakFault:
+    """Why a peak with this complex amplitude over the record is no mode, if it is none.
 
     `weights` is the record's taper, under which even a tone fades.
     """
     whole = weights[np.arange(len(envelope)) * len(weights) // len(envelope)] == 1
     amplitude = abs(envelope[whole])
     if len(amplitude) < _FEWEST_POINTS:
-        return ""
+        return PeakFault.NONE
     if _unsteadiness(amplitude) < _STEADY:
-        return TONE
+        return PeakFault.TONE
     if _is_switched(amplitude):
-        return _SWITCHED
+        return PeakFault.SWITCHED
     if whole[1:-1].all() and _swells(amplitude) and _skirts(envelope) < _LEAST_SKIRTS:
-        return _SWELLING
-    return TONE_OR_MODE if _unsteadiness(amplitude) < _NEARLY_STEADY else ""
+        return PeakFault.SWELLING
+    return PeakFault.TONE_OR_MODE if _unsteadiness(amplitude) < _NEARLY_STEADY else PeakFault.NONE
 
 
-def line_fault(drive: np.ndarray, response: np.ndarray, width: float) -> str:
+def line_fault(drive: np.ndarray, response: np.ndarray, width: float) -> PeakFault:
     """A faint tone, which noise makes unsteady and the fit makes broad, is still a single line.
 
     `drive` and `response` are the lines about a peak of this half `width`. Blows at even intervals
@@ -55,11 +53,16 @@ def line_fault(drive: np.ndarray, response: np.ndarray, width: float) -> str:
     distances = abs(np.arange(len(power)) - power.argmax())
     line, skirts = distances <= _LINE_SPREAD, distances >= _SKIRT_LINES
     if width < _BROAD or power[line].sum() < _LINE_SHARE * power.sum():
-        return ""
-    return TONE if load[line].sum() > _LINE_HEIGHT * load[skirts].max(initial=0) else ""
+        return PeakFault.NONE
+    return (
+        PeakFault.TONE
+        if load[line].sum() > _LINE_HEIGHT * load[skirts].max(initial=0)
+        else PeakFault.NONE
+    )
 
 
 def _is_switched(amplitude: np.ndarray) -> bool:
+    """Whether the amplitude is nearly always either off or at one steady level."""
     level = np.median(amplitude[amplitude > amplitude.max() / 2])
     off, on = amplitude < _OFF * level, amplitude > _ON * level
     between = np.sum(~off & ~on) / np.sum(~off)
@@ -87,12 +90,14 @@ def _unsteadiness(amplitude: np.ndarray) -> float:
 
 def with_harmonics(poles: Poles, seconds: float, fewest_decays: float) -> Poles:
     """With a fault on each narrow peak that is a whole multiple or fraction of a tone."""
-    tones = poles.frequencies[[fault in (TONE, _SWITCHED, _SWELLING) for fault in poles.faults]]
+    tones = poles.frequencies[
+        poles.has_fault(PeakFault.TONE, PeakFault.SWITCHED, PeakFault.SWELLING)
+    ]
     faults = list(poles.faults)
     for i in np.flatnonzero(poles.clear & (-poles.values.real * seconds < fewest_decays)):
         low, high = np.minimum(tones, poles.frequencies[i]), np.maximum(tones, poles.frequencies[i])
         multiple = np.rint(high / low)
         in_place = abs(high / multiple - low) * seconds < _HARMONIC_LINES
         if np.any(in_place & (multiple > 1) & (multiple <= _HIGHEST_HARMONIC)):
-            faults[i] = _HARMONIC
+            faults[i] = PeakFault.HARMONIC
     return replace(poles, faults=tuple(faults))

@@ -12,12 +12,27 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
+from scipy.sparse.linalg import LinearOperator, cg
 
 from kingpost.vibration.poles import real_form, transformed
 
+# All by judgement.
 _DECAYS = 20  # a zero's memory is followed for this many time constants
-_CHUNK = 256
+_FEWEST_LAGS = 10 * _DECAYS  # that a zero's memory is allowed, however short the record
+_CHUNK = 256  # lags summed at once
+
+# Fisher scoring, damped as by Levenberg and Marquardt.
 _STEPS = 20
+_FIRST_RIDGE, _RIDGE_FALL, _RIDGE_RISE = 0.02, 2, 4
+# A step is quiet if it gains less log likelihood than these two together.
+_LEAST_GAIN, _LEAST_GAIN_PER_UNKNOWN = 2, 0.005
+_QUIET_STEPS = 3  # in a row, that end the search
+_INNER_TOLERANCE, _INNER_STEPS = 0.1, 40  # of the conjugate gradients that solve for one step
+
+# Against rounding.
+LOG_FLOOR = 1e-30  # added to a pole or zero, which may be exactly 0, before its logarithm
+_FLATTEST = 1e-13  # the least information in any direction, over the most
+_STATE_NUDGE = 1e-12  # of each state's variance
 
 
 @dataclass(frozen=True)
@@ -72,7 +87,7 @@ def _series(ahead: np.ndarray, zeros: np.ndarray) -> np.ndarray:
     """Sums of ahead[lag + 1] * zero ** lag, and their derivatives: [2, zero, sensor, sensor]."""
     flat = ahead[1:].reshape(len(ahead) - 1, -1)
     sums = np.zeros((2, len(zeros), flat.shape[1]), complex)
-    logs = np.log(zeros + 1e-30)
+    logs = np.log(zeros + LOG_FLOOR)
     powers = np.exp(np.outer(logs, np.arange(_CHUNK)))
     for start in range(0, len(flat), _CHUNK):
         alive = np.flatnonzero(-logs.real * start < _DECAYS)
@@ -80,7 +95,7 @@ def _series(ahead: np.ndarray, zeros: np.ndarray) -> np.ndarray:
             break
         part = flat[start : start + _CHUNK]
         terms = powers[alive, : len(part)] * np.exp(start * logs[alive, None])
-        slopes = terms * (start + np.arange(len(part))) / (zeros[alive, None] + 1e-30)
+        slopes = terms * (start + np.arange(len(part))) / (zeros[alive, None] + LOG_FLOOR)
         both = np.stack([terms, slopes])
         sums[:, alive] += both.real.copy() @ part + 1j * (both.imag.copy() @ part)
     return sums.reshape(2, len(zeros), *ahead.shape[1:])
@@ -94,7 +109,7 @@ def _fitted(
     C is then a linear regression of y on the states.
     """
     zeros, vectors = _eigen(closed)
-    zeros, back = _inside(zeros, _DECAYS / max(len(ahead), 10 * _DECAYS)), np.linalg.inv(vectors)
+    zeros, back = _inside(zeros, _DECAYS / max(len(ahead), _FEWEST_LAGS)), np.linalg.inv(vectors)
     closed, inputs = ((vectors * zeros) @ back).real, back @ gain
     sums, slopes = _series(ahead, zeros)
     by_zero = np.einsum("zab,zb->az", sums, inputs)
@@ -122,7 +137,7 @@ def _gain_root(process: InnovationsModel, samples: float) -> np.ndarray:
     zeros, outputs, back = process.predictor
     seen = _stationary(_inside(zeros, 1 / samples), outputs.T @ outputs.conj())
     levels, axes = np.linalg.eigh((back.T @ seen @ back.conj()).real)
-    return axes / np.sqrt(levels.clip(1e-13 * levels[-1]))
+    return axes / np.sqrt(levels.clip(_FLATTEST * levels[-1]))
 
 
 def _scoring(
@@ -133,7 +148,7 @@ def _scoring(
     zeros, outputs, back = process.predictor
     poles, root = _inside(poles, 1 / samples), _gain_root(process, samples)
     states = _stationary(poles, gains @ gains.conj().T)
-    precision = np.linalg.inv(states + np.diag(1e-12 * np.diag(states)))
+    precision = np.linalg.inv(states + np.diag(_STATE_NUDGE * np.diag(states)))
     kernel, into = 1 / (1 - np.outer(zeros, poles)), back @ root
 
     def information(change: np.ndarray) -> np.ndarray:
@@ -142,28 +157,17 @@ def _scoring(
         return change - taken.real
 
     def next_gain(ridge: float) -> np.ndarray:
-        change = _conjugate_gradients(
-            lambda x: information(x) + ridge * x, root.T @ slope @ process.root
-        )
-        return process.gain + root @ change @ np.linalg.inv(process.root)
+        target = root.T @ slope @ process.root
+
+        def damped(flat: np.ndarray) -> np.ndarray:
+            change = flat.reshape(target.shape)
+            return (information(change) + ridge * change).ravel()
+
+        operator = LinearOperator((target.size, target.size), damped, dtype=float)
+        change, _ = cg(operator, target.ravel(), rtol=_INNER_TOLERANCE, maxiter=_INNER_STEPS)
+        return process.gain + root @ change.reshape(target.shape) @ np.linalg.inv(process.root)
 
     return next_gain
-
-
-def _conjugate_gradients(
-    apply: Callable[[np.ndarray], np.ndarray], target: np.ndarray
-) -> np.ndarray:
-    solution, left, direction = np.zeros_like(target), target, target
-    first = size = np.vdot(left, left)
-    for _ in range(40):
-        image = apply(direction)
-        curvature = np.vdot(direction, image)
-        if size < 1e-2 * first or curvature <= 0:
-            break
-        solution, left = solution + size / curvature * direction, left - size / curvature * image
-        size, before = np.vdot(left, left), size
-        direction = left + size / before * direction
-    return solution
 
 
 def maximise(start: InnovationsModel, ahead: np.ndarray, samples: float) -> InnovationsModel:
@@ -178,16 +182,17 @@ def maximise(start: InnovationsModel, ahead: np.ndarray, samples: float) -> Inno
 
     process = start
     cost, process, slope = tried(start.gain)
-    next_gain, ridge, quiet = _scoring(process, slope, samples), 0.02, 0
+    next_gain, ridge, quiet = _scoring(process, slope, samples), _FIRST_RIDGE, 0
     for _ in range(_STEPS):
         lower, trial, slope = tried(next_gain(ridge))
-        quiet = 0 if lower < cost - 2 - 0.005 * slope.size else quiet + 1
+        gained = lower < cost - _LEAST_GAIN - _LEAST_GAIN_PER_UNKNOWN * slope.size
+        quiet = 0 if gained else quiet + 1
         if lower < cost:
-            cost, process, ridge = lower, trial, ridge / 2
+            cost, process, ridge = lower, trial, ridge / _RIDGE_FALL
             next_gain = _scoring(process, slope, samples)
         else:
-            ridge *= 4
-        if quiet == 3:
+            ridge *= _RIDGE_RISE
+        if quiet == _QUIET_STEPS:
             break
     return process
 
