@@ -21,8 +21,10 @@ from kingpost.series.roles import Roles
 from kingpost.words import spoken
 
 # All by judgement.
-_LEARNING_STEPS = 3000  # How far back a new forecast starts. It forgets what is much older anyway.
-_SLICE_STEPS = 500  # Each row yields a forecast at every horizon, so this bounds the memory.
+# A new forecast learns from the whole record, as `forecast` does, unless that would take long. It
+# then starts this many readings back, over all its channels, but never fewer than these steps.
+_LEARNING_READINGS, _LEARNING_STEPS = 300_000, 3000
+_SLICES = 6  # of the longest learning. Each row yields a forecast at every horizon, which is bulky.
 _USUAL_HORIZON, _USUAL_STEPS = 7 * DAY, 168  # The shorter is the default horizon.
 _MOST_STEPS = 2000
 
@@ -91,11 +93,12 @@ def _advanced(
     settings = repr(
         (targets, roles.temperatures, roles.drivers, steps, _EDITION, *forecaster.limits)
     )
-    start = max(series.start, series.floor(series.stop - _LEARNING_STEPS * series.step))
+    reach = series.step * max(_LEARNING_STEPS, _LEARNING_READINGS // len(series.channels))
+    start = max(series.start, series.floor(series.stop - reach))
     saved = replay.latest(store, "forecast", series, lambda until: settings)
     if saved and saved.until >= start:
         start, forecaster = saved.until, forecaster.restored(saved.arrays)
-    marks = [*replay.marks(series), *np.arange(start, series.stop, _SLICE_STEPS * series.step)]
+    marks = [*replay.marks(series), *np.arange(start, series.stop, reach / _SLICES)]
     for begin, end in track(series.spans(store, start, marks), "Forecasting"):
         frame = series.rows(store, begin, end)
         forecaster, _ = forecaster.advance(frame.index.to_numpy(), frame.to_numpy(), map_)

@@ -48,7 +48,7 @@ def events_answer(found: RecordEvents) -> str:
     ]
     sound = "No spikes, and no stuck, noisy or stale sensors."
     sentences.append(f"Sensors: {'; '.join(faults)}." if faults else sound)
-    return " ".join([*sentences, *found.roles.guesses()])
+    return "\n".join([" ".join(sentences), " ".join(found.roles.guesses())]).strip()
 
 
 def _limit_sentence(found: RecordEvents) -> str:
