@@ -8,8 +8,6 @@ import click
 
 from kingpost.commands.declaring import Declaration, Parameter
 
-DEFAULT_OUT = Path("kingpost-out")
-
 
 class _Command(click.Command):
     """Click describes options only, so this adds the arguments to `--help`."""

@@ -3,17 +3,18 @@
 import io
 import sys
 from functools import partial
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
 import click
-import typer
 
 import kingpost
-from kingpost import __version__
-from kingpost.cli import forecasts, monitoring, printing, watching
-from kingpost.cli.deriving import DEFAULT_OUT, derive
+from kingpost.cli import printing, watching
+from kingpost.cli.deriving import derive
 from kingpost.errors import InputError
 
+_DEFAULT_OUT = Path("kingpost-out")
+# In the order of `--help`, each with the function that calls its twin and prints the result.
 _COMMANDS = {
     "demo": printing.demo,
     "inspect": printing.inspect,
@@ -27,15 +28,12 @@ _COMMANDS = {
     "identify": printing.answer,
     "plan": printing.answer,
     "detect": printing.answer,
-    "watch": watching.watch_and_tell,
+    "watch": watching.watch,
     "ack": printing.ack,
 }
-# These keep their results beside the site file.
-_WITH_THEIR_OWN_FOLDER = ("watch", "ack")
-
-
-def _twin(name: str) -> Any:
-    return getattr(kingpost, "import_model" if name == "import" else name)
+_INTERRUPTED = 130  # as shells have it; click's own 1 would mean an alarm from `watch`
+_TWINS_NAMED_OTHERWISE = {"import": "import_model"}
+_RESULTS_BESIDE_THE_SITE_FILE = ("watch", "ack")
 
 
 class _Commands(click.Group):
@@ -47,37 +45,21 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        twin = _twin(cmd_name)
-        out = None if cmd_name in _WITH_THEIR_OWN_FOLDER else DEFAULT_OUT
+        twin = getattr(kingpost, _TWINS_NAMED_OTHERWISE.get(cmd_name, cmd_name))
+        out = None if cmd_name in _RESULTS_BESIDE_THE_SITE_FILE else _DEFAULT_OUT
         return derive(twin.declaration, partial(_COMMANDS[cmd_name], twin), out)
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"kingpost {__version__}")
-        raise typer.Exit
 
-
-def _overview(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+@click.group(cls=_Commands)
+@click.version_option(kingpost.__version__, message="kingpost %(version)s")
+def commands() -> None:
     """Bayesian structural health monitoring. Start with: kingpost demo"""
-
-
-def build() -> typer.Typer:
-    app = typer.Typer(
-        callback=_overview,
-        add_completion=False,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-    )
-    for group in (forecasts, monitoring, watching):
-        for name, command in group.COMMANDS.items():
-            app.command(name)(command)
-    return app
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -85,10 +67,8 @@ def main(arguments: list[str] | None = None) -> None:
         # A Windows pipe cannot spell every channel name, and that must not end a finished run.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        first = (sys.argv[1:] if arguments is None else arguments)[:1]
-        if first and first[0] in _COMMANDS and hasattr(_twin(first[0]), "declaration"):
-            _Commands()(arguments, prog_name="kingpost")
-        build()(arguments, prog_name="kingpost")
+        # On Windows, click would take the * in `--channel "S*"` for a pattern of files.
+        commands(arguments, prog_name="kingpost", windows_expand_args=False)
     except InputError as error:
         _refuse(error)
     except OSError as error:

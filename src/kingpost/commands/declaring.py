@@ -113,10 +113,11 @@ class Declaration:
         positional = {name: given.pop(name) for name in [*given] if not by_name[name].is_keyword}
         own = {name: value for name, value in given.items() if by_name[name].group is None}
         values = dict(check(self._own_keywords, own))
-        recorded = values | given | file_keys
+        recorded = values | file_keys
         for group, kind in self.groups.items():
             table = {name: value for name, value in given.items() if by_name[name].group == group}
-            values[group] = check(kind, table)
+            values[group] = checked = check(kind, table)
+            recorded |= {name: getattr(checked, name) for name in checked.model_fields_set}
         if self.run_parameter:
             recorded.pop("out", None)
             values[self.run_parameter] = Run(self.name, recorded, values.get("seed"))

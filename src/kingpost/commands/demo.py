@@ -35,7 +35,7 @@ def demo(
     scheduler: Scheduler = None,
     run: Run,
 ) -> Demo:
-    """Run both jobs on simulated examples, which stay to copy and edit.
+    """Run both jobs on simulated examples, to copy and edit.
 
     Parameters
     ----------

@@ -12,6 +12,7 @@ from kingpost.errors import InputError
 from kingpost.files import PathLike
 from kingpost.options import Option
 from kingpost.runs import Run
+from kingpost.units import canonical
 from kingpost.words import counted, listed
 
 if TYPE_CHECKING:
@@ -70,9 +71,9 @@ def import_model(
     if (length is None) != (force is None):
         raise InputError("Give the script's units of both length and force, or neither")
     keys, notes = run_script(Path(script), timeout)
-    if length:
-        keys["units"] = {"length": length, "force": force, "mass": "consistent"}
-    else:
+    if length and force:
+        keys["units"] = _units(length, force, keys.get("units"))
+    elif "units" not in keys:
         notes.append("The units are taken to be m, N, kg and s; --length and --force name others.")
     structure = read_model(**keys)
     tables = {name: pd.DataFrame(keys.get(name)) for name in _TABLES}
@@ -85,6 +86,16 @@ def import_model(
         contents["model.toml"] = f"# From OpenSees.\n{remarks}{tomli_w.dumps(keys | files)}"
         publish(out, run, contents, [script], notes=notes)
     return Imported(structure, notes=tuple(notes), answer=answer, **tables)
+
+
+def _units(length: str, force: str, stated: dict[str, str] | None) -> dict[str, str]:
+    """The model's units from the options, which must agree with any that the script states."""
+    given = {"length": length, "force": force}
+    for key, unit in given.items():
+        if stated and canonical(stated[key]) != canonical(unit):
+            problem = f"The script's unit of {key} is {stated[key]}, but --{key} says {unit}"
+            raise InputError(problem, remedy="Leave out --length and --force")
+    return given | {"mass": "consistent"}
 
 
 def _vibration(structure: "Structure") -> str:

@@ -42,7 +42,7 @@ def modes(
     run: Run,
     **keys: Any,
 ) -> "Result":
-    """Find the modes of a model, or identify them from a vibration record.
+    """Find the modes of a model, or of a vibration record.
 
     It gives frequencies (Hz), damping ratios and shapes, each shape scaled to a largest value of 1.
     Those from a record come with their standard deviations. Records that share only some of their

@@ -24,6 +24,7 @@ from kingpost.series.description import with_caveats
 from kingpost.settings import as_list, check
 from kingpost.vibration import merged, to_table
 from kingpost.vibration.quantities import Quantity, quantity_of
+from kingpost.vibration.roving import setup_names
 from kingpost.vibration.setups import identify_setup
 
 
@@ -97,7 +98,7 @@ def _titles(records: Sequence[Record]) -> list[str]:
     short = [record.sources[0].name if record.sources else "" for record in records]
     if all(short):
         return short if len(set(short)) == len(short) else [record.origin for record in records]
-    return [f"setup {number + 1}" for number in range(len(records))]
+    return setup_names(len(records))
 
 
 def _study_files(plan: Study | None) -> list[Path]:

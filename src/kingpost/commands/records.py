@@ -32,7 +32,7 @@ def read(source: Records, *, reading: LoadOptions) -> "Result":
 
 @command()
 def inspect(source: Records, *, reading: LoadOptions) -> "Result":
-    """Show what was read: channels, units, step, gaps and rows set aside."""
+    """Show what was read, and what was set aside."""
     from kingpost.readers import holds_modes
     from kingpost.results import Result
     from kingpost.series.description import describe_channels, describe_record
@@ -47,7 +47,7 @@ def inspect(source: Records, *, reading: LoadOptions) -> "Result":
 
 @command()
 def convert(source: Records, *, out: Out = None, reading: LoadOptions, run: Run) -> "Result":
-    """Merge logger files into one record.csv, as stress or as means if asked."""
+    """Merge logger files into record.csv, as stress or means if asked."""
     from concurrent.futures import ThreadPoolExecutor
 
     from kingpost.files import digest
@@ -95,13 +95,3 @@ def _modes(source: Any, reading: LoadOptions) -> "Result":
     shapes = f"with shapes at {counted(modes.shape[1] - 3, 'sensor')}"
     answer = f"{counted(len(modes), 'mode')} from {low:g} to {high:g} Hz, {shapes}."
     return Result.of(modes, answer, units={"frequency": "Hz"})
-
-
-READING_KEYS = tuple(LoadOptions.model_fields)
-
-
-def load(source: Any, **options: Any) -> "Record":
-    from kingpost.series.loading import load_record
-    from kingpost.settings import check
-
-    return load_record(source, check(LoadOptions, options))

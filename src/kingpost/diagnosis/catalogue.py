@@ -40,9 +40,13 @@ from kingpost.structure.model import CRACK_PLACES
 from kingpost.structure.reanalysis import Reanalysis
 from kingpost.structure.softening import Softenings, condense
 
+_SLIGHT = 1e-6  # a size at which flexibility is linear in it
+# By judgement, as the odds in `scenarios` are.
 _UNNAMED_ODDS = 0.1  # for members that the study does not suspect
+_MOST_ODDS = 0.5  # however few scenarios a kind has, none is likelier than a member alone
 _HEAVIEST_ADDITION = 0.5  # of the structure's mass
 _MOVABLE, _MOVES = 0.05, 12  # a point mass of this share of the whole may go to so many nodes
+_HEAVY = 3  # times the usual node's mass, which a movable one must have too
 _BENDS = 0.15  # of a member's strain energy, from which a crack differs from an even loss
 
 
@@ -162,7 +166,7 @@ def _masses(base: Reanalysis, places: dict[str, np.ndarray]) -> Iterator[Scenari
         weighs = {settings[node]: _HEAVIEST_ADDITION * total / masses[node]}
         yield Scenario(f"added mass at {structure.nodes[node]}", ADDED_MASS, weighs=weighs)
     # Point masses that most nodes have are the structure itself, as floors are.
-    heavy = points[free] > max(_MOVABLE * total, 3 * np.median(masses[free]))
+    heavy = points[free] > max(_MOVABLE * total, _HEAVY * np.median(masses[free]))
     for node in free[heavy]:
         name, lost = structure.nodes[node], {settings[node]: -points[node] / masses[node]}
         yield Scenario(f"mass taken from {name}", MOVED_MASS, weighs=lost)
@@ -185,7 +189,7 @@ def _restated(scenario: Scenario, suspects: tuple[Suspect, ...], stated: Severit
 
 def _shares(batch: Softenings, eigenvalues: np.ndarray, modes: np.ndarray) -> np.ndarray:
     """The share at which a total loss has the size that its gain in flexibility gives it."""
-    slight, total = 1e-6, LARGEST_LOSS / (1 - LARGEST_LOSS)
+    slight, total = _SLIGHT, LARGEST_LOSS / (1 - LARGEST_LOSS)
     first, last = (
         batch.flexibility_gained(eigenvalues, x)[:, modes].sum(axis=1) for x in (slight, total)
     )
@@ -208,6 +212,5 @@ def _odds(found: list[Scenario], suspects: tuple[Suspect, ...]) -> np.ndarray:
             odds.append(kind.odds * named)
         else:
             doubt = 1.0 if suspected[at] or kind is SUPPORT else _UNNAMED_ODDS
-            # However few scenarios a kind has, none is likelier than a member alone.
-            odds.append(doubt * min(kind.odds * named / count, 0.5))
+            odds.append(doubt * min(kind.odds * named / count, _MOST_ODDS))
     return np.array(odds)

@@ -8,11 +8,18 @@ import numpy as np
 from kingpost.structure import Structure
 
 Cluster = tuple[int, ...]
+# By judgement, from masts, trusses and building frames as they are usually drawn.
 LARGEST_CLUSTER = 48
 # A cosine: a member within 16 degrees of a line runs along it.
 ALONG = 0.96
 _RUNS, _LONG_RUNS = (2, 3, 4), (5, 6, 8, 12, 16, 24)
 _WIDE = 0.5  # of the longest extent, from which a structure has bays in that direction too
+_LONG = 3.0  # the ratio of the two largest principal extents from which a structure is long
+_SQUARE = 0.995  # a cosine: within 6 degrees of an axis, a long structure is not drawn askew
+_LEVEL = 0.05  # of the usual member's length: nodes this near along an axis are level
+_ASKEW = [1, 0.61, 0.37]  # a direction in no likely face, to give each normal one sign
+_PANEL_STEPS = 4 * np.sqrt(2)  # to a length; irrational, so no drawn size falls on a step's edge
+_DETAILS = 4  # braces are grouped by none to all three of the keys from `_panel`
 
 
 def bay_axes(structure: Structure) -> list[np.ndarray]:
@@ -24,7 +31,7 @@ def bay_axes(structure: Structure) -> list[np.ndarray]:
     spreads, principal = np.linalg.eigh(points.T @ points)
     longest = principal[:, -1]
     # A long structure drawn askew, as a bridge on a national grid is.
-    if spreads[-1] > 9 * spreads[-2] and np.abs(longest).max() < 0.995:
+    if spreads[-1] > _LONG**2 * spreads[-2] and np.abs(longest).max() < _SQUARE:
         axes = [longest * np.sign(longest[np.abs(longest).argmax()])]
     # A low building's storeys count, and a bridge's depth does not.
     if 2 not in wide and len(np.unique(_levels(structure, np.eye(3)[2]))) > 2 and len(wide) > 1:
@@ -36,7 +43,7 @@ def _levels(structure: Structure, axis: np.ndarray) -> np.ndarray:
     """Each node's rank along an axis. Nodes that are nearly level share one."""
     along, beams = structure.coordinates @ axis, structure.lengths[~structure.is_spring]
     order = np.argsort(along)
-    steps = np.diff(along[order]) > 0.05 * (np.median(beams) if len(beams) else 0)
+    steps = np.diff(along[order]) > _LEVEL * (np.median(beams) if len(beams) else 0)
     return np.append(0, np.cumsum(steps))[np.argsort(order)]
 
 
@@ -56,7 +63,7 @@ def bays(structure: Structure) -> tuple[list[Cluster], list[Cluster]]:
             cut = beam & (ranks[:, 0] <= level) & (level < ranks[:, 1])
             straight, slanted = np.flatnonzero(cut & lengthwise), np.flatnonzero(cut & ~lengthwise)
             panels = [_panel(structure, member, axis) for member in slanted.tolist()]
-            for detail in range(4):
+            for detail in range(_DETAILS):
                 braces += _split(slanted, [panel[:detail] for panel in panels])
             others += [np.flatnonzero(cut), straight]
             others += _split(straight, [structure.groups[member] for member in straight])
@@ -67,10 +74,9 @@ def bays(structure: Structure) -> tuple[list[Cluster], list[Cluster]]:
 def _panel(structure: Structure, member: int, axis: np.ndarray) -> tuple[Hashable, ...]:
     """A brace's face, by its normal and its offset, and the middle of its panel in that face."""
     normal = np.cross(axis, structure.axes[member, 0])
-    normal *= np.sign(normal @ [1, 0.61, 0.37]) / np.linalg.norm(normal)
+    normal *= np.sign(normal @ _ASKEW) / np.linalg.norm(normal)
     middle = structure.coordinates[structure.ends[member]].mean(axis=0) - structure.coordinates[0]
-    # An irrational step keeps drawn dimensions away from the edges of the rounding.
-    step = structure.lengths[member] / (4 * np.sqrt(2))
+    step = structure.lengths[member] / _PANEL_STEPS
     offsets = np.round(np.array([normal, np.cross(axis, normal)]) @ middle / step)
     return tuple(np.round(normal * np.pi)), *offsets
 

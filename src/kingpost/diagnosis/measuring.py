@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost import readers, units, vibration
-from kingpost.diagnosis.study import Source, Study
+from kingpost.diagnosis.study import Source, Study, unit_read
 from kingpost.errors import InputError, blaming, nearest
 from kingpost.names import bare_name
 from kingpost.parallel import Map
@@ -17,8 +17,10 @@ from kingpost.progress import track
 from kingpost.record import Record
 from kingpost.structure import Sensor
 from kingpost.vibration import IdentifiedModes
-from kingpost.vibration.roving import linking_order
+from kingpost.vibration.roving import linking_order, setup_names
 from kingpost.words import listed
+
+_LEVELS_DIFFER = 4.0  # by judgement: more than damping alone does to the response to a force
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,7 @@ def _merged(setups: Sequence[Measured]) -> Measured:
         return setups[0]
     names = [setup.name for setup in setups]
     if len(set(names)) < len(names):
-        names = [f"setup {number + 1}" for number in range(len(setups))]
+        names = setup_names(len(setups))
     temperatures = [setup.temperature for setup in setups if setup.temperature is not None]
     if 0 < len(temperatures) < len(setups):
         remedy = "Give every record a temperature, or none"
@@ -209,7 +211,7 @@ def in_si_units(study: Study, record: Record) -> Record:
     for name, sensor in study.keys.sensors.items():
         if name not in frame.columns:
             continue
-        unit = sensor.unit or record.units.get(name)
+        unit = unit_read(sensor, record.units.get(name))
         try:
             frame[name] = units.convert(frame[name].to_numpy(), unit, sensor.si_unit)
         except InputError as error:
@@ -227,7 +229,7 @@ def differences(before: Sequence[Measured], after: Sequence[Measured]) -> list[s
         named = " and ".join(f"{rate:g}" for rate in rates)
         notes.append(f"The records' sampling rates differ ({named} Hz); check that this is so.")
     levels = [each.level for each in (*before, *after) if each.level]
-    if levels and max(levels) > 4 * min(levels):
+    if levels and max(levels) > _LEVELS_DIFFER * min(levels):
         notes.append(
             f"The response per unit of force differs {max(levels) / min(levels):.3g}-fold between "
             "records; check their units. The answer rests on frequencies and shapes, not on scale."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.result import CONFIDENT, REMOVED, WORTH_A_LOOK, Place
+from kingpost.diagnosis.result import CONFIDENT, ENDS_OF_90, REMOVED, WORTH_A_LOOK, Place
 from kingpost.diagnosis.whereabouts import COMPACT, Whereabouts
 
 _FAINTEST = 0.01  # a suspect that adds less than this to a place's probability is left out
@@ -55,7 +55,7 @@ class Grouping:
     def _place(self, group: list[int]) -> Place:
         names, damaged = self._names(group), self.damaged[:, group]
         left = np.where(damaged, self.stiffness[names], np.inf).min(axis=1)[damaged.any(axis=1)]
-        middle, lower, upper = np.quantile(left, [0.5, 0.05, 0.95]).tolist()
+        middle, lower, upper = np.quantile(left, [0.5, *ENDS_OF_90]).tolist()
         where, crack = self.whereabouts.words(names), self.cracks.get(names[0], "")
         found = self._chance(group), where, (middle, lower, upper), "" if names[1:] else crack
         return Place(tuple(names), *found)
@@ -63,7 +63,7 @@ class Grouping:
     def _with_companions(self, sure: list[int]) -> list[int]:
         """The first suspect with the rest of its cluster, or if it is removed, with others so."""
         group, names = sure[:1], self._names(sure)
-        removed = self.stiffness[names].quantile(0.95).to_numpy() < REMOVED
+        removed = self.stiffness[names].quantile(ENDS_OF_90[1]).to_numpy() < REMOVED
         along = np.isin(
             names, [name for each in self.clusters if names[0] in each for name in each]
         )

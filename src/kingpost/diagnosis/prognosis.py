@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.result import REMOVED, Diagnosis
+from kingpost.diagnosis.result import ENDS_OF_90, REMOVED, Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.suspects import positions
 from kingpost.errors import InputError
@@ -13,7 +13,7 @@ from kingpost.inference import ranked
 from kingpost.structure import Factors, member_stresses
 from kingpost.words import spoken
 
-_DRAWS = 500
+_DRAWS = 500  # by judgement: each is a static solve, and the interval's ends are then steady
 _PASCALS_PER_MPA = 1e6
 
 
@@ -66,7 +66,7 @@ def prognose(study: Study, stiffness: pd.DataFrame) -> pd.DataFrame:
     for case in structure.load_cases:
         found = [member_stresses(structure, each, case, area_lost=True) for each in draws]
         stresses = np.array(found) / _PASCALS_PER_MPA
-        lower, middle, upper = np.quantile(stresses, [0.05, 0.5, 0.95], axis=0)
+        middle, lower, upper = np.quantile(stresses, [0.5, *ENDS_OF_90], axis=0)
         passing = (np.abs(stresses) > limits).mean(axis=0)
         columns = {"stress": middle, "lower": lower, "upper": upper, "limit": limits}
         table = pd.DataFrame({"member": structure.members, "case": case, **columns})

@@ -8,11 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+# Definitions of the answer's words, as docs/damage.md states them.
 SMALLEST_LOSS = 0.05
 """A member counts as damaged once it has lost more than this share of its stiffness."""
 REMOVED = 0.05
 """A member counts as removed once it has less than this share left."""
 CONFIDENT, LIKELY, WORTH_A_LOOK = 0.9, 0.5, 0.1
+ENDS_OF_90 = (0.05, 0.95)
+"""The quantiles that bound every interval stated."""
+SCORE_OF_95 = 1.645
+"""The standard normal's 95% point."""
 _WIDEST_INTERVAL = 0.55  # of the stiffness left, up to which it counts as an estimate
 
 
@@ -103,7 +108,7 @@ class Diagnosis:
 def summarise(stiffness: pd.DataFrame) -> pd.DataFrame:
     """The table of `members.csv`, from equally weighted draws."""
     draws = stiffness.to_numpy(float)
-    lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
+    lower, upper = np.quantile(draws, ENDS_OF_90, axis=0)
     return pd.DataFrame(
         {
             "member": stiffness.columns,

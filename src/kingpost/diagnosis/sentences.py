@@ -8,7 +8,10 @@ import pandas as pd
 from kingpost.diagnosis.result import LIKELY, WORTH_A_LOOK, Change, Place
 from kingpost.words import listed, spoken
 
-_MOST_IN_FULL, _MOST_BY_NAME = 4, 20
+# By judgement.
+_MOST_IN_FULL, _MOST_BY_NAME, _MOST_IN_A_PLACE = 4, 20, 16
+_WORTH_NAMING = 0.25  # the probability of the nearest explanation, where no model fits
+_SHARES_WITH_DECIMALS = (0.1, 0.003)  # below each, a percentage gets one more
 # Damage that no sensor could see keeps the probability well above zero in a sound structure.
 _CLEARED_UP_TO = 1 / 3
 
@@ -18,8 +21,8 @@ def who(place: Place) -> str:
     if len(place.members) == 1:
         return f"member {first}" if first[0].isdigit() else first
     if place.parts:
-        return f"{place.where}: {listed(place.members, 'and', 16)}"
-    names = listed(place.members, "or", 16)
+        return f"{place.where}: {listed(place.members, 'and', _MOST_IN_A_PLACE)}"
+    names = listed(place.members, "or", _MOST_IN_A_PLACE)
     if place.where:
         return f"{place.where}: one or more of {names}"
     return f"one of {names}, which these sensors cannot tell apart"
@@ -31,7 +34,7 @@ def how_much(place: Place) -> str:
         return "removed, or carrying no load"
     if place.parts and all(each.is_sized for each in place.parts):
         sizes = [f"{each.left[0]:.2f}" for each in place.parts]
-        return f"stiffness about {listed(sizes, 'and', 16)}"
+        return f"stiffness about {listed(sizes, 'and', _MOST_IN_A_PLACE)}"
     if not place.is_sized:
         return f"the data do not fix the size: anything from {lower:.2f} to {upper:.2f} is left"
     size = f"stiffness {middle:.2f}, from {lower:.2f} to {upper:.2f}"
@@ -105,13 +108,14 @@ def _about(row: pd.Series) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{abs(share):.{2 if abs(share) < 0.003 else 1 if abs(share) < 0.1 else 0}%}"
+    decimals = sum(abs(share) < below for below in _SHARES_WITH_DECIMALS)
+    return f"{abs(share):.{decimals}%}"
 
 
 def no_fit(reasons: Sequence[str], places: Sequence[Place]) -> list[str]:
     sentences = [f"No model fits, so no member can be blamed or cleared: {reasons[0]}."]
     sentences += [f"Also, {reason}." for reason in reasons[1:]]
-    if places and places[0].probability > 0.25:
+    if places and places[0].probability > _WORTH_NAMING:
         sentences.append(
             f"The nearest explanation, which may be wrong, is damage to {who(places[0])}."
         )

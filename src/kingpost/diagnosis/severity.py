@@ -19,7 +19,11 @@ _EDGES = np.array(
     ]
 )
 CELLS = len(_EDGES) - 1
+# By judgement: no survey of the sizes of damage is known to us.
+_EVEN = 0.15  # of mild losses, spread evenly; the rest fall off as the square of what is left
 _STIFFENED = 0.04  # a repair, or a baseline and data that were exchanged
+_WIDEST_SCORE = 4.0  # deviations of a stated prior that the cells cover
+_TRACE = 1e-6  # of width, kept by cells that the limits have closed
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +37,7 @@ class Severity:
 def weakening(severe: float, gone: float) -> Severity:
     """Small losses are the likelier, but these shares are severe, or total."""
     losses = _EDGES.clip(0, GONE)
-    mild = 0.85 * (1 - (1 - losses) ** 3) + 0.15 * losses
+    mild = (1 - _EVEN) * (1 - (1 - losses) ** 3) + _EVEN * losses
     weakened = (1 - severe - gone) * mild + severe * np.log1p(-losses) / np.log1p(-GONE)
     masses = (1 - _STIFFENED) * np.diff(weakened + gone * (_EDGES > GONE))
     masses += _STIFFENED * np.diff((1 + _EDGES.clip(max=0)) ** 2)
@@ -54,8 +58,7 @@ def by_decades(least: float, most: float) -> Severity:
 
 def stated(stiffness: Marginal) -> Severity:
     """A study's own prior on the stiffness left."""
-    scores = np.linspace(4, -4, CELLS + 1)
-    edges = np.clip(1 - stiffness.value(scores), -LARGEST_GAIN, LARGEST_LOSS - 1e-6)
+    scores = np.linspace(_WIDEST_SCORE, -_WIDEST_SCORE, CELLS + 1)
+    edges = np.clip(1 - stiffness.value(scores), -LARGEST_GAIN, LARGEST_LOSS - _TRACE)
     masses = -np.diff(ndtr(scores))
-    # Cells that the limits have closed keep a trace of width.
-    return Severity(edges + np.linspace(0, 1e-6, CELLS + 1), masses / masses.sum())
+    return Severity(edges + np.linspace(0, _TRACE, CELLS + 1), masses / masses.sum())

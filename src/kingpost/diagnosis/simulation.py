@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.histories.structural import load_units, recorded_loads
+from kingpost.diagnosis.histories.structural import HIGHEST_MODE, load_units, recorded_loads
 from kingpost.diagnosis.study import Study
 from kingpost.readers import holds_modes, select
 from kingpost.record import Record
@@ -28,8 +28,6 @@ from kingpost.structure.excitation import random_shaking
 from kingpost.structure.model import find
 from kingpost.units import convert
 from kingpost.words import counted
-
-_HIGHEST_MODE = 0.6  # of the sampling rate: a little past the Nyquist frequency
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def simulated(study: Study, trial: Trial) -> Simulation:
     else:
         forces, step = recorded_loads(record, load_units(study, loads))
         time, run_in = record.frame.index, 0
-    found = modes_below(structure, factors, _HIGHEST_MODE / step)
+    found = modes_below(structure, factors, HIGHEST_MODE / step)
     stated = study.keys.likelihood.integrator if study.keys.likelihood else "exact"
     integrator, orders = trial.integrator or stated, [each.order for each in sensors.values()]
     response = respond(

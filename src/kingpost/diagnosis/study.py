@@ -1,6 +1,6 @@
 """A study: a model, its records, and where the sensors and loads are."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,11 +10,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from kingpost.errors import InputError, nearest
 from kingpost.files import PathLike
+from kingpost.names import bare_name
 from kingpost.read_options import LoadOptions
 from kingpost.record import Caveat, Record
 from kingpost.series.loading import load_record
 from kingpost.settings import RelativePath, Settings, as_list, check, from_file, load, lowered
 from kingpost.structure import Sensor, Structure, read_model
+from kingpost.units import canonical, convertible
 
 Nuisance = Literal[
     "joints", "supports", "damping", "modulus", "stiffness", "mass", "change", "gains"
@@ -148,8 +150,16 @@ class Study:
 
     def read(self, source: Source) -> Record:
         record = load_record(source.file, check(LoadOptions, self.keys.reading, self.file))
-        self.caveats.extend(record.caveats)
+        self.caveats.extend([*record.caveats, *self._differing_units(record)])
         return record
+
+    def _differing_units(self, record: Record) -> Iterator[Caveat]:
+        stated = {bare_name(name): unit for name, unit in record.units.items()}
+        for name, sensor in self.keys.sensors.items():
+            own = stated.get(bare_name(name))
+            if own and sensor.unit and canonical(own) != canonical(sensor.unit):
+                text = f"{record.origin}: '{name}' is in {own}, and in {sensor.unit} by the study."
+                yield Caveat("overruled", f"{text} It is read in {unit_read(sensor, own)}.")
 
     def error(
         self, problem: str, place: str | None = None, remedy: str | None = None
@@ -169,6 +179,13 @@ class Study:
                 remedy = nearest(name, [*structure.members, *filter(None, structure.groups)])
                 raise self.error(f"The model has no member or group '{name}'", place, remedy)
         return list(dict.fromkeys(found))
+
+
+def unit_read(sensor: Sensor, stated: str | None) -> str | None:
+    """The record's unit for a sensor. The study's stands in for none, or for volts or counts."""
+    if sensor.unit and not (stated and convertible(stated, sensor.si_unit)):
+        return sensor.unit
+    return stated
 
 
 def read_study(path: PathLike | None = None, **keywords: Any) -> Study:

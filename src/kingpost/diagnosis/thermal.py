@@ -12,8 +12,17 @@ import numpy as np
 from kingpost.forecasting.kernels import KERNELS
 from kingpost.vibration.pooling import Paired, by_part, precisions
 
+# By judgement, with a simulated year of the truss and the measured mast in view.
 _LENGTH, _KNOT_SPACING, _MOST_KNOTS = 20.0, 3.0, 20  # degrees
-_AMPLITUDES = np.geomspace(1e-4, 0.03, 6)
+_SLACK = 0.01  # of the spacing, so that rounding adds no knot
+_AMPLITUDES = np.geomspace(1e-4, 0.03, 6)  # of the Matérn term, among which the records choose
+_FIRST_AMPLITUDE = _AMPLITUDES[3]
+# In twice the log evidence: the cost of each e-fold past the amplitude expected, and how far behind
+# the best an amplitude is still allowed.
+_COST_OF_EXCESS, _STILL_ALLOWED = 4.0, 3.0
+_REWEIGHTINGS, _AMPLITUDES_CHOSEN_AT = 4, 2
+_LEAST_FREEDOM = 0.02  # of a record, however much of its own fit it decides
+_PASSES_FOR_BULK = 5  # that part the noise's eigenvalues from those past the Marchenko-Pastur edge
 _THERMOMETERS = 3  # combinations of them that are used
 _LEAST_SCATTER = 0.25  # of one record's variance: no number of records removes the method's bias
 _ODD, _WILD = 3.0, 4.0  # standard deviations, past which a value loses weight or is cut back
@@ -54,7 +63,7 @@ class Basis:
         others = np.linalg.eigh(gradients.T @ gradients)[1][:, :0:-1][:, : _THERMOMETERS - 1]
         axes = np.column_stack([np.full(count, 1 / count), others - others.mean(axis=0)])
         main = (temperatures - centre) @ axes[:, 0]
-        knots = min(_MOST_KNOTS, 1 + int(np.ceil(np.ptp(main) / _KNOT_SPACING - 0.01)))
+        knots = min(_MOST_KNOTS, 1 + int(np.ceil(np.ptp(main) / _KNOT_SPACING - _SLACK)))
         return cls(centre, axes, np.linspace(main.min(), main.max(), knots), expected)
 
     def at(self, temperatures: np.ndarray) -> np.ndarray:
@@ -122,7 +131,7 @@ class Dependence:
     @cached_property
     def scatter(self) -> np.ndarray:
         """The covariance of what temperature and the records' own errors leave unexplained."""
-        bound = _WILD * np.sqrt(self.variances * (1 - self.leverages).clip(0.02))
+        bound = _WILD * np.sqrt(self.variances * (1 - self.leverages).clip(_LEAST_FREEDOM))
         limited = np.nan_to_num(self.residuals).clip(-bound, bound)
         freedom = np.sum((self.weights > 0) - self.leverages, axis=0).clip(0).ravel()
         limited, scatter = limited.reshape(len(limited), -1), np.zeros_like(self.noise)
@@ -184,7 +193,7 @@ def _excess(residuals: np.ndarray, freedom: np.ndarray, noise: np.ndarray) -> np
     # One imagined record, of twice the noise, speaks where the real ones are too few.
     levels, axes = np.linalg.eigh(white.T @ white + 2 * np.eye(kept.sum()) / (count + 1))
     edge, bulk = (1 + np.sqrt(kept.sum() / (count + 1))) ** 2, levels.mean()
-    for _ in range(5):
+    for _ in range(_PASSES_FOR_BULK):
         bulk = max(1, levels[levels <= edge * bulk].mean())
     excess = np.where(levels > edge * bulk, levels, bulk) - 1
     return root @ (axes * excess.clip(_LEAST_SCATTER)) @ axes.T @ root.T
@@ -203,17 +212,17 @@ def learn(laid: Paired, temperatures: np.ndarray, expected: Sensitivity = ANY) -
     variances, weights, amplitudes = (
         noise,
         own,
-        np.full(values.shape[1:], min(_AMPLITUDES[3], expected.amplitude)),
+        np.full(values.shape[1:], min(_FIRST_AMPLITUDE, expected.amplitude)),
     )
-    for turn in range(4):
+    for turn in range(_REWEIGHTINGS):
         grams = np.tensordot(weights, products, (0, 0)).reshape(*amplitudes.shape, size, size)
         moments = np.tensordot(weights * values, columns, (0, 0))
-        if turn == 2:
+        if turn == _AMPLITUDES_CHOSEN_AT:
             amplitudes = _amplitudes(basis, grams, moments)
         uncertainty = np.linalg.inv(grams + np.eye(size) / basis.priors(amplitudes)[..., None])
         solution = _times(uncertainty, moments), uncertainty
         fit = Dependence(laid, basis, columns, variances, weights, amplitudes, *solution)
-        squares = fit.residuals**2 / (1 - fit.leverages).clip(0.02)
+        squares = fit.residuals**2 / (1 - fit.leverages).clip(_LEAST_FREEDOM)
         # Medians, so that a few odd records are not taken for scatter.
         excess = np.ma.masked_invalid(squares / _MEDIAN_SQUARE - noise)
         variances = noise + by_part(np.ma.median(excess, axis=0).filled(0)).clip(0)
@@ -232,6 +241,8 @@ def _amplitudes(basis: Basis, grams: np.ndarray, moments: np.ndarray) -> np.ndar
         by_part(np.array(evidence) - evidence[0])
         * np.r_[1, np.full(moments.shape[1] - 1, moments.shape[1] - 1)]
     )
-    totals -= 4 * np.log(_AMPLITUDES / basis.expected.amplitude).clip(0)[:, None, None]
-    allowed = totals > totals.max(axis=0) - 3
+    totals -= (
+        _COST_OF_EXCESS * np.log(_AMPLITUDES / basis.expected.amplitude).clip(0)[:, None, None]
+    )
+    allowed = totals > totals.max(axis=0) - _STILL_ALLOWED
     return np.max(allowed * _AMPLITUDES[:, None, None], axis=0)

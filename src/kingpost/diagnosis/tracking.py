@@ -17,7 +17,10 @@ from kingpost.diagnosis.thermal import (
 from kingpost.vibration import IdentifiedModes
 from kingpost.vibration.pooling import Paired, paired, precisions
 
+# By judgement, with a simulated year of the truss in view.
 FEWEST_SOUND, FEWEST_CHANGED = 20, 3  # records
+_RECENT = 20  # records whose spacing says how many tests a year brings
+_RECORDS_PER_FREEDOM = 4  # neighbouring records are alike, so they count for less than their number
 _MOST_CHANGED = 48
 _REACH = 1.5  # degrees beyond those learned, within which a record can be judged
 _COMMON = 0.015  # the change common to all frequencies that is allowed without a thermometer
@@ -107,7 +110,7 @@ def track(
     onsets = {_likeliest_step(sound), *(len(rows) - FEWEST_CHANGED * 3**k for k in range(3))}
     tried = {at: _contrast(laid, temperatures, at) for at in sorted(onsets) if at >= FEWEST_SOUND}
     best = min(filter(None, tried.values()), key=lambda each: each.chance, default=None)
-    allowed = false_alarms * np.median(np.diff(times[-20:])) / _YEAR / len(onsets)
+    allowed = false_alarms * np.median(np.diff(times[-_RECENT:])) / _YEAR / len(onsets)
     change = best if best and best.chance < allowed else None
     if change:
         change = _contrast(laid, temperatures, _dated(change, laid, temperatures)) or change
@@ -184,7 +187,7 @@ def _contrast(laid: Paired, temperatures: np.ndarray, onset: int) -> _Contrast |
     gap, direction, chances = (after[0] - before[0]).ravel(), np.zeros(known.size), [1.0]
     for part in (part[known.ravel()[part]] for part in sound.parts):
         if len(part):
-            chance, direction[part] = _surprise(gap[part], total[np.ix_(part, part)], onset)
+            chance, direction[part] = _chance_of_gap(gap[part], total[np.ix_(part, part)], onset)
             chances.append(2 * chance)
     # What is allowed for the weather was not learned from few records, so it has no heavy tail.
     if len(shifts := (after[0] - before[0])[known[:, 0], 0]):
@@ -192,13 +195,14 @@ def _contrast(laid: Paired, temperatures: np.ndarray, onset: int) -> _Contrast |
     return _Contrast(onset, sound, before, after, min(chances), direction)
 
 
-def _surprise(gap: np.ndarray, covariance: np.ndarray, records: int) -> tuple[float, np.ndarray]:
+def _chance_of_gap(
+    gap: np.ndarray, covariance: np.ndarray, records: int
+) -> tuple[float, np.ndarray]:
     """The chance of so large a gap, given a covariance learned from records, and its direction."""
     levels, axes = np.linalg.eigh(covariance)
     kept = levels > 1e-9 * levels[-1]
     scores = gap @ axes[:, kept] / np.sqrt(levels[kept])
-    # Neighbouring records are alike, so they count for less than their number.
-    normal = ndtri(stdtr(records / 4, -abs(scores)).clip(1e-300))
+    normal = ndtri(stdtr(records / _RECORDS_PER_FREEDOM, -abs(scores)).clip(1e-300))
     # One direction far out would be diluted among the rest, so it is also tried alone.
     chance = 2 * min(chdtrc(kept.sum(), normal @ normal), kept.sum() * chdtrc(1, max(normal**2)))
     return float(min(chance, 1)), axes[:, kept] @ (scores / np.sqrt(levels[kept]))

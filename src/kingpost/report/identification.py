@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kingpost.diagnosis.histories.conclusion import Details, Fitted
+from kingpost.diagnosis.histories.conclusion import Fitted, HistoryDetails
 from kingpost.diagnosis.result import Diagnosis
 from kingpost.diagnosis.study import Study
 from kingpost.inference import read_marginal
@@ -24,14 +24,16 @@ _NO_FIT = (
 
 
 def sections(study: Study, diagnosis: Diagnosis) -> list[Section]:
-    details: Details = diagnosis.details
+    details: HistoryDetails = diagnosis.details
     leader, suspects = details.fits[0], list(diagnosis.stiffness.columns)
     draws = pd.concat([diagnosis.stiffness, diagnosis.parameters], axis=1)
     draws = {name: draws.get(name, leader.draws[name]) for name in leader.priors}
     shown = list(draws)[:MOST_CHARTS]
     found = [
         Section("Suspects" if suspects else "Parameters", _findings(study, diagnosis)),
-        Section("Model classes", [classes_table(diagnosis.classes)] * (len(details.fits) > 1)),
+        Section(
+            "Model classes", [classes_table(diagnosis.classes)] if len(details.fits) > 1 else []
+        ),
         Section(
             "Posterior and prior", [_density(leader, n, draws[n], n in suspects) for n in shown]
         ),
@@ -136,7 +138,7 @@ def _evolution(fit: Fitted, names: list[str], suspects: list[str]) -> list[str |
     return figures
 
 
-def _responses(details: Details) -> list[str | Table | Figure]:
+def _responses(details: HistoryDetails) -> list[str | Table | Figure]:
     readings, residuals = details.readings, details.residuals
     measured, names = readings.values, list(readings.units)
     signal = np.sqrt(np.nanmean(measured**2, axis=1))

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from kingpost.diagnosis.prognosis import gravest_first, stress_sentence
+from kingpost.diagnosis.prognosis import gravest_first
 from kingpost.report.page import Table
 from kingpost.words import spoken
 
@@ -16,7 +16,3 @@ def stress_table(stresses: pd.DataFrame) -> Table:
     names = ["Member", "Load case", "Stress (MPa)", "From", "To", "Limit (MPa)", "Probability"]
     caption = "Lost stiffness is taken as lost section. The 90% intervals cover the damage alone."
     return Table(shown.set_axis(names, axis=1), caption, 10)
-
-
-def stress_summary(stresses: pd.DataFrame) -> tuple[str, Table]:
-    return stress_sentence(stresses), stress_table(stresses)

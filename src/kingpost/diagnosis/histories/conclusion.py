@@ -9,13 +9,16 @@ import pandas as pd
 
 from kingpost.diagnosis.answer import Evidence, answer
 from kingpost.diagnosis.histories.readings import Readings
-from kingpost.diagnosis.result import SMALLEST_LOSS, Diagnosis, summarise
+from kingpost.diagnosis.result import ENDS_OF_90, SCORE_OF_95, SMALLEST_LOSS, Diagnosis, summarise
 from kingpost.diagnosis.study import Study
 from kingpost.inference import Posterior, average, ranked, read_marginal, weigh_classes
 from kingpost.words import listed
 
 UNSEEN = 0.8
 """A posterior interval above this share of the prior's shows that the data say next to nothing."""
+_PRIORS_BOUNDS = [-8, 8]  # standard scores at which a bounded prior is at its bounds
+# Deviations from a bound to the interval's end. A half normal has 0.10, so the peak lies outside.
+_PRESSED = 0.07
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Fitted:
 
 
 @dataclass(frozen=True)
-class Details:
+class HistoryDetails:
     """The classes, best first, and the residuals averaged over them."""
 
     fits: Sequence[Fitted]
@@ -90,7 +93,9 @@ def conclude(
         examined="the suspects",
         opening="" if suspects else _estimates(leader),
         notes=[*_cautions(leader), *notes],
-        details=Details([by_name[name] for name in classes["class"]], readings, residuals, notes),
+        details=HistoryDetails(
+            [by_name[name] for name in classes["class"]], readings, residuals, notes
+        ),
         tables={"parameters.csv": pd.concat(map(_parameters, fits), ignore_index=True)},
     )
     return answer(study, evidence)
@@ -103,8 +108,8 @@ def _parameters(fit: Fitted) -> pd.DataFrame:
 
 
 def _unseen(fit: Fitted, name: str) -> bool:
-    posterior = np.ptp(np.quantile(fit.posterior.samples[name], [0.05, 0.95]))
-    return bool(posterior > UNSEEN * np.ptp(fit.prior_values(name, [-1.645, 1.645])))
+    posterior = np.ptp(np.quantile(fit.posterior.samples[name], ENDS_OF_90))
+    return bool(posterior > UNSEEN * np.ptp(fit.prior_values(name, [-SCORE_OF_95, SCORE_OF_95])))
 
 
 def _estimates(fit: Fitted) -> str:
@@ -119,8 +124,9 @@ def _cautions(fit: Fitted) -> list[str]:
         cautions.append(f"The record says little of {listed(unseen, 'and')}; that is the prior.")
     pressed = []
     for name, draws in samples.items():
-        room = np.abs(np.quantile(draws, [0.05, 0.95]) - fit.prior_values(name, [-8, 8]))
-        pressed += [name] * bool(room.min() < 0.07 * draws.std() and name not in unseen)
+        room = np.abs(np.quantile(draws, ENDS_OF_90) - fit.prior_values(name, _PRIORS_BOUNDS))
+        if room.min() < _PRESSED * draws.std() and name not in unseen:
+            pressed.append(name)
     if pressed:
         cautions.append(
             f"The data push {listed(pressed, 'and')} against a bound of the prior; widen it."

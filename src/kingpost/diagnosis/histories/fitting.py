@@ -21,10 +21,13 @@ from kingpost.inference.costly import TOLERATED_FAILURES
 from kingpost.parallel import Map
 from kingpost.progress import counter
 
-PREDICTIONS = 8
-LATE_RUNS = 300
+# By judgement.
+PREDICTIONS = 8  # draws whose responses are kept, for the test of fit and the report
+LATE_RUNS = 300  # the last of a class's runs, which were drawn from its posterior
 MOST_CRASHES = 100
 MOST_CLASSES_AT_ONCE = 8
+_NEARLY_ALL, _FAILURES_TO_JUDGE = 0.9, 500  # failed runs that end a fit: their share, and count
+_EDGE_OF_POSTERIOR = 0.002  # the share of draws with a lower density than its edge has
 Doubt = Callable[[np.ndarray, np.ndarray, Map], str | None]
 """From the best values and their residuals, a reason not to believe them."""
 
@@ -71,7 +74,7 @@ class _Caller:
         for row in np.flatnonzero(np.isnan(found.reshape(len(values), -1)[:, 0])):
             self.failures[self.calls + int(row)] = values[row]
         self.calls += len(values)
-        if len(self.failures) > max(0.9 * self.calls, 500):
+        if len(self.failures) > max(_NEARLY_ALL * self.calls, _FAILURES_TO_JUDGE):
             raise self.refusal("fails at nearly all values", next(iter(self.failures.values())))
         grouped = found.reshape(len(values), len(self.readings.noise.counts), -1)
         return grouped.sum(axis=2) if summed else grouped
@@ -158,7 +161,9 @@ def _failure_notes(caller: _Caller, draws: np.ndarray) -> list[str]:
     if late:
         scale = draws.std(axis=0)
         density = mixture.fit(draws / scale).log_density
-        amid = density(np.array(late) / scale) > np.quantile(density(draws / scale), 0.002)
+        amid = density(np.array(late) / scale) > np.quantile(
+            density(draws / scale), _EDGE_OF_POSTERIOR
+        )
         if amid.sum() > TOLERATED_FAILURES * LATE_RUNS:
             raise caller.refusal("fails at values that the data favour", late[amid.argmax()])
     first = spell(list(caller.candidate.priors), next(iter(caller.failures.values())))

@@ -16,6 +16,12 @@ QUIETEST = 1e-8
 """The least noise variance, as a share of the signal's. Below it one would be fitting rounding."""
 CHANCE = 1e-6
 """How rarely noise alone may fail a test of fit."""
+# By judgement: how large a departure must be to mislead, as a ratio to what noise would give.
+_TOO_NOISY, _WORSE_THAN_REST, _FOLLOWS_RESPONSE = 1.5, 1.2, 1.5
+_LAGS, _PATTERN = 20, 0.5  # the autocorrelations tested, and their summed squares in a pattern
+_LAGS_PER_SHAPE = 8  # 2 if they were independent; more makes the test less ready to fail
+_LOUDEST = 100  # the most noise variance, as a share of the signal's
+_LEAST_RANGE = 10  # the ratio of a stated variance's bounds that raising the lower one leaves
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,9 @@ def readings_of(
     if stated is None:
         # From the data's scale alone, so that every class has the same prior.
         fixed = np.array([known.get(name, np.nan) for name in units]) ** 2
-        low, high = (np.where(np.isnan(fixed), share * power, fixed) for share in (QUIETEST, 100))
+        low, high = (
+            np.where(np.isnan(fixed), share * power, fixed) for share in (QUIETEST, _LOUDEST)
+        )
         noise = Noise(counts, low, high)
     elif known or len(set(units.values()) - {""}) > 1:
         problem = "One variance cannot serve sensors of different units, or with their own 'noise'"
@@ -76,7 +84,9 @@ def _shared_noise(study: Study, stated: dict | float, counts: np.ndarray, floor:
             "Give a number above zero, or a uniform or loguniform prior that starts at or above it"
         )
         raise study.error(f"The variance cannot be {stated}", "likelihood.variance", remedy)
-    return Noise(counts, np.maximum(low, np.minimum(floor, high / 10)), high, family == "uniform")
+    return Noise(
+        counts, np.maximum(low, np.minimum(floor, high / _LEAST_RANGE)), high, family == "uniform"
+    )
 
 
 def misfit(readings: Readings, residuals: np.ndarray) -> str | None:
@@ -90,11 +100,11 @@ def misfit(readings: Readings, residuals: np.ndarray) -> str | None:
     if (sums < QUIETEST * power).all():
         return None  # Noise-free data, whose residuals are rounding.
     pooled = sums.reshape(len(noise.counts), -1).sum(axis=1) / noise.counts / noise.high
-    if _beyond(pooled, noise.counts / 2, 1.5).any():
+    if _beyond(pooled, noise.counts / 2, _TOO_NOISY).any():
         return f"the residuals' variance is {pooled.max():.3g} times the largest that was allowed"
     counts = np.isfinite(readings.values).sum(axis=1)
     for name, share, count in zip(readings.units, sums / power, counts, strict=True):
-        if _beyond(share, count / 2, 1.2):
+        if _beyond(share, count / 2, _WORSE_THAN_REST):
             return f"at '{name}' the model does worse than no motion at all"
     lengths = np.sqrt(sums)[:, None] + 1e-300
     errors, signal = np.fft.rfft(np.array([residuals, measured - residuals]) / lengths)
@@ -102,13 +112,12 @@ def misfit(readings: Readings, residuals: np.ndarray) -> str | None:
     strength = (np.abs(signal) ** 2).sum(axis=0) + 1e-150
     weights = strength / (strength + 3 * len(signal))
     aligned = weights @ (np.abs(np.vecdot(signal.T, errors.T)) ** 2 / strength) / weights.sum()
-    if _beyond(aligned, weights.sum() ** 2 / (weights @ weights), 1.5):
+    if _beyond(aligned, weights.sum() ** 2 / (weights @ weights), _FOLLOWS_RESPONSE):
         return f"the residuals follow the response, with {aligned:.1f} times the power of noise"
-    lags = np.fft.irfft(np.abs(errors) ** 2, residuals.shape[1])[
-        :, 1 : min(21, counts.min() // 4 + 1)
-    ]
+    autocorrelations = np.fft.irfft(np.abs(errors) ** 2, residuals.shape[1])
+    lags = autocorrelations[:, 1 : 1 + min(_LAGS, counts.min() // 4)]
     for name, row, count in zip(readings.units, lags, counts, strict=True):
-        if row @ row > 0.5 and _beyond(count * np.mean(row**2), len(row) / 8, 1):
+        if row @ row > _PATTERN and _beyond(count * np.mean(row**2), len(row) / _LAGS_PER_SHAPE, 1):
             return f"the residuals at '{name}' follow a pattern in time"
     return None
 

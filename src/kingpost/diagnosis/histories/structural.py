@@ -35,7 +35,12 @@ from kingpost.words import listed
 
 MOST_SUSPECTS = 30
 MOST_RIVALS = 300
-_NUDGE = 1e-4
+HIGHEST_MODE = 0.6
+"""Of the sampling rate: modes are followed in time to a little past the Nyquist frequency."""
+# By judgement.
+_NUDGE = 1e-4  # of stiffness, for a finite difference
+_USUAL_PRIOR = {"uniform": [0.3, 1.1]}  # of the stiffness left
+_RUNS_AT_ONCE = 4  # that are worth a trip to a worker
 _SEARCH = "Remove the [likelihood] table, and the study searches by the modes instead"
 
 
@@ -55,7 +60,7 @@ class Response:
         factors = Factors.ones(self.structure)
         for members, value in zip(self.suspects, values, strict=True):
             factors.members[members] *= value
-        reach = 0.6 / min(step for _, step in self.inputs)  # A little past the Nyquist frequency.
+        reach = HIGHEST_MODE / min(step for _, step in self.inputs)
         model = self.structure, modes_below(self.structure, factors, reach), self.rows, self.loads
         parts = [
             respond(*model, *each, orders=self.orders, integrator=self.integrator, factors=factors)
@@ -108,7 +113,7 @@ def identify_histories(
     keys, suspects = study.keys, suspects_of(study)
     _refuse_other_routes(study)
     assert keys.likelihood
-    stated = keys.damage.stiffness or {"uniform": [0.3, 1.1]}
+    stated = keys.damage.stiffness or _USUAL_PRIOR
     if read_marginal(stated, "damage.stiffness", study.file).value(np.array(-3.0)) < 0:
         problem, remedy = "This prior allows a negative stiffness", "Keep it above zero"
         raise study.error(problem, "damage.stiffness", remedy)
@@ -136,7 +141,9 @@ def identify_histories(
         notes = [f"Class {each.name} has a mechanism: {name}." for name in mechanisms[:1]]
         priors = dict.fromkeys(suspects, stated)
         doubt = partial(_outside_suspects, response, readings.values)
-        candidates.append(Candidate(each.name, each.prior, priors, response, notes, 4, doubt))
+        candidates.append(
+            Candidate(each.name, each.prior, priors, response, notes, _RUNS_AT_ONCE, doubt)
+        )
     return fit_classes(study, candidates, readings, list(suspects), seed, run, checkpoint)
 
 
@@ -156,10 +163,12 @@ def suspects_of(study: Study) -> dict[str, list[int]]:
 
 def _refuse_other_routes(study: Study) -> None:
     keys = study.keys
-    for key, given in (("sensors", keys.sensors), ("loads", keys.loads)):
-        if not given:
-            remedy = f"Add a table [{key}]" + f". Or: {_SEARCH}" * (key == "loads")
-            raise study.error(f"Time histories cannot be compared without {key}", key, remedy)
+    if not keys.sensors:
+        problem = "Time histories cannot be compared without sensors"
+        raise study.error(problem, "sensors", "Add a table [sensors]")
+    if not keys.loads:
+        problem = "Time histories cannot be compared without loads"
+        raise study.error(problem, "loads", f"Add a table [loads]. Or: {_SEARCH}")
     unused = {
         "baseline": keys.baseline,
         "calibrate": keys.calibrate,
@@ -167,8 +176,8 @@ def _refuse_other_routes(study: Study) -> None:
         "damage.joints": keys.damage.joints,
         "damage.supports": keys.damage.supports,
     }
-    for key in filter(unused.get, unused):
-        raise study.error("This key does not apply to time histories", key, _SEARCH)
+    if given := [key for key, value in unused.items() if value]:
+        raise study.error("This key does not apply to time histories", given[0], _SEARCH)
 
 
 def load_units(study: Study, loads: Loads) -> dict[str, str]:
@@ -186,7 +195,8 @@ def recorded_loads(record: Record, units: Mapping[str, str]) -> tuple[np.ndarray
     if not (np.abs(np.diff(seconds) - step) < 0.5 * step).all() or not step > 0:
         problem = "The loads are not two or more evenly spaced rows"
         raise InputError(problem, file=record.origin, remedy=remedy)
-    for name in frame.columns[frame.isna().any()]:
+    if len(gapped := frame.columns[frame.isna().any()]):
+        name = gapped[0]
         place = f"time {frame.index[frame[name].isna().argmax()]}"
         raise InputError(f"'{name}' is missing", file=record.origin, place=place, remedy=remedy)
     loads = [convert(frame[name].to_numpy(), record.units.get(name), units[name]) for name in frame]

@@ -12,6 +12,8 @@ from kingpost.diagnosis.modal.weighting import learned_spreads
 from kingpost.structure.reanalysis import Reanalysis
 
 _LARGEST_RETUNING = 0.1  # of a frequency: a partner further off may well be another mode
+# Two measured modes that were turned nearly alike must not be taken for their whole plane.
+_LEAST_INDEPENDENCE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +80,7 @@ class Baseline:
 
     @cached_property
     def _unmixing(self) -> np.ndarray:
-        # Two measured modes that were turned nearly alike must not be taken for their whole plane.
-        return np.linalg.pinv(self.mixing, rtol=0.3)
+        return np.linalg.pinv(self.mixing, rtol=_LEAST_INDEPENDENCE)
 
     def shares(self, motions: np.ndarray) -> np.ndarray:
         """[motion, baseline's mode, 1 + sensor]: how much of each correction a motion takes."""

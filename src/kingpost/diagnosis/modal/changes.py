@@ -37,7 +37,8 @@ _SMALLEST_OF_ASSUMED = 0.01
 # The share of a predicted change that is in doubt, for each unit of what the calibration found.
 # Set with the measured mast and beam in view, and with the simulated trusses.
 _PER_SHAPE_ERROR, _PER_SCATTER, _PER_FREQUENCY_ERROR = 7.0, 0.3, 10.0
-_CHANGE_ERROR_FLOORS = 0.01, 0.25
+_CHANGE_ERROR_FLOORS = 0.01, 0.25  # the least and the most that this floor can be
+_DOUBT_OF_ONE_NUMBER, _TYPICAL_OVER_FLOOR, _MOST_DOUBT = 3, 2, 0.5
 _ASSUMED = Spread("noise of frequencies", 0.6, freedom=8), Spread("noise of shapes", 0.6, freedom=8)
 
 
@@ -66,11 +67,11 @@ class ChangeComparison(Comparison):
         # The fewer numbers of the baseline a model has had to match, and the worse it did, the less
         # it is trusted with a change.
         doubts = (
-            3 / len(self.baseline.fixed) ** 2,
+            _DOUBT_OF_ONE_NUMBER / len(self.baseline.fixed) ** 2,
             _PER_FREQUENCY_ERROR * found[FREQUENCY_ERROR.name],
-            2 * self.least_change_error,
+            _TYPICAL_OVER_FLOOR * self.least_change_error,
         )
-        typical = min(max(doubts), 0.5)
+        typical = min(max(doubts), _MOST_DOUBT)
         errors += [
             EXTRA_NOISE,
             BLEND,

@@ -242,7 +242,7 @@ class Comparison:
     def _turns(self, match: Match) -> np.ndarray:
         logs, shapes = self.expected(match.predicted)
         gaps = np.abs(logs[match.partners, None] - logs)
-        angles = (gaps > REPEATED) / gaps.clip(REPEATED) / (1 + (gaps / CLOSE) ** 4)
+        angles = (gaps > REPEATED) / gaps.clip(REPEATED) * _nearness(gaps, CLOSE)
         return self._by_mode(list(match.maps[:, :, 1:] @ shapes.T * angles[:, None]))
 
     def _blends(self, match: Match) -> np.ndarray:
@@ -252,10 +252,15 @@ class Comparison:
         widths = np.fmax(self.observed.modes.damping, _USUAL_DAMPING)
         for mode, partner in enumerate(match.partners):
             gaps = predicted.log_frequencies[hidden] - predicted.log_frequencies[partner]
-            nearness = 1 / (1 + (gaps / widths[mode]) ** 4)
+            nearness = _nearness(gaps, widths[mode])
             shapes = match.maps[mode, :, 1:] @ predicted.shapes[hidden].T * nearness
             shaped = self.observed.used[mode, 1:].any()
             strength = np.sum(shapes**2, axis=0).clip(max=1) if shaped else nearness
             shift = np.eye(len(shapes), 1) * np.sqrt(strength @ gaps**2)
             vectors.append(np.hstack([shift, shapes]))
         return self._by_mode(vectors)
+
+
+def _nearness(gaps: np.ndarray, width: float) -> np.ndarray:
+    """One well within the width, falling quickly to zero beyond it."""
+    return 1 / (1 + (gaps / width) ** 4)

@@ -25,9 +25,13 @@ _HOPELESS, _FOR_EACH_FEWER = 12.0, 15.0
 # The first neighbours of each kind are tried from far behind: a linearised model, or a misfit that
 # was taken for noise, underrates them.
 _FIRST_ADDITIONS, _FIRST_EXCHANGES = (8.0, 5.0), (200.0, 40.0, 20.0, 12.0)
-_FEWEST_FITS, _MOST_FITS, _PATIENCE = 24, 100, 24
+_FEWEST_FITS, _MOST_FITS = 24, 100
+# Fits in vain that end a walk: always, for each scenario of the best set, and more if thorough.
+_LEAST_PATIENCE, _PATIENCE_EACH, _PATIENCE = 2, 3, 24
 _BRIEF_STARTS = 3
 _WORK = 4e10  # multiplications that the fits of one class may take, by `_budget`'s count
+_FIXED_ROWS = 300  # the rest of a fit costs about as much as so many more rows
+_RIVALS_EXPLORED, _RIVALS_WEIGHED = 4, 12  # the best fits whose neighbours are refitted, and scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +115,8 @@ def explore(sound: Local, starts: list[Start], loose: np.ndarray, thorough: bool
         in_vain = sum(
             not thorough or each.score < ranked[0].score - _FAINT_ADDITION for each in since_best
         )
-        if in_vain > _PATIENCE * thorough + 3 * len(ranked[0].chosen) + 2:
+        patience = _PATIENCE if thorough else 0
+        if in_vain > patience + _PATIENCE_EACH * len(ranked[0].chosen) + _LEAST_PATIENCE:
             return
         wanted = (each for each in _promising(ranked) if each.chosen not in fits)
         if (step := next(wanted, None)) is None:
@@ -122,7 +127,7 @@ def explore(sound: Local, starts: list[Start], loose: np.ndarray, thorough: bool
 def _budget(comparison: Comparison) -> int:
     """Counted in operations, not seconds, so that the answer does not depend on the machine."""
     rows, settings = len(comparison.observed.noise), comparison.model.size
-    return int(np.clip(_WORK / (rows * (rows + 300) * settings), _FEWEST_FITS, _MOST_FITS))
+    return int(np.clip(_WORK / (rows * (rows + _FIXED_ROWS) * settings), _FEWEST_FITS, _MOST_FITS))
 
 
 def _concluded(local: Local, hopeless: float) -> Fit:
@@ -167,7 +172,7 @@ def _promising(ranked: list[Fit]) -> Iterator[Weighed]:
             if not rank and rest.score > best.score - margin:
                 yield Weighed(rest.score, best, rest)
             yield from _additions(best, rest, best.score - margin, rank + 1)[rank:]
-    rivals = [each for each in ranked[:4] if each.score > best.score - _RIVAL]
+    rivals = [each for each in ranked[:_RIVALS_EXPLORED] if each.score > best.score - _RIVAL]
     near = [each for rival in rivals for each in _neighbours(rival, best.score - _WORTH_A_FIT)]
     for each in sorted(near, key=lambda each: -each.score):
         if each.score > best.score - _FAINT_ADDITION or not set(best.chosen) < set(each.chosen):
@@ -191,7 +196,9 @@ def weighed_sets(fits: list[Fit]) -> list[Weighed]:
     least = ranked[0].score - _NEGLIGIBLE
     weighed = {each.chosen: Weighed(each.score, each, each.base) for each in fits if each.base}
     tried = {each.chosen for each in fits}
-    for parent in (each for each in ranked[:12] if each.score > ranked[0].score - _RIVAL):
+    for parent in (
+        each for each in ranked[:_RIVALS_WEIGHED] if each.score > ranked[0].score - _RIVAL
+    ):
         for each in _additions(parent, parent.bases[0], least):
             if each.chosen not in tried:
                 # A linearised model cannot be trusted to beat the exact fit that it came from.

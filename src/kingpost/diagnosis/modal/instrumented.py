@@ -28,6 +28,7 @@ REPEATED = 0.004
 """Modes within this share of one frequency fix only the plane of their shapes."""
 # Damage and stiff drawings bring down modes from above the measured band.
 _BAND_MARGIN = 1.6
+_LARGEST_LOG = 20.0  # of a factor, so that a wild trial step cannot overflow
 _FIRST_COUNT, _MOST_MODES = 30, 240
 _PRECISION = 1e-4  # of the slopes of shapes, which only steer the fit
 # Low-rank updates keep the modes up to this multiple of the band, and take the rest as static.
@@ -100,7 +101,10 @@ class Instrumented:
         return PredictedModes(factors, modes, basis, numbers, log_frequencies, shapes, gains, rows)
 
     def _factors(self, settings: np.ndarray) -> Factors:
-        count, values = len(self.structure.members), np.exp(settings.clip(-20, 20))
+        count, values = (
+            len(self.structure.members),
+            np.exp(settings.clip(-_LARGEST_LOG, _LARGEST_LOG)),
+        )
         members, joints, masses, cracks = (
             values[self.places[name]] for name in ("members", "joints", "masses", "cracks")
         )

@@ -1,14 +1,12 @@
 """What drawings get wrong, and what changes between two records without being damage."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from kingpost.diagnosis.modal.instrumented import Instrumented
-
-_LIKE_NOISE = 0.12
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,24 @@ class Nuisance:
     action: sparse.csc_array
 
 
+# Deviations of the logarithms of factors, or of tilts in radians. How far a structure as built is
+# from its drawings:
+_MODULUS = Spread("modulus", 0.15, learned=False)
+_SUPPORTS = Spread("support stiffness", 1.5, learned=False)
+_EACH_MEMBER = Spread("scatter of stiffness", 0.03)
+_EACH_JOINT = Spread("scatter of joints", 0.2, freedom=4)
+_EACH_SUPPORT = Spread("scatter of supports", 0.7, learned=False)
+_EACH_MASS = Spread("scatter of mass", 0.03, freedom=4)
+_GAINS, _TILTS = Spread("sensor gains", 0.01), Spread("sensor tilts", 0.01)
+# How far a sound structure and its sensors move between two records:
+_UNEVEN_CHANGE = Spread("uneven change", 0.0005)
+_CHANGE_OF_JOINTS = Spread("change of all joints", 0.001)
+_CHANGE_OF_SUPPORTS = Spread("change of supports", 0.005)
+_CHANGE_OF_GAINS = Spread("change of gains", 0.0003)
+_CHANGE_OF_TILTS = Spread("change of tilts", 0.0002)
+_LIKE_NOISE = 0.12  # of a shape's error, which looks like a change of these kinds
+
+
 def of_drawings(
     model: Instrumented, calibrate: Collection[str], joint_spread: float
 ) -> tuple[Nuisance, ...]:
@@ -39,15 +55,15 @@ def of_drawings(
     members, supports, ends = _settings(model)
     masses, gains, tilts = (model.places[name] for name in ("masses", "gains", "tilts"))
     table = [
-        ("modulus", Spread("modulus", 0.15, False), members[None]),
-        ("joints", Spread("joint stiffness", joint_spread, False), ends.reshape(1, -1)),
-        ("supports", Spread("support stiffness", 1.5, False), supports[None]),
-        ("stiffness", Spread("scatter of stiffness", 0.03), members[:, None]),
-        ("stiffness", Spread("scatter of joints", 0.2, freedom=4), ends),
-        ("supports", Spread("scatter of supports", 0.7, False), supports[:, None]),
-        ("mass", Spread("scatter of mass", 0.03, freedom=4), masses[:, None]),
-        ("gains", Spread("sensor gains", 0.01), gains[:, None]),
-        ("gains", Spread("sensor tilts", 0.01), tilts[:, None]),
+        ("modulus", _MODULUS, members[None]),
+        ("joints", Spread("joint stiffness", joint_spread, learned=False), ends.reshape(1, -1)),
+        ("supports", _SUPPORTS, supports[None]),
+        ("stiffness", _EACH_MEMBER, members[:, None]),
+        ("stiffness", _EACH_JOINT, ends),
+        ("supports", _EACH_SUPPORT, supports[:, None]),
+        ("mass", _EACH_MASS, masses[:, None]),
+        ("gains", _GAINS, gains[:, None]),
+        ("gains", _TILTS, tilts[:, None]),
     ]
     return _chosen(model, calibrate, table)
 
@@ -60,20 +76,19 @@ def of_change(
     Some of any record's error looks like these, so none is expected to be far below `shape_noise`,
     the error of a unit shape.
     """
-    least = _LIKE_NOISE * shape_noise
+
+    def above_noise(spread: Spread) -> Spread:
+        return replace(spread, typical=max(spread.typical, _LIKE_NOISE * shape_noise))
+
     members, supports, ends = _settings(model)
     overall, gains, tilts = (model.places[name] for name in ("overall", "gains", "tilts"))
     table = [
         ("change", common, overall[None]),
-        (
-            "change",
-            Spread("uneven change", max(0.0005, least)),
-            members[:, None],
-        ),
-        ("change", Spread("change of all joints", 0.001), ends.reshape(1, -1)),
-        ("change", Spread("change of supports", 0.005), supports[:, None]),
-        ("gains", Spread("change of gains", max(0.0003, least)), gains[:, None]),
-        ("gains", Spread("change of tilts", max(0.0002, least)), tilts[:, None]),
+        ("change", above_noise(_UNEVEN_CHANGE), members[:, None]),
+        ("change", _CHANGE_OF_JOINTS, ends.reshape(1, -1)),
+        ("change", _CHANGE_OF_SUPPORTS, supports[:, None]),
+        ("gains", above_noise(_CHANGE_OF_GAINS), gains[:, None]),
+        ("gains", above_noise(_CHANGE_OF_TILTS), tilts[:, None]),
     ]
     return _chosen(model, calibrate, table)
 

@@ -7,11 +7,20 @@ from kingpost.vibration import IdentifiedModes
 from kingpost.vibration.pooling import CLOSE
 
 UNPAIRED = -1
-_FREQUENCY_SCALES = (0.02, 0.06, 0.18)
-_PASSING_OVER = 0.3
+# A gap in log frequency is Student's t, at whichever scale suits all the pairs best.
+_FREQUENCY_SCALES, _GAP_FREEDOM, _COSTLESS_SCALE = (0.02, 0.06, 0.18), 3, 0.03
+_SHAPE_FREEDOM = 4  # errors in a shape are smooth along the structure: many sensors count as few
+_LEAST_BLUR = 0.003  # of 1 - MAC, which drawings leave in any shape
+# A mode that moves the sensors less than this is seldom the one that they found.
+_FAINT, _FAINTEST = 0.15, 1e-4
+# The cost of no partner, less so much for each freedom of the shape; and if one is required.
+_ALONE, _ALONE_PER_FREEDOM, _REQUIRED = 5.5, 1.6, 1e3
+_EACH_HIGHER = 0.05  # a shape without a frequency is the lowest mode that looks like it
+_PASSING_OVER = 0.3  # a frequency without a shape is seldom found while many below it are missed
 _TURNED = 0.85  # below this MAC with either of two close modes, a shape does not say which it is
 # Of a unit shape: a repeated mode takes in as much of its twin as improves on this error.
 _MIXING_ERROR = 0.03
+_OWN_HOLD = 0.001  # beside 1 on each twin, to keep the equations regular
 
 
 def assurance(measured: np.ndarray, computed: np.ndarray) -> np.ndarray:
@@ -21,13 +30,18 @@ def assurance(measured: np.ndarray, computed: np.ndarray) -> np.ndarray:
     return (known @ computed.mT) ** 2 / np.maximum(norms, np.finfo(float).tiny)
 
 
+def student_cost(scores: np.ndarray, freedom: float) -> np.ndarray:
+    """The negative log density of Student's t, less that at its peak."""
+    return (freedom + 1) / 2 * np.log1p(scores**2 / freedom)
+
+
 def mixture(shape: np.ndarray, computed: np.ndarray, twins: np.ndarray, mode: int) -> np.ndarray:
     """Unit weights on the model's modes: `mode`, turned among its `twins` to face a shape."""
     weights, known = np.eye(len(computed))[mode], np.isfinite(shape)
     if twins.sum() > 1 and known.sum() > 1:
         seen = computed[np.ix_(twins, known)]
         scale = np.sum(seen**2, axis=1).max() + np.finfo(float).tiny
-        hold = _MIXING_ERROR**2 * scale * np.diag(1.001 - weights[twins])
+        hold = _MIXING_ERROR**2 * scale * np.diag(1 + _OWN_HOLD - weights[twins])
         turned = np.linalg.solve(seen @ seen.T + hold, seen @ shape[known])
         if turned.any():
             weights[twins] = turned / np.linalg.norm(turned)
@@ -55,22 +69,19 @@ def pair(
         if twins.sum() > 1 and agreement[row, mode] < _TURNED:
             turned = mixture(measured.shapes[row], shapes, twins, mode) @ shapes
             agreement[row, twins] = assurance(measured.shapes[[row]], turned[None])[0, 0]
-    # Errors in a shape are smooth along the structure, so many sensors count as a few.
-    freedoms = np.clip(np.isfinite(measured.shapes).sum(axis=1) - 1, 0, 4)[:, None]
-    blur = 0.003 + np.nansum(measured.shape_sd**2, axis=1)[:, None]
+    freedoms = np.clip(np.isfinite(measured.shapes).sum(axis=1) - 1, 0, _SHAPE_FREEDOM)[:, None]
+    blur = _LEAST_BLUR + np.nansum(measured.shape_sd**2, axis=1)[:, None]
     shape_cost = freedoms / 2 * np.log(1 - agreement.clip(0, 1) + blur)
-    # A mode that hardly moves the sensors is seldom the one that they found.
-    faint_cost = 0.5 * np.log1p((0.15 / np.maximum(visibility, 1e-4)) ** 2)
-    alone = np.diag(5.5 - 1.6 * freedoms[:, 0] + 1e3 * np.asarray(required))
+    faint_cost = 0.5 * np.log1p((_FAINT / np.maximum(visibility, _FAINTEST)) ** 2)
+    alone = np.diag(_ALONE - _ALONE_PER_FREEDOM * freedoms[:, 0] + np.where(required, _REQUIRED, 0))
     alone[~np.eye(len(measured), dtype=bool)] = np.inf
-    # A shape without a frequency is the lowest mode that looks like it.
-    lowest_first = 0.05 * np.arange(len(log_frequencies))
-    # A frequency without a shape is seldom found while many modes below it are missed.
-    passed_over = np.arange(len(log_frequencies)) - np.arange(len(measured))[:, None]
-    faint_cost = faint_cost + _PASSING_OVER * passed_over.clip(0) * (not freedoms.any())
+    lowest_first = _EACH_HIGHER * np.arange(len(log_frequencies))
+    if not freedoms.any():
+        passed_over = np.arange(len(log_frequencies)) - np.arange(len(measured))[:, None]
+        faint_cost = faint_cost + _PASSING_OVER * passed_over.clip(0)
     options = []
     for scale in _FREQUENCY_SCALES:
-        gap_cost = 2 * np.log1p((gaps / scale) ** 2 / 3) + np.log(scale / 0.03)
+        gap_cost = student_cost(gaps / scale, _GAP_FREEDOM) + np.log(scale / _COSTLESS_SCALE)
         gap_cost = np.where(np.isnan(gaps), lowest_first, gap_cost)
         costs = np.hstack([gap_cost + shape_cost + faint_cost, alone])
         rows, partners = linear_sum_assignment(costs)

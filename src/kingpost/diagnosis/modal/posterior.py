@@ -44,6 +44,8 @@ _LOOSE_STATE = {
 }
 _EXPLAINS = 1.5  # log evidence by which a fit must beat the sound one to count as the explanation
 _GENERAL_FROM = 0.01  # a common shift of frequency from which a fit starts with a loss everywhere
+_GENERAL_WITHIN = (-2.9, 0.98)  # and that loss, just inside the priors of `FROST` and `GENERAL`
+_FEWEST_PROPOSALS = 64  # of a set's sizes, from which its draws are resampled
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,10 @@ def _largest_shift(change: Change | None) -> float:
 def _general(comparison: Comparison, change: Change | None) -> list[screening.Start]:
     if not change or abs(change.common) < _GENERAL_FROM:
         return []
-    scenarios, loss = comparison.scenarios, float(np.clip(-np.expm1(2 * change.common), -2.9, 0.98))
+    scenarios, loss = (
+        comparison.scenarios,
+        float(np.clip(-np.expm1(2 * change.common), *_GENERAL_WITHIN)),
+    )
     kinds = (GENERAL, MASS_EVERYWHERE) if loss > 0 else (FROST,)
     return [{int(at): loss} for at in np.flatnonzero(scenarios.of_kind(*kinds))]
 
@@ -128,7 +133,9 @@ def _losses(
     entries = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
     for base, taken in by_base.items():
         rows = np.array(taken)
-        sizes, weights = base.draw(random.uniform(size=(max(64, 2 * len(rows)), len(base.chosen))))
+        sizes, weights = base.draw(
+            random.uniform(size=(max(_FEWEST_PROPOSALS, 2 * len(rows)), len(base.chosen)))
+        )
         sizes = sizes[random.permutation(resample(softmax(weights), len(rows), random))]
         more = np.array([drawn[row].added is not None for row in rows])
         if more.any():

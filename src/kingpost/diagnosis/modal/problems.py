@@ -28,6 +28,12 @@ from kingpost.vibration.pooling import pair
 MOST_MEMBERS = 3000
 MOST_SENSORS = 200
 _TYPICAL_FIXITY = 6.0  # a semi-rigid joint's stiffness, in EI / L
+# Deviations of the log stiffness of all joints. Classes that state their joints are told apart by
+# them, so each may stray only a little.
+_STATED_JOINTS, _UNSTATED_JOINTS = 0.2, 0.8
+_AS_ALIKE = 0.9  # of the best MAC
+_MEASURED_SHARE = 0.3  # of a mode of the model that lies in the measured ones, if it is to count
+_COMMON_FREEDOM = 4
 
 
 def check_limits(study: Study) -> None:
@@ -58,7 +64,7 @@ def highest_frequency(study: Study, records: list[IdentifiedModes]) -> float:
             sensor_rows(study.structure, study.keys.sensors.values()),
         )
         agreement = assurance(shapes, (rows @ modes.shapes).T) * (modes.eigenvalues > 0)
-        alike = np.argmax(agreement > 0.9 * agreement.max(axis=1, keepdims=True), axis=1)
+        alike = np.argmax(agreement > _AS_ALIKE * agreement.max(axis=1, keepdims=True), axis=1)
         frequencies = np.append(frequencies, modes.frequencies[alike])
     return float(np.nanmax(frequencies))
 
@@ -72,9 +78,9 @@ def model_for(study: Study, structure: Structure, highest: float) -> Instrumente
 
 def against_drawings(study: Study, model: Instrumented, record: IdentifiedModes) -> Comparison:
     """The comparison that calibrates a model. It has no scenarios."""
-    # Classes that state their joints are told apart by them, so each may stray only a little.
     joints_stated = any("joints" in map(str.lower, keys) for keys in study.keys.classes.values())
-    found = nuisances.of_drawings(model, _calibrated(study), 0.2 if joints_stated else 0.8)
+    joint_spread = _STATED_JOINTS if joints_stated else _UNSTATED_JOINTS
+    found = nuisances.of_drawings(model, _calibrated(study), joint_spread)
     none = Scenarios(int(model.places["overall"][0]) + 1)
     return Comparison(model, found, none, Observed(record, np.arange(len(record))))
 
@@ -85,7 +91,8 @@ def scenarios_for(study: Study, base: Reanalysis, calibrated: Local) -> Scenario
         severity.stated(read_marginal(stated, "damage.stiffness", study.file)) if stated else None
     )
     amplitudes = calibrated.match.motions.T @ system.momentum(base.factors, base.modes.shapes)
-    measured = np.flatnonzero((np.sum(amplitudes**2, axis=0) > 0.3) & (base.modes.eigenvalues > 0))
+    shares = np.sum(amplitudes**2, axis=0)
+    measured = np.flatnonzero((shares > _MEASURED_SHARE) & (base.modes.eigenvalues > 0))
     return derive(base, list_suspects(study, base.structure), measured, prior)
 
 
@@ -115,7 +122,7 @@ def against_baseline(
     shape_noise = np.sqrt(np.nansum(current.shape_sd**2, axis=1))
     # What a known temperature leaves is less certain than what the seasons do.
     learned = common_doubt < UNKNOWN_TEMPERATURE
-    common = nuisances.Spread("common change", common_doubt, learned, freedom=4)
+    common = nuisances.Spread("common change", common_doubt, learned, freedom=_COMMON_FREEDOM)
     return ChangeComparison(
         model,
         nuisances.of_change(model, _calibrated(study), common, float(np.median(shape_noise))),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis.modal.draws import Draws
-from kingpost.diagnosis.result import LIKELY, REMOVED, SMALLEST_LOSS, Change
+from kingpost.diagnosis.result import ENDS_OF_90, LIKELY, REMOVED, SMALLEST_LOSS, Change
 from kingpost.diagnosis.scenarios import ADDED_MASS, CRACK, MOVED_MASS, Scenarios
 from kingpost.diagnosis.sentences import percent
 from kingpost.diagnosis.suspects import Suspect
@@ -18,7 +18,7 @@ _MOST_CALIBRATED = 6
 def of_change(draws: Draws, change: Change, unexplained: float) -> list[str]:
     """What there is to say of a change that is not damage in one place."""
     factors = draws.parameters.get("common_change", pd.Series(draws.general)).to_numpy()
-    middle, lower, upper = np.quantile(factors - 1, [0.5, 0.05, 0.95])
+    middle, lower, upper = np.quantile(factors - 1, [0.5, *ENDS_OF_90])
     weak, sentences = draws.general < 1 - SMALLEST_LOSS, []
     if abs(middle) >= _WORTH_STATING and lower * upper > 0:
         least, most = map(percent, sorted([abs(lower), abs(upper)]))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kingpost.diagnosis.modal.comparison import Comparison
-from kingpost.diagnosis.modal.pairing import assurance
+from kingpost.diagnosis.modal.pairing import assurance, student_cost
 from kingpost.diagnosis.modal.states import UNKNOWN_TEMPERATURE
 from kingpost.diagnosis.severity import GONE
 from kingpost.structure.reanalysis import Reanalysis
@@ -26,6 +26,14 @@ _FLOOR, _SHARE = 0.003, 0.25  # errors: of any frequency or unit shape, and of a
 _UNEXPLAINED = 0.02  # a shift of frequency that calls for a further scenario
 _STARTS = (10, 4, 3)  # of one scenario, of two, and of three
 _WORK = 1e9  # the cubes of the eigenproblems' sizes, summed over one round
+_SMALLEST_SIZE = 50  # below which an eigenproblem costs no less
+_PAST_THE_BAND = 1.15  # of the highest frequency measured, from where damage may bring a mode in
+# A loss is tried if it gains this much more flexibility than the last one tried, and at most so
+# many times what was measured. Those nearest the measured shift, up to this, come first.
+_FURTHER, _FAR_TOO_LARGE, _LARGEST_AIM = 1.2, 20, 0.3
+_GAP_FREEDOM, _SHAPE_FREEDOM = 4, 6  # as in `pairing`
+# A shape with this MAC to one of some close modes gets nearly their sum, as it may have turned.
+_PART_OF_PAIR, _NEARLY = 0.3, 0.999
 
 
 @dataclass(frozen=True)
@@ -72,8 +80,11 @@ class _Screen:
         """By batch and loss, the scenarios whose effect is neither slight nor far too large."""
         scenarios, eigenvalues, found = self.comparison.scenarios, self.base.modes.eigenvalues, []
         highest = np.nan_to_num(self.measured.frequencies, nan=np.inf).max()
-        inside = self.base.modes.frequencies[: self.comparison.model.mode_count] < 1.15 * highest
-        wanted = np.expm1(2 * min(largest_shift, 0.3))
+        inside = (
+            self.base.modes.frequencies[: self.comparison.model.mode_count]
+            < _PAST_THE_BAND * highest
+        )
+        wanted = np.expm1(2 * min(largest_shift, _LARGEST_AIM))
         for number, batch in enumerate(scenarios.condensed):
             least, most = (
                 scenarios.loss(batch.numbers, each) for each in scenarios.limits(batch.numbers)
@@ -83,16 +94,20 @@ class _Screen:
                 gains = batch.flexibility_gained(eigenvalues, loss / (1 - loss))
                 gain = gains[:, : len(inside)][:, inside].max(axis=1, initial=0)
                 worth = (
-                    (gain > _LINEAR_UP_TO) & (gain > 1.2 * earlier) & (least < loss) & (loss < most)
+                    (gain > _LINEAR_UP_TO)
+                    & (gain > _FURTHER * earlier)
+                    & (least < loss)
+                    & (loss < most)
                 )
-                worth &= gain < 20 * np.expm1(2 * largest_shift)
+                worth &= gain < _FAR_TOO_LARGE * np.expm1(2 * largest_shift)
                 earlier = np.where(worth, gain, earlier)
                 found += [
                     (abs(np.log(gain[at] / wanted)), number, loss, at)
                     for at in np.flatnonzero(worth)
                 ]
         grouped: dict[tuple[int, float], list[int]] = {}
-        for _, number, loss, at in sorted(found)[: int(_WORK / max(len(eigenvalues), 50) ** 3)]:
+        affordable = int(_WORK / max(len(eigenvalues), _SMALLEST_SIZE) ** 3)
+        for _, number, loss, at in sorted(found)[:affordable]:
             grouped.setdefault((number, loss), []).append(int(at))
         return [(number, loss, np.array(rows)) for (number, loss), rows in grouped.items()]
 
@@ -134,15 +149,14 @@ class _Screen:
         gaps = np.nan_to_num(np.log(measured.frequencies)[:, None] - logs[:, None])
         close = np.abs(logs[:, :, None] - logs[:, None]) < CLOSE
         agreement = assurance(measured.shapes, shapes)
-        agreement = np.maximum(
-            agreement, (agreement @ close).clip(max=1) * (agreement > 0.3) * 0.999
-        )
-        freedoms = np.clip(np.isfinite(measured.shapes).sum(axis=1) - 1, 0, 6)[:, None]
+        turned = np.where(agreement > _PART_OF_PAIR, _NEARLY * (agreement @ close).clip(max=1), 0)
+        agreement = np.maximum(agreement, turned)
+        freedoms = np.clip(np.isfinite(measured.shapes).sum(axis=1) - 1, 0, _SHAPE_FREEDOM)[:, None]
         blur = _FLOOR**2 + np.nansum(measured.shape_sd**2, axis=1)[:, None]
         shape_cost = freedoms / 2 * np.log(1 - agreement.clip(max=1) + blur)
 
         def frequency_cost(gaps: np.ndarray, errors: np.ndarray) -> np.ndarray:
-            return 2.5 * np.log1p((gaps / errors) ** 2 / 4) + np.log(errors)
+            return student_cost(gaps / errors, _GAP_FREEDOM) + np.log(errors)
 
         # A first pairing gives the shift common to all, which temperature may have caused.
         partners = (frequency_cost(gaps, errors + UNKNOWN_TEMPERATURE / 2) + shape_cost).argmin(

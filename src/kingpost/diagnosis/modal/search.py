@@ -31,8 +31,8 @@ MOST_VALUES = 2500
 """Frequencies and shape components of a record that say where. Higher modes say only whether."""
 MOST_WORK = 7e8
 """The square of that count times the members, on which the cost of a fit depends."""
-_FEWEST_MODES = 5
-_LAPLACE_ERROR = 1.0
+_FEWEST_MODES = 5  # that are kept, whatever they cost
+_LAPLACE_ERROR = 1.0  # stated of a class's log evidence
 _OUTCLASSED = 6.0  # of log evidence: a class this far behind is searched only briefly
 
 

@@ -11,8 +11,12 @@ from kingpost.diagnosis.study import Study
 from kingpost.vibration import IdentifiedModes
 
 _GAINS = np.outer([1, -1], 10 ** np.union1d(np.arange(-7, 8), np.arange(-20, 21) / 10)).ravel()
-_NEAR = 0.2
-_CLEARLY_BETTER = 6
+_NEAR = 0.2  # in log frequency, for two modes to be compared
+_FEWEST = 3  # modes, and sensors in each
+_AGREED, _LEAST_MISMATCH = 0.01, 0.001  # of 1 - MAC: below which no slip is sought; its floor
+_CLEARLY_BETTER = 6  # times less mismatch, once the slip is undone
+_GAIN_BESIDE_MODEL, _GAIN_BESIDE_BASELINE = 2.5, 1.3  # that are tolerated
+_REVERSED = (-1.5, -0.7)  # gains that are called a reversal
 
 
 def check_sensors(study: Study, records: Sequence[IdentifiedModes], highest: float) -> None:
@@ -21,9 +25,13 @@ def check_sensors(study: Study, records: Sequence[IdentifiedModes], highest: flo
     model = instrument(study.structure, list(sensors.values()), highest)
     drawn = model.read(np.zeros(model.size))
     remedy = "Check the sensors' places, directions and units in the study and in the record"
-    if slip := miswiring(first, np.exp(drawn.log_frequencies), drawn.shapes, list(sensors), 2.5):
+    if slip := miswiring(
+        first, np.exp(drawn.log_frequencies), drawn.shapes, list(sensors), _GAIN_BESIDE_MODEL
+    ):
         raise study.error(f"Beside the model, {slip}", "sensors", remedy)
-    if slip := miswiring(records[-1], first.frequencies, first.shapes, list(sensors), 1.3):
+    if slip := miswiring(
+        records[-1], first.frequencies, first.shapes, list(sensors), _GAIN_BESIDE_BASELINE
+    ):
         raise study.error(f"Beside the baseline, {slip}", "data", remedy)
 
 
@@ -36,16 +44,16 @@ def miswiring(
 ) -> str | None:
     """The one slip, if any, that makes most of these modes agree with the reference shapes."""
     near = ~(np.abs(np.log(modes.frequencies[:, None] / frequencies)) > _NEAR)
-    shaped = near.any(axis=1) & (np.isfinite(modes.shapes).sum(axis=1) >= 3)
-    if shaped.sum() < 3:
+    shaped = near.any(axis=1) & (np.isfinite(modes.shapes).sum(axis=1) >= _FEWEST)
+    if shaped.sum() < _FEWEST:
         return None
 
     def mismatch(measured: np.ndarray) -> float:
         best = np.max(assurance(measured, np.nan_to_num(shapes)) * near[shaped], axis=1)
-        return float(np.exp(np.mean(np.log(1.001 - best))))
+        return float(np.exp(np.mean(np.log(1 + _LEAST_MISMATCH - best))))
 
     measured = modes.shapes[shaped]
-    if (before := mismatch(measured)) < 0.01:
+    if (before := mismatch(measured)) < _AGREED:
         return None
     slips = ((mismatch(mended), gain, words) for mended, gain, words in _slips(measured, sensors))
     after, gain, words = min(slips)
@@ -63,6 +71,6 @@ def _slips(shapes: np.ndarray, sensors: Sequence[str]) -> Iterator[tuple[np.ndar
     for column, name in enumerate(sensors):
         for gain in _GAINS:
             words = f"'{name}' seems to read {gain:.2g} times what it should"
-            if -1.5 < gain < -0.7:
+            if _REVERSED[0] < gain < _REVERSED[1]:
                 words = f"'{name}' seems to point the other way"
             yield shapes / np.where(columns == column, gain, 1), gain, words

@@ -15,7 +15,8 @@ from kingpost.diagnosis.scenarios import Scenarios
 Chosen = tuple[int, ...]
 _QUANTILES = (np.arange(32) + 0.5) / 32
 _EVIDENCE_DRAWS = 96
-_PROPAGATIONS = 4
+_PROPAGATIONS, _DAMPING = 4, 0.6  # rounds of expectation propagation; its step after the first
+_LEAST_CURVATURE = 1e-6  # over the prior's whole range, for a scenario that no sensor sees
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Tilted:
     def _standard(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The likelihood's precision's root, its peak and the cells' edges, in its deviations."""
         edges = self.scenarios.edges[self.which]
-        root = np.sqrt(np.maximum(self.curvature, 1e-6 / np.ptp(edges, axis=1) ** 2))
+        root = np.sqrt(np.maximum(self.curvature, _LEAST_CURVATURE / np.ptp(edges, axis=1) ** 2))
         peak = self.slope / root
         return root, peak, root[:, None] * edges - peak[:, None]
 
@@ -115,7 +116,7 @@ class Base:
             sizes = Tilted(self.scenarios, which, own_slope, own).quantiles(_QUANTILES[None])
             spread = sizes.var(axis=1).clip(1e-12 / least) / ndtri(_QUANTILES).var()
             wanted = np.maximum(1 / spread - own, least)
-            step = 0.6 if turn else 1.0
+            step = _DAMPING if turn else 1.0
             pull = pull + step * (sizes.mean(axis=1) * (own + wanted) - own_slope - pull)
             precision = precision + step * (wanted - precision)
         return precision, pull

@@ -17,7 +17,11 @@ from kingpost.diagnosis.modal.weighting import Weighting, better_ratios, weigh
 _SETTLED, _NEARLY_SETTLED = 0.15, 1.0  # of log evidence
 _MOST_STEPS, _MOST_PAIRINGS = 30, 3
 # A scenario that the data hardly see stays near where it is: within a few times its size plus this.
-_TYPICAL_SIZE = 0.3
+_TYPICAL_SIZE, _HOLD = 0.3, 0.3
+_STALL_STEPS, _STALLED = 3, 1.5  # steps without a gain end a fit that promises less than this
+# Tries of a step, and the share of it kept each time: of the spreads' logarithms, and of the point.
+_SPREAD_TRIES, _SPREAD_SHORTENING = 4, 0.4
+_POINT_TRIES, _POINT_SHORTENING = 5, 0.35
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Local:
         which, sizes = self.which, np.zeros(len(near.sizes))
         if len(which):
             white = self.weighting.whiten(np.column_stack([target, self.by_size]))
-            hold = 0.3 / (np.abs(near.sizes[which]) + _TYPICAL_SIZE)
+            hold = _HOLD / (np.abs(near.sizes[which]) + _TYPICAL_SIZE)
             design = np.vstack([white[:, 1:], np.diag(hold)])
             wanted = np.concatenate([white[:, 0], hold * near.sizes[which]])
             limits = self.comparison.scenarios.limits(which)
@@ -125,8 +129,9 @@ def _climb(local: Local, hopeless: float) -> Local:
         ratios, gain = better_ratios(comparison, local.linear, local.weighting, local.optimum[1])
         ahead = local.unreached + gain
         heights.append(local.height)
-        stalled = step > 3 and max(heights[-3:]) < max(heights[:-3]) + _SETTLED
-        if stalled and ahead < 10 * _SETTLED:
+        earlier, latest = heights[:-_STALL_STEPS], heights[-_STALL_STEPS:]
+        stalled = step > _STALL_STEPS and max(latest) < max(earlier) + _SETTLED
+        if stalled and ahead < _STALLED:
             break
         # While the point or the spreads still move, a fit may gain far more than it promises.
         if ahead < _SETTLED or (step > 1 and ahead < _NEARLY_SETTLED and local.height < hopeless):
@@ -145,11 +150,11 @@ def _climb(local: Local, hopeless: float) -> Local:
 
 def _reweighed(local: Local, ratios: np.ndarray) -> Local:
     """Spreads that act alike overshoot together, so a step that loses evidence is shortened."""
-    for _ in range(4):
+    for _ in range(_SPREAD_TRIES):
         trial = replace(local, weighting=weigh(local.comparison, local.linear, ratios))
         if trial.height + trial.unreached > local.height + local.unreached - _SETTLED:
             break
-        ratios = local.weighting.ratios * (ratios / local.weighting.ratios) ** 0.4
+        ratios = local.weighting.ratios * (ratios / local.weighting.ratios) ** _SPREAD_SHORTENING
     return trial
 
 
@@ -157,7 +162,7 @@ def _step(local: Local) -> tuple[Point, Match, int]:
     """A point that the exact model fits better, or else the same one, and the tries that took."""
     comparison, least, best = local.comparison, local.misfit, (local.point, local.match)
     trial = full = local.optimum[0]
-    for attempt in range(5):
+    for attempt in range(_POINT_TRIES):
         tried = comparison.match(comparison.predict(trial))
         if (value := local.weighting.misfit(trial, tried.residuals)) < least:
             least, best = value, (trial, tried)
@@ -171,5 +176,5 @@ def _step(local: Local) -> tuple[Point, Match, int]:
             )
             trial = local.solve(target + tried.residuals, trial)[0]
         else:
-            trial = local.point.toward(full, 0.35**attempt)
+            trial = local.point.toward(full, _POINT_SHORTENING**attempt)
     return *best, attempt + 1

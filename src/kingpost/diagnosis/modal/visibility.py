@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost.diagnosis.modal.sets import Quadratic
-from kingpost.diagnosis.result import SMALLEST_LOSS
+from kingpost.diagnosis.result import SCORE_OF_95, SMALLEST_LOSS
 from kingpost.diagnosis.scenarios import Scenarios
 
 UNSEEN_FROM = 0.5
@@ -16,7 +16,7 @@ UNSEEN_FROM = 0.5
 _FOUND, _COUNTED = 7.5, 3.3
 # Against one rival: the worst luck in 19 records of 20, and the log odds by which it must lose for
 # a few such to leave 0.9.
-_LUCK, _MARGIN = 1.645, 3.5
+_LUCK, _MARGIN = SCORE_OF_95, 3.5
 _MOST_LOG_ODDS, _LEAST_LIKENESS = 4.0, 0.6
 _LEAST_ODDS = 0.05
 
@@ -41,7 +41,7 @@ def sight(likelihood: Quadratic, scenarios: Scenarios) -> pd.DataFrame:
     # The 95% bound on its loss from the data alone, with the others as fitted.
     centre = likelihood.centre
     pull = likelihood.slope[named] - likelihood.cross[named] @ centre[list(likelihood.chosen)]
-    sizes = (centre[named] + pull / precision).clip(0) + 1.645 / np.sqrt(precision)
+    sizes = (centre[named] + pull / precision).clip(0) + SCORE_OF_95 / np.sqrt(precision)
     least = 1 - scenarios.loss(named, np.minimum(sizes, scenarios.limits(named)[1]))
     unseen = ~(smallest <= UNSEEN_FROM)
     return pd.DataFrame({"unseen": unseen, "smallest_loss": smallest, "least_stiffness": least})

@@ -18,8 +18,8 @@ from kingpost.diagnosis.modal.nuisances import Spread
 
 # One frequency that moves far is more likely a change than an error, so its tail is the lighter.
 _OWN_NOISE = Spread("a frequency's noise", 0.3, freedom=3), Spread("a shape's noise", 0.1)
-_LOG_RATIOS = np.linspace(-12, 24, 181)
-_NEWTON_FROM = 3.0
+_LOG_RATIOS = np.linspace(-12, 24, 181)  # among which a long stride chooses
+_NEWTON_FROM = 3.0  # the gain in log evidence below which Newton's method takes over
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,10 @@ _LOG_SCALES = np.arange(-10, 16, 0.25)
 _LEVELS, _LEVEL_SD, _OWN_SD = np.arange(-1.5, 1.6, 0.5), 0.45, 0.45
 _LEAST_CHANGE, _TYPICAL_CHANGE = 1.5, 3.0
 _COMMON_SHARE = 0.25  # of changes, that move all frequencies alike
+_WHAT_CHANGES = [0.3, 0.2, 0.5]  # the shares of changes in frequencies alone, shapes alone, or both
+_REPEATED = 5 * _TURN  # the gap within which two modes may trade frequencies
+# No scatter is much smaller than expected for any reason that bears on a change.
+_LEAST_VARIANCE = 0.25
 _SHARES_CHANGED = np.array([0.03, 0.12, 0.4, 0.9])
 # How often a sound structure's mode is found in a record, as a beta prior; how often a season hides
 # or brings out a mode for good; and how often a change does.
@@ -126,7 +130,7 @@ def _shifts(
     gaps = np.abs(np.log(before.frequencies[:, None] / before.frequencies)) + np.eye(len(before))
     nearest = np.fmin.reduce(gaps, axis=1, initial=1.0)
     crossed = np.argsort(np.argsort(after.frequencies, kind="stable")) != np.arange(len(after))
-    swapped = np.where(nearest < 5 * _TURN, nearest * np.maximum(1 - agreement, crossed), 0)
+    swapped = np.where(nearest < _REPEATED, nearest * np.maximum(1 - agreement, crossed), 0)
     return np.log(after.frequencies / before.frequencies), covariance + np.diag(swapped**2 + 1e-12)
 
 
@@ -197,9 +201,8 @@ def _unmatched(state: State, which: np.ndarray, other_records: int) -> pd.DataFr
 def _log_odds(frequencies: _Departures, shapes: _Departures) -> float:
     """On a change in some frequencies or shapes, against none, from even odds beforehand."""
     same, changed = zip(*map(_log_likelihoods, (frequencies, shapes)), strict=True)
-    # The frequencies may have changed, or the shapes, or both.
     either = [changed[0] + same[1], same[0] + changed[1], changed[0] + changed[1]]
-    return float(logsumexp(either, b=[0.3, 0.2, 0.5]) - sum(same))
+    return float(logsumexp(either, b=_WHAT_CHANGES) - sum(same))
 
 
 def _log_likelihoods(parts: _Departures) -> tuple[float, float]:
@@ -207,8 +210,7 @@ def _log_likelihoods(parts: _Departures) -> tuple[float, float]:
     squares, freedom = (each[parts.freedom > 0, None] for each in (parts.squares, parts.freedom))
     if not len(squares):
         return 0.0, 0.0
-    # No scatter is much smaller than expected for any reason that bears on a change.
-    squares = np.maximum(squares, 0.25 * freedom)
+    squares = np.maximum(squares, _LEAST_VARIANCE * freedom)
     by_scale = -(freedom * _LOG_SCALES + squares * np.exp(-_LOG_SCALES)).clip(max=1e6) / 2
     above = _LOG_SCALES - _LEVELS[:, None]
     usual = _normalised(-((above / _OWN_SD) ** 2) / 2)

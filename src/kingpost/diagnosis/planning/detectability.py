@@ -21,10 +21,14 @@ from kingpost.diagnosis.study import Study
 from kingpost.structure import Factors, load_patterns, solve_modes
 from kingpost.vibration import IdentifiedModes, expected_modes
 
+# By judgement: a campaign as they are usually run.
 _USUAL_MODES = 10
+PAST_THE_HIGHEST = 1.05  # room for the drawings' highest mode to be a little off
+_RATE_OVER_HIGHEST = 2.5
+_LEAST_DAMPING = 0.002
 # Before there is a second record, nothing shows how alike two will be. This is a modest guess.
 _FIELD = {"uneven change": 0.002, "extra noise": 0.3}
-_AMBIENT_PERIODS, _FORCED_PERIODS = 2000, 200
+_AMBIENT_PERIODS, _FORCED_PERIODS = 2000, 200  # of the lowest mode, in a record
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def assumed_campaign(
     frequencies = frequencies[frequencies > 0]
     periods = _FORCED_PERIODS if study.keys.loads else _AMBIENT_PERIODS
     highest = study.keys.band[1] if study.keys.band else highest
-    highest = highest or 1.05 * frequencies[:_USUAL_MODES][-1]
+    highest = highest or PAST_THE_HIGHEST * frequencies[:_USUAL_MODES][-1]
     return Campaign(seconds or float(f"{periods / frequencies[0]:.2g}"), highest, noise)
 
 
@@ -92,10 +96,10 @@ def _expected(
         excitation = predicted.motions[:, inside].T @ pushes
     return expected_modes(
         frequencies[inside],
-        structure.damping.ratios((2 * np.pi * frequencies[inside]) ** 2).clip(0.002),
+        structure.damping.ratios((2 * np.pi * frequencies[inside]) ** 2).clip(_LEAST_DAMPING),
         predicted.shapes[inside],
         excitation,
-        2.5 * campaign.highest,
+        _RATE_OVER_HIGHEST * campaign.highest,
         campaign.seconds,
         noise=campaign.noise,
         forced=bool(study.keys.loads),

@@ -15,9 +15,10 @@ from kingpost.diagnosis.study import Study
 from kingpost.parallel import Map
 from kingpost.structure import Sensor
 
+# By judgement.
 _MOST_CANDIDATES = 300
-_TRIED_EACH_WAY = 3
-_SHAPE_PRECISION = 0.005
+_TRIED_EACH_WAY = 3  # candidates in each direction that are tried in full
+_SHAPE_PRECISION = 0.005  # assumed of a new sensor in the rough score, as a share of the motion
 
 
 def best_additions(

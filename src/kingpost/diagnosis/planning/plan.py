@@ -11,6 +11,7 @@ from kingpost.diagnosis.measuring import measure_all, require_sensors
 from kingpost.diagnosis.modal.problems import check_limits, highest_frequency
 from kingpost.diagnosis.modal.visibility import UNSEEN_FROM, Visibility, as_loss, visibility
 from kingpost.diagnosis.planning.detectability import (
+    PAST_THE_HIGHEST,
     assumed_campaign,
     from_baseline,
     from_drawings,
@@ -25,8 +26,6 @@ from kingpost.series.description import with_caveats
 from kingpost.vibration import IdentifiedModes, pooled
 from kingpost.vibration.scatter import with_learned_errors
 from kingpost.words import listed
-
-_PAST_THE_BASELINE = 1.05  # by judgement: room for the drawings' highest mode to be a little off
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def make_plan(
     noise: float,
 ) -> Plan:
     """What the sensors see of a `loss`, and with `add` more. `Campaign` describes the rest."""
-    highest = _PAST_THE_BASELINE * highest_frequency(study, [baseline]) if baseline else None
+    highest = PAST_THE_HIGHEST * highest_frequency(study, [baseline]) if baseline else None
     campaign = assumed_campaign(study, seconds, noise, highest)
     drawn = from_drawings(study, campaign) if add or not baseline else None
     present = from_baseline(study, baseline) if baseline else drawn
