@@ -18,6 +18,10 @@ from kingpost.errors import InputError, require_extra
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 MOST_WORKERS = 256
+# By judgement.
+_BLOCKS = 128  # of rows: enough to keep many workers busy, and the same whatever their number
+_IDLE_SECONDS = 60  # after which a worker process ends
+_CONNECT_SECONDS = 10  # to wait for a Dask scheduler
 
 
 @contextmanager
@@ -70,7 +74,7 @@ def by_rows(
     run: Map, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, size: int | None
 ) -> np.ndarray:
     """`function` on blocks of `size` rows. The blocks are the same whoever computes them."""
-    size = size or max(len(rows) // 128, 1)
+    size = size or max(len(rows) // _BLOCKS, 1)
     blocks = [rows[at : at + size] for at in range(0, len(rows), size)]
     return np.concatenate(list(run(function, blocks)))
 
@@ -89,7 +93,7 @@ def _processes(count: int, lost: Callable[[], Any]) -> Iterator[Map]:
 
     single = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
     # Idle processes leave by themselves, so none outlives a client that was killed.
-    executor_of_one = partial(ProcessPoolExecutor, 1, timeout=60, env=single)
+    executor_of_one = partial(ProcessPoolExecutor, 1, timeout=_IDLE_SECONDS, env=single)
     executors = [executor_of_one() for _ in range(count)]
     idle: LifoQueue[int] = LifoQueue()
     for place in range(count):
@@ -121,7 +125,7 @@ def _processes(count: int, lost: Callable[[], Any]) -> Iterator[Map]:
 def _connect(address: str) -> Any:
     distributed = require_extra("distributed", "dask")
     try:
-        client = distributed.Client(address, timeout=10, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         remedy = "Start `dask scheduler` and give the address that it prints, as tcp://HOST:8786"
         raise InputError(f"No Dask scheduler answers at {address}", remedy=remedy) from error

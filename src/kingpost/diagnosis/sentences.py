@@ -10,6 +10,8 @@ from kingpost.words import listed, spoken
 
 # By judgement.
 _MOST_IN_FULL, _MOST_BY_NAME, _MOST_IN_A_PLACE = 4, 20, 16
+_MOST_MODES = 6
+_MUCH_THE_SAME = 1 / 3  # the range of shifts that are told as one, over their median
 _WORTH_NAMING = 0.25  # the probability of the nearest explanation, where no model fits
 _SHARES_WITH_DECIMALS = (0.1, 0.003)  # below each, a percentage gets one more
 # Damage that no sensor could see keeps the probability well above zero in a sound structure.
@@ -77,16 +79,20 @@ def whether(change: Change) -> str:
     chance, modes = f"probability {spoken(change.probability)}", change.modes
     shifts, said = modes["shift"].dropna(), []
     # Many frequencies that all fell, or all rose, by much the same are told at once.
-    if len(shifts) > 1 and np.ptp(shifts) < abs(shifts.median()) / 3 and change.is_evident:
+    if (
+        len(shifts) > 1
+        and np.ptp(shifts) < _MUCH_THE_SAME * abs(shifts.median())
+        and change.is_evident
+    ):
         verb = "rose" if shifts.median() > 0 else "fell"
         said = [f"all the frequencies {verb} about {percent(shifts.median())}"]
         modes = modes[modes["status"] != "moved"]
     said += [_about(row) for row in modes[modes["status"] != "as usual"].itertuples()]
     if change.is_evident:
         opening = "have changed" if change.probability >= LIKELY else "may have changed"
-        details = f": {listed(said, 'and', 6)}" if said else ""
+        details = f": {listed(said, 'and', _MOST_MODES)}" if said else ""
         return f"The measurements {opening} ({chance}){details}."
-    details = f", though {listed(said, 'and', 6)}" if said else ""
+    details = f", though {listed(said, 'and', _MOST_MODES)}" if said else ""
     return f"The measurements by themselves show no clear change ({chance}){details}."
 
 
@@ -130,7 +136,8 @@ def blind_spots(members: pd.DataFrame) -> str:
     names, count = listed(unseen["member"], "and"), f"{len(unseen)} of the {len(members)} suspects"
     if "smallest_loss" not in members or not (if_gone := unseen["smallest_loss"].notna().sum()):
         return f"{beside} sensors cannot see {count}, so nothing is known of them: {names}."
+    which = f"{if_gone} of them" if if_gone < len(unseen) else "each" if if_gone > 1 else "it"
     return (
         f"{beside} sensors cannot see the loss of half the stiffness in {count}: {names}. "
-        f"A larger loss would show in {'each' if if_gone == len(unseen) else if_gone} of them."
+        f"A larger loss would show in {which}."
     )
