@@ -69,3 +69,15 @@ def test_a_chord_is_named_only_after_its_loss_and_a_reset_starts_anew(yard, open
     kingpost.ack(yard.file, "all", why="chord replaced", reset=True)
     anew = yard.watch(heat.index[-1])
     assert anew.open_alarms.empty and not (yard.out / "members.csv").exists()
+
+
+def test_a_zone_in_a_files_name_stands_and_an_axis_or_a_count_is_none(yard):
+    (yard.folder / "study.toml").write_text('[sensors]\na = "1.x"\nb = "2.x"\n')
+    yard.describe('timezone = "Asia/Tokyo"\nvibration = "logger/modes"\nstudy = "study.toml"')
+    hours_in_utc = {"1200Z": 12, "1200_UTC": 12, "1200+0100": 11, "1200_Z": 3, "1200-0001": 3}
+    for number, ending in enumerate(hours_in_utc):
+        table = f"mode,frequency,damping,a,b\n1,2.0{number},0.02,0.5,1\n2,5.5,0.02,1,-0.5\n"
+        yard.send(f"modes/deck-2025-03-31T{ending}.csv", table)
+    yard.watch("2025-04-01")
+    stored = dict(yard.query("SELECT substr(name, 17), time % 86400 / 3600 FROM modes"))
+    assert stored == {f"{ending}.csv": hour for ending, hour in hours_in_utc.items()}
