@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from scipy.special import ndtr
 
 from kingpost.forecasting import auto
-from kingpost.forecasting.auto import kalman, numerics, processes
+from kingpost.forecasting.auto import kalman, processes, records, running
 
 HOUR, DAY = 3600.0, 86400.0
 HOURS = np.arange(1500)
@@ -38,7 +38,7 @@ def judge(truth, made, first, last=None, horizon=1, which=0):
 def test_each_filter_equals_a_dense_gaussian_process_on_uneven_times(member):
     times = np.append(0, np.random.default_rng(2).integers(1, 9, 40).cumsum() * HOUR / 2)
     bank, values = processes.bank(HOUR), noise(41).cumsum()
-    view = np.tile([1.0, 0], processes.BLOCKS)
+    observation = np.tile([1.0, 0], processes.BLOCKS)
 
     def whole(span):
         return [block_diag(*part[0, member]) for part in processes.motion(HOUR, [span])]
@@ -48,26 +48,28 @@ def test_each_filter_equals_a_dense_gaussian_process_on_uneven_times(member):
         move, spread = whole(time)
         state = move * bank.prior[member] @ move.T + spread
         for j in range(i, 41):
-            covariance[i, j] = covariance[j, i] = view @ whole(times[j] - time)[0] @ state @ view
+            covariance[i, j] = covariance[j, i] = (
+                observation @ whole(times[j] - time)[0] @ state @ observation
+            )
     past = covariance[:-1, :-1] + bank.noise[member] * np.eye(40)
     weights = np.linalg.solve(past, covariance[-1, :-1])
 
-    own, means = np.zeros(1, kalman.MEMBER).view(np.recarray)[0], np.zeros((1, kalman.STATES))
+    own, means = np.zeros(1, records.MEMBER).view(np.recarray)[0], np.zeros((1, records.STATES))
     own.covariance, none = np.diag(bank.prior[member]), np.empty(0)
     for value, span in zip(values, np.diff(times), strict=False):
-        own.variance = kalman.variance(own, view) + bank.noise[member]
-        kalman.update(own, means, none, none, view, none, value, 1.0)
-        kalman.propagate(own, means, *(part[0, member] for part in processes.motion(HOUR, [span])))
-    assert means[0] @ view == pytest.approx(weights @ values[:-1], abs=1e-5)
+        own.variance = kalman.variance(own, observation) + bank.noise[member]
+        kalman.update(own, means, none, none, observation, none, value, 1.0)
+        kalman.predict(own, means, *(part[0, member] for part in processes.motion(HOUR, [span])))
+    assert means[0] @ observation == pytest.approx(weights @ values[:-1], abs=1e-5)
     dense = covariance[-1, -1] - weights @ covariance[-1, :-1]
-    assert kalman.variance(own, view) == pytest.approx(dense, rel=1e-4)
+    assert kalman.variance(own, observation) == pytest.approx(dense, rel=1e-4)
 
 
 def test_the_running_regression_equals_a_dense_ridge():
     rows, products, found = noise(30, 5) * [1, 1e3, 0, 1e-3, 1], np.zeros(15), np.zeros(4)
     for row in rows:
-        numerics.accumulate(products, row, 1.0, 1.0)
-    numerics.solve(products, np.full(4, 0.1), found)
+        running.accumulate(products, row, 1.0, 1.0)
+    running.solve(products, np.full(4, 0.1), found)
     inputs = rows[:, [0, 1, 3]]
     ridge = inputs.T @ inputs * (1 + 0.1 * np.eye(3))
     np.testing.assert_allclose(

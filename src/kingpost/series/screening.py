@@ -185,9 +185,10 @@ def _ends_stuck(
     stuck = False
     for row in range(len(readings)):
         time, value = seconds[row], readings[row]
-        if history.count and follow_run(history, time, value):
-            learn_range(history, time, value, period)
+        ordinary = history.count > 0 and follow_run(history, time, value)
         stuck = history.run > 0 and (stuck or history.run >= repeats_needed(history, period))
+        if ordinary:
+            learn_range(history, time, value, period)
         remember(history, time, value)
     return stuck
 

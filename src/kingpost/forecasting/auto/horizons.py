@@ -4,70 +4,88 @@ Each forecast waits in a queue until the reading that it was for arrives, and on
 learned from. That is what keeps the future out.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from kingpost.series.compiling import compiled, kernel
+
 from . import calibration, correction
-from .numerics import compiled, gain, kernel, layout
+from .outliers import SETTLED_AFTER
 from .processes import HOUR, MEMBERS
-from .screening import SETTLED_AFTER
+from .records import Learner, PendingCase, RowSignals
+from .running import newest_share
 
-LEARNER = layout(
-    head=(), waiting=(), queued=(),  # the queue's start, its length, and its last due time
-    count=(), learned=(),  # cases learned from, and the last one's due time
-    overlap=(),  # how many cases share a stretch of the record, and so count as one
-    misses=MEMBERS, **correction.FIELDS, **calibration.FIELDS,
-)  # fmt: skip
-CASE = layout(
-    due=(), row=correction.INPUTS + 1, base=(), proposed=(), correction=(),
-    natural=(), hourly=(), size=(),  # the error's size by the bank, a factor, and in the end
-)  # fmt: skip
+# All values in this file are set by judgement.
+FEWEST_READINGS = 3  # before the first forecast
+# A member's weight falls as a power of its errors. At first those one reading ahead count alone;
+# as cases come in, those at the horizon take over most of the say.
+_NEAR_POWER_AT_FIRST, _NEAR_POWER, _FAR_POWER = 13.0, 3.0, 6.0
+_FAR_PRIOR_CASES = 10.0
+_MISS_WINDOW, _MOST_SIZES = 300.0, 20.0  # periods; and the cap on one error
+_OVERLAP_WINDOW = 100.0  # cases
+_HELD_SHARE = 0.25  # of a reading held back, which widens the interval
+_MOST_EXPONENT = 200.0  # against overflow
 
 
-class Plan(NamedTuple):
+class LearningPlan(NamedTuple):
     """How each horizon learns, and which of them serves each lead."""
 
     starts: np.ndarray  # of each horizon's part of the queue, and the end of the last
     spacing: np.ndarray  # seconds between the origins that it learns from
-    pace: np.ndarray  # how many of those lie within a unit of time, at least 1
-    penalties: np.ndarray
-    served_by: np.ndarray
+    pace: np.ndarray  # how many of those lie within a period, at least 1
+    penalties: np.ndarray  # on the correction's inputs
+    served_by: np.ndarray  # the horizon of each lead
     leads: np.ndarray  # in seconds
     step: float
-    period: float  # of the cycle along which coefficients change, in hours
+    cycle: float  # along which the correction's coefficients change, in hours
     probabilities: np.ndarray  # rising, with one half among them
-    middle: int
+    middle: int  # the place of that half
 
 
 @kernel
 def respond(
-    learners: np.ndarray, queue: np.ndarray, plan: Plan, seconds: np.ndarray, hours: np.ndarray,
-    own: np.ndarray, others: np.ndarray, outlook: np.ndarray, out: np.ndarray,
-) -> None:  # fmt: skip
-    """Advance one target's learners, filling `out[row, lead]` with the sd, then the quantiles."""
+    learners: np.ndarray,
+    queue: np.ndarray,
+    plan: LearningPlan,
+    seconds: np.ndarray,
+    hours: np.ndarray,
+    own: np.ndarray,
+    others: np.ndarray,
+    outlook: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Advance one target's learners, filling `out[row, lead]` with the sd, then the quantiles.
+
+    `own[row]` and `others[row, slot]` are its signals and its neighbours', and `outlook` is what
+    the bank forecast for it.
+    """
     slack = plan.step / 2
-    for t, signals in enumerate(own):
-        for lead in range(len(plan.leads) if signals.count >= 3 else 0):
+    for t in range(len(own)):
+        signals: RowSignals = own[t]
+        if signals.count < FEWEST_READINGS:
+            continue
+        for lead in range(len(plan.leads)):
             which = plan.served_by[lead]
-            learner, cases = learners[which], queue[plan.starts[which] : plan.starts[which + 1]]
+            learner: Learner = learners[which]
+            cases = queue[plan.starts[which] : plan.starts[which + 1]]
             reached = seconds[t] + (slack if signals.fresh else -slack)
             while learner.waiting and cases[int(learner.head)].due < reached:
-                case = cases[int(learner.head)]
+                case: PendingCase = cases[int(learner.head)]
                 learner.head, learner.waiting = (learner.head + 1) % len(cases), learner.waiting - 1
                 if case.due >= seconds[t] - slack:
                     _learn(learner, case, signals.reading, hours[t], plan, lead)
+
             # The place after the queue's end is always free, and holds the case in hand.
             case = cases[int(learner.head + learner.waiting) % len(cases)]
             _weigh(learner, outlook[t, lead], signals, case)
-            correction.gather(signals, others[t], outlook[t, lead, 0], hours[t] / plan.period, case)
+            correction.gather(signals, others[t], outlook[t, lead, 0], hours[t] / plan.cycle, case)
             correction.correct(learner, case)
-            hour, unheard = (
-                hours[t] + plan.leads[lead] / HOUR,
-                correction.unheard(learner, others[t]),
-            )
-            calibration.size_up(learner, case, signals, hour, unheard)
+            unheard = correction.unheard(learner, others[t])
+            hour = hours[t] + plan.leads[lead] / HOUR
+            calibration.set_size(learner, case, signals, hour, unheard)
             _report(learner, case, signals, plan, out[t, lead])
+
             case.due, spacing = seconds[t] + plan.leads[lead], plan.spacing[which]
             # Few of a sparse column's readings lie a horizon apart, so rows between them serve too.
             useful = signals.fresh or (signals.typical and spacing == plan.step)
@@ -78,27 +96,31 @@ def respond(
 
 
 @compiled
-def _weigh(learner: Any, outlook: np.ndarray, signals: Any, case: Any) -> None:
-    """Average the members by their errors: one reading ahead, then more at this horizon."""
-    total = base = natural = 0.0
-    trust = learner.count / (learner.count + 10 * learner.overlap)
+def _weigh(learner: Learner, outlook: np.ndarray, signals: RowSignals, case: PendingCase) -> None:
+    """Average the members' forecasts and sizes of error into the case."""
+    total = base = size = 0.0
+    trust = learner.count / (learner.count + _FAR_PRIOR_CASES * learner.overlap)
+    near_power = _NEAR_POWER_AT_FIRST - (_NEAR_POWER_AT_FIRST - _NEAR_POWER) * trust
     for k in range(MEMBERS):
         weight = 1.0
         if signals.floor:
             near = np.log(signals.misses[0] / signals.misses[k])
             far = np.log((learner.misses[0] + signals.floor) / (learner.misses[k] + signals.floor))
-            weight = np.exp(min(200.0, (13 - 10 * trust) * near + 6 * trust * far))
+            weight = np.exp(min(_MOST_EXPONENT, near_power * near + _FAR_POWER * trust * far))
         total += weight
         base += weight * outlook[0, k]
-        natural += weight * outlook[1, k]
-    case.base, case.natural = base / total, max(natural / total, signals.floor)
+        size += weight * outlook[1, k]
+    case.base, case.bank_size = base / total, max(size / total, signals.floor)
 
 
 @compiled
-def _report(learner: Any, case: Any, signals: Any, plan: Plan, out: np.ndarray) -> None:
-    deviation = calibration.shape(learner, signals.tails, plan.probabilities, out[1:])
+def _report(
+    learner: Learner, case: PendingCase, signals: RowSignals, plan: LearningPlan, out: np.ndarray
+) -> None:
+    """Fill `out` with the case's standard deviation, then its quantiles."""
+    deviation = calibration.quantiles(learner, signals.tails, plan.probabilities, out[1:])
     # While a wild reading is held back, it may yet prove to be a step.
-    median, size = out[1 + plan.middle], np.hypot(case.size, signals.held / 4)
+    median, size = out[1 + plan.middle], np.hypot(case.size, _HELD_SHARE * signals.held)
     centre = signals.origin + (case.base + case.correction + median * case.size)
     out[0] = deviation * size
     for i in range(1, len(out)):
@@ -106,16 +128,24 @@ def _report(learner: Any, case: Any, signals: Any, plan: Plan, out: np.ndarray) 
 
 
 @compiled
-def _learn(learner: Any, case: Any, reading: float, hour: float, plan: Plan, lead: int) -> None:
+def _learn(
+    learner: Learner, case: PendingCase, reading: float, hour: float, plan: LearningPlan, lead: int
+) -> None:
+    """Take in the reading that a case was waiting for."""
     learner.count += 1
     pace, outcome = plan.pace[plan.served_by[lead]], reading - case.base
-    novel = min(1.0, (case.due - learner.learned) / plan.leads[lead])
     if learner.count > 1:
-        before = 1 / learner.overlap
-        learner.overlap = 1 / (before + gain(learner.count - 1, 100) * (novel - before))
+        # The overlap is one over the mean share of a case's stretch that the last did not cover.
+        novel, before = (
+            min(1.0, (case.due - learner.learned) / plan.leads[lead]),
+            1 / learner.overlap,
+        )
+        share = newest_share(learner.count - 1, _OVERLAP_WINDOW)
+        learner.overlap = 1 / (before + share * (novel - before))
     learner.learned = case.due
+    share = newest_share(learner.count, _MISS_WINDOW * pace)
     for k in range(MEMBERS):
-        miss = min(abs(outcome - case.row[k]), 20 * case.size)
-        learner.misses[k] += gain(learner.count, 300 * pace) * (miss - learner.misses[k])
+        miss = min(abs(outcome - case.row[k]), _MOST_SIZES * case.size)
+        learner.misses[k] += share * (miss - learner.misses[k])
     calibration.learn(learner, case, outcome - case.correction, hour, pace)
     correction.learn(learner, case, outcome, pace, plan.penalties)

@@ -1,54 +1,56 @@
 """The running summaries of a column that the second stage regresses on."""
 
-from typing import Any
-
 import numpy as np
 
-from .numerics import compiled, gain, layout
-from .processes import MEMBERS, unit_of
+from kingpost.series.compiling import compiled
+from kingpost.series.screening import period_of
 
-SURPRISES, LEVELS, SWELLS = 5, 3, 3
-SIGNALS = layout(
-    count=(), fresh=(),  # of readings believed so far, and whether this row has one
-    typical=(),  # whether the last reading is as recent as is usual for this column
-    origin=(),  # the first reading plus all steps, from which the rest is measured
-    now=(), reading=(),  # the value as believed or estimated, and as read
-    held=(), floor=(), unrest=(), tails=(), misses=MEMBERS, cycles=(), driven=(),
-    surprises=SURPRISES,  # sums of recent surprises, from the shortest memory to the longest
-    departures=LEVELS,  # from recent means
-    swells=SWELLS,  # how much larger than usual the cycle has lately been
-    standard=2,  # this row's surprise and those before it, free of units
-)  # fmt: skip
-FIELDS = {
-    "surprises": SURPRISES, "sizes": 2, "levels": LEVELS, "along": SWELLS, "power": SWELLS + 1
-}  # fmt: skip
+from .records import AMPLITUDES, LEVELS, SUMS, ColumnTrack, RowSignals
+from .running import newest_share
+
+# The memory of each summary. All values in this file are set by judgement.
+_LATEST_STEPS = 1 / 20  # of the first sum, which is thus the latest innovation alone
+_SHORTEST_STEPS, _LONGEST_PERIODS = 1.5, 48  # of the other sums, which are spaced geometrically
+_LEVEL_PERIODS = (6, 24, 168)
+_AMPLITUDE_PERIODS = (2, 8, 24, 48)  # The last serves only to steady the others,
+_STEADYING = 0.3  # with this weight.
+_MOST_AMPLITUDE = 1.5
+_SIZE_WINDOW, _MOST_STANDARD = 200.0, 4.0  # readings, and sizes
+# The sums by their place.
+LATEST, SHORT, MEDIUM, LONG = range(4)
 
 
 def fading(step: float, spans: np.ndarray) -> np.ndarray:
-    """What is kept over each span `[span, summary]`: of surprises, then levels, then swells."""
-    unit = unit_of(step)
-    surprises = [step / 20, *np.geomspace(1.5 * step, 48 * unit, SURPRISES - 1)]
-    memories = np.append(surprises, unit * np.array([6, 24, 168, 2, 8, 24, 48]))
-    return np.exp(-spans[:, None] / memories)
+    """What is kept over each span `[span, summary]`: of sums, then levels, then amplitudes."""
+    period = period_of(step)
+    sums = np.geomspace(_SHORTEST_STEPS * step, _LONGEST_PERIODS * period, SUMS - 1)
+    others = period * np.array(_LEVEL_PERIODS + _AMPLITUDE_PERIODS)
+    return np.exp(-spans[:, None] / np.r_[_LATEST_STEPS * step, sums, others])
 
 
 @compiled
-def summarise(column: Any, kept: np.ndarray, surprise: float, change: float, out: Any) -> None:
-    """Take in a row's surprise, and the change that was expected in it (both 0 if missing)."""
-    for i in range(SURPRISES):
-        out.surprises[i] = column.surprises[i] = kept[i] * column.surprises[i] + surprise
+def summarise(
+    column: ColumnTrack, kept: np.ndarray, innovation: float, change: float, out: RowSignals
+) -> None:
+    """Take in a row's standardised innovation and expected change, both 0 if it has no reading."""
+    for i in range(SUMS):
+        out.sums[i] = column.sums[i] = kept[i] * column.sums[i] + innovation
     for i in range(LEVELS):
-        share = max(1 - kept[SURPRISES + i], out.fresh / column.count)
+        share = max(1 - kept[SUMS + i], out.fresh / column.count)
         column.levels[i] += share * (column.now - column.levels[i])
         out.departures[i] = column.now - column.levels[i]
-    for i in range(SWELLS, -1, -1):
-        share = 1 - kept[SURPRISES + LEVELS + i]
-        column.power[i] += share * (change**2 - column.power[i])
-        if i < SWELLS:
-            column.along[i] += share * (change * surprise - column.along[i])
-            power = column.power[i] + 0.3 * column.power[SWELLS]
-            out.swells[i] = max(-1.5, min(1.5, column.along[i] / power)) if power else 0.0
+    # An amplitude is the slope of innovations on expected changes.
+    for i in range(AMPLITUDES + 1):
+        column.power[i] += (1 - kept[SUMS + LEVELS + i]) * (change**2 - column.power[i])
+    for i in range(AMPLITUDES):
+        column.along[i] += (1 - kept[SUMS + LEVELS + i]) * (change * innovation - column.along[i])
+        power = column.power[i] + _STEADYING * column.power[AMPLITUDES]
+        slope = column.along[i] / power if power else 0.0
+        out.amplitudes[i] = max(-_MOST_AMPLITUDE, min(_MOST_AMPLITUDE, slope))
     if out.fresh and out.floor:
-        for i, term in enumerate((surprise, column.surprises[2] - surprise)):
-            column.sizes[i] += gain(column.count - 1, 200) * (abs(term) - column.sizes[i])
-            out.standard[i] = max(-4.0, min(4.0, term / (column.sizes[i] + out.floor)))
+        share = newest_share(column.count - 1, _SIZE_WINDOW)
+        for i in range(2):
+            term = innovation if i == 0 else column.sums[MEDIUM] - innovation
+            column.sizes[i] += share * (abs(term) - column.sizes[i])
+            standard = term / (column.sizes[i] + out.floor)
+            out.standard[i] = max(-_MOST_STANDARD, min(_MOST_STANDARD, standard))

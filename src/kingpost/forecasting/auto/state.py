@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from kingpost import states
 from kingpost.errors import InputError, nearest
-from kingpost.units import guess_temperatures
+from kingpost.series.roles import guess_temperatures
 
-from . import columns as first_stage
-from . import correction, kalman, neighbours, week
-from . import drivers as driving
-from . import horizons as second_stage
-from .numerics import layout
+from . import neighbours, records
+from .drivers import TERMS
 from .processes import DAY, MEMBERS
 
-VERSION = 3
+VERSION = 4
 MOST_HORIZONS, LONGEST_HORIZON = 400, 100_000
-QUEUED = 24  # forecasts further ahead than this overlap so much that only some are learned from
-SHARES = layout(trend=(), together=correction.NEIGHBOURS, power=correction.NEIGHBOURS)
-_NAMES = ("columns", "targets", "temperatures", "drivers", "horizons")
+# By judgement.
+_QUEUED = 24  # forecasts further ahead than this overlap so much that only some are learned from
+_SPARE_CASES = 3  # in each queue, as uneven rows may come more often than the step says
+_RUNGS = (1, 3, 6, 12, *(24 * 3**power for power in range(8)))  # horizons, in steps
+
+_LISTS = ("columns", "targets", "temperatures", "drivers", "horizons")
 _NUMBERS = ("step", "time", "first_time", "rows")
 
 
@@ -30,43 +31,42 @@ class ForecastState:
     """All that is kept of the past. Its size depends on columns and horizons, not on history."""
 
     columns: tuple[str, ...]
-    targets: tuple[str, ...]
+    targets: tuple[str, ...]  # the columns that are forecast
     temperatures: tuple[str, ...]
     drivers: tuple[str, ...]
-    horizons: tuple[int, ...]
-    step: float
-    time: float
+    horizons: tuple[int, ...]  # in steps
+    step: float  # in seconds, like the times
+    time: float  # of the last row
     first_time: float
-    rows: int
-    arrays: Mapping[str, np.ndarray]
+    rows: int  # how many have been taken in
+    arrays: Mapping[str, np.ndarray]  # as `_blank_arrays` lays them out
 
     def places(self, names: Sequence[str]) -> list[int]:
         place = {name: index for index, name in enumerate(self.columns)}
         return [place[name] for name in names]
 
     @property
-    def warm(self) -> np.ndarray:
+    def is_temperature(self) -> np.ndarray:
         """Which columns are temperatures."""
         return np.isin(np.arange(len(self.columns)), self.places(self.temperatures))
 
 
 def ladder(steps: int, also: Sequence[int] = ()) -> tuple[int, ...]:
     """A few horizons from which every step up to `steps` can be interpolated."""
-    rungs = [1, 3, 6, 12, *(24 * 3**power for power in range(8))]
-    return tuple(sorted({*(rung for rung in rungs if rung < steps), steps, *also}))
+    return tuple(sorted({*(rung for rung in _RUNGS if rung < steps), steps, *also}))
 
 
 def spacing(horizon: int, step: float) -> int:
     """Steps between the origins learned from, such that they visit every time of day."""
-    steps = math.ceil(horizon / QUEUED)
+    steps = math.ceil(horizon / _QUEUED)
     while math.gcd(steps, max(1, round(DAY / step))) > 1:
         steps += 1
     return steps
 
 
 def queue_starts(horizons: Sequence[int], step: float) -> np.ndarray:
-    # Uneven rows may come more often than the step says.
-    return np.cumsum([0, *(h // spacing(h, step) + 3 for h in horizons)])
+    """Where each horizon's part of a target's queue starts, and where the last ends."""
+    return np.cumsum([0, *(h // spacing(h, step) + _SPARE_CASES for h in horizons)])
 
 
 def start(
@@ -89,22 +89,23 @@ def start(
         temperatures = guess_temperatures(columns)
     _check(columns, [*targets, *temperatures, *drivers], step, horizons)
     names = tuple(columns), tuple(targets), tuple(temperatures), tuple(drivers)
-    arrays = _empty(len(columns), len(targets), len(drivers), horizons, step)
+    arrays = _blank_arrays(columns, targets, drivers, horizons, step)
     state = ForecastState(
         *names, tuple(map(int, horizons)), float(step), math.nan, math.nan, 0, arrays
     )
     arrays["learners"]["overlap"] = 1
-    warm, nobody = state.warm, np.empty(0, int)
+    is_temperature, nobody = state.is_temperature, np.empty(0, int)
     for index, target in enumerate(state.places(targets)):
         arrays["neighbours"][index] = neighbours.choose(
-            target, arrays["links"][index], warm, nobody
+            target, arrays["cross_products"][index], is_temperature, nobody
         )
     return state
 
 
 def _check(columns: Sequence[str], named: list[str], step: float, horizons: Sequence[int]) -> None:
-    for name in set(named) - set(columns):
-        raise InputError(f"There is no channel '{name}'", remedy=nearest(name, columns))
+    for name in named:
+        if name not in columns:
+            raise InputError(f"There is no channel '{name}'", remedy=nearest(name, columns))
     if not 0 < step < math.inf:
         raise InputError("The record has no step", remedy="Give at least two rows")
     if not 0 < len(horizons) <= MOST_HORIZONS:
@@ -113,45 +114,67 @@ def _check(columns: Sequence[str], named: list[str], step: float, horizons: Sequ
         raise InputError("A horizon is out of range", remedy=f"Give 1 to {LONGEST_HORIZON:,} steps")
 
 
-def _empty(
-    columns: int, targets: int, drivers: int, horizons: Sequence[int], step: float
+def _blank_arrays(
+    columns: Sequence[str],
+    targets: Sequence[str],
+    drivers: Sequence[str],
+    horizons: Sequence[int],
+    step: float,
 ) -> dict[str, np.ndarray]:
-    terms = driving.TERMS * drivers
+    width, terms = len(columns), TERMS * len(drivers)
     return {
-        "column": np.zeros((columns, 1), first_stage.COLUMN),
-        "table": np.zeros((columns, 1), week.TABLE),
-        "members": np.zeros((columns, MEMBERS), kalman.MEMBER),
-        "means": np.zeros((columns, MEMBERS, terms + 1, kalman.STATES)),
-        "products": np.zeros((columns, MEMBERS, (terms + 1) * (terms + 2) // 2)),
-        "effects": np.zeros((columns, MEMBERS, terms)),
-        "driving": np.zeros((drivers, 1), driving.DRIVER),
-        "learners": np.zeros((targets, len(horizons)), second_stage.LEARNER),
-        "queue": np.zeros((targets, queue_starts(horizons, step)[-1]), second_stage.CASE),
-        "links": np.zeros((targets, 2 * columns)),
-        "neighbours": np.zeros((targets, min(correction.NEIGHBOURS, columns - 1)), np.int64),
-        "shares": np.zeros((targets, 1), SHARES),
+        # By column; see `columns.ColumnMemory`.
+        "column": np.zeros((width, 1), records.COLUMN),
+        "table": np.zeros((width, 1), records.TABLE),
+        "members": np.zeros((width, MEMBERS), records.MEMBER),
+        "means": np.zeros((width, MEMBERS, terms + 1, records.STATES)),
+        "products": np.zeros((width, MEMBERS, (terms + 1) * (terms + 2) // 2)),
+        "effects": np.zeros((width, MEMBERS, terms)),
+        # By driver.
+        "driving": np.zeros((len(drivers), 1), records.DRIVER),
+        # By target.
+        "learners": np.zeros((len(targets), len(horizons)), records.LEARNER),
+        "queue": np.zeros((len(targets), queue_starts(horizons, step)[-1]), records.CASE),
+        "cross_products": np.zeros((len(targets), 2 * width)),
+        "neighbours": np.zeros((len(targets), min(records.NEIGHBOURS, width - 1)), np.int64),
+        "shares": np.zeros((len(targets), 1), records.SHARES),
     }
 
 
 def to_arrays(state: ForecastState) -> dict[str, np.ndarray]:
-    """The state as plain arrays of numbers and text, which `numpy.savez` stores without pickle."""
-    header = {name: np.array(getattr(state, name)) for name in _NAMES + _NUMBERS}
-    body = {name: a.view(float) if a.dtype.names else a for name, a in state.arrays.items()}
-    return {"version": np.array(VERSION)} | header | body
+    """The state as plain arrays, which `numpy.savez` stores without pickle."""
+    header = {name: getattr(state, name) for name in _LISTS + _NUMBERS}
+    return _FORMAT.encode(header, state.arrays)
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> ForecastState:
-    remedy = "Delete it, and the model will learn the record again"
-    if "version" not in arrays or arrays["version"] != VERSION:
-        raise InputError("The saved forecast state is of another version", remedy=remedy)
-    try:
-        header: dict[str, Any] = {name: tuple(arrays[name].tolist()) for name in _NAMES}
-        numbers = {name: arrays[name].item() for name in _NUMBERS}
-        counts = (len(header[name]) for name in ("columns", "targets", "drivers"))
-        body = {
-            name: np.ascontiguousarray(arrays[name]).view(empty.dtype).reshape(empty.shape)
-            for name, empty in _empty(*counts, header["horizons"], numbers["step"]).items()  # type: ignore[call-arg, arg-type]
-        }
-    except (KeyError, ValueError) as error:
-        raise InputError("The saved forecast state is damaged", remedy=remedy) from error
-    return ForecastState(**header, **numbers, arrays=body)
+    """The state that `to_arrays` was given, by this version of Kingpost or an earlier one."""
+    with _FORMAT.decoding(arrays) as (header, stored):
+        fields: dict[str, Any] = header | {name: tuple(header[name]) for name in _LISTS}
+        return ForecastState(**fields, arrays=states.matching(stored, _blanks_for(header)))
+
+
+def _blanks_for(header: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    names = header["columns"], header["targets"], header["drivers"]
+    return _blank_arrays(*names, header["horizons"], header["step"])
+
+
+def _from_version_3(stored: states.Arrays) -> states.SavedState:
+    """Version 3 had an array for each item of the header, and its records as rows of floats.
+
+    Their fields were in the order that `records` still has.
+    """
+    header = {name: stored[name].tolist() for name in _LISTS + _NUMBERS}
+    arrays = {}
+    for name, blank in _blanks_for(header).items():
+        floats = stored["links" if name == "cross_products" else name]
+        arrays[name] = np.ascontiguousarray(floats).view(blank.dtype).reshape(blank.shape)
+    return states.SavedState(header, arrays)
+
+
+_FORMAT = states.StateFormat(
+    name="forecast state",
+    version=VERSION,
+    remedy="Delete it, and the model will learn the record again",
+    upgrades={3: _from_version_3},
+)

@@ -9,20 +9,18 @@ from kingpost.errors import InputError
 from kingpost.parallel import Map
 
 from . import correction, neighbours, stages
-from .stages import Known, Question
+from .stages import ForecastRequest, Known
 from .state import ForecastState
-
-REVIEW = 256  # rows between reviews of the neighbours, once the record is that long
 
 
 @dataclass(frozen=True)
 class ForecastArrays:
-    """`mean` is the centre (median) of each forecast. `parts` split each reading into PARTS."""
+    """Forecasts `[row, target, horizon]` from `advance`, or `[target, step]` from `forecast`."""
 
-    mean: np.ndarray
+    mean: np.ndarray  # the centre of each forecast, which is its median
     sd: np.ndarray
-    quantiles: np.ndarray
-    parts: np.ndarray
+    quantiles: np.ndarray  # with a last axis of the probabilities asked for
+    parts: np.ndarray  # each target's reading, with a last axis of PARTS
 
 
 def advance(
@@ -42,18 +40,19 @@ def advance(
     seconds, values = np.array(seconds, float), np.asarray(values, float)
     _check(state, seconds, values)
     state, done, steps = _copy(state), 0, np.array(state.horizons)
-    question = stages.ask(state, steps, np.arange(len(steps)), probabilities, known)
-    out, parts = stages.blank(state, question, len(seconds))
+    request = stages.ask(state, steps, np.arange(len(steps)), probabilities, known)
+    out, parts = stages.blank(state, request, len(seconds))
     while done < len(seconds):
         if not state.rows:
             state = replace(state, time=float(seconds[0]), first_time=float(seconds[0]))
-        elif state.rows == _next_review(state.rows - 1):
+        elif state.rows == neighbours.next_review(state.rows - 1):
             _review(state)
-        rows = slice(done, min(len(seconds), done + _next_review(state.rows) - state.rows))
-        stages.run(state, question, seconds[rows], values[rows], map_, out[rows], parts[rows])
+        until_review = neighbours.next_review(state.rows) - state.rows
+        rows = slice(done, min(len(seconds), done + until_review))
+        stages.run(state, request, seconds[rows], values[rows], map_, out[rows], parts[rows])
         count, done = state.rows + rows.stop - done, rows.stop
         state = replace(state, time=float(seconds[done - 1]), rows=count)
-    return state, _forecasts(out, parts, question, probabilities)
+    return state, _forecasts(out, parts, request, probabilities)
 
 
 def forecast(
@@ -70,15 +69,15 @@ def forecast(
     order, every = np.argsort(state.horizons), np.arange(1, steps + 1)
     place = np.interp(every, np.array(state.horizons)[order], np.arange(len(order)))
     served_by = order[np.stack([np.floor(place), np.ceil(place)], 1).astype(int).ravel()]
-    question = stages.ask(state, every.repeat(2), served_by, probabilities, known)
-    out, parts = stages.blank(state, question, 1)
+    request = stages.ask(state, every.repeat(2), served_by, probabilities, known)
+    out, parts = stages.blank(state, request, 1)
     if state.rows:
         # An empty row at the time of the last one teaches nothing, and looks ahead from there.
         row = np.array([state.time]), np.full((1, len(state.columns)), np.nan)
-        stages.run(_copy(state), question, *row, map, out, parts)
+        stages.run(_copy(state), request, *row, map, out, parts)
     below, above = out[0, :, ::2], out[0, :, 1::2]
     between = below + (place % 1)[:, None] * (above - below)
-    return _forecasts(between, parts[0], question, probabilities)
+    return _forecasts(between, parts[0], request, probabilities)
 
 
 def _check(state: ForecastState, seconds: np.ndarray, values: np.ndarray) -> None:
@@ -94,21 +93,18 @@ def _copy(state: ForecastState) -> ForecastState:
 
 
 def _forecasts(
-    out: np.ndarray, parts: np.ndarray, question: Question, probabilities: Sequence[float]
+    out: np.ndarray, parts: np.ndarray, request: ForecastRequest, probabilities: Sequence[float]
 ) -> ForecastArrays:
-    places = 1 + np.searchsorted(question.plan.probabilities, probabilities)
-    return ForecastArrays(out[..., 1 + question.plan.middle], out[..., 0], out[..., places], parts)
-
-
-def _next_review(rows: int) -> int:
-    return min(max(32, 2 ** rows.bit_length()), (rows // REVIEW + 1) * REVIEW)
+    places = 1 + np.searchsorted(request.plan.probabilities, probabilities)
+    return ForecastArrays(out[..., 1 + request.plan.middle], out[..., 0], out[..., places], parts)
 
 
 def _review(state: ForecastState) -> None:
-    arrays, warm = state.arrays, state.warm
+    """Choose each target's neighbours afresh, and forget those that lose their slots."""
+    arrays, is_temperature = state.arrays, state.is_temperature
     for index, target in enumerate(state.places(state.targets)):
         present = arrays["neighbours"][index]
-        chosen = neighbours.choose(target, arrays["links"][index], warm, present)
+        chosen = neighbours.choose(target, arrays["cross_products"][index], is_temperature, present)
         for slot in np.flatnonzero(chosen != present).tolist():
             correction.forget(arrays["learners"][index], arrays["queue"][index], slot)
             for name in ("together", "power"):

@@ -1,43 +1,26 @@
 """Running means and running ridge regressions, for the compiled loops."""
 
-from typing import Any
-
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
-# A kernel is called from Python. Numba's cache watches only the kernel's own file: after
-# changing what a kernel calls, delete this folder's __pycache__.
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
-# What kernels call needs no way in from Python, which would double the time to compile.
-compiled: Any = register_jitable(error_model="numpy")
-# Sums may be regrouped for speed: each is still done the same way every time.
-summing: Any = register_jitable(error_model="numpy", fastmath={"reassoc", "contract"})
+from kingpost.series.compiling import compiled, vectorised
+from kingpost.series.state_space import dot
 
-
-def layout(**shapes: Any) -> np.dtype:
-    """A record of named floats and float arrays, which compiled code reads by attribute."""
-    return np.dtype([(name, float, shape) for name, shape in shapes.items()])
+# A young mean spans about this share of its values plus this many, so that it soon forgets how
+# it began. By judgement.
+_YOUNG_SHARE, _YOUNG_VALUES = 0.25, 12.0
 
 
 @compiled
-def gain(count: float, window: float) -> float:
-    """The newest value's share in a running mean. A young mean soon forgets how it began."""
-    return 1 / min(count, window, count / 4 + 12)
+def newest_share(count: float, window: float) -> float:
+    """The weight of the newest of `count` values in a running mean over about `window` values."""
+    return 1 / min(count, window, _YOUNG_SHARE * count + _YOUNG_VALUES)
 
 
 @compiled
 def clear(array: np.ndarray) -> None:
+    """Set to zero. This loop compiles faster than an assignment to a slice."""
     for index in range(len(array)):
         array[index] = 0
-
-
-@summing
-def dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for index in range(len(left)):
-        total += left[index] * right[index]
-    return total
 
 
 @compiled
@@ -46,7 +29,7 @@ def packed(row: int) -> int:
     return row * (row + 1) // 2
 
 
-@summing
+@vectorised
 def accumulate(products: np.ndarray, row: np.ndarray, weight: float, kept: float) -> None:
     """Add one case to the triangle of products. `row` holds its inputs, then its outcome."""
     for i in range(len(row)):
@@ -55,7 +38,7 @@ def accumulate(products: np.ndarray, row: np.ndarray, weight: float, kept: float
             line[j] = kept * line[j] + weighted * row[j]
 
 
-@summing
+@vectorised
 def solve(products: np.ndarray, penalties: np.ndarray, coefficients: np.ndarray) -> None:
     """Ridge regression by Cholesky. Penalties are relative to the diagonal, so units cancel."""
     size, factor = len(coefficients), products.copy()
