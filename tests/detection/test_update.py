@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from benchmarks.detection_records import begin, episodes, events, seconds, sound, with_fault
 from kingpost import InputError, detection
-from kingpost.detection import filters, tails
+from kingpost.detection import filters, records, tails
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,7 @@ def test_a_step_leaves_its_state_alone_and_the_state_does_not_grow(troubled):
 
 def test_candidates_match_generalised_least_squares():
     random, count = np.random.default_rng(0), 60
-    bank, model = np.zeros(1, filters.BANK), np.zeros((1, 1), filters.FILTER)
+    bank, model = np.zeros(1, records.BANK), np.zeros((1, 1), records.FILTER)
     bank["neighbours"], bank["threshold"], bank["gross"] = -1, np.inf, np.inf
     model["noise"], model["wander"], model["memory"] = 0.5, 1.0, 0.7
     model["squares"] = model["freedom"] = 1e3
@@ -102,7 +102,7 @@ def test_candidates_match_generalised_least_squares():
     model["covariance"] = np.diag(prior)
     inputs = np.c_[np.ones((count, 4)), np.zeros(count), random.normal(size=(count, 13))]
     ticks = np.cumsum(random.choice([1, 1, 2], count))
-    readings, feed = random.normal(size=count), np.zeros(1, filters.FEED)
+    readings, feed = random.normal(size=count), np.zeros(1, records.FEED)
     for tick, reading, row in zip(ticks, readings, inputs, strict=True):
         feed["reading"], feed["time"], feed["inputs"] = reading, tick, row
         filters.advance(bank, model, feed, tick, True)
@@ -110,7 +110,7 @@ def test_candidates_match_generalised_least_squares():
     covariance += inputs[:, 1:] * prior[1:] @ inputs[:, 1:].T
     for slot in np.flatnonzero(bank["born"][0] > 0):
         ramp = (ticks - bank["since"][0, slot]).clip(0)
-        shape = ramp if slot >= filters.STEPS else 1.0 * (ramp > 0)
+        shape = ramp if slot >= records.STEPS else 1.0 * (ramp > 0)
         weights = np.linalg.solve(covariance, shape)
         assert model["evidence"][0, 0, slot] == pytest.approx(weights @ readings)
         assert model["information"][0, 0, slot] == pytest.approx(weights @ shape)
@@ -120,7 +120,7 @@ def test_candidates_match_generalised_least_squares():
 def test_thresholds_give_about_the_rate_asked_of_a_known_tail(law):
     chances = np.random.default_rng(0).random((300, 130))
     peaks = np.sqrt(6.25 - 2 * np.log(chances)) if law == "gaussian" else 2.5 * chances**-0.25
-    banks = np.zeros(300, filters.BANK)
+    banks = np.zeros(300, records.BANK)
     banks["peaks"][:, 0], banks["count"], banks["ticks"] = np.sort(peaks)[:, -40:], 8766, 8766
     levels = tails.threshold(banks, tails.ABRUPT, 1 / 8766 / tails.ABRUPT.share)
     above = np.exp((6.25 - levels**2) / 2) if law == "gaussian" else (levels / 2.5) ** -4

@@ -2,7 +2,7 @@
 
 from kingpost.detection.episodes import STRUCTURAL, Episode, table
 from kingpost.detection.state import VERSION, DetectionState, from_arrays, start, to_arrays
-from kingpost.detection.update import advance, learning, overdue, reset
+from kingpost.detection.update import advance, learning, overdue, reset, searched, sources
 
 __all__ = [
     "STRUCTURAL",
@@ -14,6 +14,8 @@ __all__ = [
     "learning",
     "overdue",
     "reset",
+    "searched",
+    "sources",
     "start",
     "table",
     "to_arrays",

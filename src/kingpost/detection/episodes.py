@@ -7,7 +7,19 @@ from datetime import tzinfo
 import pandas as pd
 
 STRUCTURAL = ("step", "drift")
-_COLUMNS = "channel kind start end size probability unit raised cause reason id".split()  # noqa: SIM905
+_COLUMNS = [
+    "channel",
+    "kind",
+    "start",
+    "end",
+    "size",
+    "probability",
+    "unit",
+    "raised",
+    "cause",
+    "reason",
+    "id",
+]
 
 
 @dataclass(frozen=True)

@@ -1,38 +1,64 @@
-"""What explains a channel: its temperatures and drivers, the time of day, the week and the year."""
+"""What explains a channel: its temperatures and drivers, the time of day, the week and the year.
 
-from typing import Any
+The fast bank regresses on two daily harmonics, the daily and weekly shapes, and the sources with
+their copies delayed by hours. The slow bank regresses on the day's means of a yearly harmonic, the
+same shapes, and the sources with their squares and their copies delayed by days.
+"""
 
 import numpy as np
-from numba import njit
 
-from kingpost.detection.filters import INPUTS, NEIGHBOURS, SLOPE, STATES
-
-DAY, WEEK, YEAR = 86400.0, 7 * 86400.0, 365.25 * 86400
-SOURCES = 3
-_WARMTH = INPUTS + 4  # Where a slow bank has its first source.
-_LAGS = (2 * 3600.0, 8 * 3600.0, 2 * DAY, 15 * DAY)  # Heat soaks in over hours to weeks.
-
-# Readings and sources are taken from `centre` in units of `scale`; the channel's own come last.
-GAUGE = np.dtype(
-    [("sources", "i8", SOURCES), ("ready", "?"), ("thermometer", "?")]
-    + [(name, "f8", SOURCES + 1) for name in ("centre", "scale")]
-    + [(name, "f8", SOURCES) for name in ("source", "seen", "pace")]
-    + [
-        ("soaked", "f8", (SOURCES, len(_LAGS))),
-        ("cycles", "f8", 2),
-        ("habits", "f8", 2),
-        ("likeness", "f8", NEIGHBOURS),
-    ]
-    + [(name, "f8", 24 + 168) for name in ("habit", "visits")]
-    + [(name, "f8") for name in ("swing", "time", "read", "reading", "restlessness", "slip")]
-    + [(f"day_{name}", "f8") for name in ("count", "reading", "start", "slip", "scatter", "blur")]
-    + [
-        (name, "f8")
-        for name in ("alarms", "leaps", "quantum", "usual", "warmth", "swerve", "storm")
-    ]
-    + [("day_inputs", "f8", STATES)],
-    align=True,
+from kingpost.detection.records import (
+    INPUTS,
+    LAGS,
+    NEIGHBOURS,
+    OWN,
+    SLOPE,
+    SOURCES,
+    STATES,
+    ChannelInputs,
+    FilterFeed,
 )
+from kingpost.series.causes import lag
+from kingpost.series.compiling import compiled, kernel
+from kingpost.series.neighbours import clipped_changes, correlations, remainder, strongest
+from kingpost.series.screening import finer
+
+HOUR, DAY, WEEK, YEAR = 3600.0, 86400.0, 7 * 86400.0, 365.25 * 86400
+_WARMTH = INPUTS + 4  # where a slow bank has its first source
+
+# The rest is set by judgement.
+_TIME_CONSTANTS = (2 * HOUR, 8 * HOUR, 2 * DAY, 15 * DAY)  # heat soaks in over hours to weeks
+_SQUARE_SCALE = 30.0  # keeps a source's square about as large as the source
+# The choice of sources and neighbours.
+_CHANGE_CELLS = 3  # over which changes are compared
+_LEAST_COVER = 0.1  # of the channel's cells, in which a source must have been read
+_CELLS_FOR_CYCLE = 48  # after which the daily cycle is taken out before neighbours are ranked
+_COPY = 0.9995  # a column that correlates better than this is computed from the channel
+_LEAST_UNEXPLAINED = 0.05  # of the spread of its changes
+# Prior variances, in units of the channel's swing squared.
+_LEVEL_PRIOR, _FAST_SOURCE_PRIOR = 1e4, 4.0
+_SLOW_SOURCE_PRIORS = (4, 1, 0.5, 0.1, 0.01, 1, 0.2, 0.01, 0.3)  # in the order of `_slow_inputs`
+_SEASON_WITHOUT_SOURCES, _OWN_SEASON = 1e3, 100.0
+_NO_SEASON = 0.3  # in the filters' unit squared
+# Faults of a source.
+_FIRST_SOURCE_CHANGE = 0.5
+_LATER_SOURCE_EFFECT = 0.5  # of the first source's, which is the channel's swing
+_BRIEFLY = 6.5  # cells, for which a missing source only adds noise
+_ABSENT_VARIANCE = 4.0  # that each later cell adds to the level, in usual changes squared
+_LEAP = 12.0  # usual changes
+_SHARED_GAP = 0.1  # of a source's change over a gap that the channel had too, left in doubt
+_MOST_CELLS_AWAY = 1e6
+_NEXT_CELL = 1.5  # cells apart, within which two readings are consecutive
+_CHANGE_WINDOW, _MOST_CHANGE = 100.0, 5.0  # cells; and the cap on one change, in usual ones
+# The daily and weekly shapes.
+_CELLS_A_CYCLE, _CYCLES_KEPT, _SHAPE_KEPT = 4, 8.0, 0.99
+# Days.
+_USUAL_COUNT_DAYS = 10.0
+_USUAL_SCATTER = 2.0  # mean square change in swings squared, beyond which a day is noisy
+# A weather front is a change of so many times the usual, from one day's temperature to the next.
+# For so many days it adds so many times the usual variance to the wander.
+_FRONT_TIMES, _FRONT_DAYS, _FRONT_VARIANCE = 4.0, 5.0, 12.0
+_WARMTH_WINDOW = 20.0  # days
 
 
 def choose(
@@ -40,78 +66,82 @@ def choose(
     column: int,
     times: np.ndarray,
     recent: np.ndarray,
-    sources: np.ndarray,
+    temperatures: np.ndarray,
+    drivers: np.ndarray,
     peers: np.ndarray,
 ) -> np.ndarray:
-    """Set a channel's scales and sources from its first cells, and return its neighbours.
+    """Set a channel's scales and sources from its `recent[cell, column]`; return its neighbours.
 
-    `sources` ranks the columns: 2 for a driver, 1 for a temperature and 0 for neither.
+    `temperatures` and `drivers` mark the columns that may be sources, and `peers` those that may
+    be neighbours.
     """
     present = np.isfinite(recent[:, column])
     times, recent = times[present], recent[present]
-    changes = _tamed(recent[3:] - recent[:-3])
-    angles = 2 * np.pi * times[:, None] / DAY * [1, 2]
-    waves = np.hstack([np.sin(angles), np.cos(angles)])
-    covered = np.isfinite(recent).mean(axis=0) > 0.1
-    free = np.where(covered & changes.any(axis=0), sources, 0)
-    chosen: list[int] = []
-    left = changes
-    while free.any() and len(chosen) < SOURCES:
-        # The first is a temperature where there is one, as it gets the most lags.
-        wanted = free == (1 if not chosen and 1 in free else free.max())
-        chosen.append(int(np.where(wanted, np.abs(_correlations(left, column)), -1).argmax()))
-        free[chosen[-1]] = 0
-        left = _remainder(changes, changes[:, chosen])
-    if len(times) > 48:
-        left = _remainder(changes, np.hstack([changes[:, chosen], waves[3:] - waves[:-3]]))
-    likeness = np.abs(_correlations(changes, column))
+    changes = clipped_changes(recent, _CHANGE_CELLS)
+    moving = changes.any(axis=0)
+    usable = moving & (np.isfinite(recent).mean(axis=0) > _LEAST_COVER)
+    sources, left = _choose_sources(changes, column, temperatures & usable, drivers & usable)
+    if len(times) > _CELLS_FOR_CYCLE:
+        angles = 2 * np.pi * times[:, None] / DAY * [1, 2]
+        waves = np.hstack([np.sin(angles), np.cos(angles)])
+        wave_changes = waves[_CHANGE_CELLS:] - waves[:-_CHANGE_CELLS]
+        left = remainder(changes, np.hstack([changes[:, sources], wave_changes]))
+
+    likeness = np.abs(correlations(changes, column))
+    closeness = np.abs(correlations(left, column)) + likeness
     # A column computed from this one would agree with any fault of the gauge.
-    eligible = peers & (likeness < 0.9995) & changes.any(axis=0)
-    closeness = np.abs(_correlations(left, column)) + likeness
-    neighbours = [other for other in np.argsort(-closeness, kind="stable") if eligible[other]]
-    neighbours = neighbours[:NEIGHBOURS]
+    neighbours = strongest(closeness, peers & moving & (likeness < _COPY), NEIGHBOURS)
     gauge["likeness"][: len(neighbours)] = likeness[neighbours]
-    gauge["sources"] = chosen + [-1] * (SOURCES - len(chosen))
+    gauge["sources"] = sources + [-1] * (SOURCES - len(sources))
+
     spread = changes.std(axis=0)
-    unexplained = max(left[:, column].std(), 0.05 * spread[column]) or recent[:, column].std()
-    gauge["swing"] = max(spread[column] / unexplained, 1.0)
-    for place, source in [*enumerate(chosen), (SOURCES, column)]:
+    unexplained = max(left[:, column].std(), _LEAST_UNEXPLAINED * spread[column])
+    if unexplained == 0:
+        unexplained = recent[:, column].std()
+    for place, source in enumerate(sources):
         gauge["centre"][place] = np.nanmedian(recent[:, source])
-        gauge["scale"][place] = spread[source] if source != column else unexplained
+        gauge["scale"][place] = spread[source]
+    gauge["centre"][OWN], gauge["scale"][OWN] = np.median(recent[:, column]), unexplained
+    gauge["swing"] = gauge["cycle_error"] = max(spread[column] / unexplained, 1.0)
     gauge["seen"] = gauge["time"] = gauge["read"] = -np.inf
-    gauge["pace"], gauge["restlessness"] = 0.5, gauge["swing"]
+    gauge["source_change"] = _FIRST_SOURCE_CHANGE
     return np.array(neighbours + [-1] * (NEIGHBOURS - len(neighbours)))
 
 
-def _tamed(changes: np.ndarray) -> np.ndarray:
-    """Changes with their outliers clipped, and zero where missing."""
-    changes = np.nan_to_num(changes)
-    most = 3 * np.quantile(np.abs(changes), 0.9, axis=0)
-    return np.clip(changes, -most, most)
+def _choose_sources(
+    changes: np.ndarray, column: int, temperatures: np.ndarray, drivers: np.ndarray
+) -> tuple[list[int], np.ndarray]:
+    """A channel's sources by forward selection, and the changes that they leave unexplained.
 
-
-def _remainder(changes: np.ndarray, causes: np.ndarray) -> np.ndarray:
-    causes = causes / np.maximum(np.linalg.norm(causes, axis=0), 1e-300)
-    return changes - causes @ np.linalg.lstsq(causes, changes, rcond=1e-6)[0]
-
-
-def _correlations(changes: np.ndarray, column: int) -> np.ndarray:
-    unit = changes / np.maximum(np.linalg.norm(changes, axis=0), 1e-300)
-    # Rounded, so that the choice between equals does not hang on the unit.
-    return (unit[:, column] @ unit).round(7)
+    The first is a temperature where there is one, as it gets the most lags. Drivers come next.
+    """
+    chosen: list[int] = []
+    left, free = changes, temperatures | drivers
+    while free.any() and len(chosen) < SOURCES:
+        preferred = free & (drivers if chosen else temperatures)
+        eligible = preferred if preferred.any() else free
+        chosen += strongest(np.abs(correlations(left, column)), eligible, 1)
+        free[chosen] = False
+        left = remainder(changes, changes[:, chosen])
+    return chosen, left
 
 
 def prior(gauge: np.void, slow: bool, seasonal: bool) -> np.ndarray:
-    """The variance of each state at the start, in the order of `prepare`'s inputs."""
+    """The variance of each state at the start, but for the wander's, which is left at zero."""
     wide = gauge["swing"] ** 2
+    fixed, shapes = [0, _LEVEL_PRIOR * wide, 0, 0, 0], [1, 1]
     if not slow:
-        return np.r_[1, 1e4 * wide, 0, 0, 0, [wide] * 4, 1, 1, [4 * wide] * 7]
-    season = 1e3 * wide if gauge["sources"][0] < 0 else 100 * wide if seasonal else 0.3
-    lags = wide * np.array([4, 1, 0.5, 0.1, 0.01, 1, 0.2, 0.01, 0.3])
-    return np.r_[1, 1e4 * wide, 0, 0, 0, season, season, 1, 1, lags]
+        return np.r_[fixed, [wide] * 4, shapes, [_FAST_SOURCE_PRIOR * wide] * 7]
+    if gauge["sources"][0] < 0:
+        season = _SEASON_WITHOUT_SOURCES * wide
+    elif seasonal:
+        season = _OWN_SEASON * wide
+    else:
+        season = _NO_SEASON
+    return np.r_[fixed, season, season, shapes, wide * np.array(_SLOW_SOURCE_PRIORS)]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def prepare(
     gauges: np.ndarray,
     feeds: np.ndarray,
@@ -122,137 +152,167 @@ def prepare(
 ) -> None:
     """Fill the fast feeds from one cell's means, and add the cell to the day's."""
     angle, season = 2 * np.pi * (time % DAY) / DAY, 2 * np.pi * (time % YEAR) / YEAR
-    waves = np.sin(angle), np.cos(angle), np.sin(2 * angle), np.cos(2 * angle)
-    if not 3600 <= cell <= DAY / 4:
-        waves = 0.0, 0.0, 0.0, 0.0
-    annual = np.sin(season), np.cos(season)
+    daily = np.sin(angle), np.cos(angle), np.sin(2 * angle), np.cos(2 * angle)
+    if not HOUR <= cell <= DAY / _CELLS_A_CYCLE:
+        daily = 0.0, 0.0, 0.0, 0.0
+    yearly = np.sin(season), np.cos(season)
     for column in range(len(gauges)):
-        gauge, feed = gauges[column], feeds[column]
+        gauge: ChannelInputs = gauges[column]
+        feed: FilterFeed = feeds[column]
         feed.reading = np.nan
         if not wanted[column]:
             continue
-        reading = (means[column] - gauge.centre[SOURCES]) / gauge.scale[SOURCES]
-        feed.blur = _follow_sources(gauge, means, np.isfinite(reading), time, cell)
+        reading = (means[column] - gauge.centre[OWN]) / gauge.scale[OWN]
+        feed.noise_variance = _follow_sources(gauge, means, np.isfinite(reading), time, cell)
         _follow_cycles(gauge, reading, time, cell)
         gauge.time = time
         if np.isnan(reading):
             continue
-        feed.reading, feed.time, feed.slip, feed.gust = reading, time, gauge.slip, 0.0
-        gauge.day_scatter += (reading - gauge.reading) ** 2 if gauge.day_count else 0.0
-        if reading != gauge.reading and gauge.read > -np.inf:
-            gauge.quantum = min(gauge.quantum or np.inf, abs(reading - gauge.reading))
-        gauge.read, gauge.reading, gauge.slip = time, reading, 0.0
-        if not gauge.day_count:
-            gauge.day_start, gauge.day_blur = time, 0.0
-        gauge.day_blur += feed.blur
-        gauge.day_count, gauge.day_reading = gauge.day_count + 1, gauge.day_reading + reading
-        now, soaked, cycles = gauge.source, gauge.soaked, (gauge.cycles[0], gauge.cycles[1])
-        first = now[0], soaked[0, 0], soaked[0, 1], soaked[0, 2]
-        fast = waves + cycles + first + (now[1], soaked[1, 1], now[2])
-        first = now[0], soaked[0, 1], soaked[0, 2], soaked[0, 3]
-        rest = now[0] ** 2 / 30, now[1], soaked[1, 2], now[1] ** 2 / 30, now[2]
-        slow = annual + cycles + first + rest
-        for state in range(STATES):
-            fixed = 1.0 if state < SLOPE else 0.0
-            feed.inputs[state] = fixed if state < INPUTS else fast[state - INPUTS]
-            gauge.day_inputs[state] += fixed if state < INPUTS else slow[state - INPUTS]
+        feed.reading, feed.time = reading, time
+        feed.level_variance, feed.wander_variance = gauge.level_variance, 0.0
+        if gauge.day_count:
+            gauge.day_scatter += (reading - gauge.reading) ** 2
+        else:
+            gauge.day_start, gauge.day_noise_variance = time, 0.0
+        if gauge.read > -np.inf:
+            gauge.resolution = finer(gauge.resolution, abs(reading - gauge.reading))
+        gauge.read, gauge.reading, gauge.level_variance = time, reading, 0.0
+        gauge.day_count += 1
+        gauge.day_reading += reading
+        gauge.day_noise_variance += feed.noise_variance
+        for state in range(SLOPE):  # The wander, level, step and drift all show in a reading.
+            feed.inputs[state] = 1.0
+            gauge.day_inputs[state] += 1.0
+        feed.inputs[SLOPE] = 0.0
+        fast, slow = daily + _fast_inputs(gauge), yearly + _slow_inputs(gauge)
+        for state in range(INPUTS, STATES):
+            feed.inputs[state] = fast[state - INPUTS]
+            gauge.day_inputs[state] += slow[state - INPUTS]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
+def _fast_inputs(gauge: ChannelInputs) -> tuple[float, ...]:
+    shapes = gauge.cycles[0], gauge.cycles[1]
+    first = gauge.source[0], gauge.lagged[0, 0], gauge.lagged[0, 1], gauge.lagged[0, 2]
+    return shapes + first + (gauge.source[1], gauge.lagged[1, 1], gauge.source[2])
+
+
+@compiled
+def _slow_inputs(gauge: ChannelInputs) -> tuple[float, ...]:
+    shapes = gauge.cycles[0], gauge.cycles[1]
+    first = gauge.source[0], gauge.lagged[0, 1], gauge.lagged[0, 2], gauge.lagged[0, 3]
+    first_square = (gauge.source[0] ** 2 / _SQUARE_SCALE,)
+    second = gauge.source[1], gauge.lagged[1, 2], gauge.source[1] ** 2 / _SQUARE_SCALE
+    return shapes + first + first_square + second + (gauge.source[2],)
+
+
+@compiled
 def _follow_sources(
-    gauge: Any, means: np.ndarray, reading: bool, time: float, cell: float
+    gauge: ChannelInputs, means: np.ndarray, has_reading: bool, time: float, cell: float
 ) -> float:
-    """Returns the variance that briefly missing sources add to this reading.
+    """Take in the sources' values. Returns the variance that briefly missing ones add to a reading.
 
     A source that leaps or stays away frees the level instead: its fault is not the channel's.
     """
-    blur = 0.0
+    noise_variance = 0.0
     for place in range(SOURCES):
         if gauge.sources[place] < 0:
             break
         value = (means[gauge.sources[place]] - gauge.centre[place]) / gauge.scale[place]
-        away = min((time - gauge.seen[place]) / cell, 1e6)
-        effect = (gauge.swing * (1.0 if place == 0 else 0.5)) ** 2
+        away = min((time - gauge.seen[place]) / cell, _MOST_CELLS_AWAY)
+        effect = (gauge.swing * (1.0 if place == 0 else _LATER_SOURCE_EFFECT)) ** 2
+        usual = gauge.source_change[place]
         if np.isnan(value):
-            if reading and away < 6.5:
-                blur += effect * (away * gauge.pace[place]) ** 2
-            elif reading:
-                gauge.slip += 4 * effect * gauge.pace[place] ** 2
-                gauge.day_slip += 4 * effect * gauge.pace[place] ** 2
+            if has_reading and away < _BRIEFLY:
+                noise_variance += effect * (away * usual) ** 2
+            elif has_reading:
+                gauge.level_variance += _ABSENT_VARIANCE * effect * usual**2
+                gauge.day_level_variance += _ABSENT_VARIANCE * effect * usual**2
             continue
         change = value - gauge.source[place]
-        leapt = abs(change) > 12 * gauge.pace[place] * np.sqrt(away)
-        if leapt or away > 6.5:
-            unseen = leapt or gauge.read > gauge.seen[place]
-            gauge.slip += effect * change**2 * (1.0 if unseen else 0.1)
-            gauge.day_slip += effect * change**2 * unseen
-        if away < 1.5:
-            size = min(abs(change), 5 * gauge.pace[place])
-            gauge.pace[place] += (size - gauge.pace[place]) / 100 + 1e-6
-        for lag in range(len(_LAGS)):
-            share = 1 - np.exp(-away * cell / _LAGS[lag])
-            soaked = gauge.soaked[place, lag] + (change if leapt else 0.0)
-            gauge.soaked[place, lag] = soaked + share * (value - soaked)
+        leapt = abs(change) > _LEAP * usual * np.sqrt(away)
+        if leapt or (away > _BRIEFLY and gauge.read > gauge.seen[place]):
+            gauge.level_variance += effect * change**2
+            gauge.day_level_variance += effect * change**2
+        elif away > _BRIEFLY:
+            gauge.level_variance += effect * change**2 * _SHARED_GAP
+        if away < _NEXT_CELL:
+            size = min(abs(change), _MOST_CHANGE * usual)
+            gauge.source_change[place] += (size - usual) / _CHANGE_WINDOW + 1e-6
+        for copy in range(LAGS):
+            # A leap is a new zero, which does not soak in.
+            before = gauge.lagged[place, copy] + (change if leapt else 0.0)
+            gauge.lagged[place, copy] = lag(before, value, away * cell, _TIME_CONSTANTS[copy])
         gauge.source[place], gauge.seen[place] = value, time
-    return blur
+    return noise_variance
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _follow_cycles(gauge: Any, reading: float, time: float, cell: float) -> None:
+@compiled
+def _follow_cycles(gauge: ChannelInputs, reading: float, time: float, cell: float) -> None:
     """Daily and weekly shapes, as leaky sums of the usual change at each hour.
 
     Learning changes and not levels keeps a step from echoing a day or a week later.
     """
-    passed = int(min((time - gauge.time) / cell + 0.5, 168))
+    passed = int(min((time - gauge.time) / cell + 0.5, WEEK / HOUR))
     for cycle in range(2):
-        period = WEEK if cycle else DAY
-        if not 3600 <= cell <= period / 4:
+        length, first_slot = (WEEK, 24) if cycle else (DAY, 0)
+        if not HOUR <= cell <= length / _CELLS_A_CYCLE:
             continue
         slot = 0
         for back in range(passed - 1, -1, -1):
-            slot = 24 * cycle + int((time - back * cell) % period / 3600)
+            slot = first_slot + int((time - back * cell) % length / HOUR)
             # Less the mean change, or the shape would learn a drift as normal.
-            usual = gauge.habit[slot] - gauge.habits[cycle] * cell / period
-            gauge.cycles[cycle] = 0.99 * gauge.cycles[cycle] + usual
-        if np.isfinite(reading) and time - gauge.read < 1.5 * cell:
-            most = 5 * gauge.restlessness
-            error = min(max(reading - gauge.reading - gauge.habit[slot], -most), most)
+            usual = gauge.usual_change[slot] - gauge.usual_total[cycle] * cell / length
+            gauge.cycles[cycle] = _SHAPE_KEPT * gauge.cycles[cycle] + usual
+        if np.isfinite(reading) and time - gauge.read < _NEXT_CELL * cell:
+            most = _MOST_CHANGE * gauge.cycle_error
+            error = min(max(reading - gauge.reading - gauge.usual_change[slot], -most), most)
             gauge.visits[slot] += 1
-            gauge.habit[slot] += error / min(gauge.visits[slot] + 1, 8)
-            gauge.habits[cycle] += error / min(gauge.visits[slot] + 1, 8)
-            if cycle:
-                gauge.restlessness += (abs(error) - gauge.restlessness) / 100 + 1e-6
+            learned = error / min(gauge.visits[slot] + 1, _CYCLES_KEPT)
+            gauge.usual_change[slot] += learned
+            gauge.usual_total[cycle] += learned
+            if length == WEEK:
+                gauge.cycle_error += (abs(error) - gauge.cycle_error) / _CHANGE_WINDOW + 1e-6
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def close_day(
     gauges: np.ndarray, feeds: np.ndarray, wanted: np.ndarray, jitters: np.ndarray
 ) -> None:
     """Fill the slow feeds with the day's means. A sparse or noisy day counts for less."""
     for column in range(len(gauges)):
-        gauge, feed = gauges[column], feeds[column]
-        feed.reading = np.nan
-        if not wanted[column] or not gauge.day_count:
+        gauge: ChannelInputs = gauges[column]
+        feed: FilterFeed = feeds[column]
+        feed.reading, count = np.nan, gauge.day_count
+        if not wanted[column] or not count:
             continue
-        gauge.usual = max(gauge.usual + (gauge.day_count - gauge.usual) / 10, gauge.day_count)
-        feed.reading, feed.time = gauge.day_reading / gauge.day_count, gauge.day_start
-        feed.blur = jitters[column] ** 2 * (gauge.usual / gauge.day_count - 1)
-        feed.blur += gauge.day_blur / gauge.day_count**2
-        feed.blur += (
-            max(gauge.day_scatter / gauge.day_count - 2 * gauge.swing**2, 0.0) / gauge.day_count
-        )
-        feed.slip, gauge.day_scatter = gauge.day_slip, 0.0
+        usual_count = gauge.usual_count + (count - gauge.usual_count) / _USUAL_COUNT_DAYS
+        gauge.usual_count = max(usual_count, count)
+        sparse = jitters[column] ** 2 * (gauge.usual_count / count - 1)
+        noisy = max(gauge.day_scatter / count - _USUAL_SCATTER * gauge.swing**2, 0.0) / count
+        feed.reading, feed.time = gauge.day_reading / count, gauge.day_start
+        feed.noise_variance = sparse + gauge.day_noise_variance / count**2 + noisy
+        feed.level_variance = gauge.day_level_variance
         for state in range(STATES):
-            feed.inputs[state] = gauge.day_inputs[state] / gauge.day_count
+            feed.inputs[state] = gauge.day_inputs[state] / count
             gauge.day_inputs[state] = 0.0
-        gauge.day_count = gauge.day_reading = gauge.day_slip = 0.0
-        feed.gust = _follow_storms(gauge, feed.inputs[_WARMTH])
+        gauge.day_count = gauge.day_reading = gauge.day_level_variance = gauge.day_scatter = 0.0
+        feed.wander_variance = _follow_fronts(gauge, feed.inputs[_WARMTH])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _follow_storms(gauge: Any, warmth: float) -> float:
-    """A rare swerve of temperature marks a front, whose rain and wind no input measures."""
-    swerve, gauge.warmth = abs(warmth - gauge.warmth), warmth
-    gauge.storm = 5.0 if swerve > 4 * gauge.swerve > 0 else max(gauge.storm - 1, 0.0)
-    gauge.swerve += (swerve - gauge.swerve) / 20 if gauge.swerve else swerve
-    return 12.0 if gauge.storm else 0.0
+@compiled
+def _follow_fronts(gauge: ChannelInputs, warmth: float) -> float:
+    """From a day's mean temperature, the variance to add to the wander.
+
+    An unusually large change means a weather front, whose rain and wind no input measures.
+    """
+    change, gauge.warmth = abs(warmth - gauge.warmth), warmth
+    if change > _FRONT_TIMES * gauge.warmth_change > 0:
+        gauge.front_days = _FRONT_DAYS
+    else:
+        gauge.front_days = max(gauge.front_days - 1, 0.0)
+    if gauge.warmth_change:
+        gauge.warmth_change += (change - gauge.warmth_change) / _WARMTH_WINDOW
+    else:
+        gauge.warmth_change = change
+    return _FRONT_VARIANCE if gauge.front_days else 0.0

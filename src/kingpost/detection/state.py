@@ -2,25 +2,32 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kingpost import states
 from kingpost.detection.episodes import Episode
-from kingpost.detection.filters import BANK, FILTER
-from kingpost.detection.inputs import DAY, GAUGE
-from kingpost.detection.screening import KINDS, SCREEN, SPELL
+from kingpost.detection.faults import KINDS
+from kingpost.detection.inputs import DAY
+from kingpost.detection.records import BANK, FILTER, GAUGE, OWN, SCREEN, SPELL
 from kingpost.errors import InputError, nearest
-from kingpost.units import guess_temperatures
+from kingpost.series.roles import guess_temperatures
+from kingpost.series.screening import period_of
 
-VERSION = 5
+VERSION = 6
 MOST_COLUMNS = 5000
+LEAST_RATE, MOST_RATE = 0.001, 12  # of false alarms in a channel-year
 RESPONSE, TEMPERATURE, DRIVER = range(3)
-RECENT = 360  # Cells kept, from which a channel's sources and neighbours are chosen.
+# These values and the models below are set by judgement, with the records of
+# `python -m benchmarks detection` in view.
+RECENT = 360  # cells kept, from which a channel's sources and neighbours are chosen
+# No structure is this cold on any scale. Heat has no such bound, as the scale may be unstated.
+_COLDEST = -70.0
 
 
-class Model(NamedTuple):
+class WanderModel(NamedTuple):
     """How the unexplained part of a channel behaves. Variances are for a tick, in a common unit."""
 
     noise: float
@@ -34,38 +41,38 @@ class Model(NamedTuple):
 
 
 _FAST = (
-    Model(0.02, walk=1.0, adapting=1e-3),
-    Model(1.0, walk=0.15, adapting=1e-4),
-    Model(0.3, 1.0, 0.8, walk=0.01, adapting=1e-5),
-    Model(1.0, walk=0.005),
-    Model(0.3, walk=1.0, adapting=1e-4, bending=0.02),
+    WanderModel(0.02, walk=1.0, adapting=1e-3),
+    WanderModel(1.0, walk=0.15, adapting=1e-4),
+    WanderModel(0.3, 1.0, 0.8, walk=0.01, adapting=1e-5),
+    WanderModel(1.0, walk=0.005),
+    WanderModel(0.3, walk=1.0, adapting=1e-4, bending=0.02),
 )
 # The frozen baseline: no level walks and no regression adapts. Long memory and a season of the
 # channel's own can both pass a drift off as normal, so they need more evidence.
 _SLOW = (
-    Model(1.0, 0.1, 0.6),
-    Model(0.0, 1.0, 0.5),
-    Model(0.0, 1.0, 0.72),
-    Model(0.0, 1.0, 0.87, handicap=1),
-    Model(0.0, 1.0, 0.99, handicap=2),
-    Model(1.0, 0.15, 0.98, handicap=3),
-    Model(1.0, 0.1, 0.6, seasonal=1, handicap=10),
-    Model(0.0, 1.0, 0.72, seasonal=1, handicap=10),
-    Model(0.0, 1.0, 0.96, seasonal=1, handicap=11),
+    WanderModel(1.0, 0.1, 0.6),
+    WanderModel(0.0, 1.0, 0.5),
+    WanderModel(0.0, 1.0, 0.72),
+    WanderModel(0.0, 1.0, 0.87, handicap=1),
+    WanderModel(0.0, 1.0, 0.99, handicap=2),
+    WanderModel(1.0, 0.15, 0.98, handicap=3),
+    WanderModel(1.0, 0.1, 0.6, seasonal=1, handicap=10),
+    WanderModel(0.0, 1.0, 0.72, seasonal=1, handicap=10),
+    WanderModel(0.0, 1.0, 0.96, seasonal=1, handicap=11),
 )
 
 
 @dataclass(frozen=True)
-class Change:
+class OpenChange:
     """An open step or drift. A `live` one is still being measured by the slow filters."""
 
     episode: Episode
     column: int
     live: bool
-    score: float
-    largest: float
+    score: float  # From which its probability was last set.
+    largest: float  # Of its sizes so far.
     anchor: float | None  # The fast trail before an abrupt step; None for a slow finding.
-    companions: Sequence[str] = ()
+    companions: Sequence[str] = ()  # The channels that changed with it.
 
 
 @dataclass
@@ -75,37 +82,43 @@ class DetectionState:
     columns: list[str]
     units: list[str]
     step: float
-    false_alarms: float
-    roles: np.ndarray
-    reported: np.ndarray
-    screens: np.ndarray
-    spells: np.ndarray
-    gauges: np.ndarray
-    fast: np.ndarray
-    fast_filters: np.ndarray
-    slow: np.ndarray
+    false_alarms: float  # Steps and drifts asked for in a channel-year.
+    # By column.
+    roles: np.ndarray  # RESPONSE, TEMPERATURE or DRIVER.
+    reported: np.ndarray  # Whether its episodes are wanted.
+    screens: np.ndarray  # A FaultScreen.
+    spells: np.ndarray  # A Spell for each kind of fault.
+    gauges: np.ndarray  # A ChannelInputs.
+    fast: np.ndarray  # A FilterBank that is fed every cell,
+    fast_filters: np.ndarray  # with a ChannelFilter for each model.
+    slow: np.ndarray  # The same, fed every day.
     slow_filters: np.ndarray
-    recent: np.ndarray
-    recent_cells: np.ndarray
-    excused: np.ndarray
-    changes: dict[int, list[Change]]
-    time: float = np.nan
-    origin: float = np.nan
-    cell_number: int = 0
+    excused: np.ndarray  # The time until which its cells are left out, after a reset.
+    changes: dict[int, list[OpenChange]]
+    # The last cells, as a ring.
+    recent: np.ndarray  # Their means [cell, column].
+    recent_cells: np.ndarray  # Their numbers, counted from the origin.
+    time: float = np.nan  # Of the last row.
+    origin: float = np.nan  # Of the first row.
+    cell_number: int = 0  # Of the last row.
     cells_seen: int = 0
 
     @property
     def cell(self) -> float:
-        """An hour, unless the rows are further apart or less than a minute apart."""
-        return min(max(3600.0, self.step), 60 * self.step)
+        """The seconds over which readings are averaged."""
+        return period_of(self.step)
 
     @property
     def day(self) -> int:
         """How many cells make one reading of the slow filters."""
         return min(max(round(DAY / self.cell), 1), 24)
 
+    def unit_size(self, column: int) -> float:
+        """The unit of a channel's filters, in the channel's own."""
+        return float(self.gauges[column]["scale"][OWN])
+
     def copy(self) -> "DetectionState":
-        arrays = {key: value.copy() for key, value in vars(self).items() if hasattr(value, "dtype")}
+        arrays: dict[str, Any] = {name: array.copy() for name, array in _arrays(self).items()}
         changes = {column: list(changes) for column, changes in self.changes.items()}
         return replace(self, changes=changes, **arrays)
 
@@ -132,28 +145,21 @@ def start(
     if count > MOST_COLUMNS:
         remedy = "Split the record by part of the structure"
         raise InputError(f"There are {count} channels; the most is {MOST_COLUMNS}", remedy=remedy)
-    if not 0.001 <= false_alarms <= 12:
-        remedy = "Give from 0.001 to 12 for each channel-year"
+    if not LEAST_RATE <= false_alarms <= MOST_RATE:
+        remedy = f"Give from {LEAST_RATE} to {MOST_RATE} for each channel-year"
         raise InputError(f"The false-alarm rate is {false_alarms:g}", remedy=remedy)
+    arrays: dict[str, Any] = _blank_arrays(count)
     state = DetectionState(
         columns=list(columns),
         units=[(units or {}).get(name) or "" for name in columns],
         step=float(step),
         false_alarms=float(false_alarms),
-        roles=np.full(count, RESPONSE),
-        reported=np.full(count, channels is None),
-        screens=np.zeros(count, SCREEN),
-        spells=np.zeros((count, len(KINDS)), SPELL),
-        gauges=np.zeros(count, GAUGE),
-        fast=np.zeros(count, BANK),
-        fast_filters=_filters(count, _FAST),
-        slow=np.zeros(count, BANK),
-        slow_filters=_filters(count, _SLOW),
-        recent=np.full((RECENT, count), np.nan),
-        recent_cells=np.zeros(RECENT, np.int64),
-        excused=np.full(count, -np.inf),
         changes={},
+        **arrays,
     )
+    state.reported[:] = channels is None
+    _set_models(state.fast_filters, _FAST)
+    _set_models(state.slow_filters, _SLOW)
     if temperatures is None:
         temperatures = guess_temperatures(columns, units)
     state.roles[[state.column(name) for name in temperatures]] = TEMPERATURE
@@ -165,48 +171,118 @@ def start(
     return state
 
 
-def _filters(count: int, models: Sequence[Model]) -> np.ndarray:
-    filters = np.zeros((count, len(models)), FILTER)
-    for key, values in zip(Model._fields, zip(*models, strict=True), strict=True):
-        filters[key] = values
-    return filters
+def _blank_arrays(count: int) -> dict[str, np.ndarray]:
+    return {
+        "roles": np.full(count, RESPONSE),
+        "reported": np.zeros(count, bool),
+        "screens": np.zeros(count, SCREEN),
+        "spells": np.zeros((count, len(KINDS)), SPELL),
+        "gauges": np.zeros(count, GAUGE),
+        "fast": np.zeros(count, BANK),
+        "fast_filters": np.zeros((count, len(_FAST)), FILTER),
+        "slow": np.zeros(count, BANK),
+        "slow_filters": np.zeros((count, len(_SLOW)), FILTER),
+        "excused": np.full(count, -np.inf),
+        "recent": np.full((RECENT, count), np.nan),
+        "recent_cells": np.zeros(RECENT, np.int64),
+    }
+
+
+def _arrays(state: DetectionState) -> dict[str, np.ndarray]:
+    return {name: value for name, value in vars(state).items() if isinstance(value, np.ndarray)}
+
+
+def _set_models(filters: np.ndarray, models: Sequence[WanderModel]) -> None:
+    for name in WanderModel._fields:
+        filters[name] = [getattr(model, name) for model in models]
 
 
 def _set_ranges(
     state: DetectionState, limits: Mapping[str, tuple[float | None, float | None]]
 ) -> None:
     screens = state.screens
-    screens["lower"] = screens["coldest"] = -np.inf
-    screens["upper"] = screens["hottest"] = np.inf
+    screens["lower"], screens["upper"] = -np.inf, np.inf
+    screens["lowest_possible"] = np.where(state.roles == TEMPERATURE, _COLDEST, -np.inf)
     for name, (lower, upper) in limits.items():
         own = screens[state.column(name)]
         sides = np.array([lower, upper], float)
         own["lower"], own["upper"] = np.where(np.isnan(sides), [-np.inf, np.inf], sides)
         if not own["lower"] < own["upper"]:
             raise InputError(f"The limits of '{name}' leave no room", remedy="Give the lower first")
-    # No structure is this cold on any scale. Heat has no such bound, as the scale may be unstated.
-    screens["coldest"][state.roles == TEMPERATURE] = -70.0
 
 
 def to_arrays(state: DetectionState) -> dict[str, np.ndarray]:
-    """Arrays that `numpy.savez` keeps without pickling."""
-    arrays = {key: value for key, value in vars(state).items() if isinstance(value, np.ndarray)}
-    rest = {key: value for key, value in vars(state).items() if key not in arrays}
-    rest["changes"] = [asdict(each) for _, own in sorted(state.changes.items()) for each in own]
-    text = np.frombuffer(json.dumps(rest).encode(), np.uint8)
-    return arrays | {"version": np.array(VERSION), "rest": text}
+    """The state as plain arrays, which `numpy.savez` stores without pickle."""
+    arrays = _arrays(state)
+    header = {name: value for name, value in vars(state).items() if name not in arrays}
+    header["changes"] = [asdict(each) for _, own in sorted(state.changes.items()) for each in own]
+    return _FORMAT.encode(header, arrays)
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> DetectionState:
-    if int(arrays["version"]) != VERSION:
-        problem = f"The saved detection state has format {int(arrays['version'])}, not {VERSION}"
-        raise InputError(problem, remedy="Run detection again from the readings")
-    values: dict[str, Any] = json.loads(arrays["rest"].tobytes())
-    changes: dict[int, list[Change]] = {}
-    for saved in values.pop("changes"):
-        change = Change(**saved | {"episode": Episode(**saved["episode"])})
-        changes.setdefault(change.column, []).append(change)
-    values |= {
-        field.name: arrays[field.name] for field in fields(DetectionState) if field.name in arrays
-    }
-    return DetectionState(changes=changes, **values)
+    """The state that `to_arrays` was given, by this version of Kingpost or an earlier one."""
+    with _FORMAT.decoding(arrays) as (header, stored):
+        changes: dict[int, list[OpenChange]] = {}
+        for saved in header.pop("changes"):
+            change = OpenChange(**saved | {"episode": Episode(**saved["episode"])})
+            changes.setdefault(change.column, []).append(change)
+        fields = header | states.matching(stored, _blank_arrays(len(header["columns"])))
+        return DetectionState(changes=changes, **fields)
+
+
+# What version 5 called the fields that have since been renamed.
+_BANK_5 = {
+    "innovation": "surprise",
+    "volatility": "weather",
+    "volatility_before": "weather_before",
+    "volatility_rate": "recall",
+    "warm_up": "childhood",
+}
+_NAMES_5 = {
+    "fast": _BANK_5,
+    "slow": _BANK_5,
+    "screens": {
+        "daily_range": "swing",
+        "day_count": "block_count",
+        "day_start": "block_start",
+        "days": "blocks",
+        "interval": "gap",
+        "longest_run": "longest",
+        "lowest_possible": "coldest",
+        "ranges": "swings",
+        "resolution": "quantum",
+    },
+    "gauges": {
+        "cycle_error": "restlessness",
+        "day_level_variance": "day_slip",
+        "day_noise_variance": "day_blur",
+        "front_days": "storm",
+        "lagged": "soaked",
+        "level_variance": "slip",
+        "resolution": "quantum",
+        "source_change": "pace",
+        "usual_change": "habit",
+        "usual_count": "usual",
+        "usual_total": "habits",
+        "warmth_change": "swerve",
+    },
+}
+
+
+def _from_version_5(stored: states.Arrays) -> states.SavedState:
+    header = json.loads(stored["rest"].tobytes())
+    arrays = {}
+    for name, blank in _blank_arrays(len(header["columns"])).items():
+        if blank.dtype.names:
+            arrays[name] = states.renamed(stored[name], blank.dtype, _NAMES_5.get(name, {}))
+        else:
+            arrays[name] = stored[name]
+    return states.SavedState(header, arrays)
+
+
+_FORMAT = states.StateFormat(
+    name="detection state",
+    version=VERSION,
+    remedy="Run detection again from the readings",
+    upgrades={5: _from_version_5},
+)

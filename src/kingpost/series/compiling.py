@@ -34,16 +34,22 @@ def kernel(function: Function) -> Function:
 
 
 def compiled(function: Function) -> Function:
-    """Let kernels call a function. Called from Python, it stays plain Python.
+    """Let kernels call a function that makes no arrays. Called from Python, it stays plain Python.
 
-    A compiled way in from Python would double the time to compile.
+    It has no compiled way in from Python and counts no references, which both take time to compile.
     """
-    return register_jitable(error_model="numpy")(function)
+    return register_jitable(error_model="numpy", _nrt=False)(function)
 
 
 def vectorised(function: Function) -> Function:
-    """As `compiled`, with sums regrouped for speed. Each is still done the same way every time."""
-    return register_jitable(error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    """As `compiled`, with arithmetic regrouped for speed, though in the same way every time."""
+    regrouped = {"reassoc", "contract", "arcp"}
+    return register_jitable(error_model="numpy", _nrt=False, fastmath=regrouped)(function)
+
+
+def allocating(function: Function) -> Function:
+    """As `compiled`, for a function that makes arrays for its own use."""
+    return register_jitable(error_model="numpy", _nrt=True)(function)
 
 
 def record_dtype(record: type) -> np.dtype:

@@ -38,38 +38,25 @@ LONGEST_SPIKE = 3  # readings or periods, by judgement
 _BULK = 0.9  # the quantile at which sizes are capped for `usual_size`, by judgement
 
 
-class StuckRule(NamedTuple):
-    """When a run of equal readings is a fault. Set by judgement; times are in periods."""
-
-    rare_share: float = 0.02  # a logger that repeats less often than this is a fine one
-    fine_periods: float = 6.0  # a fine logger is stuck after this long
-    coarse_periods: float = 12.0  # a coarse one after this long at least,
-    young_coarse_periods: float = 24.0  # or this long until `settled_days` have been seen,
-    settled_days: float = 10.0
-    one_count_periods: float = 700.0  # and this long if its daily range is one count
-    least_range: float = 0.7  # in counts, taken for a channel that hardly moves
-    unknown_periods: float = 36.0  # before the channel's daily range is known
-    times_longest: float = 2.0  # and never before this many times its longest sound run
-    usual_times_longest: float = 1.5  # a run up to this many times that is nothing unusual,
-    usual_extra: float = 6.0  # plus this many repeats unless the logger is known to be fine,
-    known_after: float = 48.0  # which takes this many readings
-    frozen_after: float = 3.0  # repeats, before which the next change is an ordinary one
-    one_count: float = 1.5  # a change below this many counts is a single count
-    longest_growth: float = 24.0  # the longest sound run grows to twice itself plus this at most
-
-
-class HistoryTuning(NamedTuple):
-    """How a channel's usual interval and daily range are learned. Set by judgement."""
-
-    interval_fall: float = 0.97  # the usual interval changes by these factors a reading at most
-    interval_rise: float = 1.3
-    day_periods: float = 24.0
-    day_slack: float = 0.5  # periods, for a logger's jitter
-    day_readings: float = 8.0  # the fewest from which a day's range is taken
-    days_kept: int = 15
-
-
-STUCK, HISTORY = StuckRule(), HistoryTuning()
+# When a run of equal readings is stuck. Set by judgement; times are in periods.
+_RARE_SHARE = 0.02  # a logger that repeats less often than this is a fine one
+_FINE_PERIODS = 6.0  # a fine logger is stuck after this long
+_COARSE_PERIODS = 12.0  # a coarse one after this long at least,
+_YOUNG_COARSE_PERIODS, _SETTLED_DAYS = 24.0, 10  # or this long until so many days have been seen,
+_ONE_COUNT_PERIODS = 700.0  # and this long if its daily range is one count
+_LEAST_RANGE = 0.7  # in counts, taken for a channel that hardly moves
+_UNKNOWN_PERIODS = 36.0  # before the channel's daily range is known
+_TIMES_LONGEST = 2.0  # and never before this many times its longest sound run
+# When a run is unusual, and which runs count as sound. Likewise.
+_USUAL_TIMES_LONGEST = 1.5  # a run up to this many times the longest is nothing unusual,
+_USUAL_EXTRA, _KNOWN_AFTER = 6.0, 48  # plus so many repeats, unless so many readings show it fine
+_FROZEN_AFTER = 3.0  # repeats, before which the next change is an ordinary one
+_ONE_COUNT = 1.5  # a change below this many counts is a single count
+_LONGEST_GROWTH = 24.0  # the longest sound run grows to twice itself plus this at most
+# A channel's usual interval and daily range. Likewise.
+_INTERVAL_FALL, _INTERVAL_RISE = 0.97, 1.3  # the most that one reading changes the interval by
+_DAY_PERIODS, _DAY_SLACK = 24.0, 0.5  # the slack is for a logger's jitter
+_DAY_READINGS, _DAYS_KEPT = 8, 15  # the fewest that give a range, and the ranges kept
 
 
 class ReadingHistory(Protocol):
@@ -89,7 +76,7 @@ class ReadingHistory(Protocol):
     day_count: float  # number of readings,
     low: float  # lowest
     high: float  # and highest
-    ranges: Annotated[Floats, HISTORY.days_kept]  # of the last days, as a ring
+    ranges: Annotated[Floats, _DAYS_KEPT]  # of the last days, as a ring
     daily_range: float  # their median
 
 
@@ -171,7 +158,7 @@ def is_stuck(seconds: np.ndarray, values: np.ndarray, step: float) -> bool:
     present = np.isfinite(values)
     times, readings = np.asarray(seconds, float)[present], np.asarray(values, float)[present]
     # Most channels are plainly moving, and then nothing need be compiled.
-    latest = readings[-1 - int(STUCK.fine_periods) :]
+    latest = readings[-1 - int(_FINE_PERIODS) :]
     if len(readings) < 2 or np.ptp(latest) > 0:
         return False
     return _ends_stuck(np.zeros(1, _READING_HISTORY), times, readings, float(period_of(step)))
@@ -205,16 +192,16 @@ def follow_run(history: ReadingHistory, time: float, value: float) -> bool:
         history.interval = interval
     else:
         ratio = interval / history.interval
-        history.interval *= min(max(ratio, HISTORY.interval_fall), HISTORY.interval_rise)
-    frozen = history.run > max(_usual_run(history), STUCK.frozen_after)
+        history.interval *= min(max(ratio, _INTERVAL_FALL), _INTERVAL_RISE)
+    frozen = history.run > max(_usual_run(history), _FROZEN_AFTER)
     if value == history.value:
         history.run += 1
         return not frozen and not is_unusual_run(history)
     change = abs(value - history.value)
     history.resolution = finer(history.resolution, change)
     # A coarse logger leaves a long run by one count; a stuck one catches up in a leap.
-    if not frozen or change < STUCK.one_count * history.resolution:
-        most = 2 * history.longest_run + STUCK.longest_growth
+    if not frozen or change < _ONE_COUNT * history.resolution:
+        most = 2 * history.longest_run + _LONGEST_GROWTH
         history.longest_run = max(history.longest_run, min(history.run, most))
         history.repeats += history.run
     history.run = 0.0
@@ -247,39 +234,39 @@ def is_unusual_run(history: ReadingHistory) -> bool:
 @compiled
 def _usual_run(history: ReadingHistory) -> float:
     """How many repeats in a row this logger makes when nothing is wrong."""
-    usual = STUCK.usual_times_longest * history.longest_run
-    if history.repeats < STUCK.rare_share * history.count and history.count > STUCK.known_after:
+    usual = _USUAL_TIMES_LONGEST * history.longest_run
+    if history.repeats < _RARE_SHARE * history.count and history.count > _KNOWN_AFTER:
         return usual
-    return usual + STUCK.usual_extra
+    return usual + _USUAL_EXTRA
 
 
 @compiled
 def repeats_needed(history: ReadingHistory, period: float) -> float:
     """How many repeats in a row make this channel stuck."""
     per_period = max(period / history.interval, 1.0)
-    still_from_start = history.count - history.run < HISTORY.day_periods * per_period
+    still_from_start = history.count - history.run < _DAY_PERIODS * per_period
     if history.days == 0 or (history.daily_range == 0 and still_from_start):
-        periods = STUCK.unknown_periods
-    elif history.repeats < STUCK.rare_share * history.count:
-        periods = STUCK.fine_periods
+        periods = _UNKNOWN_PERIODS
+    elif history.repeats < _RARE_SHARE * history.count:
+        periods = _FINE_PERIODS
     else:
         # A logger that moves by a few counts a day stands still on any dull day.
-        counts = max(history.daily_range / history.resolution, STUCK.least_range)
-        settled = history.days > STUCK.settled_days
-        least = STUCK.coarse_periods if settled else STUCK.young_coarse_periods
-        periods = max(STUCK.one_count_periods / counts**2, least)
-    return max(periods * per_period, STUCK.times_longest * history.longest_run)
+        counts = max(history.daily_range / history.resolution, _LEAST_RANGE)
+        settled = history.days > _SETTLED_DAYS
+        least = _COARSE_PERIODS if settled else _YOUNG_COARSE_PERIODS
+        periods = max(_ONE_COUNT_PERIODS / counts**2, least)
+    return max(periods * per_period, _TIMES_LONGEST * history.longest_run)
 
 
 @compiled
 def learn_range(history: ReadingHistory, time: float, value: float, period: float) -> None:
     """Add a reading to the day's range, and keep the median range of the last days."""
-    day = (HISTORY.day_periods - HISTORY.day_slack) * period
-    if history.day_count >= HISTORY.day_readings and time - history.day_start > day:
-        history.ranges[int(history.days) % HISTORY.days_kept] = history.high - history.low
+    day = (_DAY_PERIODS - _DAY_SLACK) * period
+    if history.day_count >= _DAY_READINGS and time - history.day_start > day:
+        history.ranges[int(history.days) % _DAYS_KEPT] = history.high - history.low
         history.days += 1
         history.day_count = 0.0
-        history.daily_range = _median(history.ranges, min(int(history.days), HISTORY.days_kept))
+        history.daily_range = _median(history.ranges, min(int(history.days), _DAYS_KEPT))
     if not history.day_count:
         history.day_start, history.low, history.high = time, value, value
     history.day_count += 1

@@ -72,7 +72,7 @@ def cross_covariance(covariance: np.ndarray, observation: np.ndarray, cross: np.
     return variance
 
 
-@compiled
+@vectorised
 def update_mean(mean: np.ndarray, cross: np.ndarray, variance: float, innovation: float) -> None:
     """Add the gain times the innovation, whose `variance` includes the noise."""
     weight = innovation / variance

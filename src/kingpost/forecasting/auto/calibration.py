@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from kingpost.series.compiling import compiled
+from kingpost.series.compiling import allocating, compiled
 
 from .records import BINS, HOURS, Learner, PendingCase, RowSignals
 from .running import newest_share
@@ -67,7 +67,7 @@ def learn(learner: Learner, case: PendingCase, error: float, hour: float, pace: 
         learner.counts[index] = kept * learner.counts[index] + max(0.0, 1 - abs(index - place))
 
 
-@compiled
+@allocating
 def quantiles(learner: Learner, tails: float, probabilities: np.ndarray, out: np.ndarray) -> float:
     """Fill `out` with the errors' quantiles at rising probabilities; return their deviation.
 

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from kingpost.series.compiling import compiled
+from kingpost.series.compiling import allocating, compiled
 
 from .outliers import SETTLED_AFTER
 from .processes import MEMBERS
@@ -109,7 +109,7 @@ def unheard(learner: Learner, others: np.ndarray) -> float:
     return np.sqrt(total)
 
 
-@compiled
+@allocating
 def learn(
     learner: Learner, case: PendingCase, outcome: float, pace: float, penalties: np.ndarray
 ) -> None:

@@ -8,7 +8,7 @@ prior in the drivers' units. `products` are that regression's sums and `effects`
 import numpy as np
 
 from kingpost.series import state_space
-from kingpost.series.compiling import compiled
+from kingpost.series.compiling import allocating, compiled
 from kingpost.series.state_space import dot
 
 from .records import STATES, BankMember
@@ -67,7 +67,7 @@ def measure(member: BankMember, size: float, window: float) -> None:
     member.miss += share * (size - member.miss)
 
 
-@compiled
+@allocating
 def update(
     member: BankMember,
     means: np.ndarray,
@@ -91,7 +91,7 @@ def update(
     member.count += 1
 
 
-@compiled
+@allocating
 def _regress(
     member: BankMember,
     products: np.ndarray,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kingpost.series.compiling import compiled, vectorised
+from kingpost.series.compiling import allocating, compiled, vectorised
 from kingpost.series.state_space import dot
 
 # A young mean spans about this share of its values plus this many, so that it soon forgets how
@@ -38,7 +38,7 @@ def accumulate(products: np.ndarray, row: np.ndarray, weight: float, kept: float
             line[j] = kept * line[j] + weighted * row[j]
 
 
-@vectorised
+@allocating
 def solve(products: np.ndarray, penalties: np.ndarray, coefficients: np.ndarray) -> None:
     """Ridge regression by Cholesky. Penalties are relative to the diagonal, so units cancel."""
     size, factor = len(coefficients), products.copy()
