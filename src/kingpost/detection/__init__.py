@@ -20,5 +20,3 @@ __all__ = [
     "table",
     "to_arrays",
 ]
-
-State = DetectionState

@@ -226,7 +226,8 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> DetectionState:
         for saved in header.pop("changes"):
             change = OpenChange(**saved | {"episode": Episode(**saved["episode"])})
             changes.setdefault(change.column, []).append(change)
-        fields = header | states.matching(stored, _blank_arrays(len(header["columns"])))
+        blanks = _blank_arrays(len(header["columns"]))
+        fields: dict[str, Any] = header | states.matching(stored, blanks)
         return DetectionState(changes=changes, **fields)
 
 

@@ -24,6 +24,3 @@ __all__ = [
     "start",
     "to_arrays",
 ]
-
-State = ForecastState
-Forecasts = ForecastArrays
