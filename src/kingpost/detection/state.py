@@ -23,6 +23,7 @@ RESPONSE, TEMPERATURE, DRIVER = range(3)
 # These values and the models below are set by judgement, with the records of
 # `python -m benchmarks detection` in view.
 RECENT = 360  # cells kept, from which a channel's sources and neighbours are chosen
+_MOST_CELLS_A_DAY = 24  # so that the slow filters' day shrinks with short cells
 # No structure is this cold on any scale. Heat has no such bound, as the scale may be unstated.
 _COLDEST = -70.0
 
@@ -111,7 +112,7 @@ class DetectionState:
     @property
     def day(self) -> int:
         """How many cells make one reading of the slow filters."""
-        return min(max(round(DAY / self.cell), 1), 24)
+        return min(max(round(DAY / self.cell), 1), _MOST_CELLS_A_DAY)
 
     def unit_size(self, column: int) -> float:
         """The unit of a channel's filters, in the channel's own."""

@@ -17,6 +17,7 @@ from kingpost.detection.records import FOR_RAMPS, FOR_STEPS
 _POWERS = np.array([2.0, 1.3, 0.7, 0.05])  # score ** power has an exponential tail; 0 is Pareto's
 _DOUBTED = 2  # of the highest peaks, which may be real changes
 _PRIOR_PEAKS = 3  # that the expected rate of peaks is worth
+_LEAST_PEAKS = 1e-3  # keeps that rate above zero
 # Gross steps.
 _GROSS_THRESHOLD = 5.0  # at one false alarm a year of hours; it rises as this power of rarity:
 _RARITY_POWER = 1 / 3
@@ -154,7 +155,7 @@ def _fit(banks: np.ndarray, prior: TailPrior) -> Tail:
     logs = np.log(prior.shapes) + stretch + prior.weight * np.log(expected) - count * np.log(total)
     weights = np.exp(logs - logs.max(axis=1, keepdims=True))
     unseen = np.where(base[:, 0] > FLOOR, 0, _PRIOR_PEAKS)
-    rate = (found[:, 0] + unseen + 1e-3) / (readings + unseen / prior.peaks)
+    rate = (found[:, 0] + unseen + _LEAST_PEAKS) / (readings + unseen / prior.peaks)
     return Tail(base, rate, count, total, weights / weights.sum(axis=1, keepdims=True))
 
 

@@ -29,6 +29,7 @@ _TIME_CONSTANTS = (2.5, 16.5)  # rows, of a neighbour's delayed copies
 _FEATURES = len(_TIME_CONSTANTS) + 2  # with the neighbour itself, and a curve of it
 _HOLE_ROWS, _HOLES_A_GAP = 3, 5  # a neighbour's hole is bridged up to 3 rows and a fifth of the gap
 _FIRST_FIT_SPAN, _FIRST_FIT_RIDGE = 12, 0.1  # rows, and the penalty: see `_unexplained`
+_FIRST_FIT_SPANS = 4  # the fewest that a short record is divided into
 # Trial gaps.
 _LENGTH_RATIO = 2.5  # between one length and the next
 _FEWEST_STRETCHES = 6  # into which the longest divides the readings
@@ -234,7 +235,7 @@ def _unexplained(columns: np.ndarray) -> np.ndarray:
 
     The smoother is fitted to this, since the neighbours will correct the rest.
     """
-    span = min(_FIRST_FIT_SPAN, len(columns) // 4)
+    span = min(_FIRST_FIT_SPAN, len(columns) // _FIRST_FIT_SPANS)
     changes = columns[span:] - columns[:-span]
     gram = changes.T @ changes
     ridge = np.diag(np.diag(gram)[1:] * len(gram) / len(changes) * _FIRST_FIT_RIDGE + 1e-12)
