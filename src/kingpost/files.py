@@ -1,5 +1,6 @@
 """Reading text, and writing files so that a failure leaves the earlier ones whole."""
 
+import glob
 import hashlib
 import os
 from collections.abc import Callable, Mapping
@@ -12,10 +13,18 @@ from kingpost.errors import InputError
 
 PathLike = str | os.PathLike[str]
 Writer = Callable[[Path], object]
+REMEMBERED_BYTES = 50_000_000  # A smaller file is hashed in a moment. By judgement.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp932")
 
 
+def matching(pattern: Path) -> list[Path]:
+    """The files that a pattern with *, ? or [] means. Windows shells leave those to the program."""
+    matches = sorted(glob.glob(str(pattern), recursive=True))  # noqa: PTH207
+    return [Path(match) for match in matches if Path(match).is_file()]
+
+
 def encoding_of(data: bytes) -> str:
+    """The likeliest encoding of text."""
     # Rows of digits say nothing of the script, and a lone ° or µ fits too many rare encodings.
     words = b"\n".join(line for line in data.splitlines() if not line.isascii())
     return chardet.detect(words, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
@@ -34,12 +43,18 @@ def read_text(path: PathLike) -> str:
 def digest(path: PathLike) -> str:
     """SHA-256. That of a large file is remembered, so it can be taken while the file is read."""
     status = Path(path).stat()
-    hashed = _digest if status.st_size > 50_000_000 else _digest.__wrapped__
-    return hashed(Path(path).resolve(), status.st_size, status.st_mtime_ns)
+    if status.st_size > REMEMBERED_BYTES:
+        return _remembered_digest(Path(path).resolve(), status.st_size, status.st_mtime_ns)
+    return _digest(Path(path))
 
 
 @lru_cache(256)
-def _digest(path: Path, size: int, modified: int) -> str:
+def _remembered_digest(path: Path, size: int, modified: int) -> str:
+    """The size and time are in the key, so that a changed file is hashed again."""
+    return _digest(path)
+
+
+def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

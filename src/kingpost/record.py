@@ -10,12 +10,24 @@ import pandas as pd
 
 from kingpost.errors import InputError, nearest
 
+# Seconds at which loggers are commonly set to read, and how far from one the median may be.
+# By judgement.
+_ROUND_STEPS = np.concatenate(
+    [
+        np.outer([1e-4, 1e-3, 1e-2, 0.1], [1, 2, 2.5, 4, 5]).ravel(),
+        np.outer([1, 60], [1, 2, 3, 5, 10, 15, 20, 30]).ravel(),
+        3600 * np.array([1, 2, 3, 4, 6, 8, 12, 24, 48, 7 * 24, 14 * 24, 30 * 24]),
+    ]
+)
+_NEAR_ROUND_STEP = 0.2
+
 CaveatKind = Literal[
     "rows",  # Rows that may have held readings were set aside.
     "unreadable file",  # So was a file, or the rest of one, that may be a logger's.
     "foreign file",  # A file that is empty, or evidently no logger's, was set aside.
     "over range",  # Readings were beyond what their sensor or logger can measure.
     "overruled",  # A file states something other than an option does.
+    "not applied",  # A unit or scale that a file states could not be applied.
     "library",  # The library that reads the format warned about the data.
 ]
 
@@ -63,14 +75,14 @@ class Record:
     @property
     def step(self) -> float:
         """The usual number of seconds between rows; NaN with fewer than two."""
-        return float(np.median(np.diff(self.seconds))) if len(self.frame) > 1 else np.nan
+        return usual_step(self.seconds)
 
     @property
     def origin(self) -> str:
         """Where the record came from, for messages."""
         if not self.sources:
             return "the record"
-        return f"{self.sources[0]}{' and others' if len(self.sources) > 1 else ''}"
+        return f"{self.sources[0]} and others" if len(self.sources) > 1 else str(self.sources[0])
 
     def select(self, channels: Sequence[str]) -> "Record":
         """The channels of exactly these names."""
@@ -89,3 +101,20 @@ class Record:
             units={new: self.units[old] for new, old in pairs if old in self.units},
             over_range={new: self.over_range[old] for new, old in pairs if old in self.over_range},
         )
+
+
+def usual_step(seconds: np.ndarray) -> float:
+    """The median interval of rising times, or the round one that uneven intervals scatter about.
+
+    NaN with fewer than two times.
+    """
+    if len(seconds) < 2:
+        return np.nan
+    intervals = np.diff(seconds)
+    low, median, high = np.quantile(intervals, [0.25, 0.5, 0.75], method="lower")
+    near = _ROUND_STEPS[np.argmin(abs(np.log(_ROUND_STEPS / median)))]
+    if low * 0.9999 <= near <= high * 1.0001 and abs(near / median - 1) < _NEAR_ROUND_STEP:
+        return float(near)
+    # Stamps are rounded to microseconds, which an average undoes at rates such as 30 Hz.
+    rounding = intervals[abs(intervals - median) < 2e-6] - median
+    return float(median + rounding.mean())

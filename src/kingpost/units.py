@@ -15,45 +15,102 @@ Values = TypeVar("Values")
 _TEMPERATURE = re.compile(
     r"temp|therm|温度|°\s*[cf]|℃|deg_?[cf]\b|^t[ab]?[\W_]*\d*$|^t_", re.IGNORECASE
 )
+
+# Whole units, by their spellings in lower case and without blanks, points or underscores.
 _SPELLINGS = {
-    "microstrain": "με ue μe μstrain ustrain microstrain microstrains μm/m um/m μin/in 微应变 μst",
+    "microstrain": "με ue μe μstrain ustrain microstrain microstrains micro-strain μm/m um/m"
+    " μin/in uin/in 微应变 μst ust μeps ueps",
     "strain": "ε strain m/m mm/mm in/in",
     "millistrain": "mε mm/m millistrain",
-    "degC": "°c oc c degc degreec degreesc celsius degreescelsius 摄氏度",
+    "degC": "°c oc c degc degreec degreesc celsius degreescelsius °celsius 摄氏度 °с",
     "degF": "°f of f degf degreef degreesf fahrenheit degreesfahrenheit",
     "kelvin": "k °k degk kelvin",
     "standard_gravity": "g gs g's gn",
-    "millig": "mg",
-    "microg": "μg ug",
-    "m/s**2": "m/s/s m/s2 m/sec2 ms-2",
-    "Hz": "hz hertz",
+    "millig": "mg milli-g",
+    "microg": "μg ug micro-g",
+    "m/s**2": "m/s/s m/s2 m/sec2 ms-2 ms^-2 mps2",
+    "cm/s**2": "gal",  # Pint would read a gallon.
+    "in/s": "ips",
+    "Hz": "hz hertz cps гц",
+    "1/min": "cpm",
     "ohm": "ω ohm ohms",
     "kiloohm": "kω kohm kohms",
-    "kN": "kn",
-    "kPa": "kpa",
-    "GPa": "gpa",
     "volt": "v volt volts",
-    "degree": "° deg degrees",
+    "degree": "° deg degree degrees",
     "digit": "digit digits dg",
-    "tonne": "t",
+    "tonne": "t tonne tonnes",
+}
+# The same for units that may also be part of a product or quotient.
+_FACTOR_SPELLINGS = {
+    "μm": "μm um micron microns micrometre micrometres micrometer micrometers мкм 微米",
+    "mm": "mm millimetre millimetres millimeter millimeters мм 毫米",
+    "cm": "cm centimetre centimetres centimeter centimeters см 厘米",
+    "m": "metre metres meter meters м 米",
+    "in": "in inch inches",
+    "ft": "ft foot feet",
+    "thou": "mil mils",  # Pint would read an angle.
+    "s": "sec secs second seconds с",
+    "N": "newton newtons",
+    "kN": "kn kilonewton kilonewtons кн",
+    "kip": "kip kips",
+    "lb": "lb lbs",
+    "kg": "kg",
+    "Pa": "pa pascal pascals",
+    "kPa": "kpa кпа",
+    "MPa": "mpa мпа",  # No structure is loaded in millipascals.
+    "GPa": "gpa",
+    "psi": "psi",
+    "ksi": "ksi",
+    "kHz": "khz",
+    "rpm": "rpm",
+    "rad": "rad radian radians",
+    "deg": "° deg degree degrees",
+    "kN*m": "knm",
+    "kN*mm": "knmm",
+    "kN*cm": "kncm",
+    "N*mm": "nmm",
+    "MN*m": "mnm",
+    "kg*m": "kgm",
 }
 _MEANINGS = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
+_FACTORS = {word: unit for unit, words in _FACTOR_SPELLINGS.items() for word in words.split()}
+_BY_CASE = {"Mg": "tonne", "Nm": "N*m", "NM": "N*m"}
 _DEFINITIONS = (
     "strain = 1",
     "millig = 1e-3 * standard_gravity",
     "microg = 1e-6 * standard_gravity",
     "digit = [vibrating_wire_digit]",
 )
-_EXPRESSION = re.compile(r"(1 ?/)?[^\W\d]+((\^|\*\*)-?\d)?( ?[*/ ] ?[^\W\d]+((\^|\*\*)-?\d)?){0,4}")
+# What a unit stands for where its first meaning has the wrong dimensions.
+_SECOND_MEANINGS = {"standard_gravity": "gram", "millig": "milligram", "lb": "lbf"}
 
+# Pint evaluates arithmetic, so it is given only products of powers of names.
+_EXPRESSION = re.compile(r"(1 ?/)?[^\W\d]+(\*\*-?\d)?( ?[*/ ] ?[^\W\d]+(\*\*-?\d)?){0,4}")
 _VOLTAGE_RATIO = re.compile(r"[mμun]?v(olts?)? ?/ ?v(olts?)?", re.IGNORECASE)
+_UNCALIBRATED = re.compile(r"(?i)\b(counts?|lsb|db)\b")
+_TON = re.compile(r"(?i)\btons?\b")
+_SLOPE = re.compile(r"[mμu]m ?/ ?m")
+
+# A power of ten that multiplies a unit: ×10^-6, 10^-3 mm, 0.1 mm, 1/100 s or mm x 1e-3.
+# A plain number is left out, since in "Wind (10 m)" or "T (0.1 m)" it is a place.
+_POWER = r"(?:10(?:\^|\*\*)\(?|1[eE]\+?|(?<=[x×*])10(?=-)|(?<=[x×*] )10(?=-))(?P<power>{}\d\d?)\)?"
+_SCALED = (
+    re.compile(rf"[x×*]? ?{_POWER.format('-?')}[ *]*(?P<unit>\D.*)"),
+    re.compile(r"10(?P<power>-\d) ?(?P<unit>[^\d.,-].*)"),
+    re.compile(r"[x×*]? ?(?P<tenths>0[.,]0*1|1/10+) ?(?! ?(m|in|ft|Hz)$)(?P<unit>\D.*)"),
+    re.compile(rf"(?P<unit>\D*?) ?[x×*]? ?{_POWER.format('-')}"),
+)
+# "mm x 1000" is a unit, but does not say whether the numbers have been multiplied or must be.
+_TIMES_A_NUMBER = re.compile(r"(?P<unit>.*?) ?[x×*] ?(10+|10\^\d|1[eE]\+?\d)")
+_SUPERSCRIPTS = re.compile("(?<=10)(?=[⁻¹²³⁴-⁹])")
 
 # What tells a row of units, or a bracket in a heading, from a name or a remark.
 _COMMON = re.compile(
-    r"(([munμcdkgh]?(m|s|n|pa|g|v|a|w|l|hz|rad|bar|nm|deg|ohm)|in|inch(es)?|ft|mil|lbf?|kips?|[kp]si"
-    r"|h|hr|min|sec|day|d|t|tonne|gal|%|%rh|ppm|db|rpm|mph|counts?|pm|arcsec|degc|°c?|1|с|мм|м|кн)"
-    r"(\*\*-?\d)?([*/ ]|$))+"
+    r"(([munμcdkgh]?(m|s|n|pa|g|v|a|w|l|hz|rad|bar|nm|deg|ohm)|in|ft|thou|lbf?|kip|[kp]si|dan|kgf"
+    r"|tf|tons?|h|hr|min|day|d|t|%|%rh|ppm|db|rpm|mph|counts?|pm|arcsec|arcmin|degc|1|[mc]?mh2o"
+    r"|mmhg)(\*\*-?\d)?([*/ ]|$))+"
 )
+_LONGEST_UNIT = 15
 _HEADINGS = [
     re.compile(form, re.DOTALL)
     for form in (
@@ -62,28 +119,53 @@ _HEADINGS = [
         r"(.+?) ?([°℃℉µμ]\S*)",
     )
 ]
+# Endings of a name that can only be a unit. A lone g is one only after an acceleration.
+_SUFFIX = re.compile(
+    r"[_ ](mm|cm|um|ue|mrad|urad|gal|mps2|c?m/s\^?[2²]|mm/s"
+    r"|(?i:microstrain|ustrain|kn|[kmg]pa|psi|ksi|hz|ohms?|deg_?[cf]))$"
+    r"|^(?i:acc\w*|a_?[xyz])[_ ](m?g)$"
+)
 _SECONDS = {
     1e-9: "ns nanosecond",
-    1e-6: "us μs microsecond",
-    1e-3: "ms msec millisecond milli",
-    1: "s sec second sek 秒 с",
-    60: "min minute",
-    3600: "h hr hour",
-    86400: "d day",
-    604800: "w week",
+    1e-6: "us μs usec μsec microsecond micro",
+    1e-3: "ms msec millisecond millisec milli 毫秒 мс",
+    1: "s sec second seconde segundo sek sekunde sekunden 秒 с сек",
+    60: "min minute minuten minuto 分钟 мин",
+    3600: "h hr hour std stunden 小时 ч",
+    86400: "d day tage jour 天",
+    604800: "w wk week",
 }
 _LENGTHS = {word: float(size) for size, words in _SECONDS.items() for word in words.split()}
 
 
+@lru_cache(65536)
 def canonical(unit: str) -> str:
     """One spelling for each unit, so that two can be compared without loading Pint."""
-    text = unicodedata.normalize("NFKC", unit.replace("º", "°")).strip().replace("·", "*")
+    scale, text = _split_scale(unit)
+    if scale != 1:
+        return f"{scale:.0e} {canonical(text)}".strip()
     folded = re.sub(r"[ _.]", "", text).lower()
-    if text == "Mg":
-        return "tonne"
-    if folded == "mpa":  # No structure is loaded in millipascals.
-        return "MPa"
-    return _MEANINGS.get(folded) or re.sub(r"(?<=[^\W\d_])\^?(-?\d)\b", r"**\1", text)
+    if known := _BY_CASE.get(text) or _MEANINGS.get(folded):
+        return known
+    text = re.sub(r"(?<=[^\W\d_])[.-](?=[^\W\d_])", "*", text.removesuffix("."))
+    text = re.sub(r"(?<=[^\W\d_])\^?(-?\d)\b", r"**\1", text)
+    return re.sub(r"°(?!\w)|[^\W\d_]+", lambda factor: _factor(factor[0]), text)
+
+
+def _factor(word: str) -> str:
+    return _BY_CASE.get(word) or _FACTORS.get(word.lower(), word)
+
+
+def _split_scale(unit: str) -> tuple[float, str]:
+    """The power of ten in a unit such as `10^-3 mm`, and the rest in ordinary characters."""
+    text = unicodedata.normalize("NFKC", _SUPERSCRIPTS.sub("^", unit).replace("º", "°")).strip()
+    text = text.replace("·", "*").replace("⋅", "*").replace("−", "-")
+    for form in _SCALED:
+        if match := form.fullmatch(text):
+            if power := match.groupdict().get("power"):
+                return 10.0 ** int(power), match["unit"].strip()
+            return 10.0 ** -match["tenths"].count("0"), match["unit"].strip()
+    return 1.0, text
 
 
 def guess_temperatures(names: Sequence[str], units: Mapping[str, str] | None = None) -> list[str]:
@@ -95,9 +177,18 @@ def guess_temperatures(names: Sequence[str], units: Mapping[str, str] | None = N
     ]
 
 
+@lru_cache(65536)
 def is_unit(text: str) -> bool:
+    """Whether the text is a unit that is in common use, and not a name or a remark."""
+    scale, rest = _split_scale(text)
+    if scale != 1:
+        return not rest or is_unit(rest)
+    if multiplied := _TIMES_A_NUMBER.fullmatch(rest):
+        return is_unit(multiplied["unit"])
     unit = canonical(text)
-    return unit in _SPELLINGS or (len(unit) < 16 and bool(_COMMON.fullmatch(unit.lower())))
+    return unit in _SPELLINGS or (
+        len(unit) <= _LONGEST_UNIT and bool(_COMMON.fullmatch(unit.lower()))
+    )
 
 
 @lru_cache(65536)
@@ -112,17 +203,19 @@ def split_unit(heading: str) -> tuple[str, str]:
 
 def unit_of(heading: str) -> str:
     """A channel's unit, which may also end its name (`gap_mm`) or come before a remark."""
-    suffix = re.search(
-        r"[_ ](mm|um|ue|mrad|(?i:microstrain|kn|[kmg]pa|hz|ohms?|deg_?[cf]))$", heading
-    )
-    unit = split_unit(heading)[1] or split_unit(re.sub(r" ?\([^()]*\)$", "", heading))[1]
-    return unit or (suffix[1] if suffix else "")
+    without_remark = re.sub(r" ?\([^()]*\)$", "", heading)
+    if unit := split_unit(heading)[1] or split_unit(without_remark)[1]:
+        return unit
+    suffix = _SUFFIX.search(heading)
+    return (suffix[1] or suffix[2]) if suffix else ""
 
 
 def seconds_per(unit: str) -> float | None:
-    """The length of a unit of time, or None for any other word."""
-    word = unicodedata.normalize("NFKC", unit).strip().lower()
-    return _LENGTHS.get(word) or _LENGTHS.get(word.removesuffix("s"))
+    """The length of a unit of time, such as `min` or `0.1 s`; None for any other word."""
+    scale, word = _split_scale(unit)
+    word = word.lower().removesuffix(".")
+    length = _LENGTHS.get(word) or _LENGTHS.get(word.removesuffix("s"))
+    return None if length is None else scale * length
 
 
 def duration(text: str | float | timedelta) -> float:
@@ -131,9 +224,8 @@ def duration(text: str | float | timedelta) -> float:
         text = text.total_seconds()
     if not isinstance(text, str):
         text = f"{text:f}s"
-    match = re.fullmatch(
-        r"(\d{1,9}\.?\d*|\.\d+)? *(\w+)", re.sub(r"(?<=\d)m$", "min", text.strip())
-    )
+    spelled = re.sub(r"(?<=\d)m$", "min", text.strip())
+    match = re.fullmatch(r"(\d{1,9}\.?\d*|\.\d+)? *(\w+)", spelled)
     seconds = float(match[1] or 1) * (seconds_per(match[2]) or 0) if match else 0
     if not 1e-6 <= seconds < 1e10:
         raise InputError(f"'{text}' is not a period", remedy="Write it as in 30s, 10min, 1h or 1d")
@@ -141,6 +233,7 @@ def duration(text: str | float | timedelta) -> float:
 
 
 def spell_duration(seconds: float) -> str:
+    """Seconds in the largest unit that fits, as in `1.5 h`."""
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= size:
             return f"{seconds / size:.4g} {unit}"
@@ -151,22 +244,8 @@ def convert(values: Values, source: str | None, target: str | None) -> Values:
     """`values` in the target unit. With either unit unstated, they are taken as they are."""
     if not source or not target or canonical(source) == canonical(target):
         return values
-    if len({bool(_VOLTAGE_RATIO.fullmatch(canonical(unit))) for unit in (source, target)}) > 1:
-        problem = f"'{source}' cannot be converted to '{target}' without the bridge's calibration"
-        remedy = "Scale the channel by its bridge type and gauge factor first"
-        raise InputError(problem, remedy=remedy)
-    import pint
-
-    registry, start, end = _registry(), _parse(source), _parse(target)
-    try:
-        offset = registry.Quantity(0.0, start).to(end).magnitude
-        scale = (registry.Quantity(1.0, start) - registry.Quantity(0.0, start)).to(
-            (registry.Quantity(1.0, end) - registry.Quantity(0.0, end)).units
-        )
-    except pint.PintError as error:
-        remedy = "Check that this is the right channel, and its unit"
-        raise InputError(f"'{source}' cannot be converted to '{target}'", remedy=remedy) from error
-    return values * scale.magnitude * _per_cycle(end) / _per_cycle(start) + offset
+    scale, offset = _conversion(source, target)
+    return values * scale + offset  # type: ignore[operator, return-value]
 
 
 def convertible(unit: str, other: str) -> bool:
@@ -178,21 +257,71 @@ def convertible(unit: str, other: str) -> bool:
     return True
 
 
+def disagree(unit: str, other: str) -> bool:
+    """Whether two units measure the same quantity in different sizes, as m and mm do."""
+    return convertible(unit, other) and not math.isclose(convert(1.0, unit, other), 1)
+
+
+@lru_cache(1024)
+def _conversion(source: str, target: str) -> tuple[float, float]:
+    """The factor and then the offset that take a value from one unit to the other."""
+    refusal = f"'{source}' cannot be converted to '{target}'"
+    (source_scale, source_name), (target_scale, target_name) = map(_split_scale, (source, target))
+    names = [canonical(source_name), canonical(target_name)]
+    if sum(bool(_VOLTAGE_RATIO.fullmatch(name)) for name in names) == 1:
+        remedy = "Scale the channel by its bridge type and gauge factor first"
+        raise InputError(f"{refusal} without the bridge's calibration", remedy=remedy)
+    if any(map(_UNCALIBRATED.search, names)):
+        raise InputError(f"{refusal} without a calibration", remedy="Scale the channel first")
+    start, end = _parse(names[0], source), _parse(names[1], target)
+    if start.dimensionality != end.dimensionality:
+        start, end = (
+            _parse(_second_meaning(names[0]), source),
+            _parse(_second_meaning(names[1]), target),
+        )
+    # An angle is a pure number to Pint, as strain is. But a slope in mm/m is an angle too.
+    is_slope = _SLOPE.fullmatch(source_name) or target_name == "mm/m"
+    if start.dimensionality != end.dimensionality or (
+        _is_angle(start) != _is_angle(end) and not is_slope
+    ):
+        raise InputError(refusal, remedy="Check that this is the right channel, and its unit")
+    quantity = _registry().Quantity
+    offset = quantity(0.0, start).to(end).magnitude
+    # Differences, since temperature scales do not share their zero.
+    one_step = quantity(1.0, start) - quantity(0.0, start)
+    scale = one_step.to((quantity(1.0, end) - quantity(0.0, end)).units).magnitude
+    scale *= _per_cycle(end) / _per_cycle(start)
+    return scale * source_scale / target_scale, offset / target_scale
+
+
+def _second_meaning(name: str) -> str:
+    return re.sub(r"\w+", lambda word: _SECOND_MEANINGS.get(word[0], word[0]), name)
+
+
+def _is_angle(unit: Any) -> bool:
+    return bool(_registry().get_root_units(unit)[1] == _registry().Unit("rad"))
+
+
 def _per_cycle(unit: Any) -> float:
     """Pint takes a hertz as one radian a second, which would make 60 rpm 6.28 Hz."""
-    return math.tau if _registry().get_root_units(unit)[1] == _parse("rad/s") else 1.0
+    return math.tau if _registry().get_root_units(unit)[1] == _registry().Unit("rad/s") else 1.0
 
 
-def _parse(unit: str) -> Any:
-    name = canonical(unit)
+def _parse(name: str, written: str) -> Any:
+    """Pint's unit for a canonical name. No name is a pure number."""
+    if _TON.search(name):
+        remedy = "Write tonne, or tf for its weight; or give kip or kN"
+        raise InputError(f"The unit '{written}' could be metric, short or long tons", remedy=remedy)
+    if _TIMES_A_NUMBER.fullmatch(name):
+        problem = f"'{written}' does not say whether the numbers are multiplied, or must be"
+        raise InputError(problem, remedy="Write the size of one count, as in 10^-3 mm")
     try:
-        # Pint evaluates arithmetic, so it sees only products of powers of names.
-        if name == "%" or _EXPRESSION.fullmatch(name):
+        if name in ("", "%") or _EXPRESSION.fullmatch(name):
             return _registry().Unit(name)
     except Exception:  # Pint's parser fails in many ways, down to bare assertions.
         pass
     remedy = "Write it as in mm, kN, MPa, m/s^2, g, microstrain or degC"
-    raise InputError(f"The unit '{unit}' is not known", remedy=remedy)
+    raise InputError(f"The unit '{written}' is not known", remedy=remedy)
 
 
 @cache

@@ -167,12 +167,21 @@ def test_a_table_of_modes_from_a_spreadsheet(tmp_path):
         ("frequency (Hz)", 2, "zeta (percent of critical)", 2),
         ("frequency (1/s)", 2, "damping [-]", 0.02),
         ("frequency", 2, "damping (%)", "2 %"),
+        ("frequency_rpm", 120, "damping %", 2),
+        ("Natural frequency (cpm)", 120, "damping_pct", 2),
+        ("omega (rad/sec)", 4 * np.pi, "Damping in %", 2),
     ],
 )
 def test_modes_in_other_measures(tmp_path, frequency, value, damping, measure):
     (path := tmp_path / "a.csv").write_text(f"mode,{frequency},{damping}\n1,{value},{measure}\n")
     (mode,) = readers.read_modes(path).to_dict("records")
     assert mode == pytest.approx({"mode": 1, "frequency": 2, "damping": 0.02}, rel=1e-5)
+
+
+def test_errors_of_modes_are_in_the_measure_of_their_values(tmp_path):
+    header = "Frequencies in rpm\nmode,frequency,damping (%),frequency_sd,damping_sd"
+    (path := tmp_path / "a.csv").write_text(f"{header}\n1,120,2,6,0.5\n")
+    assert readers.read_modes(path).iloc[0].tolist() == pytest.approx([1, 2, 0.02, 0.1, 0.005])
 
 
 def test_an_unknown_measure_of_damping_is_named(tmp_path):

@@ -69,3 +69,53 @@ def test_the_same_unit_does_not_load_pint():
         "import sys, kingpost.units as u; u.convert(1, 'ue', 'µε'); sys.exit('pint' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-X", "utf8", "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "expected"),
+    [
+        *((moment, "N*m/rad", 2000) for moment in ("kNm", "kNm/rad", "kN.m/rad", "KN-m/rad")),
+        ("kip-in", "Nm", 225.96966),
+        ("kg.m2", "kg*m**2", 2),
+        ("g", "kg", 0.002),
+        ("lbs", "N", 8.896443),
+        ("gal", "m/s2", 0.02),
+        ("mils", "microns", 50.8),
+        ("×10⁻⁶", "ue", 2),
+        ("0.1 °C", "K", 273.35),
+        ("mm/m", "mrad", 2),
+    ],
+)
+def test_units_as_engineers_write_them(source, target, expected):
+    assert units.convert(2.0, source, target) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("ton", "kg"),
+        ("mrad", "ue"),
+        ("%", "deg"),
+        ("counts", "ue"),
+        ("dB", "%"),
+        ("mm x 1000", "m"),
+    ],
+)
+def test_units_that_dimensions_alone_would_convert_wrongly(source, target):
+    with pytest.raises(InputError, match=source):
+        units.convert(2.0, source, target)
+
+
+@pytest.mark.parametrize("others", ["", "1,2,S\n", "C,B,beam\n"])
+def test_names_that_are_also_units_are_a_row_of_the_table(tmp_path, others):
+    (path := tmp_path / "members.csv").write_text(f"from,to,section\nA,C,S\n{others}")
+    assert tables.read_table(path)["to"].iloc[0] == "C"
+    assert len(tables.read_table([{"from": "A", "to": "C", "section": "S"}])) == 1
+
+
+def test_titles_are_kept_and_lend_their_units(tmp_path):
+    text = "Project,Bridge\nRevision,3\nForces in kN\nnode,x,force\nA,1,2\n# checked\n"
+    (path := tmp_path / "a.csv").write_text(text)
+    table = tables.read_table(path)
+    assert table.attrs["remarks"] == ["Project Bridge", "Revision 3", "Forces in kN", "checked"]
+    assert table.attrs["units"] == {"force": "kN"}

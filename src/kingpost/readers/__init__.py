@@ -11,13 +11,14 @@ from kingpost import settings, units
 from kingpost.errors import ForeignFile, NoRecord, UnreadableFile, blaming
 from kingpost.names import match_name, match_names
 from kingpost.progress import track
+from kingpost.read_options import ReadOptions
 from kingpost.readers import merging
-from kingpost.readers.channels import LabelVaries
+from kingpost.readers.long_tables import LabelVaries
 from kingpost.readers.modes import holds_modes, read_modes
-from kingpost.readers.options import ReadOptions
 from kingpost.readers.periods import Period, average
+from kingpost.readers.raw import LoggerFile
 from kingpost.readers.reading import MixedTimes, ReadContext
-from kingpost.readers.sources import Source, expand, is_logger_file, read_source
+from kingpost.readers.sources import Source, expand, is_logger_file, opened, read_source
 from kingpost.readers.stamps import OpenOrder, WrongOrder
 from kingpost.record import Record
 
@@ -35,15 +36,10 @@ Outcome = TypeVar("Outcome")
 
 def read_record(source: Any, **options: Any) -> Record:
     """Read a path, a list of paths, a folder, a DataFrame or a Series. See `ReadOptions`."""
+    checked = settings.check(ReadOptions, options)
     if isinstance(source, Record):
-        return in_units(source, check_options(options).unit)
-    return settle(source, ReadContext(check_options(options)), whole_record)
-
-
-def check_options(options: Mapping[str, Any]) -> ReadOptions:
-    """The keywords as options. One that is None counts as not given."""
-    unset = {key for key in ReadOptions.model_fields if options.get(key) is None}
-    return settings.check(ReadOptions, {key: options[key] for key in options if key not in unset})
+        return in_units(source, checked.unit)
+    return settle(source, ReadContext(checked), whole_record)
 
 
 def settle(
@@ -75,7 +71,7 @@ def settle(
 def _mostly_dated(source: Any, context: ReadContext) -> bool:
     """Whether more of the files have dates than are timed in seconds, by their first rows."""
     majority = 0
-    for item in expand(source, context.again()):
+    for item in opened(expand(source, context.again()), context.again()):
         trial = context.again()
         try:
             next(read_source(item, trial), None)
@@ -90,41 +86,43 @@ def _mostly_dated(source: Any, context: ReadContext) -> bool:
 
 def blocks(sources: list[Source], context: ReadContext) -> Iterator[pd.DataFrame]:
     """The sources a block at a time, each block in order and without repeats."""
-    for source, frames in track(_readable(sources, context), "Reading"):
-        yield merging.merge(frames, context, origin_of([source]))
+    for origin, frames in track(_readable(sources, context), "Reading"):
+        yield merging.merge(frames, context, origin)
 
 
 def _readable(
     sources: list[Source], context: ReadContext
-) -> Iterator[tuple[Source, list[pd.DataFrame]]]:
-    """Each source's blocks. A file that gives no record is set aside, unless none gives one."""
+) -> Iterator[tuple[str, list[pd.DataFrame]]]:
+    """Each file's name and blocks. One that gives no record is set aside, if another has rows."""
     faults: list[NoRecord] = []
-    found_rows = False
-    for source in sources:
-        started = False
+    others_have_rows = False
+    for item in opened(sources, context):
+        origin = item.origin if isinstance(item, LoggerFile) else "the table"
+        has_rows = False
         try:
-            for frames in read_source(source, context):
-                started = started or any(map(len, frames))
-                yield source, frames
+            for frames in read_source(item, context):
+                has_rows = has_rows or any(map(len, frames))
+                yield origin, frames
         except NoRecord as fault:
-            if len(sources) == 1 or not isinstance(source, Path):
+            if not isinstance(item, LoggerFile):
                 raise
             faults.append(fault)
-            _set_aside(source, fault, started, context)
-        found_rows = found_rows or started
-    if faults and not found_rows:
+            _set_aside(origin, fault, has_rows, context)
+        else:
+            others_have_rows = others_have_rows or has_rows
+    if faults and not others_have_rows:
         unreadable = [fault for fault in faults if isinstance(fault, UnreadableFile)]
         raise (unreadable or faults)[0]
 
 
-def _set_aside(path: Path, fault: NoRecord, started: bool, context: ReadContext) -> None:
-    if isinstance(fault, ForeignFile):
-        context.warn("foreign file", str(path), f"set aside this file. {fault.problem}")
+def _set_aside(origin: str, fault: NoRecord, partly_read: bool, context: ReadContext) -> None:
+    if isinstance(fault, ForeignFile) and not partly_read:
+        context.warn("foreign file", origin, f"set aside this file. {fault.problem}")
         return
-    what = "the rest of this file" if started else "this file"
+    what = "the rest of this file" if partly_read else "this file"
     where = f" at {fault.place}" if fault.place else ""
     reason = f"set aside {what}, which could not be read{where}. {fault.advice}"
-    context.warn("unreadable file", str(path), reason)
+    context.warn("unreadable file", origin, reason)
 
 
 def whole_record(sources: list[Source], context: ReadContext) -> Record:
@@ -140,9 +138,10 @@ def whole_record(sources: list[Source], context: ReadContext) -> Record:
 
 def as_record(frame: pd.DataFrame, sources: list[Source], context: ReadContext) -> Record:
     """The frame with all that the context has learned of it."""
+    stated = context.units or context.header_units
     return Record(
         frame,
-        units={name: unit for name, unit in context.units.items() if unit},
+        units={name: unit for name, unit in stated.items() if unit},
         notes=context.notes(),
         sources=tuple(source for source in sources if isinstance(source, Path)),
         caveats=context.caveats(),

@@ -16,38 +16,46 @@ import pyarrow.csv
 from kingpost.tables import cells
 from kingpost.tables.rows import Rows, split_cells, split_lines
 
-_PARTS = re.compile(r"[+-]?(?=[\d.,])(\d*)(?:[.,](\d*))?(?:[eE][+-]?(\d*))?")
+# By judgement.
+MOST_THREADS = 8
+HABITUAL_SHORT_ROWS = 0.02  # Above this share of a block, short rows have left out empty cells.
+TAIL_BYTES, TAIL_LINES = 200_000, 60  # Of a file, which show what a whole last line looks like.
+DROPPED_ZEROS = 2  # Trailing zeros that a last number may lack, where their count varies.
+
+_DIGITS = re.compile(r"[+-]?(?=[\d.,])(\d*)(?:[.,](\d*))?(?:[eE][+-]?(\d*))?")
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a file's rows are written."""
+
     separator: str
     mark: cells.Mark | None
-    numeric: list[bool]  # for each column that the rows have
-    named: int  # columns in the header, which may have more
+    numeric: list[bool]  # For each column that the rows have.
+    named: int  # Columns in the header, which may have more.
     missing: tuple[str, ...]
 
 
 class Block(NamedTuple):
     columns: list[arrow.Array]
-    rows: np.ndarray  # each row's number in the file
-    ragged: list[int]  # rows left blank, for having too few or too many cells
+    rows: np.ndarray  # Each row's number in the file.
+    ragged: list[int]  # Rows left blank, for having too few or too many cells.
 
 
 def parse_ahead(chunks: Iterator[tuple[bytes, range]], dialect: Dialect) -> Iterator[Block]:
     """Parse a few chunks ahead of the consumer, so that memory does not grow with the file."""
-    workers = min(os.cpu_count() or 1, 8)
+    workers = min(os.cpu_count() or 1, MOST_THREADS)
     pending: deque[Future[Block]] = deque()
     with ThreadPoolExecutor(workers) as threads:
         for chunk, lines in chunks:
-            pending.append(threads.submit(_parse, chunk, lines, dialect))
+            pending.append(threads.submit(parse_block, chunk, lines, dialect))
             if len(pending) > workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
 
 
-def _parse(chunk: bytes, lines: range, dialect: Dialect) -> Block:
+def parse_block(chunk: bytes, lines: range, dialect: Dialect) -> Block:
     """As numbers if they all are, else as text; and row by row only if the rows are uneven."""
     tidied = chunk
     if dialect.separator == " " and b'"' not in chunk:
@@ -64,6 +72,7 @@ def _parse(chunk: bytes, lines: range, dialect: Dialect) -> Block:
 
 
 def whole(column: arrow.Array | arrow.ChunkedArray) -> arrow.Array:
+    """The column in one piece."""
     if not isinstance(column, arrow.ChunkedArray):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
@@ -91,15 +100,17 @@ def _parse_ragged(chunk: bytes, line: int, dialect: Dialect) -> Block:
     filled = {line + at: row for at, row in enumerate(rows) if any(row)}
     short = [at for at, row in filled.items() if len(row) < len(dialect.numeric) and row[-1]]
     # Some programs leave out empty cells at the end of a row, and then they do so often.
-    habitual = dialect.separator != " " and len(short) > max(2, len(filled) / 50)
+    habitual = dialect.separator != " " and len(short) > max(2, HABITUAL_SHORT_ROWS * len(filled))
     ragged = [at for at, row in filled.items() if any(row[dialect.named :])]
-    ragged += [] if habitual else short
+    if not habitual:
+        ragged += short
     filled |= {at: [] for at in ragged}
     columns = text_columns(list(filled.values()), dialect.named)
     return Block(columns, np.array(list(filled), int), ragged)
 
 
 def text_columns(rows: Rows, width: int) -> list[arrow.Array]:
+    """The first `width` columns of the rows, null where a cell is empty or absent."""
     return [
         arrow.array([row[at] or None if at < len(row) else None for row in rows], arrow.string())
         for at in range(width)
@@ -108,23 +119,35 @@ def text_columns(rows: Rows, width: int) -> list[arrow.Array]:
 
 def ends_cut(chunk: bytes, dialect: Dialect) -> bool:
     """Whether a last line that has no line end is short of cells, or its last cell of digits."""
-    lines = split_lines(chunk[-200_000:].decode(errors="replace"))[-60:]
+    lines = split_lines(chunk[-TAIL_BYTES:].decode(errors="replace"))[-TAIL_LINES:]
     *others, last = split_cells(lines, dialect.separator) or [[]]
     if len(last) < len(dialect.numeric) or not last:
         return True
     above = [row[-1] for row in others if len(row) == len(last)]
     if dates := [len(cell) for cell in above if cells.kind(cell) == "stamp"]:
         return len(last[-1]) < min(dates)
-    if not (shape := _PARTS.fullmatch(last[-1])):
+    return _lacks_digits(last[-1], above)
+
+
+def _lacks_digits(cell: str, above: list[str]) -> bool:
+    """Whether a number has fewer digits than those above it, before or after its mark or its e."""
+    if not (number := _DIGITS.fullmatch(cell)):
         return False
-    shapes = [shape, *filter(None, map(_PARTS.fullmatch, above))]
-    own, *usual = ([len(part or "") for part in shape.groups()] for shape in shapes)
-    if not last[-1][-1].isdigit() or not usual:
-        return not last[-1][-1].isdigit() and not any(cell.endswith(".") for cell in above)
-    (units, decimals, exponent), least, most = own, np.min(usual, 0), np.max(usual, 0)
-    if exponent or least[2]:
-        return bool(exponent < least[2])
+    if not cell[-1].isdigit():
+        return not any(other.endswith(".") for other in above)
+    usual = [_digit_counts(match) for match in map(_DIGITS.fullmatch, above) if match]
+    if not usual:
+        return False
+    integers, decimals, exponent = _digit_counts(number)
+    least_integers, least_decimals, least_exponent = np.min(usual, 0)
+    if exponent or least_exponent:
+        return bool(exponent < least_exponent)
     if not decimals:
-        return bool(least[1] or units < least[0])
+        return bool(least_decimals or integers < least_integers)
     # Where the number of decimals varies, trailing zeros are being left off.
-    return bool(decimals < least[1] - 2 * (least[1] < most[1]))
+    slack = DROPPED_ZEROS if least_decimals < np.max(usual, 0)[1] else 0
+    return bool(decimals < least_decimals - slack)
+
+
+def _digit_counts(number: re.Match[str]) -> list[int]:
+    return [len(digits or "") for digits in number.groups()]

@@ -3,120 +3,141 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pyarrow as arrow
 
 from kingpost import units
-from kingpost.errors import NoRecord, blaming
+from kingpost.errors import InputError, NoRecord, UnreadableFile, blaming
 from kingpost.names import match_name
 from kingpost.readers.blocks import text_columns, whole
 from kingpost.readers.channels import frames_of
 from kingpost.readers.layout import blank_table, distinct_names, find_layout
-from kingpost.readers.raw import RawTable
+from kingpost.readers.raw import LoggerFile, RawTable
 from kingpost.readers.reading import ReadContext
-from kingpost.readers.times import time_column
+from kingpost.readers.time_columns import time_column
 from kingpost.settings import as_list
 from kingpost.tables import cells
+from kingpost.tables.header import agreed_unit
 from kingpost.tables.rows import Rows, as_cell, decoding, read_sheets
 
-_INDEX = "__index_level_0__"
+_INDEX = "__index_level_0__"  # pandas saves a nameless index under this name.
+
+# By judgement.
+HEAD_ROWS = 1000  # Of a sheet, in which its header is sought.
+OVERLAP = 0.25  # Sheets that share more than this of the shorter's time are of different sensors.
+BATCH_CELLS, FEWEST_BATCH_ROWS = 4_000_000, 1000  # Of Parquet, read at once.
 
 
-def chosen(names: list[str], context: ReadContext, path: Path, what: str) -> list[str]:
+def chosen(names: list[str], context: ReadContext, origin: str, what: str) -> list[str]:
+    """The sheet or group that --sheet names, or else all of them."""
     if context.options.sheet is None:
         return names
     context.applied.add("sheet")
-    with blaming(path):
+    try:
         return [match_name(context.options.sheet, names, what)]
+    except InputError as error:
+        raise UnreadableFile(error.problem, file=origin, remedy=error.remedy) from error
 
 
-def workbook_frames(path: Path, context: ReadContext, source: Path) -> Iterator[pd.DataFrame]:
+def workbook_frames(file: LoggerFile, context: ReadContext) -> Iterator[pd.DataFrame]:
     """Every sheet that holds a record. Sheets for different sensors lend channels their names."""
-    sheets = read_sheets(source)
-    tables, spans, faults = {}, [], {}
-    for name in chosen(list(sheets), context, path, "sheet"):
-        origin = f"{path}, sheet '{name}'" if len(sheets) > 1 else str(path)
+    with context.passing_on_warnings(file.origin):
+        sheets = read_sheets(file.path, file.origin)
+    names = chosen(list(sheets), context, file.origin, "sheet")
+    if not sheets:
+        context.warn("foreign file", file.origin, "the workbook is empty")
+        return
+    if len(sheets) == 1:
+        yield from frames_of(_sheet(file.origin, sheets[names[0]], context), context)
+        return
+    origins = {name: f"{file.origin}, sheet '{name}'" for name in names}
+    trials, faults = {}, {}
+    for name in names:
+        trial = context.again()
         try:
-            trial = context.again()
-            frames = (
-                list(frames_of(_sheet(origin, sheets[name], trial), trial))
-                if len(sheets) > 1
-                else []
-            )
+            trials[name] = list(frames_of(_sheet(origins[name], sheets[name], trial), trial))
         except NoRecord as error:
-            faults[origin] = error
-            continue
-        tables[name] = _sheet(origin, sheets[name], context)
-        spans += [(name, frame) for frame in frames if len(frame)]
-    if faults and not tables:
+            faults[name] = error
+    if not trials:
         raise next(iter(faults.values()))
-    for origin, fault in faults.items():
-        context.decide(origin, f"set aside this sheet: {fault.problem}")
-    apart = _overlap(spans)
-    for name, table in tables.items():
+    for name, fault in faults.items():
+        context.decide(origins[name], f"set aside this sheet: {fault.problem}")
+    apart = _overlap([(name, frame) for name in trials for frame in trials[name] if len(frame)])
+    for name in trials:
+        table = _sheet(origins[name], sheets[name], context)
         yield from frames_of(replace(table, prefix=name if apart else ""), context)
 
 
 def _overlap(frames: list[tuple[str, pd.DataFrame]]) -> bool:
     """Whether two sheets give one channel different readings over much the same time."""
-    for at, (sheet, one) in enumerate(frames):
-        for other_sheet, other in frames[:at]:
-            shared = one.columns.intersection(other.columns)
-            if sheet != other_sheet and len(shared) and one.index.dtype == other.index.dtype:
-                inside = one[(one.index >= other.index.min()) & (one.index <= other.index.max())]
-                same = inside[shared[0]].isin(other[shared[0]]).all()
-                if len(inside) > max(1, min(len(one), len(other)) / 4) and not same:
-                    return True
+    for (other_sheet, other), (sheet, one) in combinations(frames, 2):
+        shared = one.columns.intersection(other.columns)
+        if sheet == other_sheet or not len(shared) or one.index.dtype != other.index.dtype:
+            continue
+        inside = one[(one.index >= other.index.min()) & (one.index <= other.index.max())]
+        same = inside[shared[0]].isin(other[shared[0]]).all()
+        if len(inside) > max(1, OVERLAP * min(len(one), len(other))) and not same:
+            return True
     return False
 
 
 def _sheet(origin: str, rows: Rows, context: ReadContext) -> RawTable:
-    layout = find_layout(rows[:1000])
+    with blaming(origin):
+        layout = find_layout(rows[:HEAD_ROWS])
     blank = blank_table(origin, layout, rows, context)
     body = {at + 1: row for at, row in enumerate(rows) if at >= layout.start and any(row)}
-    columns = dict(
-        zip(layout.names, text_columns(list(body.values()), len(layout.names)), strict=True)
+    columns = text_columns(list(body.values()), len(layout.names))
+    return replace(
+        blank,
+        columns=dict(zip(layout.names, columns, strict=True)),
+        rows=np.array(list(body), int),
+        mark=cells.proven_mark(layout.sample_cells),
     )
-    mark = cells.proven_mark(cell for row in layout.sample for cell in row[:60])
-    return replace(blank, columns=columns, rows=np.array(list(body), int), mark=mark)
 
 
-def parquet_tables(path: Path, source: Path) -> Iterator[RawTable]:
+def parquet_tables(file: LoggerFile) -> Iterator[RawTable]:
+    """The file in batches of rows, with the units of its fields or of pandas' `attrs`."""
     import pyarrow.parquet
 
-    with decoding("Parquet", path), pyarrow.parquet.ParquetFile(source) as file:
-        schema, start = file.schema_arrow, 1
+    with decoding("Parquet", file.origin), pyarrow.parquet.ParquetFile(file.path) as parquet:
+        schema, first_row = parquet.schema_arrow, 1
         stated = {
             field.name: unit.decode()
             for field in schema
             for key, unit in (field.metadata or {}).items()
-            if key in (b"unit", b"units")
-        } | schema.empty_table().to_pandas().attrs.get("units", {})
-        # pandas saves a nameless index under a name of its own.
-        names = {field.name: field.name for field in schema if field.name != _INDEX}
+            if key.lower() in (b"unit", b"units")
+        }
+        stated |= _units_in_attrs(schema.empty_table().to_pandas())
+        names = {name: name for name in schema.names if name != _INDEX}
         if _INDEX in schema.names and arrow.types.is_temporal(schema.field(_INDEX).type):
             names[_INDEX] = "time"
-        batches = file.iter_batches(max(4_000_000 // max(len(schema), 1), 1000))
-        for batch in batches if file.metadata.num_rows else [schema.empty_table()]:
+        batches = parquet.iter_batches(max(BATCH_CELLS // max(len(schema), 1), FEWEST_BATCH_ROWS))
+        for batch in batches if parquet.metadata.num_rows else [schema.empty_table()]:
             pairs = zip(schema.names, batch.columns, strict=True)
             columns = [(names[name], column) for name, column in pairs if name in names]
-            table = typed_table(str(path), columns, stated)
-            yield replace(table, rows=table.rows + start - 1)
-            start += len(batch)
+            table = typed_table(file.origin, columns, stated)
+            yield replace(table, rows=table.rows + first_row - 1)
+            first_row += len(batch)
+
+
+def _units_in_attrs(data: pd.DataFrame | pd.Series) -> dict[str, str]:
+    given = data.attrs.get("units")
+    if not isinstance(given, dict):
+        return {}
+    return {str(name): str(unit or "") for name, unit in given.items()}
 
 
 def pandas_table(data: pd.DataFrame | pd.Series, context: ReadContext) -> RawTable:
+    """The columns, after the levels of the index unless that only numbers the rows."""
     frame = pd.DataFrame(data)
     if isinstance(data, pd.Series) and data.name is None:
         frame.columns = ["value"]
     names = [".".join(map(str, as_list(name))) for name in frame.columns]
     columns = [(name, _from_pandas(frame.iloc[:, at])) for at, name in enumerate(names)]
-    given = data.attrs.get("units")
-    pairs = given.items() if isinstance(given, dict) else ()
-    stated = {str(name): str(unit or "") for name, unit in pairs}
+    stated = _units_in_attrs(data)
     table, index = typed_table("the table", columns, stated), frame.index
     nameless = index.nlevels == 1 and index.name is None and index.dtype.kind != "M"
     if nameless and (index.dtype.kind in "iu" or time_column(table, context)):
@@ -144,12 +165,18 @@ def _from_pandas(values: pd.Series | pd.Index) -> arrow.Array:
 def typed_table(
     origin: str, columns: list[tuple[str, arrow.Array]], stated: dict[str, str]
 ) -> RawTable:
+    """Columns of any of Arrow's types as a table of stamps, numbers and plain text."""
     names = distinct_names([cells.tidy(name) for name, _ in columns], [])
-    found = {name: stated.get(name) or units.unit_of(name) for name in names}
+    found = {}
+    with blaming(origin):
+        for name in names:
+            unit = agreed_unit(name, units.split_unit(name)[1], stated.get(name, ""))
+            found[name] = unit or units.unit_of(name)
     plain = {}
     for name, (_, column) in zip(names, columns, strict=True):
         column = whole(column)
-        column = column.dictionary_decode() if arrow.types.is_dictionary(column.type) else column
+        if arrow.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
         if arrow.types.is_duration(column.type):
             column, found[name] = arrow.array(column.to_pandas().dt.total_seconds()), "s"
         elif arrow.types.is_decimal(column.type) or arrow.types.is_null(column.type):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost.errors import InputError
-from kingpost.readers.periods import Period, ticks, usual_step
+from kingpost.readers.periods import Period, first_step, ticks
 from kingpost.readers.reading import ReadContext
 
 MOST_CELLS = 600_000_000  # 4.8 GB of readings.
@@ -22,8 +22,8 @@ Change = Callable[[pd.DataFrame], pd.DataFrame]
 
 def merge(frames: Sequence[pd.DataFrame], context: ReadContext, origin: str) -> pd.DataFrame:
     """One row for each time, in order. Equal repeats merge; unequal ones are reported."""
-    names = list(dict.fromkeys(name for frame in frames for name in frame.columns.tolist()))
     parts = _stacked(frames)
+    names = list(dict.fromkeys(name for part in parts or frames for name in part.columns.tolist()))
     if not parts:
         index = frames[0].index[:0] if frames else pd.DatetimeIndex([], name="time")
         return pd.DataFrame(index=index, columns=names, dtype=float)
@@ -127,7 +127,7 @@ def stream_means(
     edge_rows, edge_periods = [], []
     for block in filter(len, blocks(context)):
         if step is None and len(block) > 1:
-            step = usual_step(block.index)
+            step = first_step(block.index)
         numbers = period.numbers(block.index, step)
         start, end = np.searchsorted(numbers, [numbers[0] + 1, numbers[-1]])
         edge_rows.append(block.take(np.r_[:start, max(start, end) : len(block)]))

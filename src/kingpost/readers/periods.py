@@ -10,7 +10,7 @@ import pandas as pd
 
 from kingpost import units
 from kingpost.errors import InputError
-from kingpost.record import Record
+from kingpost.record import Record, usual_step
 from kingpost.words import counted
 
 MEAN_MONTH = 365.2425 * 86400 / 12  # Seconds, in the Gregorian calendar.
@@ -96,7 +96,7 @@ class Period:
 
     def numbers(self, index: pd.Index, step: float | None = None) -> np.ndarray:
         """The number of each row's period. `step` is for an index too short to show its own."""
-        early = self.early(usual_step(index) if step is None else step)
+        early = self.early(first_step(index) if step is None else step)
         if not isinstance(index, pd.DatetimeIndex):
             if self.months:
                 remedy = "Give a fixed period such as 30d, or the dates with --time-format"
@@ -149,9 +149,9 @@ def ticks(index: pd.Index) -> np.ndarray:
     return index.as_unit("us").asi8 if isinstance(index, pd.DatetimeIndex) else index.to_numpy()
 
 
-def usual_step(index: pd.Index) -> float:
-    """The median seconds between the first rows; zero with fewer than two."""
+def first_step(index: pd.Index) -> float:
+    """The usual seconds between the first rows; zero with fewer than two."""
     if len(index) < 2:
         return 0.0
-    step = float(np.median(np.diff(ticks(index[:STEP_ROWS]))))
-    return step / 1e6 if isinstance(index, pd.DatetimeIndex) else step
+    elapsed = ticks(index[:STEP_ROWS]) - ticks(index[:1])
+    return usual_step(elapsed / 1e6 if isinstance(index, pd.DatetimeIndex) else elapsed)

@@ -1,11 +1,25 @@
-"""What every format is read into, before it is known which columns are times and channels."""
+"""A file, and the table that it is read into before its times and channels are known."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as arrow
+from xopen import xopen
 
 from kingpost.tables.cells import Mark
+
+
+class LoggerFile(NamedTuple):
+    """A file's name in messages, and where it is. These differ once it has been unpacked."""
+
+    origin: str
+    path: Path
+
+    def open(self) -> IO[bytes]:
+        """The contents, unpacked if they are in gzip, bzip2, xz or zstd."""
+        return xopen(self.path, "rb", threads=0)
 
 
 @dataclass(frozen=True)
@@ -16,12 +30,22 @@ class RawTable:
     columns: dict[str, arrow.Array]
     rows: np.ndarray  # Each row's number in its file.
     units: dict[str, str] = field(default_factory=dict)
-    zone: str | None = None
+    titles: tuple[str, ...] = ()  # The lines above the readings, other than the header.
     time_format: str | None = None
     mark: Mark | None = None
     separator: str = ","
+    headed: bool = True  # False where the columns are only numbered.
     verbatim: bool = False  # Written by `convert`, so every column after the time is a channel.
     prefix: str = ""  # The sheet or group, where channel names alone would clash.
+
+
+def as_column(values: np.ndarray, zone: str | None = None) -> arrow.Array:
+    """An array as a column of stamps in `zone`, of floats, or else of text."""
+    if values.dtype.kind == "M":
+        return arrow.array(values.astype("M8[us]"), arrow.timestamp("us", zone))
+    if values.dtype.kind in "fiu":
+        return arrow.array(values.astype(float))
+    return arrow.array(list(map(str, values)))
 
 
 def is_text(column: arrow.Array) -> bool:

@@ -1,7 +1,9 @@
 """One pass over the files: what was asked, what has been settled, and what to tell the user."""
 
+import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,7 +13,7 @@ import pandas as pd
 from kingpost import units
 from kingpost.errors import InputError
 from kingpost.names import bare_name
-from kingpost.readers.options import Order, ReadOptions
+from kingpost.read_options import Order, ReadOptions
 from kingpost.record import Caveat, CaveatKind
 from kingpost.words import counted, listed
 
@@ -40,9 +42,11 @@ class ReadContext:
 
     # Settled in this pass.
     units: dict[str, str] = field(default_factory=dict)  # Of every channel; "" for none.
+    header_units: dict[str, str] = field(default_factory=dict)  # Of files that have no rows.
     spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     constants: dict[str, str] = field(default_factory=dict)  # A key column's one label so far.
     last_stamps: dict[str, np.ndarray] = field(default_factory=dict)  # For a change of clocks.
+    last_dates: dict[str, str | None] = field(default_factory=dict)  # Written once a day.
     first_times: tuple[TimeKind, str] | None = None  # With the file that had them.
     over_range: dict[str, list[pd.Index]] = field(default_factory=lambda: defaultdict(list))
 
@@ -69,6 +73,17 @@ class ReadContext:
     def warn(self, kind: CaveatKind, origin: str, caveat: str) -> None:
         """Note something about a file that every answer from this record must repeat."""
         self.decisions[caveat, kind][origin] = None
+
+    @contextmanager
+    def passing_on_warnings(self, origin: str) -> Iterator[None]:
+        """Make caveats of what a library warns while it reads a file, deprecations aside."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield
+        for warning in caught:
+            if issubclass(warning.category, UserWarning | RuntimeWarning):
+                said = " ".join(str(warning.message).split())
+                self.warn("library", origin, f"the library that reads it warns: {said:.200}")
 
     def set_aside(self, origin: str, reason: str, rows: Iterable[int], lost: bool = True) -> None:
         """Note rows that were not read. They are `lost` if they may have held readings."""
@@ -147,6 +162,9 @@ class ReadContext:
                     name = earlier[0]
                     self.decide(origin, f"'{heading}' continues the channel '{name}'")
                     frame = frame.rename(columns={heading: name})
+                elif len(earlier) == 1:
+                    apart = f"'{heading}' cannot be converted to '{earlier[0]}', and is kept apart"
+                    self.warn("not applied", origin, apart)
             spellings.add(name)
             first = self.units[name] = self.units.get(name) or unit
             if unit and unit != first:

@@ -1,44 +1,70 @@
 """Which files are meant, and what each one is. The contents decide, not the name."""
 
-import glob
 import os
 import re
 import shutil
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from kingpost.errors import InputError, nearest
-from kingpost.readers import frames, instruments, text
+from kingpost.errors import InputError, UnreadableFile, nearest
+from kingpost.files import matching
+from kingpost.readers import frames, labview, matlab, tdms, text, uff
 from kingpost.readers.channels import frames_of
+from kingpost.readers.raw import LoggerFile
 from kingpost.readers.reading import ReadContext
 from kingpost.tables.rows import WORKBOOK_STARTS, decoding
 
+Source: TypeAlias = Path | pd.DataFrame | pd.Series
+OpenSource: TypeAlias = LoggerFile | pd.DataFrame | pd.Series
+FileFormat = Literal["text", "labview", "workbook", "parquet", "tdms", "uff", "mat"]
+
+NAMES_COMPARED = 2000  # Of the files beside a missing one, to suggest the nearest.
 _SUFFIXES = (
-    ".csv .tsv .txt .dat .asc .prn .toa5 .lvm .xlsx .xlsm .xlsb .xls .ods .parquet .pq .tdms .uff"
-    " .unv .mat"
+    *(".csv", ".tsv", ".txt", ".dat", ".asc", ".prn", ".toa5", ".lvm", ".zip"),
+    *(
+        ".xlsx",
+        ".xlsm",
+        ".xlsb",
+        ".xls",
+        ".ods",
+        ".parquet",
+        ".pq",
+        ".tdms",
+        ".uff",
+        ".unv",
+        ".mat",
+    ),
 )
-_RESULTS = "record forecast backtest scores events filled modes response members classes"
-_STARTS: dict[str, Any] = {
+# What Kingpost writes, and must not read back from among a logger's files.
+_RESULTS = (
+    *("record", "forecast", "backtest", "scores", "sweep", "events", "filled", "modes", "response"),
+    *("members", "classes", "changes", "parameters", "pairs", "scenarios", "stresses", "sensors"),
+    *("detectability", "inspection", "calibrated"),
+)
+_STARTS: dict[FileFormat, bytes | tuple[bytes, ...]] = {
     "workbook": WORKBOOK_STARTS,
     "parquet": b"PAR1",
     "tdms": b"TDSm",
     "mat": b"MATLAB ",
+    "labview": b"LabVIEW Measurement",
 }
-Source: TypeAlias = Path | pd.DataFrame | pd.Series
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # Office Open XML and OpenDocument have one.
 
 
 def is_logger_file(path: Path) -> bool:
     """Whether a file in a folder is taken for a record, by its name alone."""
-    name = re.sub(r"(\.\d+)?(\.backup)?(\.(gz|bz2|xz))?$", "", path.name.lower())
+    name = re.sub(r"(\.\d+)?(\.backup)?(\.(gz|bz2|xz|zst))?$", "", path.name.lower())
     hidden = name.startswith((".", "~$", "readme", "licence", "license"))
-    return not hidden and Path(name).suffix in _SUFFIXES.split()
+    return not hidden and Path(name).suffix in _SUFFIXES
 
 
 def expand(source: Any, context: ReadContext) -> list[Source]:
+    """Each file or table once, from any nesting of paths, patterns, folders and tables."""
     if isinstance(source, pd.DataFrame | pd.Series):
         return [source]
     if isinstance(source, str | os.PathLike):
@@ -54,70 +80,131 @@ def expand(source: Any, context: ReadContext) -> list[Source]:
 
 def _files(path: Path, context: ReadContext) -> list[Path]:
     if path.is_dir():
-        inside = [file for file in sorted(path.rglob("*")) if file.is_file()]
-        files = [file for file in inside if is_logger_file(file) and not _is_apart(file, path)]
-        files = files or [file for file in inside if file == path / "record.csv"]
-        for file in sorted(set(inside) - set(files)):
-            context.decide(str(file), "set aside this file, which by its name is no logger's")
-        if not files:
-            raise InputError(
-                "This folder holds no logger files", file=path, remedy="Name the files themselves"
-            )
-        return files
+        if files := _logger_files(path, path, context):
+            return files
+        remedy = "Name the files themselves"
+        raise InputError("This folder holds no logger files", file=path, remedy=remedy)
     if path.exists():
         return [path]
-    # Windows shells leave wildcards to the program.
-    if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
-        return [Path(match) for match in matches if Path(match).is_file()]
-    beside = [file.name for file in path.parent.glob("*")][:2000]
+    if matches := matching(path):
+        return matches
+    beside = [file.name for file in path.parent.glob("*")][:NAMES_COMPARED]
     remedy = nearest(path.name, beside) if beside else "Check the path"
     raise InputError("There is no such file", file=path, remedy=remedy)
+
+
+def _logger_files(folder: Path, shown_as: Path, context: ReadContext) -> list[Path]:
+    """The logger files in a folder and below it. The others are noted, as if under `shown_as`."""
+    inside = [file for file in sorted(folder.rglob("*")) if file.is_file()]
+    files = [file for file in inside if is_logger_file(file) and not _is_apart(file, folder)]
+    files = files or [file for file in inside if file == folder / "record.csv"]
+    for file in sorted(set(inside) - set(files)):
+        origin = str(shown_as / file.relative_to(folder))
+        context.decide(origin, "set aside this file, which by its name is no logger's")
+    return files
 
 
 def _is_apart(file: Path, folder: Path) -> bool:
     """Whether a file is in a hidden folder, or is a result that Kingpost wrote among the files."""
     hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-    return hidden or (file.stem in _RESULTS.split() and file.with_name("run.json").exists())
+    return hidden or (file.stem in _RESULTS and file.with_name("run.json").exists())
 
 
-def format_of(path: Path) -> str:
-    with decoding("a compressed file", path), text.unpacked(path) as file:
-        start = file.read(256)
+def opened(sources: list[Source], context: ReadContext) -> Iterator[OpenSource]:
+    """The sources, with a zip archive replaced by its files, which last until the next source."""
+    for source in sources:
+        if not isinstance(source, Path):
+            yield source
+            continue
+        with TemporaryDirectory() as folder:
+            yield from _in_archive(source, Path(folder), context) or [
+                LoggerFile(str(source), source)
+            ]
+
+
+def _in_archive(path: Path, folder: Path, context: ReadContext) -> list[LoggerFile]:
+    """The logger files of a zip archive, unpacked into `folder`; none for any other file.
+
+    An archive that is damaged or holds none is left for `read_source` to refuse.
+    """
+    if not _is_archive(path):
+        return []
+    try:
+        with decoding("a zip archive", path), zipfile.ZipFile(path) as archive:
+            archive.extractall(folder)
+    except InputError:
+        return []
+    inside = [file for file in folder.rglob("*") if file.is_file()]
+    files = inside if len(inside) == 1 else _logger_files(folder, path, context)
+    return [LoggerFile(str(path / file.relative_to(folder)), file) for file in files]
+
+
+def _is_archive(path: Path) -> bool:
+    """Whether a file is a zip archive, other than the kind that a workbook is."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return not _WORKBOOK_PARTS & set(archive.namelist())
+    except zipfile.BadZipFile:
+        return False
+
+
+def format_of(file: LoggerFile) -> FileFormat:
+    """The format that the first bytes show. Anything unknown is tried as text."""
+    try:
+        with decoding("a compressed file", file.origin), file.open() as stream:
+            start = stream.read(256)
+    except InputError:
+        return "text"  # Reading it gives the same error, where the file can be set aside.
     if re.match(rb"\s* {4}-1 *\r?\n +\d+", start):
         return "uff"
-    kind = next((kind for kind, marks in _STARTS.items() if start.startswith(marks)), "text")
-    return "mat" if path.suffix.lower() == ".mat" and b"\0" in start else kind
+    if file.path.suffix.lower() == ".mat" and b"\0" in start:  # Version 4 has no mark.
+        return "mat"
+    return next((kind for kind, marks in _STARTS.items() if start.startswith(marks)), "text")
 
 
-def read_source(source: Source, context: ReadContext) -> Iterator[list[pd.DataFrame]]:
+def read_source(source: OpenSource, context: ReadContext) -> Iterator[list[pd.DataFrame]]:
     """The source's readings, a block of rows at a time."""
-    if not isinstance(source, Path):
+    if not isinstance(source, LoggerFile):
         yield list(frames_of(frames.pandas_table(source, context), context))
-    elif (kind := format_of(source)) == "text":
-        for table in text.text_tables(source, context):
+        return
+    kind = format_of(source)
+    if kind == "workbook" and _is_archive(source.path):
+        problem = "This zip archive is damaged, locked or nested, or holds no logger files"
+        raise UnreadableFile(problem, file=source.origin, remedy="Unpack it, and name its files")
+    if kind in ("text", "labview"):
+        read = text.text_tables if kind == "text" else labview.labview_tables
+        for table in read(source, context):
             yield list(frames_of(table, context))
-    else:
-        with text.unpacked(source) as file, TemporaryDirectory() as folder:
-            plain = source
-            if not hasattr(file, "raw"):
-                with (
-                    decoding("a compressed file", source),
-                    (plain := Path(folder, "plain")).open("wb") as copy,
-                ):
-                    shutil.copyfileobj(file, copy)
-            yield from _read_binary(kind, source, plain, context)
+        return
+    with TemporaryDirectory() as folder:
+        yield from _read_binary(kind, _unpacked(source, Path(folder)), context)
+
+
+def _unpacked(file: LoggerFile, folder: Path) -> LoggerFile:
+    """The file or, if it is compressed, its contents in `folder`: these formats need to seek."""
+    with decoding("a compressed file", file.origin), file.open() as stream:
+        start = stream.read(8)
+        with file.path.open("rb") as as_stored:
+            if as_stored.read(8) == start:
+                return file
+        with (folder / "contents").open("wb") as copy:
+            copy.write(start)
+            shutil.copyfileobj(stream, copy)
+    return file._replace(path=folder / "contents")
 
 
 def _read_binary(
-    kind: str, path: Path, plain: Path, context: ReadContext
+    kind: FileFormat, file: LoggerFile, context: ReadContext
 ) -> Iterator[list[pd.DataFrame]]:
     if kind == "workbook":
-        yield list(frames.workbook_frames(path, context, plain))
+        yield list(frames.workbook_frames(file, context))
     elif kind == "parquet":
-        for table in frames.parquet_tables(path, plain):
+        for table in frames.parquet_tables(file):
             yield list(frames_of(table, context))
     elif kind == "mat":
-        yield list(frames_of(instruments.mat_table(path, context, plain), context))
+        yield list(frames_of(matlab.mat_table(file, context), context))
     else:
-        read = instruments.tdms_tables if kind == "tdms" else instruments.uff_tables
-        yield [frame for table in read(path, context, plain) for frame in frames_of(table, context)]
+        tables = (
+            tdms.tdms_tables(file, context) if kind == "tdms" else uff.uff_tables(file, context)
+        )
+        yield [frame for table in tables for frame in frames_of(table, context)]

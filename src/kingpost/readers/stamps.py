@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import tzinfo
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pyarrow as arrow
 import pyarrow.compute as compute
 
 from kingpost.errors import InputError
-from kingpost.readers.options import Order
+from kingpost.read_options import Order
 
 _MONTHS = (
     "jan|ene|gen|янв feb|f[ée]v|фев m[aä]r(?!ras)|mrz|mrt|мар a[pbv]r|апр ma[yigj]|mei|ма[йя]"
@@ -24,25 +24,27 @@ _DAY_OR_MONTH = re.compile(
     + _MONTHS.replace(" ", "|")
 )
 _HALVES = re.compile(r"(?<![a-z])(a\.? ?m|上午|午前|오전)|(?<![a-z])(p\.? ?m|下午|午後|오후)")
-_CLOCK = re.compile(
-    r"(\d\d?)(?::(\d\d?)(?:[.,:](\d+))?)?\s*(?:[ap]\.? ?m\.?)?\s*"
-    r"(?P<name>[a-z]{1,5})?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?[\]#]?",
+# What follows a stamp's first colon. A name before an offset is the offset's, as in GMT+1.
+_MINUTES_ON = re.compile(
+    r"(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,:](?P<fraction>\d+))?)?\s*(?:[ap]\.? ?m\.?)?\s*"
+    r"(?:(?P<utc>z|utc|gmt)|[a-z]{1,2}|uhr|uur|hrs|lst|local|[a-z]{3,4}(?=[+-]))?\s*"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?[\]#]?",
     re.ASCII,
 )
-# A year after the clock, a colon between date and clock, the clock first, and Java's zone names.
 _REWRITES = (
-    (r"^(.*) (\d+:\d\d\S*(?: [A-Z]+)?) (\d{4})$", r"\1 \3 \2"),
-    (r"^(\W*\d+(?:[-/.]\d+[-/.]|[-/.]?[A-Za-z]{3}[-/.]?)\d+):", r"\1 "),
-    (r"^(\d+:\d\d[\d:.]*(?: [AP]M)?),? (\d+[-/.]\w+[-/.]\d+)$", r"\2 \1"),
-    (r"([+-]\d\d:\d\d|Z)\[[A-Z][\w/]+\]$", r"\1"),
+    (r"^(.*) (\d+:\d\d\S*(?: [A-Z]+)?) (\d{4})$", r"\1 \3 \2"),  # The year after the clock.
+    (r"^(\W*\d+(?:[-/.]\d+[-/.]|[-/.]?[A-Za-z]{3}[-/.]?)\d+):", r"\1 "),  # A colon after the date.
+    (r"^(\d+:\d\d[\d:.]*(?: [AP]M)?),? (\d+[-/.]\w+[-/.]\d+)$", r"\2 \1"),  # The clock first.
+    (r"([+-]\d\d:?\d\d|Z) ?[\[(][A-Z][\w/ ]+[\])]$", r"\1"),  # A zone's name after its offset.
 )
-_OFFSETS = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2}
+# Where the year, month and day stand among a date's three fields.
 _PLACES: dict[Order, tuple[int, int, int]] = {
     "day-first": (2, 1, 0),
     "month-first": (2, 0, 1),
     "year-first": (0, 1, 2),
 }
 NOT_A_TIME = np.datetime64("NaT", "us")
+PIVOT_YEAR = 69  # Two-digit years from here on are in the 1900s, as in POSIX.
 
 
 class OpenOrder(InputError):
@@ -55,101 +57,145 @@ class WrongOrder(InputError):
     """These dates cannot be in the order that was stated or is being tried."""
 
 
-def parse(
-    texts: arrow.Array, order: Order | None
-) -> tuple[np.ndarray, np.ndarray | None, Order | None]:
-    """Each stamp (NaT if it is none), its offset from UTC in seconds, and the order used."""
+class Stamps(NamedTuple):
+    wall: np.ndarray  # As on the clock; NaT where a text is no stamp.
+    offsets: np.ndarray | None  # Seconds ahead of UTC; NaN where a stamp states none.
+    order: Order | None = None  # Of day and month, where that mattered.
+
+
+class _Head(NamedTuple):
+    """A stamp up to its first colon, or all of one with no colon. NaN if it is no date."""
+
+    first: float = np.nan  # The date's three fields, as written.
+    second: float = np.nan
+    third: float = np.nan
+    settled: float = np.nan  # 1 if those are known to be year, month and day.
+    hour: float = np.nan
+    seconds: float = np.nan  # Past the hour, in a clock with no colons.
+    afternoon: float = np.nan  # 0 for a.m. and 1 for p.m.
+    has_hour: float = np.nan
+
+
+class _Tail(NamedTuple):
+    """A stamp after its first colon."""
+
+    seconds: float = np.nan  # Past the hour.
+    afternoon: float = np.nan
+    offset: float = np.nan
+
+
+def parse_iso(texts: arrow.Array) -> Stamps | None:
+    """The stamps if all are in ISO 8601, either all with an offset or all without."""
     for zone, offsets in ((None, None), ("UTC", np.zeros(len(texts)))):
         with suppress(arrow.ArrowInvalid):
-            texts[:1].cast(arrow.timestamp("us", zone))
+            texts[:1].cast(arrow.timestamp("us", zone))  # Fails before the whole column is tried.
             stamps = texts.cast(arrow.timestamp("us", zone))
-            return stamps.to_numpy(zero_copy_only=False), offsets, None
+            return Stamps(stamps.to_numpy(zero_copy_only=False), offsets)
+    return None
+
+
+def in_usual_order(texts: arrow.Array) -> arrow.Array:
+    """Stamps rewritten as date, clock and zone, if the middle one is written otherwise."""
     texts = texts.fill_null("")
     for pattern, plain in _REWRITES:
         if re.search(pattern, texts[len(texts) // 2].as_py()):
             texts = compute.replace_substring_regex(texts, pattern, plain)
+    return texts
+
+
+def parse(texts: arrow.Array, order: Order | None) -> Stamps:
+    """Stamps in any spelling, from texts that `in_usual_order` has given."""
     # Split at the first colon, both halves repeat so often that Python can read each one.
-    halves = compute.split_pattern(
-        compute.binary_join_element_wise(texts, "", ":"), ":", max_splits=1
-    )
-    tails, tail_of = _distinct(compute.list_element(halves, 1), _tail)
-    heads, head_of = _distinct(compute.list_element(halves, 0), _head)
+    with_colon = compute.binary_join_element_wise(texts, "", ":")
+    halves = compute.split_pattern(with_colon, ":", max_splits=1)
+    heads, head_of_row = _distinct(compute.list_element(halves, 0), _head)
+    tails, tail_of_row = _distinct(compute.list_element(halves, 1), _tail)
+    head = dict(zip(_Head._fields, heads.T, strict=True))
+    tail = dict(zip(_Tail._fields, tails[tail_of_row].T, strict=True))
     # With no hour before its colon, a stamp lacks a field: 03/12 10:00 is not in 2010.
     clocked = compute.match_substring(texts, ":").to_numpy(zero_copy_only=False)
-    heads[head_of[clocked & (heads[head_of, 7] == 0)]] = np.nan
-    days, order = _days(
-        heads[:, :3], heads[:, 3] == 1, order, lambda at: _example(texts, head_of, at)
-    )
-    hour, half = heads[head_of, 4], np.fmax(heads[head_of, 6], tails[tail_of, 1])
-    hour = np.where(np.isnan(half) | (hour > 12), hour, hour % 12 + 12 * half)
-    seconds = np.where(hour <= 24, 3600 * hour + heads[head_of, 5] + tails[tail_of, 0], np.nan)
-    offsets = tails[tail_of, 2]
-    stamps = days[head_of] + np.round(seconds * 1e6).astype("m8[us]")
-    return stamps, None if np.isnan(offsets).all() else offsets, order
+    heads[head_of_row[clocked & (head["has_hour"][head_of_row] == 0)]] = np.nan
+
+    def example(at: int) -> str:
+        return texts[int(np.argmax(head_of_row == at))].as_py().strip()
+
+    days, order = _days(heads[:, :3], head["settled"] == 1, order, example)
+    hour = head["hour"][head_of_row]
+    afternoon = np.fmax(head["afternoon"][head_of_row], tail["afternoon"])
+    hour = np.where(np.isnan(afternoon) | (hour > 12), hour, hour % 12 + 12 * afternoon)
+    seconds = 3600 * hour + head["seconds"][head_of_row] + tail["seconds"]
+    seconds = np.where(hour <= 24, seconds, np.nan)
+    wall = days[head_of_row] + np.round(seconds * 1e6).astype("m8[us]")
+    return Stamps(wall, None if np.isnan(tail["offset"]).all() else tail["offset"], order)
 
 
 def _distinct(
-    texts: arrow.Array, read: Callable[[str], list[float]]
+    texts: arrow.Array, read: Callable[[str], _Head | _Tail]
 ) -> tuple[np.ndarray, np.ndarray]:
+    """A row of what `read` gives for each distinct text, and which of them each text is."""
     coded = texts.dictionary_encode()
     spaced = (" ".join(text.split()) for text in coded.dictionary.to_pylist())
     values = [read(text.strip(" \"'").lower()) for text in spaced]
     return np.array(values, float), coded.indices.to_numpy()
 
 
-def _example(texts: arrow.Array, head_of: np.ndarray, head: int) -> str:
-    return texts[int(np.argmax(head_of == head))].as_py().strip()
-
-
-def _half(text: str) -> float:
+def _afternoon(text: str) -> float:
     match = _HALVES.search(text)
     return float(bool(match[2])) if match else np.nan
 
 
-def _head(text: str) -> list[float]:
-    """Three date fields, whether they are known to be year, month, day; hour, seconds, p.m.;
-    and whether an hour is written.
-    """
-    text = re.sub(
-        r"^(\d{4})(\d\d)(\d\d)(?:[t _-]?(\d\d)(\d\d)?(\d\d)?)?$", r"\1 \2 \3 \4 \5 \6", text
-    )
+def _head(text: str) -> _Head:
+    compact = r"^(\d{4})(\d\d)(\d\d)(?:[t _-]?(\d\d)(\d\d)?(\d\d)?)?$"
+    text = re.sub(compact, r"\1 \2 \3 \4 \5 \6", text)
     fields = re.findall(r"[0-9]+", text)
-    # A word before a date in figures is a weekday, though the Spanish "mar" looks like a month.
-    worded = re.search(r"[^\W\d_]{3}", text) and not re.match(r"\D*\d+[-/.]\d+[-/.]\d", text)
-    months = enumerate(_MONTH_NAMES if worded else (), 1)
-    named = [(at, found) for at, name in months if (found := name.search(text))]
-    if named and len(fields) > 1:
-        month = str(max(named, key=lambda pair: pair[1].start())[0])
-        year, day = fields[:2] if len(fields[0]) == 4 else fields[1::-1]
-        fields = [year, month, day, *fields[2:]]
+    month = _named_month(text)
+    if month and len(fields) > 1:
+        year, day = fields[:2] if len(fields[0]) == 4 else (fields[1], fields[0])
+        fields = [year, str(month), day, *fields[2:]]
     elif re.fullmatch(r"\d{4}-\d\d", text):
         fields.append("1")
-    remark = re.match(r"[a-z]{3}", text) and not _DAY_OR_MONTH.match(text)
-    if remark or not 3 <= len(fields) <= 7 or any(len(field) > 4 for field in fields[:6]):
-        return [np.nan] * 8
-    settled = bool(named) or len(fields[0]) == 4 or "年" in text
-    hour, minute, second = (float(field) for field in [*fields[3:6], 0, 0, 0][:3])
-    seconds = 60 * minute + second + float(f"0.{fields[6]}" if fields[6:] else 0)
-    valid = minute < 60 and second < 61
-    clock = [hour, seconds if valid else np.nan, _half(text), len(fields) > 3]
-    return [*map(float, fields[:3]), settled, *clock]
+    is_remark = re.match(r"[a-z]{3}", text) and not _DAY_OR_MONTH.match(text)
+    if is_remark or not 3 <= len(fields) <= 7 or any(len(field) > 4 for field in fields[:6]):
+        return _Head()
+    hour, minute, second = (float(field) for field in [*fields[3:6], "0", "0", "0"][:3])
+    fraction = float(f"0.{fields[6]}") if len(fields) == 7 else 0
+    return _Head(
+        float(fields[0]),
+        float(fields[1]),
+        float(fields[2]),
+        settled=bool(month) or len(fields[0]) == 4 or "年" in text,
+        hour=hour,
+        seconds=60 * minute + second + fraction if minute < 60 and second < 61 else np.nan,
+        afternoon=_afternoon(text),
+        has_hour=len(fields) > 3,
+    )
 
 
-def _tail(text: str) -> list[float]:
-    """Seconds past the hour, whether it is p.m., and the offset."""
-    match = _CLOCK.fullmatch(text.removesuffix(":").strip(' "') or "0")
-    if not match or int(match[1]) > 59 or int(match[2] or 0) > 60:
-        return [np.nan] * 3
-    offset = 3600 * _OFFSETS.get(match["name"], np.nan)
+def _named_month(text: str) -> int | None:
+    """The number of the last month that is named."""
+    # A word before a date in figures is a weekday, though the Spanish "mar" looks like a month.
+    if not re.search(r"[^\W\d_]{3}", text) or re.match(r"\D*\d+[-/.]\d+[-/.]\d", text):
+        return None
+    found = {month: name.search(text) for month, name in enumerate(_MONTH_NAMES, 1)}
+    places = {month: match.start() for month, match in found.items() if match}
+    return max(places, key=places.__getitem__, default=None)
+
+
+def _tail(text: str) -> _Tail:
+    match = _MINUTES_ON.fullmatch(text.removesuffix(":").strip(' "') or "0")
+    if not match or int(match["minute"]) > 59 or int(match["second"] or 0) > 60:
+        return _Tail()
+    offset = 0.0 if match["utc"] else np.nan
     if match["sign"]:
         size = 3600 * int(match["hours"]) + 60 * int(match["minutes"] or 0)
         offset = -size if match["sign"] == "-" else size
-    return [60 * int(match[1]) + float(f"{match[2] or 0}.{match[3] or 0}"), _half(text), offset]
+    seconds = 60 * int(match["minute"]) + float(f"{match['second'] or 0}.{match['fraction'] or 0}")
+    return _Tail(seconds, _afternoon(text), offset)
 
 
 def calendar(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """Midnight on each day; NaT where there is no such day."""
-    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
+    year = np.where(year < 100, year + np.where(year < PIVOT_YEAR, 2000, 1900), year)
     valid = (year > 1677) & (year < 2262) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
     months = np.where(valid, 12 * (year - 1970) + month - 1, 0).astype(int).astype("M8[M]")
     days = months + np.where(valid, day - 1, 0).astype(int).astype("m8[D]")
@@ -159,6 +205,7 @@ def calendar(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray
 def _days(
     fields: np.ndarray, settled: np.ndarray, order: Order | None, example: Callable[[int], str]
 ) -> tuple[np.ndarray, Order | None]:
+    """Midnight for each row of three fields, in the one order that fits all not yet `settled`."""
     fields = _short_years_placed(fields, settled, order, example)
     certain = calendar(*fields.T)
     ways = {
@@ -180,11 +227,9 @@ def _days(
         one, other = (example(int(failures[way].argmax())) for way in ("month-first", "day-first"))
         problem = f"The dates '{one}' and '{other}' put day and month in different orders"
         raise WrongOrder(problem, remedy="Export the file again with one form of date")
-    if (
-        order is None
-        and (open_ := np.any([ways[way] != ways[fits[0]] for way in fits], 0) & readable).any()
-    ):
-        at = int(open_.argmax())
+    differing = readable & np.any([ways[way] != ways[fits[0]] for way in fits], 0)
+    if order is None and differing.any():
+        at = int(differing.argmax())
         days = " or ".join(f"{pd.Timestamp(ways[way][at]):%d %B %Y}".lstrip("0") for way in fits)
         remedy = "Say which with " + " or ".join(f"--dates {way}" for way in fits)
         question = OpenOrder(f"The date '{example(at)}' could be {days}", remedy=remedy)
@@ -217,29 +262,3 @@ def _refuse_swapped(days: np.ndarray, fields: np.ndarray, settled: np.ndarray) -
         if jumps[1] < jumps[0]:
             problem = "A spreadsheet has swapped day and month in the dates up to the 12th"
             raise InputError(problem, remedy="Use the logger's own file")
-
-
-def to_utc(stamps: np.ndarray, zone: tzinfo) -> np.ndarray:
-    """Wall times in a zone, as UTC. The hour that comes twice is told apart by the rows' order."""
-    index = pd.DatetimeIndex(stamps)
-    # A logger that had yet to put its clock forward meant the hour after.
-    shift = pd.Timedelta(hours=1)
-    one, other = (
-        index.tz_localize(zone, ambiguous=np.full(len(index), summer), nonexistent=shift)
-        .tz_convert(None)
-        .as_unit("us")
-        .to_numpy()
-        for summer in (True, False)
-    )
-    early, late = np.minimum(one, other), np.maximum(one, other)
-    twice = np.flatnonzero(early < late)
-    known = stamps[~np.isnat(stamps)]
-    newest_first = (np.diff(known) < np.timedelta64(0)).sum() > len(known) / 2
-    for night in np.unique(stamps[twice].astype("M8[D]")):
-        rows = twice[stamps[twice].astype("M8[D]") == night][:: -1 if newest_first else 1]
-        steps = np.diff(stamps[rows]).astype(int)
-        # Stamps repeat in any case where several readings share each, so look for a step back.
-        back = np.flatnonzero(steps < 0 if steps.any() else steps == 0)
-        if len(back):
-            early[rows[back[0] + 1 :]] = late[rows[back[0] + 1 :]]
-    return early

@@ -42,11 +42,14 @@ def as_numbers(
             return column.cast(arrow.float64()).to_numpy(zero_copy_only=False)
     coded = column.fill_null("").dictionary_encode()
     texts, text_of_row = coded.dictionary, coded.indices.to_numpy()
-    with blaming(table.origin, f"column '{name}'"):
-        values, words = _distinct_numbers(texts, table, name, context)
+    try:
+        with blaming(table.origin, f"column '{name}'"):
+            values, words = _distinct_numbers(texts, table, name, context)
+    except cells.AmbiguousNumber as error:
+        error.remedy = f"{error.remedy}, or give --decimal point or comma"
+        raise
     uses = np.bincount(text_of_row, minlength=len(texts))
-    numbers = np.isfinite(values) if np.isinf(values).any() and words else ~np.isnan(values)
-    if uses[list(words)].sum() > WORDS_PER_NUMBER * uses[numbers].sum():
+    if uses[list(words)].sum() > WORDS_PER_NUMBER * uses[np.isfinite(values)].sum():
         return None
     if counted is not None:
         uses = np.bincount(text_of_row[counted], minlength=len(texts))

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from kingpost import units
-from kingpost.errors import InputError
+from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike, read_text
-from kingpost.tables import cells
+from kingpost.tables import cells, titles
+from kingpost.tables.header import UNITS_LABEL, agreed_unit, find_header, holds_units, units_in
 from kingpost.tables.rows import (
     WORKBOOK_STARTS,
     Rows,
@@ -25,7 +27,10 @@ from kingpost.tables.rows import (
 )
 
 LARGEST_BYTES = 100_000_000
+HEAD_ROWS = 40  # Filled rows in which the header is sought.
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|合计|总计|итого", re.IGNORECASE)
+
+NumberedRows = dict[int, list[str]]  # By each row's number in its file.
 
 
 def read_table(
@@ -33,15 +38,20 @@ def read_table(
 ) -> pd.DataFrame:
     """The table as text, under lower-case headings and indexed by its rows' numbers in the file.
 
-    `attrs` holds the `units` of the headings, each heading as `written`, and the `decimal` mark.
-    A workbook gives the sheet named `sheet` (in any letter case) if it has one, else its first.
+    `attrs` holds the `units` of the headings, each heading as `written`, the `decimal` mark, the
+    `separator`, and as `remarks` the titles and comments. A workbook gives the sheet named
+    `sheet` (in any letter case) if it has one, else its first.
     """
-    if not isinstance(source, pd.DataFrame | list | tuple):
-        path = Path(source)  # type: ignore[arg-type]
-        return _table(*_rows(path, sheet), path)
-    frame = pd.DataFrame(source).astype(object)
-    body = frame.where(frame.notna(), "").map(as_cell).to_numpy().tolist()
-    return _table([list(map(as_cell, frame.columns)), *body], ",", None)
+    if isinstance(source, pd.DataFrame | list | tuple):
+        frame = pd.DataFrame(source).astype(object)
+        body = frame.where(frame.notna(), "").map(as_cell).to_numpy().tolist()
+        filled = _filled([list(map(as_cell, frame.columns)), *body])
+        return _table(filled, min(filled), ",", inline=not isinstance(source, pd.DataFrame))
+    with blaming(path := Path(source)):  # type: ignore[arg-type]
+        rows, separator = _rows(path, sheet)
+        filled = _filled(rows)
+        header = find_header(list(filled.values())[:HEAD_ROWS]).header
+        return _table(filled, list(filled)[header or 0], separator)
 
 
 def numbers(
@@ -58,34 +68,39 @@ def numbers(
             return np.full(len(table), float(default))
         remedy = f"Add it. The columns are: {', '.join(table.columns)[:200]}"
         raise InputError(f"There is no column '{column}'", file=file, remedy=remedy)
-    texts, place = table[column], f"column '{column}'"
+    texts = table[column]
     mark = cells.proven_mark(texts.unique()) or table.attrs.get("decimal")
     mark = mark or cells.decimal_mark(texts.unique(), table.attrs.get("separator", ","))
     values = np.full(len(texts), np.nan)
-    optional = default is not None and math.isnan(default)
-    try:
-        for at, (row, text) in enumerate(zip(texts.index, texts.tolist(), strict=True)):
-            place = f"row {row}, column '{column}'"
-            value = cells.number(text, mark)
-            absent = not text or text in ("-", "–") or (optional and cells.kind(text) == "missing")
-            if value is not None and math.isfinite(value):
-                values[at] = value
-            elif default is None or not absent:
-                problem = f"'{text[:40]}' is not a number" if text else "This cell is empty"
-                raise InputError(problem, remedy="Write a number there")
-        place = f"column '{column}'"
+    for at, (row, text) in enumerate(zip(texts.index, texts.tolist(), strict=True)):
+        try:
+            values[at] = _number(text, mark, default)
+        except InputError as error:
+            error.file, error.place = file, f"row {row}, column '{column}'"
+            raise
+    with blaming(file, f"column '{column}'"):
         values = units.convert(values, table.attrs.get("units", {}).get(column), unit)
-    except InputError as error:
-        remedy = (error.remedy or "").partition(", or give --")[0]
-        raise InputError(error.problem, file=file, place=place, remedy=remedy) from error
     return values if default is None else np.where(np.isnan(values), default, values)
 
 
+def _number(text: str, mark: cells.Mark | None, default: float | None) -> float:
+    """The cell's number, or NaN for an empty cell of a column that has a default."""
+    value = cells.number(text, mark)
+    if value is not None and math.isfinite(value):
+        return value
+    if default is not None:
+        # Words such as N/A may stand for an unknown value, but never for a default.
+        unknown = math.isnan(default) and cells.kind(text) == "missing"
+        if unknown or text in ("", "-", "–"):
+            return math.nan
+    problem = f"'{text[:40]}' is not a number" if text else "This cell is empty"
+    raise InputError(problem, remedy="Write a number there")
+
+
 def _rows(path: Path, sheet: str | None) -> tuple[Rows, str]:
+    """A file's rows, and their separator."""
     if path.stat().st_size > LARGEST_BYTES:
-        raise InputError(
-            "This is over 100 MB, too large for a table", file=path, remedy="Check the path"
-        )
+        raise InputError("This is over 100 MB, too large for a table", remedy="Check the path")
     with path.open("rb") as file:
         is_workbook = file.read(4) in WORKBOOK_STARTS
     if is_workbook:
@@ -96,73 +111,121 @@ def _rows(path: Path, sheet: str | None) -> tuple[Rows, str]:
     return split_cells(lines, separator), separator
 
 
-def _table(rows: Rows, separator: str, file: Path | None) -> pd.DataFrame:
-    filled = [(line, row) for line, row in enumerate(rows, 1) if any(row)]
+def _filled(rows: Rows) -> NumberedRows:
+    filled = {line: row for line, row in enumerate(rows, 1) if any(row)}
     if not filled:
-        raise InputError("This table is empty", file=file, remedy="Add a header and its rows")
-    at = _header([row for _, row in filled[:40]]) if file else 0
-    header, body = filled[at][1], dict(filled[at + 1 :])
-    pairs = [_heading(cell) for cell in header]
-    if body and _is_units(first := next(iter(body.values())), header):
-        del body[next(iter(body))]
-        stated = [cell.strip("[]()-") for cell in first] + [""] * len(pairs)
-        pairs = [(name, unit or below) for (name, unit), below in zip(pairs, stated, strict=False)]
-    body = {line: row for line, row in body.items() if not _is_remark(row, header)}
-    for line, row in body.items():
-        if any(row[len(header) :]):
-            remedy = "Name every column, and put quotes round cells that hold the separator"
-            problem = f"This row has {len(row)} cells, but the header has {len(header)}"
-            raise InputError(problem, file=file, place=f"row {line}", remedy=remedy)
-    keys = {at: _key(name) for at, (name, _) in enumerate(pairs) if name}
-    for key in keys.values():
-        if list(keys.values()).count(key) > 1:
-            raise InputError(f"Two columns are headed '{key}'", file=file, remedy="Rename one")
+        raise InputError("This table is empty", remedy="Add a header and its rows")
+    return filled
+
+
+def _table(
+    rows: NumberedRows, header_line: int, separator: str, inline: bool = False
+) -> pd.DataFrame:
+    """The table of `read_table`. An `inline` one, a list of mappings, has no row of units."""
+    header = rows[header_line]
+    above = [row for line, row in rows.items() if line < header_line]
+    below = {line: row for line, row in rows.items() if line > header_line}
+    comments = [row for row in below.values() if _is_comment(row, header)]
+    body = {
+        line: row
+        for line, row in below.items()
+        if row != header and not _is_comment(row, header) and not _is_total(row)
+    }
+    unit_row: list[str] = []
+    if not inline and _starts_with_units(list(body.values())):
+        unit_row = body.pop(min(body))
+    elif above and _is_units_above(above[-1], header):
+        unit_row = above.pop()
+    _refuse_long_rows(body, len(header))
+    keys, written, stated = _headings(header, units_in(unit_row))
+    remarks = [titles.line_of(row) for row in (*above, *comments)]
+    for statement in titles.stated_units(remarks):
+        for key in titles.columns_meant(statement.subject, keys.values()):
+            stated.setdefault(key, statement.unit)
     columns = {
         key: [cells.unguard(row[at]) if at < len(row) else "" for row in body.values()]
         for at, key in keys.items()
     }
     table = pd.DataFrame(columns, index=list(body), dtype=str)
     table.attrs = {
-        "units": {key: pairs[at][1] for at, key in keys.items() if pairs[at][1]},
-        "written": {key: pairs[at][0] for at, key in keys.items()},
+        "units": stated,
+        "written": written,
         "decimal": cells.proven_mark({cell for row in body.values() for cell in row}),
         "separator": separator,
+        "remarks": remarks,
     }
     return table
 
 
-def _header(rows: Rows) -> int:
-    """The first of the rows with most headings, above the first full row with a number."""
-    widest = max(sum(map(bool, row)) for row in rows)
-    scores: list[int] = []
-    for row in rows:
-        kinds = [cells.kind(cell) for cell in row if cell]
-        is_data = "number" in kinds and len(kinds) > max(2, widest / 2) - (widest == 2)
-        if is_data and max(scores, default=0) >= len(kinds):
-            break
-        scores.append(len(set(row) - {""}) if "text" in kinds else 0)
-    return scores.index(max(scores)) if scores else 0
+def _starts_with_units(rows: Rows) -> bool:
+    """Whether the first row holds units. Names such as A, C and S are units too, out of place."""
+    if not rows or not _is_all_units(rows[0]):
+        return False
+    first, *others = rows
+    if _names_nothing(first[0]):
+        return True
+    kinds = [
+        {cells.kind(row[at]) for row in others if at < len(row)} - {"empty"}
+        for at, unit in enumerate(units_in(first))
+        if unit
+    ]
+    return len(first) > 2 and {"number"} in kinds and not any("text" in own for own in kinds)
 
 
-def _heading(cell: str) -> tuple[str, str]:
+def _is_units_above(row: list[str], header: list[str]) -> bool:
+    """Whether the row over the header has a unit for each column, and is no title."""
+    several = len(row) == len(header) and sum(map(bool, row[1:])) > 1
+    return several and _names_nothing(row[0]) and _is_all_units(row)
+
+
+def _is_all_units(row: list[str]) -> bool:
+    return holds_units(row, 1) and "number" not in map(cells.kind, row)
+
+
+def _names_nothing(first_cell: str) -> bool:
+    return not first_cell.strip("[]()-") or bool(UNITS_LABEL.fullmatch(first_cell))
+
+
+def _is_comment(row: list[str], header: list[str]) -> bool:
+    alone = len(header) > 1 and not any(row[1:])
+    return row[0].startswith("#" if alone else "# ")
+
+
+def _is_total(row: list[str]) -> bool:
+    return bool(_TOTAL.fullmatch(next(filter(None, row))))
+
+
+def _refuse_long_rows(body: NumberedRows, width: int) -> None:
+    for line, row in body.items():
+        if any(row[width:]):
+            remedy = "Name every column, and put quotes round cells that hold the separator"
+            problem = f"This row has {len(row)} cells, but the header has {width}"
+            raise InputError(problem, place=f"row {line}", remedy=remedy)
+
+
+def _headings(
+    header: list[str], unit_row: list[str]
+) -> tuple[dict[int, str], dict[str, str], dict[str, str]]:
+    """The key of each named column by position; and by key, its name as written and any unit."""
+    keys, written, stated = {}, {}, {}
+    for at, cell in enumerate(header):
+        name, in_heading = _split_heading(cell)
+        if not name:
+            continue
+        keys[at] = key = unicodedata.normalize("NFKC", name).casefold()
+        written[key] = name
+        in_row = unit_row[at] if at < len(unit_row) else ""
+        if unit := agreed_unit(name, in_heading, in_row):
+            stated[key] = in_heading or unit
+    repeated = [key for key, count in Counter(keys.values()).items() if count > 1]
+    if repeated:
+        raise InputError(f"Two columns are headed '{repeated[0]}'", remedy="Rename one")
+    return keys, written, stated
+
+
+def _split_heading(cell: str) -> tuple[str, str]:
+    """A heading's name and unit."""
     name, unit = units.split_unit(cells.unguard(cell).removeprefix("# "))
     # In a table of sizes, a unit that is not known must stop a conversion, not be overlooked.
     bracket = None if unit else re.fullmatch(r"(.+?) ?[(\[]([^\d\s].*)[)\]]", name)
     return (bracket[1], bracket[2].strip("-")) if bracket else (name, unit)
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
-
-
-def _is_units(row: list[str], header: list[str]) -> bool:
-    stated = [cell.strip("[]()") for cell in row if cell]
-    known = [cell in ("-", "") or units.is_unit(cell) for cell in stated if not cell.isdigit()]
-    return len(known) == len(stated) and all(known) and (len(header) > 2 or not row[0])
-
-
-def _is_remark(row: list[str], header: list[str]) -> bool:
-    first = next(filter(None, row))
-    alone = len(header) > 1 and not any(row[1:])
-    comment = row[0].startswith("#" if alone else "# ")
-    return row == header or bool(_TOTAL.fullmatch(first)) or comment

@@ -16,27 +16,42 @@ MISSING = (
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "—", "/"),
 )
 _MISSING = {word.lower() for word in MISSING} | {"-nan", "–"}
-# "<0.1" is left out: it is a reading too small to resolve, as of rain, and not one beyond range.
+_BOUND = r"[+-]?\d[\d.,]*(e[+-]?\d+)?( ?\D{1,6})?"
 _OVER_RANGE = re.compile(
     r"[+-]? ?(inf(inity)?|∞|1\.#inf0*|over|ovr|ovf|ovl|ovld|o\.?l\.?|o/[rl]|oor|under|saturated"
     r"|(over|under)[ _-]?(range|load|flow|scale)|out[ _-]of[ _-]range|range[ _]?(over|error)"
-    r"|超量程|超限|溢出)|(>=?|≥) ?[+-]?\d[\d.,]*( ?\D{1,6})?"
-    r"|(<=?|≤) ?(?!0[.,]|1$)[+-]?\d[\d.,]*( ?\D{1,6})?"
+    r"|超量程|超限|溢出)!?"
+    rf"|(>=?|≥) ?({_BOUND}|max|range)"
+    # "<0.1" is left out: it is a reading too small to resolve, as of rain.
+    rf"|(<=?|≤) ?(?!0[.,]|1$)({_BOUND}|min|range)"
     r"|\+{3,}|\*{3,}|>+|<+",
     re.IGNORECASE,
 )
-_GROUPS = r"[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
+
+_GROUPS = r"[1-9]\d{{0,2}}(?:{0}\d{{3}})+"  # Thousands, parted by the mark that is filled in.
 _POINT = re.compile(rf"[+-]?(?:(?:\d+|{_GROUPS.format(',')})(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?", re.A)
 _COMMA = re.compile(rf"[+-]?(?:(?:\d+|{_GROUPS.format('[.]')})(?:,\d+)?|,\d+)(?:e[+-]?\d+)?", re.A)
-_SIMPLE = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})", re.A)
+_SIMPLE = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d{3})", re.A)  # Cannot be thousands.
 _NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
 _SPACED = re.compile(rf"""[+-]?{_GROUPS.format("[ '’]")}(?:[.,]\d+)?""")
-_STAMP = re.compile(
-    r"['#\[]?(?:[^\W\d]{1,9}\.?,? ){0,2}(?:"
-    r"\d{1,4} ?[-/.年년] ?\d{1,2} ?[-/.月월] ?\d|\d{4}[ _]\d\d[ _]\d\d|\d{8}[T _-]\d\d|\d{1,2}:\d\d"
-    r"|\d{1,4}\w{0,2}\.?[-/ ]?(?:de )?[^\W\d]{3,9}\.?,?[-/ ]?(?:de )?\d\d"
-    r"|(?<=[^\W\d]{3}[. ])\s?\d{1,2}\w{0,2},? \d\d|[^\W\d]{3}[-/]\d\d[-/]\d\d|\d{4}-\d\d$)"
+
+_STAMP_FORMS = (
+    r"\d{1,4} ?[-/.年년] ?\d{1,2} ?[-/.月월] ?\d",  # 2024-03-01, 1.3.24
+    r"\d{4}[ _]\d\d[ _]\d\d",  # 2024 03 01
+    r"\d{8}[T _-]\d\d",  # 20240301T10
+    r"(\d+ ?(days?,?|d) ?|\d+\.)?\d{1,5}:\d\d",  # 10:30, 120:00:00, 2 days 10:30:00
+    r"\d{1,4}\w{0,2}\.?[-/ ]?(?:de )?[^\W\d]{3,9}\.?,?[-/ ]?(?:de )?\d\d",  # 1st March 2024
+    r"(?<=[^\W\d]{3}[. ])\s?\d{1,2}\w{0,2},? \d\d",  # March 1, 2024
+    r"[^\W\d]{3}[-/]\d\d[-/]\d\d",  # Mar-01-24
+    r"\d{4}-\d\d$",  # 2024-03
 )
+# Up to two words, for the weekday and the month, may come first.
+_STAMP = re.compile(rf"['#\[]?(?:[^\W\d]{{1,9}}\.?,? ){{0,2}}(?:{'|'.join(_STAMP_FORMS)})")
+_LONGEST_STAMP = 64
+
+
+class AmbiguousNumber(InputError):
+    """A cell such as 1,234 could have a decimal mark or a thousands mark."""
 
 
 def tidy(cell: str) -> str:
@@ -50,14 +65,14 @@ def unquoted(cell: str) -> str:
     return tidy(cell).strip('"')
 
 
-def is_over_range(cell: str) -> bool:
-    """Whether a cell says that the reading was beyond range, as OVER, INF and >500 do."""
-    return bool(_OVER_RANGE.fullmatch(cell))
-
-
 def unguard(cell: str) -> str:
     """A name without the apostrophe that kept a spreadsheet from running it."""
     return cell[1:] if re.match("'[=+@-]", cell) else cell
+
+
+def is_over_range(cell: str) -> bool:
+    """Whether a cell says that the reading was beyond range, as OVER, INF and >500 do."""
+    return bool(_OVER_RANGE.fullmatch(cell))
 
 
 def readings(cell: str) -> tuple[float | None, float | None]:
@@ -85,22 +100,22 @@ def number(cell: str, mark: Mark | None) -> float | None:
     if point is None or comma is None or point == comma:
         return comma if point is None else point
     if mark is None:
-        raise InputError(
-            f"'{cell}' could be {min(point, comma, key=abs):g} or {max(point, comma, key=abs):.0f}",
-            remedy=f"Drop the thousands mark or write {cell}0, or give --decimal point or comma",
-        )
+        small, large = sorted((point, comma), key=abs)
+        remedy = f"Drop the thousands mark or write {cell}0"
+        raise AmbiguousNumber(f"'{cell}' could be {small:g} or {large:.0f}", remedy=remedy)
     return point if mark == "point" else comma
 
 
 @lru_cache(16384)
 def kind(cell: str) -> Kind:
+    """What the cell holds. A reading over range counts as missing."""
     if not cell:
         return "empty"
-    if cell.lower() in _MISSING or is_over_range(cell):
-        return "missing"
     if readings(cell) != (None, None):
         return "number"
-    return "stamp" if len(cell) < 48 and _STAMP.match(cell) else "text"
+    if cell.lower() in _MISSING or is_over_range(cell):
+        return "missing"
+    return "stamp" if len(cell) < _LONGEST_STAMP and _STAMP.match(cell) else "text"
 
 
 def proven_mark(cells: Iterable[str]) -> Mark | None:
@@ -108,7 +123,9 @@ def proven_mark(cells: Iterable[str]) -> Mark | None:
     values = [readings(cell) for cell in cells]
     points = sum(comma is None and point is not None for point, comma in values)
     commas = sum(point is None and comma is not None for point, comma in values)
-    return None if points == commas else "point" if points > commas else "comma"
+    if points == commas:
+        return None
+    return "point" if points > commas else "comma"
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> Mark | None:

@@ -1,0 +1,135 @@
+"""What the lines above a table state about it: settings, and units."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from kingpost import units
+from kingpost.tables.header import UNITS_LABEL
+
+_ALL = "(all )?(values?|readings?|data|measurements?|results?|channels?|(mess)?werte)|all"
+_QUANTITIES = (
+    "accel\\w*|velocit\\w+|displacements?|deflections?|settlements?|strains?|stress(es)?|forces?"
+    "|loads?|pressures?|tilts?|rotations?|levels?|amplitudes?|(crack )?(widths?|openings?)"
+    "|temp\\w*|times?|frequenc\\w+|damping"
+)
+_UNIT = r"[(\[]?(?P<unit>[^()\[\]]+?)[)\]]?\.?"
+_LABELLED = re.compile(
+    rf"(?:(?P<subject>.*?)[ _])??(?:{UNITS_LABEL.pattern})(?: (?:of|for) (?P<object>[\w ]+?))?"
+    rf"(?: ?[:：=] ?| (?:is |are )?(?:in )?|(?<=[:：])){_UNIT}"
+)
+_IN_WORDS = re.compile(
+    rf"(?i:(?:.*\W)?(?P<subject>{_ALL}|{_QUANTITIES})(?: \w+)??)"
+    rf"(?:(?: is| are)?(?: given| measured| expressed)? in | ?(?=[(\[])){_UNIT}"
+)
+_SCALE = re.compile(r"(?i)scal(e|ing)([ _]?factor)?|multiplier")
+# Channels that a statement about "all values" does not mean, unless the unit is a temperature's.
+_AUXILIARY = re.compile(r"(?i)temp|therm|humid|batt|温度")
+_STEM_LETTERS = 3  # "Accelerations" are the columns that start with "acc".
+
+
+class StatedUnit(NamedTuple):
+    subject: str  # What is in this unit, in lower case; "" for everything.
+    unit: str
+    line: str
+
+
+def line_of(row: Iterable[str]) -> str:
+    """A title row as one line, without the marks of a comment."""
+    line = previous = ""
+    for cell in filter(None, row):
+        # A cell that is a statement in itself ends a clause. Any other is a name before its value.
+        line += f", {cell}" if re.search(r"[:=] *\S| in \S", previous) else f" {cell}"
+        previous = cell
+    return line.lstrip("#%!;/* ")
+
+
+def _clauses(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for line in lines:
+        for clause in re.split(r"[;,，；] ?(?=\D)|\. | and ", line):
+            yield clause.strip(), line
+
+
+def stated_units(lines: Iterable[str]) -> list[StatedUnit]:
+    """The units in lines such as "Units: mm", "Time unit = ms" or "All strains in µm/m"."""
+    found: list[StatedUnit] = []
+    for clause, line in _clauses(lines):
+        match = _LABELLED.fullmatch(clause) or _IN_WORDS.fullmatch(clause)
+        if match and _is_quantity(match["unit"]):
+            subject = (match.groupdict().get("object") or match["subject"] or "").strip("( ")
+            subject = "" if re.fullmatch(_ALL, subject, re.IGNORECASE) else subject.lower()
+            found.append(StatedUnit(subject, match["unit"], line))
+        elif found and found[-1].line == line and _is_quantity(clause):
+            found.append(found[-1]._replace(unit=clause))  # As in "Units: kN, mm".
+    return found
+
+
+def _is_quantity(text: str) -> bool:
+    # "Unit 1" and "Unit A" name a logger.
+    if text.isdigit() or (len(text) == 1 and text in "ADHLMSTW"):
+        return False
+    return units.is_unit(text) or units.seconds_per(text) is not None
+
+
+def columns_meant(subject: str, names: Iterable[str]) -> list[str]:
+    """The columns that a subject names, in full or by its first letters."""
+    folded = {name: re.sub(r"[\W_]+", "", name.lower()) for name in names}
+    whole = re.sub(r"[\W_]+", "", subject)
+    exact = [name for name in folded if folded[name] == whole]
+    if exact or len(whole) < _STEM_LETTERS or not whole.isalpha():
+        return exact
+    stem = re.compile(rf"(?<![a-z]){re.escape(whole[:_STEM_LETTERS])}[a-z]*")
+    shortened = {name: stem.search(name.lower()) for name in folded}
+    return [
+        name
+        for name, word in shortened.items()
+        if word and (whole.startswith(word[0]) or word[0].startswith(whole.removesuffix("s")))
+    ]
+
+
+def units_from_titles(
+    stated: Iterable[StatedUnit], own: Mapping[str, str]
+) -> tuple[dict[str, str], list[str]]:
+    """Units for the columns that have none of their `own`, and the lines that cannot be placed.
+
+    A unit goes to the columns that its subject names. If one unit is left, it is that of the rest.
+    """
+    found: dict[str, str] = {}
+    unplaced = []
+    for statement in stated:
+        meant = columns_meant(statement.subject, own)
+        found |= {name: statement.unit for name in meant if not own[name]}
+        if not meant:
+            unplaced.append(statement)
+    bare = [name for name in own if not own[name] and name not in found]
+    others = [name for name in bare if not _AUXILIARY.search(name)]
+    if not unplaced or not bare:
+        return found, []
+    distinct = {units.canonical(statement.unit) for statement in unplaced}
+    if len(distinct) > 1 or not all(_is_general(statement) for statement in unplaced):
+        return found, list(dict.fromkeys(statement.line for statement in unplaced))
+    meant = bare if distinct <= {"degC", "degF", "kelvin"} else others
+    return found | dict.fromkeys(meant, unplaced[0].unit), []
+
+
+def _is_general(statement: StatedUnit) -> bool:
+    """Whether a statement may be about the table's main readings, whatever they are called."""
+    subject = statement.subject
+    is_quantity = re.fullmatch(_QUANTITIES, subject) and not _AUXILIARY.search(subject)
+    return not subject or bool(is_quantity)
+
+
+def settings_in(lines: Iterable[str], key: re.Pattern[str]) -> Iterator[tuple[re.Match[str], str]]:
+    """Each setting that starts a clause with `key`: the key's match, and the text after it."""
+    for clause, _ in _clauses(lines):
+        if match := key.match(clause):
+            yield match, clause[match.end() :].lstrip(" :：=")
+
+
+def stated_scales(lines: Iterable[str]) -> list[str]:
+    """Settings such as "Scale factor: 0.001", which may or may not have been applied."""
+    return [
+        match.string
+        for match, value in settings_in(lines, _SCALE)
+        if re.match(r"[-\d.]", value) and not re.fullmatch(r"(1([.,]0*)? ?)+", value)
+    ]
