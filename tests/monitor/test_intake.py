@@ -190,3 +190,23 @@ def test_over_range_is_an_alarm_that_outlasts_its_spell_until_it_is_corrected(ya
     assert (later["id"], later["end"]) == (alarm["id"], sound.index[79])
     yard.send("corrected.csv", sound[:90])
     assert yard.watch(sound.index[90]).open_alarms.empty
+
+
+def test_empty_short_and_foreign_files_stop_nothing_and_are_named(yard, sound):
+    yard.send("a.csv", sound[:47])
+    yard.send("empty.csv", "")
+    yard.send("header.csv", sound[:0])
+    yard.send("one-row.csv", sound[47:48])
+    yard.send("calibration.csv", "gauge,factor,zero\nnorth,4.06,812\nmid,4.11,790\n")
+    status = yard.watch(NOW)
+    assert len(yard.stored()) == 48 and status.open_alarms.empty
+    assert "calibration.csv" in status.answer and status.folders["unread"].item() == 0
+    yard.send("header.csv", sound[48:50])
+    assert yard.watch("2024-03-04").remarks["file"].tolist() == ["calibration.csv"]
+
+
+def test_a_zone_that_a_file_states_stands_and_the_answer_says_so(yard, sound):
+    yard.send("a.csv", sound[:48].rename_axis("time (UTC)"))
+    status = yard.watch("2024-03-03 01:00", timezone="Europe/Oslo")
+    assert status.recent.index[0] == pd.Timestamp("2024-03-01", tz="UTC")
+    assert "Europe/Oslo" in status.questions[0].answer

@@ -11,7 +11,7 @@ from kingpost.monitor.alarms import Finding
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.site import HOUR, Folder, Site
 from kingpost.monitor.store import Store
-from kingpost.series.timing import usual_step
+from kingpost.record import usual_step
 from kingpost.words import counted
 
 # A folder is silent after the longer of these. All by judgement.

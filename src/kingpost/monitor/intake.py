@@ -140,7 +140,7 @@ def _take(
                 is_new = end > 0 and not store.execute(query, [folder.name, digest]).fetchone()
                 if is_new:
                     _copy(file, copy, entry["taken"] if grown and rows_only else 0, end)
-            keep = parse(store, folder, Arrival(name, copy, grown)) if is_new else nothing_to_keep
+            keep = parse(store, folder, Arrival(name, copy, grown)) if is_new else _nothing_to_keep
             with transaction(store):
                 merged = keep()
                 earlier_note = entry.get("note") if grown else None
@@ -166,7 +166,7 @@ def _take(
     return False
 
 
-def nothing_to_keep() -> Merged:
+def _nothing_to_keep() -> Merged:
     return Merged()
 
 
@@ -228,7 +228,9 @@ def parse_readings(store: Store, folder: Folder, arrival: Arrival) -> Keep:
     """The `Parse` of a logger's file."""
     record = read_record(arrival.path, **folder.reading)
     if record.frame.empty:
-        return nothing_to_keep
+        # A logger's new file often has only its header at first, which is no news.
+        news = [caveat for caveat in record.caveats if caveat.kind != "foreign file"]
+        return lambda: Merged(note=note_of(news))
     if not record.dated:
         remedy = "Give time_column and time_format, or a pattern that leaves this file out"
         raise InputError("Its rows have no dates", remedy=remedy)

@@ -11,7 +11,8 @@ from kingpost.monitor.clock import Clock
 from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
-from kingpost.series.timing import after, usual_step
+from kingpost.record import usual_step
+from kingpost.series.timing import after
 
 # All by judgement.
 _MOST_CHANNELS = 2000

@@ -7,7 +7,6 @@ import pandas as pd
 
 from kingpost import detection
 from kingpost.detection.inputs import YEAR
-from kingpost.detection.state import RESPONSE
 from kingpost.detection.walk import RecordEvents
 from kingpost.report import charts
 from kingpost.report.page import Figure, Section, Table, cell, page
@@ -24,7 +23,7 @@ _STRUCTURE_STYLE, _SENSOR_STYLE = 2, 1  # places in the charts' list of colours
 def events_answer(found: RecordEvents) -> str:
     events, state = found.events, found.state
     changes = _ranked(events[events.kind.isin(detection.STRUCTURAL)])
-    young, searched = detection.learning(state), _searched(state)
+    young, searched = detection.learning(state), len(detection.searched(state))
     sentences = []
     if len(changes):
         first, still = next(changes.itertuples()), changes.end.isna().sum() or "none"
@@ -71,7 +70,9 @@ def events_page(found: RecordEvents, answer: str) -> str:
     changes = _ranked(events[events.kind.isin(detection.STRUCTURAL)])
     limits, faults = events[events.kind == "limit"], events[events.kind.isin(_FAULTS)]
     faults = faults.sort_values("kind", key=lambda kinds: kinds.map(_FAULTS.index), kind="stable")
-    chance = state.false_alarms * _searched(state) * (state.time - state.origin) / YEAR
+    chance = (
+        state.false_alarms * len(detection.searched(state)) * (state.time - state.origin) / YEAR
+    )
     expected = f"Chance alone gives about {chance:.2g} in a sound record of this size."
     sections = [Section("Steps and drifts", _listing(changes, expected))]
     if len(limits):
@@ -149,17 +150,11 @@ def _channel(name: str, found: RecordEvents) -> list[Any]:
 def _departures(
     name: str, state: detection.DetectionState, departures: pd.Series, across: str, span: list[Any]
 ) -> Figure:
-    column = state.column(name)
-    sources = [state.columns[source] for source in state.gauges[column]["sources"] if source >= 0]
-    allowed = listed([*sources, "the season"])
+    allowed = listed([*detection.sources(state, name), "the season"])
     caption = f"Mean departure from the baseline, after allowing for {allowed}."
     trace = charts.line(departures.index, departures, "departure")
-    up = charts.labelled("Departure", state.units[column])
+    up = charts.labelled("Departure", state.units[state.column(name)])
     return charts.chart([trace], across, up, caption, height=260, xaxis={"range": span})
-
-
-def _searched(state: detection.DetectionState) -> int:
-    return int((state.gauges["ready"] & state.reported & (state.roles == RESPONSE)).sum())
 
 
 def _ranked(changes: pd.DataFrame) -> pd.DataFrame:

@@ -5,15 +5,7 @@ import pandas as pd
 
 from kingpost import units
 from kingpost.errors import InputError
-from kingpost.record import Record
-
-_ROUND_STEPS = np.concatenate(
-    [
-        np.outer([1e-4, 1e-3, 1e-2, 0.1], [1, 2, 2.5, 4, 5]).ravel(),
-        np.outer([1, 60], [1, 2, 3, 5, 10, 15, 20, 30]).ravel(),
-        3600 * np.array([1, 2, 3, 4, 6, 8, 12, 24, 48, 7 * 24, 14 * 24, 30 * 24]),
-    ]
-)
+from kingpost.record import Record, usual_step
 
 # A channel keeps the record's step if its median interval and its shortest tenth of intervals
 # are under these numbers of steps. By judgement, as is the longest step that a user may ask for.
@@ -21,20 +13,9 @@ _DENSE_MEDIAN, _DENSE_SHORTEST = 2.5, 1.5
 _MOST_ROWS_A_STEP = 2
 
 
-def usual_step(seconds: np.ndarray) -> float:
-    """The median interval, or the round duration that uneven intervals scatter about."""
-    intervals = np.diff(seconds)
-    low, median, high = np.quantile(intervals, [0.25, 0.5, 0.75], method="lower")
-    near = _ROUND_STEPS[np.argmin(abs(np.log(_ROUND_STEPS / median)))]
-    scattered = low * 0.9999 <= near <= high * 1.0001 and abs(near / median - 1) < 0.2
-    # Stamps are rounded to microseconds, which an average undoes at rates such as 30 Hz.
-    rounding = intervals[abs(intervals - median) < 2e-6] - median
-    return float(near if scattered else median + rounding.mean())
-
-
 def record_step(record: Record, written: str | float | None = None) -> float:
     """The seconds in a step: as the user wrote it, or else the record's usual interval."""
-    usual = usual_step(record.seconds)
+    usual = record.step
     step = usual if written is None else units.duration(written)
     if step > _MOST_ROWS_A_STEP * usual:
         problem = f"The rows come every {units.spell_duration(usual)}, far more often than the step"
