@@ -31,8 +31,10 @@ def match_name(name: str, known: Sequence[str], what: str) -> str:
     ]
     if len(found) == 1:
         return found[0]
-    remedy = f"Choose one of: {', '.join(found)}" if found else nearest(name, known)
-    raise InputError(f"There is no {'single ' * bool(found)}{what} '{name}'", remedy=remedy)
+    if found:
+        remedy = f"Choose one of: {', '.join(found)}"
+        raise InputError(f"There is no single {what} '{name}'", remedy=remedy)
+    raise InputError(f"There is no {what} '{name}'", remedy=nearest(name, known))
 
 
 def match_names(pattern: str, known: Sequence[str]) -> list[str]:

@@ -3,300 +3,166 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date, datetime
-from functools import cached_property
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import pandas as pd
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from kingpost import settings, tables, units
-from kingpost.errors import InputError, nearest
+from kingpost import settings, tables
+from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
-from kingpost.names import bare_name
+from kingpost.gauges.gauge import Gauge, Gauges
 from kingpost.tables import cells
 
-# What a modulus can be, in MPa. It shows the unit of a bare number, and catches a wrong one.
-_MODULI = {"steel": (140e3, 230e3), "concrete": (10e3, 80e3), None: (1e3, 500e3)}
-# µε/°C. The wire is steel too, so a gauge on steel needs no temperature.
-_STEEL_EXPANSION = 12.2
-_SYNONYMS = {
-    "hz": "hertz",
-    "digit": "digits",
-    "ue": "microstrain",
-    "με": "microstrain",
-    "load related": "load-related",
-    "load_related": "load-related",
-    "wan ni": "wan-ni",
-}
 _NUMBERS = {"gauge_factor", "batch_factor", "zero", "zero_temperature", "wire_expansion"}
 _NUMBERS |= {"expansion", "modulus", "carried", "angle", "poisson"}
-_WHEN_MISSING = {
-    "material": "Say 'steel' or 'concrete'",
-    "restraint": "Wan and Ni's formula needs it: say 'restrained' or 'free' (to expand)",
-    "modulus": 'Give it as in "200 GPa"',
-    "expansion": "Give the member's, in µε/°C",
-    "temperature": "Name the channel with the gauge's temperature",
-    "zero_temperature": "Give the temperature at the zero reading, in °C",
-    "angle": "Give 0, 45 or 90",
-    "poisson": "Give Poisson's ratio, such as 0.3",
-    "rosette": "Name the rosette that this gauge is part of",
-}
+# Columns of a table that describe a gauge, and have no bearing on its readings.
 _DESCRIPTIVE = re.compile(
     "notes?|remarks?|comments?|description|serial.*|model|make|location|position|level|section"
     "|member|site|cable|id|no.?|installed.*"
 )
+_TABLE_UNITS = {"modulus": "MPa", "zero_temperature": "degC"}  # What those columns are put in.
 
 
-class Gauge(settings.Settings):
-    """One gauge, from its `start` until another of the same name replaces it."""
+class _Entry(NamedTuple):
+    """One gauge's keys as written, and where."""
 
-    channel: str
-    name: str | None = None
-    reading: Literal["hertz", "digits", "microstrain"] | None = None
-    gauge_factor: float | None = None
-    batch_factor: float = Field(1.0, gt=0)
-    zero: float | Literal["first"]
-    zero_unit: str | None = None
-    temperature: str | None = None
-    temperature_unit: str | None = None
-    zero_temperature: float | None = Field(default=None, ge=-60, le=150)
-    wire_expansion: float = Field(_STEEL_EXPANSION, ge=0, lt=50)
-    expansion: float | None = Field(default=None, ge=1, lt=50)
-    output: Literal["stress", "apparent", "actual", "load-related"] = "stress"
-    material: Literal["steel", "concrete"] | None = None
-    formula: Literal["load-related", "wan-ni"] = "load-related"
-    restraint: Literal["restrained", "free"] | None = None
-    modulus: float | str | None = None
-    start: datetime | None = None
-    carried: float | None = None
-    rosette: str | None = None
-    angle: Literal[0, 45, 90] | None = None
-    poisson: float | None = Field(default=None, ge=0, lt=0.5)
-    note: str = ""
+    file: Path | None
+    place: str
+    keys: Mapping[str, Any]
 
-    @field_validator("reading", "output", "material", "formula", "restraint", "zero", mode="before")
+
+class GaugeFileKeys(settings.Settings):
+    """Gauges, listed here or in a table. Any other key is a default for all of them."""
+
+    gauge: tuple[dict[str, Any], ...] = ()
+    table: settings.RelativePath | None = None
+    defaults: dict[str, Any] = {}
+
+    @model_validator(mode="before")
     @classmethod
-    def _keyword(cls, word: Any) -> Any:
-        if not isinstance(word, str):
-            return word
-        folded = bare_name(word).rstrip(".")
-        return _SYNONYMS.get(folded, folded)
+    def _match_keys(cls, written: Any) -> Any:
+        defaults = settings.match_keys(written, [*Gauge.model_fields, "gauge", "gauges", "table"])
+        listed = [
+            *settings.as_list(defaults.pop("gauge", [])),
+            *settings.as_list(defaults.pop("gauges", [])),
+        ]
+        if not all(isinstance(keys, Mapping) for keys in listed):
+            raise ValueError("'gauge' is not a list of gauges. Start each with [[gauge]]")
+        return {"gauge": listed, "table": defaults.pop("table", None), "defaults": defaults}
 
-    @field_validator("channel", "name", "temperature", "rosette", mode="before")
+    @field_validator("table", mode="before")
     @classmethod
-    def _text(cls, name: Any) -> Any:
-        return str(name) if isinstance(name, int) else name
-
-    @field_validator("start", mode="before")
-    @classmethod
-    def _moment(cls, moment: Any) -> Any:
-        if isinstance(moment, date | None):
-            return moment
-        if not re.match(r"\d{4}[-/]\d\d[-/]\d\d", str(moment)):
-            raise ValueError("Write the start year first, as in 2024-03-01 10:00")
-        return str(moment).replace("/", "-")
-
-    @field_validator("wire_expansion", "expansion", mode="before")
-    @classmethod
-    def _in_microstrain(cls, value: Any) -> Any:
-        return value * 1e6 if isinstance(value, float) and 0 < value < 1e-4 else value
-
-    @model_validator(mode="after")
-    def _complete(self) -> "Gauge":
-        stress = self.output == "stress"
-        heated, arm = self.thermal != 0, self.rosette is not None
-        for key, needed in {
-            "material": stress,
-            "restraint": stress and self.formula == "wan-ni",
-            "modulus": stress,
-            "expansion": self.strain == "load-related" and self.material != "steel",
-            "temperature": heated,
-            "zero_temperature": heated and self.zero != "first",
-            "angle": arm,
-            "poisson": arm,
-            "rosette": self.angle is not None,
-        }.items():
-            if needed and getattr(self, key) is None:
-                raise ValueError(f"The key '{key}' is missing. {_WHEN_MISSING[key]}")
-        if self.rosette and not stress:
-            raise ValueError("The gauges of a rosette must have output = 'stress'")
-        if self.gauge_factor == 0:
-            raise ValueError("The gauge factor is zero. Give the one on the calibration sheet")
-        if stress and not self.megapascals:
-            problem = f"A modulus of {self.modulus} is not that of {self.material}"
-            raise ValueError(f'{problem}. Give it with its unit, as in "30 GPa"')
-        return self
-
-    @property
-    def label(self) -> str:
-        return self.name or units.split_unit(self.channel)[0]
-
-    @property
-    def strain(self) -> str:
-        """The strain that is reported, or that is multiplied by the modulus."""
-        if self.output != "stress":
-            return self.output
-        if self.formula == "load-related" or self.restraint == "free":
-            return "load-related"
-        return "actual" if self.material == "concrete" else "apparent"
-
-    @property
-    def thermal(self) -> float:
-        """Microstrain to add for each degree of warming."""
-        host = (self.expansion or _STEEL_EXPANSION) if self.strain == "load-related" else 0
-        return 0.0 if self.strain == "apparent" else self.wire_expansion - host
-
-    @cached_property
-    def megapascals(self) -> float | None:
-        """The modulus, if it can be this material's."""
-        match = re.fullmatch(r"([\d.]+(?:[eE]\+?\d+)?) *(.*)", str(self.modulus).strip())
-        if not match or (size := cells.number(match[1], "point")) is None:
-            return None
-        sizes = [1e3 * size] + ([] if match[2] else [size, size / 1e6])
-        if match[2] not in ("", "GPa"):
-            sizes = [units.convert(size, match[2], "MPa")]
-        low, high = _MODULI[None if match[2] else self.material]
-        return next((value for value in sizes if low <= value <= high), None)
-
-
-@dataclass(frozen=True)
-class Gauges:
-    """`members` are in order of name and then start, so a replacement follows what it replaces."""
-
-    members: tuple[Gauge, ...]
-    sources: tuple[Path, ...] = ()
-
-    @property
-    def file(self) -> Path | None:
-        return self.sources[0] if self.sources else None
-
-    @property
-    def rosettes(self) -> dict[str, dict[int, Gauge]]:
-        found: dict[str, dict[int, Gauge]] = defaultdict(dict)
-        for gauge in self.members:
-            if gauge.rosette:
-                found[gauge.rosette][gauge.angle or 0] = gauge
-        return found
-
-    @property
-    def needs_history(self) -> bool:
-        """Whether any zero comes from the record itself, and so from outside a slice of it."""
-        labels = [gauge.label for gauge in self.members]
-        return len(set(labels)) < len(labels) or any(
-            gauge.zero == "first" for gauge in self.members
-        )
+    def _on_any_system(cls, path: Any) -> Any:
+        return None if path is None else str(path).replace("\\", "/")
 
 
 def read_gauges(
     source: PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame | Gauges,
 ) -> Gauges:
+    """Checked gauges from a gauge file, its keys, a list of each gauge's keys, or a table."""
     if isinstance(source, Gauges):
         return source
     if isinstance(source, pd.DataFrame):
         return _checked(_table_rows(source, None), {}, ())
     if isinstance(source, Mapping | list | tuple):
-        return _from_keys(source if isinstance(source, Mapping) else {"gauge": source}, None)
+        written = source if isinstance(source, Mapping) else {"gauge": source}
+        return _from_keys(settings.check(GaugeFileKeys, written), None)
     if not (path := Path(source)).is_file():  # type: ignore[arg-type]
         raise InputError("There is no such gauge file", file=path, remedy="Check the path")
     if path.suffix.lower() == ".toml":
-        return _from_keys(settings.read_toml(path), path)
+        return _from_keys(settings.check(GaugeFileKeys, settings.read_toml(path), path), path)
     return _checked(_table_rows(path, path), {}, (path,))
 
 
-Entry = tuple[Path | None, str, dict[str, Any]]
+def _from_keys(keys: GaugeFileKeys, file: Path | None) -> Gauges:
+    entries = [_Entry(file, f"gauge {at}", own) for at, own in enumerate(keys.gauge, 1)]
+    if keys.table:
+        entries += _table_rows(keys.table, keys.table)
+    if not entries and keys.defaults:
+        entries = [_Entry(file, "", {})]  # The defaults alone are one gauge.
+    return _checked(entries, keys.defaults, tuple(filter(None, (file, keys.table))))
 
 
-def _from_keys(keys: Mapping[str, Any], file: Path | None) -> Gauges:
-    defaults = _folded(keys, file)
-    listed = settings.as_list(defaults.pop("gauge", None) or defaults.pop("gauges", []))
-    table = defaults.pop("table", None)
-    if not all(isinstance(item, Mapping) for item in listed):
-        raise InputError(
-            "'gauge' is not a list of gauges", file=file, remedy="Start each with [[gauge]]"
-        )
-    for key in defaults.keys() - Gauge.model_fields.keys():
-        remedy = nearest(key, [*Gauge.model_fields, "gauge", "table"])
-        raise InputError(f"Unknown key '{key}'", file=file, remedy=remedy)
-    entries: list[Entry] = [
-        (file, f"gauge {at}", _folded(item, file)) for at, item in enumerate(listed, 1)
-    ]
-    sources = [file] if file else []
-    if table is not None:
-        sources.append(path := (file.parent if file else Path()) / str(table).replace("\\", "/"))
-        entries += _table_rows(path, path)
-    return _checked(entries or ([(file, "", {})] if defaults else []), defaults, tuple(sources))
-
-
-def _folded(keys: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
-    folded = {
-        re.sub("[ -]", "_", str(key).strip().casefold()): value for key, value in keys.items()
-    }
-    if len(folded) < len(keys):
-        raise InputError(
-            "A key is given twice, in different spellings", file=file, remedy="Keep one"
-        )
-    return folded
-
-
-def _table_rows(source: Path | pd.DataFrame, file: Path | None) -> list[Entry]:
+def _table_rows(source: Path | pd.DataFrame, file: Path | None) -> list[_Entry]:
     table = tables.read_table(source, "gauges")
     rows: dict[int, dict[str, Any]] = {row: {} for row in table.index}
     for heading in table.columns:
-        key, texts = "modulus" if heading == "e" else re.sub("[ -]", "_", heading), table[heading]
-        if _DESCRIPTIVE.fullmatch(key) or not any(texts):
+        key = "modulus" if heading == "e" else re.sub("[ -]", "_", heading)
+        if _DESCRIPTIVE.fullmatch(key):
             continue
-        values: dict[Any, Any] = texts[texts != ""].to_dict()
-        unit = table.attrs["units"].get(heading)
+        for row, text in table[heading].items():
+            if text:
+                rows[row][key] = text
         if key in _NUMBERS:
-            numeric = table[texts.map(cells.kind) == "number"]
-            wanted = {"modulus": "MPa", "zero_temperature": "degC"}.get(key)
-            numbers = tables.numbers(numeric, heading, file, unit=wanted).tolist()
-            spelled = (
-                [f"{number} MPa" for number in numbers] if key == "modulus" and unit else numbers
-            )
-            values |= dict(zip(numeric.index, spelled, strict=True))
-            if unit and key == "zero":
-                for row in numeric.index:
-                    rows[row]["zero_unit"] = unit
-            if unit and "expansion" in key and unit.upper().endswith("F"):
-                raise InputError(f"'{heading}' is per °F", file=file, remedy="Give it in µε/°C")
-        for row, value in values.items():
-            rows[row][key] = value
-    return [(file, f"row {row}", keys) for row, keys in rows.items()]
+            for row, keys in _numbers(table, heading, key, file).items():
+                rows[row] |= keys
+    return [_Entry(file, f"row {row}", keys) for row, keys in rows.items()]
 
 
-def _checked(entries: list[Entry], defaults: dict[str, Any], sources: tuple[Path, ...]) -> Gauges:
-    by_name: dict[str, list[Gauge]] = defaultdict(list)
+def _numbers(
+    table: pd.DataFrame, heading: str, key: str, file: Path | None
+) -> dict[int, dict[str, Any]]:
+    """By row, the keys that the numbers in a column give, with the unit of its heading."""
+    numeric = table[table[heading].map(cells.kind) == "number"]
+    if numeric.empty:
+        return {}
+    unit = table.attrs["units"].get(heading)
+    if unit and "expansion" in key and unit.upper().endswith("F"):
+        raise InputError(f"'{heading}' is per °F", file=file, remedy="Give it in µε/°C")
+    numbers = tables.numbers(numeric, heading, file, unit=_TABLE_UNITS.get(key)).tolist()
+    found: dict[int, dict[str, Any]] = {}
+    for row, number in zip(numeric.index, numbers, strict=True):
+        found[row] = {key: f"{number} MPa" if unit and key == "modulus" else number}
+        if unit and key == "zero":
+            found[row]["zero_unit"] = unit
+    return found
+
+
+def _checked(entries: list[_Entry], defaults: dict[str, Any], sources: tuple[Path, ...]) -> Gauges:
     file = sources[0] if sources else None
-    for origin, place, keys in entries:
-        try:
-            gauge = settings.check(Gauge, defaults | keys, origin)
-        except InputError as error:
-            error.place = ", ".join(filter(None, [place, error.place]))
-            raise
+    by_name: dict[str, list[Gauge]] = defaultdict(list)
+    for entry in entries:
+        gauge = _gauge(entry, defaults)
         by_name[gauge.label].append(gauge)
     if not by_name:
         raise InputError("There are no gauges here", file=file, remedy="Add a row for each")
-    for name, series in by_name.items():
-        series.sort(
-            key=lambda gauge: gauge.start.replace(tzinfo=None) if gauge.start else datetime.min
-        )
-        if len({gauge.start for gauge in series}) < len(series):
-            remedy = "Rename one, or give the replacement the time of its 'start'"
-            raise InputError(f"Two gauges are named '{name}'", file=file, remedy=remedy)
-        if len({(gauge.output, gauge.rosette, gauge.angle) for gauge in series}) > 1:
-            problem = f"The replacement of '{name}' has another output, rosette or angle"
-            raise InputError(problem, file=file, remedy="Make them the same")
-    gauges = Gauges(tuple(gauge for series in by_name.values() for gauge in series), sources)
+    with blaming(file):
+        members = [gauge for alike in by_name.values() for gauge in _in_order_of_service(alike)]
+        gauges = Gauges(tuple(members), sources)
+        _check_rosettes(gauges)
+    return gauges
+
+
+def _gauge(entry: _Entry, defaults: dict[str, Any]) -> Gauge:
+    try:
+        own = settings.match_keys(entry.keys, Gauge.model_fields)
+        return settings.check(Gauge, defaults | own, entry.file)
+    except InputError as error:
+        error.file, error.place = entry.file, ", ".join(filter(None, [entry.place, error.place]))
+        raise
+
+
+def _in_order_of_service(alike: list[Gauge]) -> list[Gauge]:
+    """Gauges of one name, each followed by the one that replaced it."""
+    name = alike[0].label
+    if len({gauge.start for gauge in alike}) < len(alike):
+        remedy = "Rename one, or give the replacement the time of its 'start'"
+        raise InputError(f"Two gauges are named '{name}'", remedy=remedy)
+    if len({(gauge.output, gauge.rosette, gauge.angle) for gauge in alike}) > 1:
+        problem = f"The replacement of '{name}' has another output, rosette or angle"
+        raise InputError(problem, remedy="Make them the same")
+    return sorted(alike, key=lambda gauge: (gauge.start or datetime.min).replace(tzinfo=None))
+
+
+def _check_rosettes(gauges: Gauges) -> None:
     for name, arms in gauges.rosettes.items():
-        count = len({gauge.label for gauge in gauges.members if gauge.rosette == name})
+        labels = {gauge.label for gauge in gauges.members if gauge.rosette == name}
         materials = {(arm.megapascals, arm.poisson) for arm in arms.values()}
-        if (count, len(arms), len(materials)) != (3, 3, 1):
+        if len(labels) != 3 or len(arms) != 3 or len(materials) != 1:
             remedy = (
                 "Give it one gauge at each of 0, 45 and 90, with one modulus and Poisson's ratio"
             )
-            raise InputError(f"The rosette '{name}' is not complete", file=file, remedy=remedy)
-    return gauges
+            raise InputError(f"The rosette '{name}' is not complete", remedy=remedy)

@@ -10,15 +10,23 @@ import pandas as pd
 
 from kingpost import units
 from kingpost.errors import InputError, blaming
-from kingpost.gauges.file import Gauge, Gauges
+from kingpost.gauges.gauge import COLDEST, HOTTEST, Gauge, Gauges
 from kingpost.names import match_name
 from kingpost.record import Record
 from kingpost.words import counted
 
 _READINGS = {"Hz": "hertz", "kHz": "hertz", "digit": "digits"}
 _READINGS |= dict.fromkeys(("microstrain", "millistrain", "strain"), "microstrain")
-_COLDEST, _HOTTEST = -60, 150
-_LARGEST_MICROSTRAIN = 10_000  # A vibrating wire's range is about 3,000.
+# By judgement.
+_LARGEST_MICROSTRAIN = 10_000  # From the zero. A vibrating wire's range is about 3,000.
+_READ_TOGETHER = (
+    0.6  # Share of a gauge's readings with a temperature, if the two are read together.
+)
+_MOST_FORMULAS = 20  # That the notes spell out.
+
+# The axes of `find_ends`.
+_FIRST, _LAST = 0, 1
+_SECONDS, _STRAIN, _CELSIUS = 0, 1, 2
 
 
 def thermistor(ohms: np.ndarray) -> np.ndarray:
@@ -28,17 +36,23 @@ def thermistor(ohms: np.ndarray) -> np.ndarray:
 
 
 def find_ends(record: Record, gauges: Gauges, known: np.ndarray | None = None) -> np.ndarray:
-    """[gauge, first | last, seconds | microstrain | °C] of the record and those already `known`.
+    """Each gauge's first and last valid reading, in the record and among those already `known`.
 
-    A zero of "first" and the strain that a replacement carries over come from these.
+    The axes are [gauge, first | last, seconds | microstrain | °C]. A zero of "first", and the
+    strain that a replacement carries over, come from these.
     """
     ends = np.full((len(gauges.members), 2, 3), np.nan) if known is None else known.copy()
     seconds = record.seconds
-    for at, (gauge, strain, heat) in enumerate(_readings(record, gauges)):
-        valid = np.flatnonzero(~np.isnan(strain + (heat if gauge.thermal else 0)))
-        for end, row in enumerate(valid[[0, -1]] if len(valid) else ()):
-            if not (ends[at, end, 0] >= seconds[row] if end else ends[at, end, 0] <= seconds[row]):
-                ends[at, end] = seconds[row], strain[row], heat[row]
+    for own, (gauge, strain, heat) in zip(ends, _readings(record, gauges), strict=True):
+        valid = np.flatnonzero(~np.isnan(strain + heat if gauge.thermal else strain))
+        if not len(valid):
+            continue
+        first, last = valid[0], valid[-1]
+        is_new = np.isnan(own[_FIRST, _SECONDS])
+        if is_new or seconds[first] < own[_FIRST, _SECONDS]:
+            own[_FIRST] = seconds[first], strain[first], heat[first]
+        if is_new or seconds[last] > own[_LAST, _SECONDS]:
+            own[_LAST] = seconds[last], strain[last], heat[last]
     return ends
 
 
@@ -54,25 +68,31 @@ def convert(
         ends = find_ends(record, gauges)
     ends = np.zeros((len(gauges.members), 2, 3)) if ends is None else ends
     columns: dict[str, np.ndarray] = {}
-    stated, notes, carried = {}, Counter[str](), 0.0
-    for at, (gauge, strain, heat) in enumerate(_readings(record, gauges)):
-        carried = (
-            gauge.carried if gauge.carried is not None else carried if gauge.label in columns else 0
-        )
+    stated, formulas = {}, Counter[str]()
+    carried = 0.0  # The strain at the end of the gauge before, which a replacement goes on from.
+    for own, (gauge, strain, heat) in zip(ends, _readings(record, gauges), strict=True):
+        if gauge.carried is not None:
+            carried = gauge.carried
+        elif gauge.label not in columns:
+            carried = 0.0
         with _blamed(gauge, gauges):
-            first, cold = gauge.zero == "first", gauge.zero_temperature
-            zero = ends[at, 0, 1] if first else _zero(gauge, record)
-            cold = ends[at, 0, 2] if cold is None else cold
-            if check and not (first and np.isnan(zero)):
+            zero = own[_FIRST, _STRAIN] if gauge.zero == "first" else _zero(gauge, record)
+            if check and not (gauge.zero == "first" and np.isnan(zero)):
                 _check(gauge, strain[~np.isnan(strain)] - zero, carried)
-        strain = _corrected(gauge, strain - zero, heat - cold) + carried
-        carried += float(_corrected(gauge, ends[at, 1, 1] - zero, ends[at, 1, 2] - cold))
-        output = strain * ((gauge.megapascals or 0) * 1e-6 if gauge.output == "stress" else 1)
+        zero_heat = (
+            own[_FIRST, _CELSIUS] if gauge.zero_temperature is None else gauge.zero_temperature
+        )
+        output = _corrected(gauge, strain - zero, heat - zero_heat) + carried
+        if gauge.output == "stress":
+            output = output * ((gauge.megapascals or 0) * 1e-6)
         columns[gauge.label] = np.where(np.isnan(output), columns.get(gauge.label, np.nan), output)
         stated[gauge.label] = "MPa" if gauge.output == "stress" else "µε"
-        notes[_formula(gauge, record)] += 1
-    told = [f"{counted(count, 'gauge')}: {formula}." for formula, count in notes.items()]
-    return _with_others(replace(record, notes=(*record.notes, *told[:20])), gauges, columns, stated)
+        formulas[_formula(gauge, record)] += 1
+        last_change, last_warming = own[_LAST, _STRAIN] - zero, own[_LAST, _CELSIUS] - zero_heat
+        carried += float(_corrected(gauge, last_change, last_warming))
+    told = [f"{counted(count, 'gauge')}: {formula}." for formula, count in formulas.items()]
+    record = replace(record, notes=(*record.notes, *told[:_MOST_FORMULAS]))
+    return _with_others(record, gauges, columns, stated)
 
 
 def _check(gauge: Gauge, changes: np.ndarray, carried: float) -> None:
@@ -85,12 +105,15 @@ def _check(gauge: Gauge, changes: np.ndarray, carried: float) -> None:
 
 
 def _corrected(gauge: Gauge, change: np.ndarray, warming: np.ndarray) -> np.ndarray:
+    """Microstrain since the zero, from the change of the reading and of its temperature."""
     return change * gauge.batch_factor + (gauge.thermal * warming if gauge.thermal else 0)
 
 
 def _formula(gauge: Gauge, record: Record) -> str:
-    heat = f" {'+' if gauge.thermal > 0 else '-'} {abs(gauge.thermal):.4g} µε/°C × ΔT"
-    strain = "B ΔR" + (heat if gauge.thermal else "")
+    """What is done to the gauge's readings, for a note."""
+    strain = "B ΔR"
+    if gauge.thermal:
+        strain += f" {'+' if gauge.thermal > 0 else '-'} {abs(gauge.thermal):.4g} µε/°C × ΔT"
     kind = _reading(gauge, record)
     source = f"from {kind}"
     if kind == "microstrain" and gauge.gauge_factor:
@@ -108,6 +131,7 @@ def _formula(gauge: Gauge, record: Record) -> str:
 def _with_others(
     record: Record, gauges: Gauges, columns: dict[str, np.ndarray], stated: dict[str, str]
 ) -> Record:
+    """A record of the gauges' `columns`, in the units `stated`, and then the other channels."""
     known, notes = record.channels, list(record.notes)
     used = {match_name(gauge.channel, known, "channel") for gauge in gauges.members}
     heated = {
@@ -123,13 +147,14 @@ def _with_others(
             celsius = _celsius(heated[name], record)
             if lost := int(np.isnan(celsius).sum() - np.isnan(values).sum()):
                 notes.append(
-                    f"'{name}': {lost:,} outside {_COLDEST} to {_HOTTEST} °C, taken as missing."
+                    f"'{name}': {lost:,} outside {COLDEST} to {HOTTEST} °C, taken as missing."
                 )
             if not unit and not heated[name].temperature_unit:
                 notes.append("Temperatures that state no unit are taken to be in °C.")
-            changed = units.canonical(unit) != "degC"
-            name, values, unit = units.split_unit(name)[0] if changed else name, celsius, "°C"
-            name += " (°C)" if changed and name in columns else ""
+            if units.canonical(unit) != "degC":  # The old unit must not stay in the name.
+                name = units.split_unit(name)[0]
+                name = f"{name} (°C)" if name in columns else name
+            values, unit = celsius, "°C"
         if name in columns:
             problem = f"A gauge and another channel are both named '{name}'"
             raise InputError(problem, file=gauges.file, remedy="Give the gauge another 'name'")
@@ -211,6 +236,7 @@ def _start(gauge: Gauge, record: Record) -> pd.Timestamp:
 
 
 def _reading(gauge: Gauge, record: Record) -> str:
+    """What the gauge's channel holds: hertz, digits or microstrain."""
     unit = record.units.get(_channel(gauge.channel, record), "")
     evident = _READINGS.get(units.canonical(unit))
     if gauge.reading is None and evident is None:
@@ -252,6 +278,7 @@ def _as_strain(values: np.ndarray, kind: str, unit: str, gauge: Gauge) -> np.nda
 
 
 def _celsius(gauge: Gauge, record: Record) -> np.ndarray:
+    """The gauge's temperatures in °C; NaN where they cannot be true."""
     name = _channel(str(gauge.temperature), record)
     values, own = record.frame[name].to_numpy(), record.units.get(name, "")
     own = own if units.is_unit(own) else ""
@@ -259,20 +286,20 @@ def _celsius(gauge: Gauge, record: Record) -> np.ndarray:
     if own and units.canonical(own) != units.canonical(gauge.temperature_unit or own):
         problem = f"Its temperature_unit is {gauge.temperature_unit}, but '{name}' is in {own}"
         raise InputError(problem, remedy="Correct or remove the key")
-    if not unit and (values > _HOTTEST).sum() > (values <= _HOTTEST).sum():
+    if not unit and (values > HOTTEST).sum() > (values <= HOTTEST).sum():
         problem = f"'{name}' states no unit, and is too high to be in °C"
         raise InputError(problem, remedy="Add temperature_unit = 'ohm', 'K' or 'degF'")
     if units.canonical(unit or "") in ("ohm", "kiloohm"):
         celsius = thermistor(units.convert(values, unit, "ohm"))
     else:
         celsius = units.convert(values, unit, "degC")
-    return np.where((celsius >= _COLDEST) & (celsius <= _HOTTEST), celsius, np.nan)
+    return np.where((celsius >= COLDEST) & (celsius <= HOTTEST), celsius, np.nan)
 
 
 def _at_readings(heat: np.ndarray, strain: np.ndarray, record: Record) -> np.ndarray:
     """The latest temperature, for a thermometer that is read at other times than its gauge."""
     known, read = ~np.isnan(heat), ~np.isnan(strain)
-    if known.sum() < 2 or (known & read).sum() > 0.6 * read.sum():
+    if known.sum() < 2 or (known & read).sum() > _READ_TOGETHER * read.sum():
         return heat
     seconds = record.seconds
     latest = np.maximum.accumulate(np.where(known, np.arange(len(heat)), 0))
