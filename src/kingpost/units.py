@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import cache, lru_cache
 from typing import Any, TypeVar
@@ -12,16 +11,12 @@ from kingpost.errors import InputError
 
 Values = TypeVar("Values")
 
-_TEMPERATURE = re.compile(
-    r"temp|therm|温度|°\s*[cf]|℃|deg_?[cf]\b|^t[ab]?[\W_]*\d*$|^t_", re.IGNORECASE
-)
-
 # Whole units, by their spellings in lower case and without blanks, points or underscores.
 _SPELLINGS = {
     "microstrain": "με ue μe μstrain ustrain microstrain microstrains micro-strain μm/m um/m"
     " μin/in uin/in 微应变 μst ust μeps ueps",
     "strain": "ε strain m/m mm/mm in/in",
-    "millistrain": "mε mm/m millistrain",
+    "millistrain": "mε mm/m millistrain ‰",
     "degC": "°c oc c degc degreec degreesc celsius degreescelsius °celsius 摄氏度 °с",
     "degF": "°f of f degf degreef degreesf fahrenheit degreesfahrenheit",
     "kelvin": "k °k degk kelvin",
@@ -166,15 +161,6 @@ def _split_scale(unit: str) -> tuple[float, str]:
                 return 10.0 ** int(power), match["unit"].strip()
             return 10.0 ** -match["tenths"].count("0"), match["unit"].strip()
     return 1.0, text
-
-
-def guess_temperatures(names: Sequence[str], units: Mapping[str, str] | None = None) -> list[str]:
-    """The channels that are temperatures by their unit or, with none, by their name."""
-    stated = {name: canonical(unit) for name, unit in (units or {}).items() if unit}
-    warm = {name for name, unit in stated.items() if unit in ("degC", "degF", "kelvin")}
-    return [
-        name for name in names if (name in warm if name in stated else _TEMPERATURE.search(name))
-    ]
 
 
 @lru_cache(65536)

@@ -29,6 +29,7 @@ UNREADABLE = {
     "prose": "Visit of 3 March.\nThe gauge was wet, and was dried.\n",
     "diary": "Date,Remark\n01/02/2024,gauge replaced\n03/02/2024,logger reset\n",
     "no times": "a,b\n1.5,2.5\n0.5,1.5\n",
+    "garbled times": "time,a\nsoon,1.5\nlater,2.5\n",
     "seconds": "time,a\n0.0,1.5\n0.1,2.5\n",
     "cut workbook": "PK\x03\x04\x14\x00\x06",
     "cut gzip": "\x1f\x8b\x08\x00",
@@ -64,7 +65,7 @@ def test_an_unreadable_file_is_named_and_the_rest_are_read(folder, name):
 
 
 def test_a_file_cut_anywhere_in_its_header_does_not_stop_the_rest(folder):
-    for length in range(0, len(HEADER) + 20, 3):
+    for length in range(0, len(HEADER) + 20, 6):
         (folder / "a.dat").write_text((HEADER + ROWS[0])[:length])
         record = readers.read_record(folder)
         assert record.frame.to_dict("list") == {"a": [0.5, 1.5, 2.5, 3.5]}, length

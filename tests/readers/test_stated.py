@@ -25,6 +25,8 @@ def said(frame):
         (noon("Date-Time (EST)"), 17),
         (noon("timestamp_pst"), 20),
         (noon("TimeUTC"), 12),
+        (noon("Time (Central European Summer Time)"), 10),
+        (noon(title="Start: 2025-07-20 12:00 UTC+2\n"), 10),
         (noon("Time [CET/CEST]"), 10),
         (noon("Time (UTC−03:30)"), 15.5),
         (noon("Time (UTC+5.5)"), 6.5),
@@ -101,6 +103,7 @@ def test_a_stated_order_of_day_and_month(read):
     [
         ("Zeit [Std.],a", 7200),
         ("ElapsedMs,a", 0.002),
+        ("t,a\nms,g", 0.002),
         ("Time (0.1 s),a", 0.2),
         ("Time (×10^-3 s),a", 0.002),
         ("Time unit: min\ntime,a", 120),
@@ -115,6 +118,8 @@ def test_stated_units_of_time(read, head, second):
 def test_a_unit_of_time_is_not_dropped_or_overruled_without_a_word(read):
     with pytest.raises(InputError, match="'samples'.*--time-format 5ms"):
         read("Time (samples),a\n0,1.5\n2,2.5\n")
+    with pytest.raises(InputError, match="'dager' is not known"):
+        read("Time (dager),a\n0,1.5\n2,2.5\n")
     assert read("Time (samples),a\n0,1.5\n2,2.5\n", time_format="5ms").index[1] == 0.01
     assert "counts its times in 'ms'" in said(read("t (ms),a\n0,1.5\n2,2.5\n", time_format="s"))
 
@@ -193,12 +198,19 @@ def test_arrays_of_one_logger_stay_apart(read):
     assert frame.loc["2024-03-01 00:00"].to_dict() == {"101": 2.5, "124": 9.5}
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y"])
-@pytest.mark.parametrize("filler", ["", " ", "-"])
-@pytest.mark.parametrize("step", ["10min", "1h", "12h"])
-def test_a_date_on_each_days_first_row(read, monkeypatch, form, filler, step):
+@pytest.mark.parametrize(
+    ("header", "first", "other", "step"),
+    [
+        ("Date,Time", "%Y-%m-%d,%H:%M", ",%H:%M", "10min"),
+        ("Date,Time", "%d/%m/%Y,%H:%M", "-,%H:%M", "12h"),
+        ("Date,Time", "%d/%m/%Y\n,%H:%M", ",%H:%M", "1h"),
+        ("Date,Hour", "%Y-%m-%d,%H", ",%H", "1h"),
+        ("Time", "%Y-%m-%d %H:%M", "%H:%M", "3h"),
+    ],
+)
+def test_a_date_on_each_days_first_row(read, monkeypatch, header, first, other, step):
     monkeypatch.setattr("kingpost.readers.text.BLOCK_BYTES", 700)
     times = pd.date_range("2024-01-13 12:00", periods=130, freq=step)
-    dates = [f"{time:{form}}" if time in (times[0], time.floor("D")) else filler for time in times]
-    rows = [f"{date},{time:%H:%M},1.5,2.5\n" for date, time in zip(dates, times, strict=True)]
-    assert list(read("Date,Time,a,b\n" + "".join(rows)).index) == list(times)
+    forms = [first if time in (times[0], time.floor("D")) else other for time in times]
+    rows = [f"{time:{form}},1.5,2.5\n" for form, time in zip(forms, times, strict=True)]
+    assert list(read(f"{header},a,b\n" + "".join(rows)).index) == list(times)

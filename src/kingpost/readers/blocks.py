@@ -99,6 +99,9 @@ def _parse_ragged(chunk: bytes, line: int, dialect: Dialect) -> Block:
     rows = split_cells(split_lines(chunk.decode(errors="replace")), dialect.separator)
     filled = {line + at: row for at, row in enumerate(rows) if any(row)}
     short = [at for at, row in filled.items() if len(row) < len(dialect.numeric) and row[-1]]
+    if any(not row[0] for row in filled.values()):
+        # Where rows leave out their date, it may stand on a line of its own.
+        short = [at for at in short if list(map(cells.kind, filled[at])) != ["stamp"]]
     # Some programs leave out empty cells at the end of a row, and then they do so often.
     habitual = dialect.separator != " " and len(short) > max(2, HABITUAL_SHORT_ROWS * len(filled))
     ragged = [at for at, row in filled.items() if any(row[dialect.named :])]

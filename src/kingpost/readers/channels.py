@@ -248,7 +248,7 @@ def _set_aside_untimed(
         place = f"row {table.rows[(written if example else ~timed).argmax()]}, column '{time}'"
         problem = f"'{example}' is not a time" if example else "The time is empty"
         remedy = "Give its pattern, as in --time-format '%d/%m/%Y %H:%M', or another --time-column"
-        raise InputError(problem, file=table.origin, place=place, remedy=remedy)
+        raise UnreadableFile(problem, file=table.origin, place=place, remedy=remedy)
     reason = f"no valid time (such as '{example}')"
     context.set_aside(table.origin, reason, table.rows[written], lost=(written & valued).any())
     context.set_aside(table.origin, "the time is empty", table.rows[valued & ~timed & ~written])

@@ -30,7 +30,11 @@ def clock_seconds(texts: arrow.Array, heading: str) -> np.ndarray:
     A clock that never passes 24 hours has passed midnight wherever it falls by over 12 hours.
     """
     texts = compute.utf8_trim_whitespace(texts)
-    if _MINUTES_FIRST.search(heading):
+    # Only seconds have a fraction, so 59:30.5 is in minutes, and starts again each hour.
+    fractions = compute.any(compute.match_substring_regex(texts, r"^\d\d?:\d\d[.,]\d+$")).as_py()
+    dial = DAY
+    if fractions or _MINUTES_FIRST.search(heading):
+        dial = 3600
         texts = compute.binary_join_element_wise("0", texts, ":")
     fields = texts.to_pandas().str.extract(f"^{_CLOCK.pattern}$")
     hour = fields["hour"].astype(float)
@@ -40,8 +44,8 @@ def clock_seconds(texts: arrow.Array, heading: str) -> np.ndarray:
     seconds = seconds.mask(fields["date"].notna() & seconds.isna(), 0)
     days = fields["days"].astype(float).fillna(0) + _spreadsheet_days(fields["date"], seconds)
     seconds += DAY * days
-    if seconds.max() <= DAY:
-        seconds += DAY * (seconds.ffill().diff() < -DAY / 2).cumsum()
+    if seconds.max() <= dial:
+        seconds += dial * (seconds.ffill().diff() < -dial / 2).cumsum()
     return seconds.to_numpy()
 
 

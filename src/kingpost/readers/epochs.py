@@ -41,6 +41,7 @@ _NO_FIXED_LENGTH = re.compile(
     r"(?i)years?|yrs?|jahre?|months?|monate?|samples?|ticks?|frames?|cycles?|steps?"
     r"|[x×] ?\d.*|\d.*s"
 )
+_NO_UNIT = re.compile("(?i)rel|abs|elaps|time|zeit|local|utc|gmt|run|test|sim|log|raw|none")
 _EARLIEST, _LATEST = np.datetime64("1678-01-01", "us"), np.datetime64("2262-01-01", "us")
 
 # Telling an epoch from the size of a count. All by judgement.
@@ -161,12 +162,21 @@ def evident_form(counts: np.ndarray, heading: str, unit: str) -> str:
             return form
     if stated and first < LONGEST_WITH_UNIT:
         return stated
-    if not (likely or says_date or abs(first) > LONGEST_ELAPSED):
-        return stated or "s"
+    if not (stated or likely or says_date or abs(first) > LONGEST_ELAPSED):
+        _refuse_unknown_unit(heading, unit)
+        return "s"
     choices = [f"--time-format '{form}' ({date:%Y-%m-%d %H:%M})" for form, date in likely.items()]
     choices = [*(choices or ["--time-format 'UNIT since DATE'"]), f"--time-format {stated or 's'}"]
     problem = f"The times are numbers such as {first:.15g}, counted from a start that is not stated"
     raise InputError(problem, remedy=f"Give {' or '.join(choices)}")
+
+
+def _refuse_unknown_unit(heading: str, unit: str) -> None:
+    """Before numbers are taken for seconds: a lone word where a unit would stand may be one."""
+    for word in (unit, *re.findall(r"[(\[]([^()\[\]]+)[)\]]", heading)):
+        if word.removesuffix(".").isalpha() and not _NO_UNIT.match(word):
+            remedy = "Say what it is, as in --time-format s or --time-format d"
+            raise InputError(f"The unit of time '{word}' is not known", remedy=remedy)
 
 
 def agree(stated: str, form: str) -> bool:

@@ -3,12 +3,13 @@
 import re
 
 import numpy as np
+import pyarrow as arrow
 
 from kingpost import units
 from kingpost.errors import ForeignFile
 from kingpost.readers import time_columns
 from kingpost.readers.headings import plain_heading, role_of
-from kingpost.readers.raw import RawTable, is_numeric, is_text
+from kingpost.readers.raw import RawTable, is_text
 from kingpost.readers.reading import ReadContext
 from kingpost.readers.values import as_numbers
 from kingpost.tables import cells
@@ -17,12 +18,15 @@ from kingpost.tables import cells
 LEADING_COLUMNS = 3  # In which a spectrum has its frequencies,
 FEWEST_LINES = 8  # at least so many,
 RISING_SHARE = 0.9  # and rising at this share of the rows, since each sensor may start again.
+WIRE_RANGE = 1.5  # A vibrating wire's frequency may rise too, but not by this factor.
 LISTED_SENSORS = 20_000  # The most rows in a list of sensors.
 
 _CALIBRATION = re.compile(
-    r"(.* )?(calib\w*|cal|kalibr\w*|factors?|gf|sensitivity|coeff\w*|multiplier|intercept"
-    r"|zero reading|install\w*|标定.*|.*系数)( .*)?"
+    r"(.* )?(calib\w*|cal|kalibr\w*|install\w*|expir\w*|gf|sensitivity|multiplier|intercept"
+    r"|(gauge|gage|batch|scale|linear|k) factors?|zero reading|标定.*|.*系数)( .*)?"
+    r"|factors?|coeff\w*( .*)?|offset"
 )
+_RESPONSE = re.compile(r"(.* )?(h\d*|frf|psd|magnitude|amplitude|phase|re(al)?|im(ag\w*)?)( .*)?")
 _FREQUENCY = re.compile(r"f|hz|omega|ω|freq(uency|uencies|uenz)?( \w+)?|fréquence|频率")
 # Headings that only these tables have together.
 _KNOWN_TABLES = {
@@ -63,49 +67,51 @@ def _has_stamps(table: RawTable) -> bool:
 
 
 def _lists_sensors(table: RawTable, context: ReadContext) -> bool:
-    """Whether headings speak of calibration, and a column names a different sensor in each row."""
-    if context.options.by or len(table.rows) > LISTED_SENSORS:
+    """Whether headings speak of calibration, and the rows are sensors and not times."""
+    if context.options.by or context.options.time_column or len(table.rows) > LISTED_SENSORS:
         return False
     about = [name for name in table.columns if _CALIBRATION.fullmatch(plain_heading(name))]
     if not about or any(role_of(name) == "value" for name in table.columns):
         return False
-    # A logger may write its factors beside its readings, but then under a plain time of its own.
-    if any(time_columns.names_time(name) and _is_clocked(table, name) for name in table.columns):
+    dated = [
+        name for name in table.columns if time_columns.shape_of(table.columns[name]) != "other"
+    ]
+    times = [name for name in table.columns if name in dated or time_columns.names_time(name)]
+    times = [name for name in times if name not in about]
+    if not times:
+        return bool(dated) or any(_names_each_row(table, name, True) for name in table.columns)
+    # A logger may write its factors beside its readings, but then with more than a bare date.
+    if len(table.rows) < 2 or not all(_is_bare_date(table.columns[name]) for name in times):
         return False
-    for name, column in table.columns.items():
-        numbered = role_of(name) in ("label", "key") or "serial" in name.lower()
-        worded = is_text(column) and set(map(cells.kind, time_columns.first_texts(column))) == {
-            "text"
-        }
-        named = numbered or (worded and role_of(name) not in ("remark", "status", "unit"))
-        if named and not column.null_count and len(column.unique()) == len(column):
-            return True
-    return False
+    return any(_names_each_row(table, name, False) for name in table.columns)
 
 
-def _is_clocked(table: RawTable, name: str) -> bool:
-    """Whether a column of times has more than dates, and is not the time of a calibration."""
-    if _CALIBRATION.fullmatch(plain_heading(name)):
-        return False
+def _names_each_row(table: RawTable, name: str, any_words: bool) -> bool:
+    """Whether a column differs in every row, and holds sensors' names, or else `any_words`."""
     column = table.columns[name]
+    holds_names = role_of(name) in ("label", "key") or "serial" in name.lower()
+    if any_words and is_text(column) and role_of(name) not in ("remark", "status", "unit"):
+        holds_names |= set(map(cells.kind, time_columns.first_texts(column))) == {"text"}
+    return holds_names and not column.null_count and len(column.unique()) == len(column)
+
+
+def _is_bare_date(column: arrow.Array) -> bool:
     if not is_text(column):
-        return True
-    return any(re.search(r"\d:\d\d", text) for text in time_columns.first_texts(column))
+        return False
+    return not any(re.search(r"\d:\d\d", text) for text in time_columns.first_texts(column))
 
 
 def _frequency_axis(table: RawTable, context: ReadContext) -> str | None:
     """The column of frequencies, if the rows run over frequency."""
+    has_response = any(_RESPONSE.fullmatch(plain_heading(name)) for name in table.columns)
     for name in list(table.columns)[:LEADING_COLUMNS]:
         unit = units.canonical(table.units.get(name, ""))
         if not _FREQUENCY.fullmatch(plain_heading(name)) and unit not in ("Hz", "kHz"):
             continue
-        column = table.columns[name]
-        values = as_numbers(table, name, context) if is_text(column) or is_numeric(column) else None
+        values = as_numbers(table, name, context)
         if values is None or len(values) < FEWEST_LINES:
             continue
-        # A vibrating wire's frequency may rise too, but never doubles.
-        if (np.diff(values) > 0).mean() >= RISING_SHARE and np.nanmax(values) > 1.5 * np.nanmin(
-            values
-        ):
+        rising = (np.diff(values) > 0).mean() >= RISING_SHARE
+        if rising and (has_response or np.nanmax(values) > WIRE_RANGE * np.nanmin(values)):
             return name
     return None

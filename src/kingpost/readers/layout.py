@@ -65,7 +65,18 @@ def find_layout(rows: Rows, spaced: bool = False) -> Layout:
     stated = {}
     for name, in_row in zip(names, unit_row + [""] * len(names), strict=False):
         stated[name] = agreed_unit(name, units.split_unit(name)[1], in_row) or units.unit_of(name)
-    return Layout(outline.start, names, stated, sample, sorted(used), named)
+    return Layout(_first_row(rows, outline), names, stated, sample, sorted(used), named)
+
+
+def _first_row(rows: Rows, outline: Outline) -> int:
+    """The first row of readings, or the one above it if that holds their date and nothing else."""
+    above = outline.start - 1
+    if outline.header is None or not outline.header < above < len(rows) - 1:
+        return outline.start
+    filled = [at for at, cell in enumerate(rows[above]) if cell]
+    if len(filled) != 1 or cells.kind(rows[above][filled[0]]) != "stamp":
+        return outline.start
+    return outline.start if any(rows[outline.start][filled[0] :][:1]) else above
 
 
 def _fixed_header(rows: Rows) -> int | None:

@@ -99,13 +99,18 @@ def dates(parts: Parts) -> tuple[np.ndarray, list[str]]:
     return calendar(year, first, first) + np.round((day - 1) * 86400).astype("m8[s]"), used
 
 
+def has_clock(parts: Parts) -> bool:
+    """Whether a column of numbers gives the hour."""
+    return bool({"hour", *_PACKED} & parts.keys())
+
+
 def refined(stamps: np.ndarray, parts: Parts) -> tuple[np.ndarray, list[str]]:
     """Bare dates with their time of day, or repeated stamps with their milliseconds.
 
     Also gives the columns that added those.
     """
     finer = [part for part in (*_SECONDS, *_PACKED) if part in parts]
-    if not ({"hour", "fraction", *_PACKED} & set(finer) and is_whole(stamps, "D")):
+    if not ((has_clock(parts) or "fraction" in parts) and is_whole(stamps, "D")):
         repeated = "milli" in finer and (stamps[1:] == stamps[:-1]).any() and is_whole(stamps, "s")
         finer = ["milli"] if repeated else []
     for part in finer:

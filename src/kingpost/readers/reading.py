@@ -46,7 +46,6 @@ class ReadContext:
     spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     constants: dict[str, str] = field(default_factory=dict)  # A key column's one label so far.
     last_stamps: dict[str, np.ndarray] = field(default_factory=dict)  # For a change of clocks.
-    last_dates: dict[str, str | None] = field(default_factory=dict)  # Written once a day.
     first_times: tuple[TimeKind, str] | None = None  # With the file that had them.
     over_range: dict[str, list[pd.Index]] = field(default_factory=lambda: defaultdict(list))
 

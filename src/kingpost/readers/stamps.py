@@ -36,6 +36,7 @@ _REWRITES = (
     (r"^(\W*\d+(?:[-/.]\d+[-/.]|[-/.]?[A-Za-z]{3}[-/.]?)\d+):", r"\1 "),  # A colon after the date.
     (r"^(\d+:\d\d[\d:.]*(?: [AP]M)?),? (\d+[-/.]\w+[-/.]\d+)$", r"\2 \1"),  # The clock first.
     (r"([+-]\d\d:?\d\d|Z) ?[\[(][A-Z][\w/ ]+[\])]$", r"\1"),  # A zone's name after its offset.
+    (r" \(((?:UTC|GMT)[+-][\d:]+)\)$", r" \1"),  # An offset in brackets.
 )
 # Where the year, month and day stand among a date's three fields.
 _PLACES: dict[Order, tuple[int, int, int]] = {
@@ -155,6 +156,9 @@ def _head(text: str) -> _Head:
     elif re.fullmatch(r"\d{4}-\d\d", text):
         fields.append("1")
     is_remark = re.match(r"[a-z]{3}", text) and not _DAY_OR_MONTH.match(text)
+    # An offset after a clock with no colons must not be taken for a fraction of a second.
+    if len(fields) > 4 and re.search(r"(\+| -)\d+$", text):
+        return _Head()
     if is_remark or not 3 <= len(fields) <= 7 or any(len(field) > 4 for field in fields[:6]):
         return _Head()
     hour, minute, second = (float(field) for field in [*fields[3:6], "0", "0", "0"][:3])

@@ -16,7 +16,7 @@ from kingpost.files import encoding_of
 from kingpost.read_options import ReadOptions
 from kingpost.readers import clocks, rates
 from kingpost.readers.blocks import Block, Dialect, ends_cut, parse_ahead
-from kingpost.readers.layout import Layout, blank_table, find_layout
+from kingpost.readers.layout import SAMPLED_COLUMNS, Layout, blank_table, find_layout
 from kingpost.readers.raw import LoggerFile, RawTable
 from kingpost.readers.reading import ReadContext
 from kingpost.readers.time_columns import names_time
@@ -31,6 +31,7 @@ HEAD_LINES = (100, 1000)  # between so many lines,
 HEAD_CHARACTERS = 100_000  # and about so many characters.
 BINARY_CONTROLS = 20  # More control characters than this in the first 4096 are not text.
 FEW_RAGGED_ROWS, RAGGED_SHARE = 8, 0.25  # More uneven rows than both mean that the columns changed.
+DATED_ROWS, UNDATED_SHARE = 24, 0.3  # With this share of its first rows undated, a file counts on.
 TYPED_ROWS = 4  # Rows from which a column is guessed to hold numbers; a wrong guess costs time.
 
 _COMPANION_FORMAT = 1
@@ -63,7 +64,7 @@ def text_tables(file: LoggerFile, context: ReadContext) -> Iterator[RawTable]:
     blank = _with_companion(blank_table(origin, layout, rows, context), file.path)
     mark = options.decimal or cells.proven_mark(layout.sample_cells)
     blank = replace(blank, mark=mark, separator=separator)
-    size = -1 if _counts_on(blank, layout, options) else BLOCK_BYTES
+    size = -1 if _counts_on(blank, layout, rows, options) else BLOCK_BYTES
     chunks = whole_lines(read_chunks(file, head, layout.start, size), dialect, origin, context)
     has_rows = False
     for block in parse_ahead(chunks, dialect):
@@ -76,12 +77,19 @@ def text_tables(file: LoggerFile, context: ReadContext) -> Iterator[RawTable]:
         yield blank
 
 
-def _counts_on(blank: RawTable, layout: Layout, options: ReadOptions) -> bool:
-    """Whether each row's time follows from the row before, so that the file must be read whole."""
-    stamps = [cell for cell in layout.sample_cells if cells.kind(cell) == "stamp"]
-    if options.rate or (stamps and all(map(clocks.is_clock, stamps))):
+def _counts_on(blank: RawTable, layout: Layout, rows: Rows, options: ReadOptions) -> bool:
+    """Whether a row's time may follow from the rows before, so that the file must be read whole.
+
+    That is so with a rate, with clocks alone, and with a date that is written once a day.
+    """
+    if options.rate:
         return True
-    return not stamps and not any(map(names_time, layout.names)) and rates.states_rate(blank)
+    first_rows = [row[:SAMPLED_COLUMNS] for row in rows[layout.start :][:DATED_ROWS] if any(row)]
+    stamps = [[cell for cell in row if cells.kind(cell) == "stamp"] for row in first_rows]
+    if any(stamps):
+        undated = sum(all(map(clocks.is_clock, own)) for own in stamps)
+        return undated > UNDATED_SHARE * len(stamps)
+    return not any(map(names_time, layout.names)) and rates.states_rate(blank)
 
 
 def check_ragged(block: Block, origin: str, context: ReadContext) -> None:

@@ -41,12 +41,14 @@ _LOOSE_CLOCK = re.compile(r"\d\d?(\.\d\d\.\d\d$|[h时時]\d| ?[AaPp][Mm]$)")
 @lru_cache(4096)
 def names_time(heading: str) -> bool:
     """Whether a heading is one that a column of times may have. T alone is a temperature."""
-    if not any(map(str.isalpha, heading)):
+    if not any(map(str.isalpha, heading)) or re.fullmatch(r"UTC ?[+-][\d:]+", heading):
         return False
     name, unit = units.split_unit(heading)
     name = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
     if name == "t":
         return heading == "t" or units.seconds_per(unit) is not None
+    if re.match("t[_ ]", heading) and units.seconds_per(heading[2:]):
+        return True
     return bool(_TIME.search(name))
 
 
@@ -98,7 +100,8 @@ def unnamed_time(table: RawTable, context: ReadContext) -> str:
         timelike = units.seconds_per(name) or units.seconds_per(unit) or "since" in f"{name} {unit}"
         if epochs.likely_forms(known[0]) or timelike or (even and name in ("column_1", "T")):
             return name
-        remedy = f"If '{name}' is the time, give --time-column '{name}'; else give --rate"
+        if not unit:
+            remedy = f"If '{name}' is the time, give --time-column '{name}'; else give --rate"
     raise UnreadableFile("No column of times was found", file=table.origin, remedy=remedy)
 
 

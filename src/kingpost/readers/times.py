@@ -92,8 +92,10 @@ def _times(table: RawTable, name: str, context: ReadContext) -> RowTimes:
         column = column.cast(arrow.int64(), safe=False)
     elif not is_text(column):
         raise InputError(f"A {column.type} is not a time", remedy="Give another --time-column")
-    texts, clock_columns = _with_clock(column.cast(arrow.string()), name, table, context)
+    texts, clock_columns = _with_clock(column.cast(arrow.string()), name, table)
     used += clock_columns
+    if not clock_columns and parts.has_clock(split):
+        texts = _each_rows_date(texts)
     if "%" in form:
         context.applied.add("time_format")
         wall, offsets, _ = _by_pattern(texts, form, table.origin, context)
@@ -150,34 +152,35 @@ def _is_compact(counts: np.ndarray) -> bool:
     return len(known) > 0 and all(_COMPACT_DATE.fullmatch(f"{count:.15g}") for count in sample)
 
 
-def _with_clock(
-    dates: arrow.Array, name: str, table: RawTable, context: ReadContext
-) -> tuple[arrow.Array, list[str]]:
+def _with_clock(dates: arrow.Array, name: str, table: RawTable) -> tuple[arrow.Array, list[str]]:
     """Dates joined to the clock, and to an a.m. or p.m., that stand in columns of their own."""
     # Some spreadsheets add a midnight to each date.
     sample = [text.replace("00:00:00", "") for text in time_columns.first_texts(dates)]
     if any(re.search(r":\d", text) for text in sample):
+        if any(map(clocks.is_clock, sample)):
+            return _dated_clocks(dates), []
         return dates, []
     used = time_columns.clock_columns(table, name)
     if not used:
         return dates, []
-    days = _each_rows_date(compute.replace_substring(dates, " 00:00:00", ""), table, name, context)
+    days = _each_rows_date(compute.replace_substring(dates, " 00:00:00", ""))
     clock, *half = (table.columns[column] for column in used)
     clock = compute.replace_substring_regex(clock, f"^{clocks.DAY_ZERO}", "")
     return compute.binary_join_element_wise(days, clock, *half, " "), used
 
 
-def _each_rows_date(
-    dates: arrow.Array, table: RawTable, name: str, context: ReadContext
-) -> arrow.Array:
-    """Dates that are written once a day, carried down the rows and into the file's next block."""
+def _dated_clocks(texts: arrow.Array) -> arrow.Array:
+    """Stamps of which only each day's first has its date, each with its date."""
+    split = compute.extract_regex(texts, r"^(?:(?P<date>[^:]*)[ T])?(?P<clock>\d\d?:\d\d.*)$")
+    days = _each_rows_date(compute.struct_field(split, "date"))
+    dated = compute.binary_join_element_wise(days, compute.struct_field(split, "clock"), " ")
+    return compute.coalesce(dated, texts)
+
+
+def _each_rows_date(dates: arrow.Array) -> arrow.Array:
+    """Dates that are written once a day, carried down the rows."""
     written = compute.match_substring_regex(dates, r"[\pL\d]{2}")  # Not a blank or a ditto mark.
-    key = f"{table.origin} {name}"
-    earlier = arrow.array([context.last_dates.get(key)], arrow.string())
-    days = arrow.concat_arrays([earlier, compute.if_else(written, dates, None)])
-    days = compute.fill_null_forward(days)[1:]
-    context.last_dates[key] = days[-1].as_py()
-    return days
+    return compute.fill_null_forward(compute.if_else(written, dates, None))
 
 
 def _written(

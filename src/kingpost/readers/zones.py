@@ -51,8 +51,9 @@ _REGION_NAMES = {
 _PLACE = re.compile(r"[A-Za-z]+/[A-Za-z_-]+(/[A-Za-z_-]+)?([+-]\d+)?")
 _OFFSET = re.compile(r"(?i)(?:utc|gmt|(?<![^(\[])(?=[+-]\d\d:?\d\d)) ?([+-]) ?(\d[\d:.,]*)")
 # Windows names a zone by its winter offset or time, whether or not the clock follows summer time.
-_WINDOWS_NAME = re.compile(
-    r"\((UTC|GMT)[+-][\d:]+\) ?[A-Z].*|([A-Z][\w.]* )+(Standard|Daylight) Time"
+_LONG_NAME = re.compile(
+    r"\((UTC|GMT)[+-][\d:]+\) ?[A-Z].*"
+    r"|(?<![\w.])(?!Local)([A-Z][\w.]* )+(Standard|Daylight|Summer|European) Time"
 )
 # Outside brackets, these are more likely words than zones.
 _WORDS = ("WET", "WEST", "CAT", "EAT", "WAT", "UT", "Z")
@@ -70,6 +71,8 @@ _ZONE_KEY = (
 )
 _ZONE_SETTING = re.compile(rf"(?i)(.*\W)?({_ZONE_KEY})( ?\((h|hrs?|hours?)\))?(?![a-z])")
 _ZONE_HEADING = re.compile(rf"(?i)({_ZONE_KEY}|zone)( ?\((h|hrs?|hours?)\))?")
+_START = re.compile(r"(?i)((record|log|test)\w*[ _])?(start|begin|first|trigger)\w*\W.*\d:\d\d")
+_ABOUT_TIMES = re.compile(r"(?i)time(?![ -]?(series|histor))|stamp|clock|zeit|时间")
 _DATE_OR_CLOCK = re.compile(r"\d[-/.]\d+[-/.]\d|(?<![\d+-])\d\d?:\d\d")
 
 COMPARED_TIMES = 200  # At which two zones are compared.
@@ -81,6 +84,8 @@ def zone_named(name: str, option: str | None) -> tzinfo | None:
 
     An abbreviation that the zone of --timezone uses has the meaning it has there.
     """
+    if name.endswith(("Summer Time", "Daylight Time")):
+        name = "".join(word[0] for word in name.split())
     place = zone(option) if option else None
     year = datetime.now().year
     for moment in (datetime(year, 1, 15), datetime(year, 7, 15)):
@@ -108,8 +113,8 @@ def _name_in(text: str, abbreviations: bool = True) -> str | None:
         for names in _REGION_NAMES.values():
             if region := names.search(text):
                 return region[0]
-    if windows := _WINDOWS_NAME.search(text):
-        return windows[0]
+    if long_name := _LONG_NAME.search(text):
+        return long_name[0]
     if offset := _OFFSET.search(text):
         return f"UTC{offset[1]}{offset[2].rstrip('.,:')}"
     parted = re.sub("(?<=[a-z])(?=[A-Z])", " ", text)
@@ -122,6 +127,8 @@ def _name_in(text: str, abbreviations: bool = True) -> str | None:
         if not abbreviations:
             continue
         if bracketed and word[0].isupper() and (known or _ABBREVIATION.fullmatch(name)):
+            return name
+        if bracketed and known and name not in (*_WORDS, "EST"):  # "(est)" means estimated.
             return name
         if known and name not in _WORDS and (word[0].isupper() or before.endswith("_")):
             return name
@@ -143,8 +150,10 @@ def _stated_name(table: RawTable, time_columns: list[str]) -> str | None:
                 return name or re.sub(r"(?<=\d) ?(h|hrs?|hours?)$", "", value)
     # The zone of a date in a title, such as that of export, need not be the readings' zone.
     for line in table.titles:
-        about_times = bool(re.search(r"(?i)time|stamp|clock|zeit|时间", line))
-        if not _DATE_OR_CLOCK.search(line) and (name := _name_in(line, about_times)):
+        is_start = _START.match(line)
+        if _DATE_OR_CLOCK.search(line) and not is_start:
+            continue
+        if name := _name_in(line, bool(is_start or _ABOUT_TIMES.search(line))):
             return name
     return None
 

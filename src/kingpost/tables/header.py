@@ -163,7 +163,8 @@ def _best_header(rows: Rows, valued: list[int], sample: Rows, is_key: IsKey) -> 
         if at in valued or not filled or 2 * filled < used or _is_title(row, used):
             continue
         words = [cell for cell in row if cells.kind(cell) == "text"]
-        has_names = not holds_units(row, MOSTLY_UNITS, is_key)
+        # t is a tonne, but as a first heading it is the time.
+        has_names = not holds_units(row, MOSTLY_UNITS, is_key) or (row[0] == "t" and is_key("t"))
         keyed = has_names and any(map(is_key, words))
         # A setting such as "Revision, 3" looks like values too, but has fewer cells.
         fewest = min(filled, usually_filled)

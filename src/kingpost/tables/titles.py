@@ -11,7 +11,8 @@ _ALL = "(all )?(values?|readings?|data|measurements?|results?|channels?|(mess)?w
 _QUANTITIES = (
     "accel\\w*|velocit\\w+|displacements?|deflections?|settlements?|strains?|stress(es)?|forces?"
     "|loads?|pressures?|tilts?|rotations?|levels?|amplitudes?|(crack )?(widths?|openings?)"
-    "|temp\\w*|times?|frequenc\\w+|damping"
+    "|temp\\w*|times?|frequenc\\w+|damping|coordinates?|coords|dimensions?|lengths?"
+    "|positions?|mass(es)?|stiffness(es)?|angles?|roll"
 )
 _UNIT = r"[(\[]?(?P<unit>[^()\[\]]+?)[)\]]?\.?"
 _LABELLED = re.compile(
