@@ -115,12 +115,19 @@ def opensees_modes(ops, commands):
     shift = 1e4
     shifted = stiffness + shift * mass
     # The nudge holds freedoms that have neither stiffness nor mass.
-    shifted += np.diag(1e-13 * shifted.diagonal() + 1e-7)
+    nudge = 1e-13 * shifted.diagonal() + 1e-7
+    shifted += np.diag(nudge)
     inverses, shapes = linalg.eigh(mass, shifted)
     real = inverses > 1e-11 * inverses[-1]
     inverses, shapes = inverses[real][::-1], (shapes[:, real] / np.sqrt(inverses[real]))[:, ::-1]
-    rounding = 1e-12 * shifted.diagonal() @ shapes**2 + 1e-14 * inverses[0] / inverses**2
-    return 1 / inverses - shift, rounding, np.sum(shapes * (damping @ shapes), axis=0)
+    eigenvalues, rates = 1 / inverses - shift, np.sum(shapes * (damping @ shapes), axis=0)
+    rounding = 10 * nudge @ shapes**2 + 1e-14 * inverses[0] / inverses**2
+    # Mechanisms, which the nudge lifts unevenly, may change places with the slowest modes.
+    slow = eigenvalues < 1
+    rounding[slow] = rounding[slow].max(initial=0)
+    # A mechanism without mass seems a fast mode, of a rounding error vibrating on the nudge.
+    real = (eigenvalues < shift) | (rounding < eigenvalues)
+    return eigenvalues[real], rounding[real], rates[real]
 
 
 def check_against_opensees(ops, seed):

@@ -211,3 +211,14 @@ def test_a_point_marks_decimals_where_thousands_are_impossible(beam):
     keys = beam(load_cases={"tip": {"forces": {"N1.z": 1.125}}})
     keys["sections"]["steel"] |= {"E": "206.843 GPa", "density": "7.850 t/m^3"}
     assert read_model(**keys).sections["E"] == pytest.approx(206.843e9)
+
+
+@pytest.mark.parametrize("title", ["# Units: kN, mm", "Coordinates in mm"])
+def test_a_unit_in_a_tables_title_must_be_the_models(beam, tmp_path, title):
+    model = write_model(beam(1), tmp_path)
+    (tmp_path / "nodes.csv").write_text(f"{title}\nnode,x,y,z,fixed\nN0,0,0,0,all\nN1,2000,0,0,\n")
+    with pytest.raises(InputError, match=f"{title.lstrip('# ')}.*column 'x'"):
+        read_model(model)
+    units = {"length": "mm", "force": "N", "mass": "kg"}
+    steel = {"steel": {"density": 0}}
+    assert read_model(model, units=units, sections=steel).lengths == pytest.approx([2])

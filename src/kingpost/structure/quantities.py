@@ -1,5 +1,6 @@
 """Numbers and tables of a model file, brought to SI units."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +15,10 @@ from kingpost.errors import InputError, nearest
 from kingpost.structure.model import AXES, find
 from kingpost.structure.schema import JOINT_WORDS, Units
 from kingpost.tables.cells import readings
-from kingpost.units import canonical, convert, is_unit
+from kingpost.tables.titles import StatedUnit, stated_units
+from kingpost.units import convert, convertible, disagree, is_unit
 
+_BASES = ("m", "N", "kg")
 # Each SI unit as powers of the model's length, force and mass.
 _POWERS = {
     "": (0, 0, 0),
@@ -36,8 +39,6 @@ _POWERS = {
 # osmium and, by judgement, the size of a section.
 _LARGEST = {"Pa": 1.2e12, "kg/m^3": 22_600.0, "m": 30.0, "m^2": 900.0}
 _NUMBER_AND_UNIT = re.compile(r"\s*([+-]?\d*\.?\d+(?:[eE][+-]?\d+)?)\s*([^\d,].*)?")
-# Pint takes any pure number for radians, so an angle is known by its unit's own name.
-_ANGLE = re.compile(r"(m|milli|[uμ]|micro)?rad(ian)?s?|degree|gon|grad|arc(min|sec)|turn|rev")
 STIFFNESS_UNITS = 3 * ("N/m",) + 3 * ("N*m",)
 _REMARKS = ("note", "notes", "comment", "comments", "description")
 _NAME_COLUMNS = ("node", "member", "spring", "start", "end", "fixed")
@@ -94,14 +95,6 @@ class Scale:
         return in_si(number)
 
 
-def _is_length(unit: str) -> bool:
-    try:
-        convert(1.0, unit, "m")
-    except InputError:
-        return False
-    return True
-
-
 @dataclass(frozen=True)
 class Sheet:
     """A table of the model, with what is needed to convert its cells and to name a bad one."""
@@ -127,9 +120,26 @@ class Sheet:
     def stated_unit(self, column: str) -> str:
         return self.table.attrs.get("units", {}).get(column, "")
 
-    def unit_error(self, column: str, wanted: str, remedy: str) -> InputError:
-        problem = f"The column '{column}' is in '{self.stated_unit(column)}', but holds {wanted}"
+    def title_units(self) -> list[StatedUnit]:
+        """The units that the table's titles and comments state, as in "Units: kN, mm"."""
+        return stated_units(self.table.attrs.get("remarks", ()))
+
+    def title_error(self, column: str, title: StatedUnit) -> InputError:
+        problem = f"The table says '{title.line}', but its column '{column}' is read otherwise"
+        remedy = "Put each column's unit in its heading, as in 'x (mm)'"
         return InputError(problem, file=self.file, place=self.title, remedy=remedy)
+
+    def refuse_other_units(self, column: str, unit: str) -> None:
+        """Raise if a title gives a column with no unit of its own one that is not the model's."""
+        bases = [base for base, power in zip(_BASES, _POWERS[unit], strict=True) if power]
+        if not bases:
+            return
+        for title in self.title_units():
+            for si_unit in (unit, *bases):
+                if not convertible(title.unit, si_unit):
+                    continue
+                if not math.isclose(convert(1.0, title.unit, si_unit), self.scale(1.0, si_unit)):
+                    raise self.title_error(column, title)
 
     def text(self, column: str, default: str | None = None) -> list[str]:
         cells = self.table[column].tolist() if column in self.table else [""] * len(self)
@@ -143,14 +153,20 @@ class Sheet:
         if column not in self.table and default is not None:
             return np.full(len(self), default)
         values = tables.numbers(self.table, column, self.file, default=default, unit=unit)
-        return values if self.stated_unit(column) else values * self.scale(1.0, unit)
+        if self.stated_unit(column):
+            return values
+        if np.nan_to_num(values).any():
+            self.refuse_other_units(column, unit)
+        return values * self.scale(1.0, unit)
 
     def angles(self, column: str) -> np.ndarray:
         """In radians, from degrees unless the heading states another unit; 0 where empty."""
-        stated = self.stated_unit(column)
-        if stated and not _ANGLE.fullmatch(canonical(stated).lower()):
-            raise self.unit_error(column, "angles", "Give them in deg or rad")
-        return np.radians(tables.numbers(self.table, column, self.file, default=0.0, unit="deg"))
+        degrees = tables.numbers(self.table, column, self.file, default=0.0, unit="deg")
+        if degrees.any() and not self.stated_unit(column):
+            for title in self.title_units():
+                if disagree(title.unit, "deg"):
+                    raise self.title_error(column, title)
+        return np.radians(degrees)
 
     def directions(self, columns: Sequence[str]) -> np.ndarray:
         """[row, 3]: vectors of any length, whose components may be stated as lengths."""
@@ -219,8 +235,9 @@ def read_sheet(
             raise InputError(f"Unknown column '{name}'", file=file, place=title, remedy=remedy)
     sheet = Sheet(table, file, title, scale)
     for column in _NAME_COLUMNS:
-        if is_unit(stated := sheet.stated_unit(column)) and _is_length(stated):
-            raise sheet.unit_error(column, "names", "Take the unit out of its heading")
+        if is_unit(stated := sheet.stated_unit(column)) and convertible(stated, "m"):
+            problem = f"The column '{column}' is in {stated}, but it holds names"
+            raise InputError(problem, file=file, place=title, remedy="Take the unit out")
     marked = np.array([name.startswith("#") for name in sheet.text(columns[0], "")], bool)
     remedy = "Put a blank after the # to leave the row out, or rename it"
     sheet.require(~marked | marked.all(), "This row could be a comment", remedy)

@@ -34,15 +34,12 @@ _ANGULAR = {
 _ANGLES = ("rad", "deg", "arcsec")
 # These follow the displacement, but no length stands for them: they stay as they were logged.
 _PROPORTIONAL = {"Pa": "stress", "N": "force"}
-# Vibration instruments mean these, where Pint reads a gallon, an angle and nothing.
-_TRADE_UNITS = {"gal": "cm/s**2", "mil": "thou", "mils": "thou", "ips": "in/s"}
 _NOT_MOTION = ("", "count", "counts", "%", "ppm")  # pure numbers, which Pint would take for strain
 
 
 def quantity_of(unit: str | None) -> Quantity:
     """A channel with no unit, or with one such as volts, is taken for an accelerometer."""
-    unit = units.canonical((unit or "").replace("°/", "deg/"))
-    unit = _TRADE_UNITS.get(unit.lower(), unit)
+    unit = units.canonical(unit or "")
     known = _ANGULAR if any(word in unit.lower() for word in _ANGLES) else _LINEAR
     if unit in known:  # spares the wait for Pint
         return Quantity(*known[unit])

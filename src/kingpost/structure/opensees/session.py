@@ -51,6 +51,7 @@ CHANGING = _names(
 )
 _MOST_STEPS = 20_000  # by judgement
 _MISSING_EIGENVALUE = 1e300  # of a freedom without mass
+_LARGEST_TAG = 1e9  # larger whole numbers are moduli and the like, and stay floats
 _VERSION = "3.7.1"
 
 
@@ -69,7 +70,7 @@ def _value(word: Any) -> Any:
         return word
     if not np.isfinite(number):
         raise InputError("The model depends on an analysis result", remedy="Write the value out")
-    return int(number) if number.is_integer() and abs(number) < 1e9 else number
+    return int(number) if number.is_integer() and abs(number) < _LARGEST_TAG else number
 
 
 class Session:
