@@ -8,7 +8,7 @@ import numpy as np
 
 from kingpost.detection.records import HELD, FaultScreen, Spell
 from kingpost.series import screening
-from kingpost.series.compiling import compiled, kernel
+from kingpost.series.compiling import compiled, inlined, kernel
 
 KINDS = ("spike", "stuck", "noisy", "stale", "limit", "impossible")
 SPIKE, STUCK, NOISY, STALE, LIMIT, IMPOSSIBLE = range(6)
@@ -109,7 +109,7 @@ def _release(screens: np.ndarray, slot: int, means: np.ndarray) -> bool:
     return anything
 
 
-@compiled
+@inlined
 def _check_silence(own: FaultScreen, spell: Spell, time: float, step: float) -> None:
     if own.patience:
         allowed = own.patience
@@ -122,7 +122,7 @@ def _check_silence(own: FaultScreen, spell: Spell, time: float, step: float) -> 
         spell.size, spell.strength = (time - own.time) / 3600, np.inf
 
 
-@compiled
+@inlined
 def _check_reading(
     own: FaultScreen,
     spells: np.ndarray,
@@ -176,7 +176,7 @@ def _check_range(
     return False
 
 
-@compiled
+@inlined
 def _check_stuck(own: FaultScreen, spell: Spell, time: float, cell: float) -> None:
     """Start or extend a stuck spell, after a reading that repeats the last."""
     needed = screening.repeats_needed(own, cell)
@@ -229,7 +229,7 @@ def _check_spike(own: FaultScreen, spell: Spell, time: float, value: float, cell
     return False
 
 
-@compiled
+@inlined
 def _keep_highest(highest: np.ndarray, height: float) -> None:
     """Keep the highest few, in rising order."""
     for place in range(len(highest)):
@@ -267,7 +267,7 @@ def _check_noise(own: FaultScreen, spell: Spell, time: float, value: float, cell
     return not own.evidence
 
 
-@compiled
+@inlined
 def _learn_movement(own: FaultScreen, value: float, cell: float) -> None:
     change = abs(value - own.value)
     if own.count > _JUDGED_AFTER:

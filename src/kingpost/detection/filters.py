@@ -28,7 +28,7 @@ from kingpost.detection.records import (
     FilterFeed,
 )
 from kingpost.series import state_space
-from kingpost.series.compiling import compiled, kernel, vectorised
+from kingpost.series.compiling import compiled, inlined, kernel, vectorised
 
 _FIRST_SOURCE = 11  # the state at which a fast bank's cycles end and its sources start
 _PRODUCT, _POWER, _CORRELATION = range(3)  # in `FilterBank.shared`
@@ -142,7 +142,7 @@ def _level(tick: int, highest: int) -> tuple[int, int]:
     return highest, tick % 2
 
 
-@compiled
+@inlined
 def _start(
     bank: FilterBank, filters: np.ndarray, slot: int, time: float, since: int, slow: bool
 ) -> None:
@@ -158,7 +158,7 @@ def _start(
         model.error[slot, STEP if slot < STEPS else SLOPE] = 1.0
 
 
-@compiled
+@inlined
 def _extend_trail(bank: FilterBank, model: ChannelFilter, feed: FilterFeed) -> None:
     """Add to the trail the change that the inputs leave unexplained."""
     change = feed.reading - bank.reading
@@ -269,7 +269,7 @@ def _weigh(bank: FilterBank, filters: np.ndarray, slots: int, slow: bool) -> Non
     bank.stirring = max(young, old) > _STIRRING
 
 
-@compiled
+@inlined
 def _likelihood_ratio(bank: FilterBank, filters: np.ndarray, slot: int) -> float:
     """Twice the log ratio of the best model with this change to the best without.
 
@@ -295,7 +295,7 @@ def _likelihood_ratio(bank: FilterBank, filters: np.ndarray, slot: int) -> float
     return most
 
 
-@compiled
+@inlined
 def _persistence(bank: FilterBank, born: int, size: float) -> float:
     """A factor below 1 for a step that has not lasted, or after which the trail is unsettled."""
     before, late, half = 0.0, 0.0, (bank.count - born) // 2
@@ -321,7 +321,7 @@ def _score(banks: np.ndarray, bank: FilterBank, slots: int) -> None:
                 bank.score[search], bank.slot[search] = score, slot
 
 
-@compiled
+@inlined
 def _set_alarm(banks: np.ndarray, bank: FilterBank) -> None:
     """Compare the scores with their thresholds, unless a younger candidate is awaited."""
     score, slot = bank.score[FOR_STEPS], bank.slot[FOR_STEPS]
@@ -336,7 +336,7 @@ def _set_alarm(banks: np.ndarray, bank: FilterBank) -> None:
         bank.alarm = max(score / threshold, bank.score[FOR_RAMPS] / bank.threshold[FOR_RAMPS])
 
 
-@compiled
+@inlined
 def _correlate(banks: np.ndarray, bank: FilterBank) -> None:
     """Update the correlation of this channel's innovations with each neighbour's."""
     rate = max(1 / (bank.count + _PRIOR_READINGS), 1 / _WINDOW)
@@ -351,7 +351,7 @@ def _correlate(banks: np.ndarray, bank: FilterBank) -> None:
             shared[_CORRELATION] = min(max(correlation, -_MOST_CORRELATION), _MOST_CORRELATION)
 
 
-@compiled
+@inlined
 def _remember_peaks(bank: FilterBank) -> None:
     """Follow each score's excursion. At its end, its peak replaces the lowest one kept."""
     for search in range(2):
@@ -366,7 +366,7 @@ def _remember_peaks(bank: FilterBank) -> None:
             bank.peak[search] = 0.0
 
 
-@compiled
+@inlined
 def _against_neighbours(banks: np.ndarray, bank: FilterBank, slot: int) -> float:
     """A candidate's score, given the same onset in its two closest neighbours.
 

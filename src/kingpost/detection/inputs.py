@@ -19,7 +19,7 @@ from kingpost.detection.records import (
     FilterFeed,
 )
 from kingpost.series.causes import lag
-from kingpost.series.compiling import compiled, kernel
+from kingpost.series.compiling import inlined, kernel
 from kingpost.series.neighbours import clipped_changes, correlations, remainder, strongest
 from kingpost.series.screening import finer
 
@@ -190,14 +190,14 @@ def prepare(
             gauge.day_inputs[state] += slow[state - INPUTS]
 
 
-@compiled
+@inlined
 def _fast_inputs(gauge: ChannelInputs) -> tuple[float, ...]:
     shapes = gauge.cycles[0], gauge.cycles[1]
     first = gauge.source[0], gauge.lagged[0, 0], gauge.lagged[0, 1], gauge.lagged[0, 2]
     return shapes + first + (gauge.source[1], gauge.lagged[1, 1], gauge.source[2])
 
 
-@compiled
+@inlined
 def _slow_inputs(gauge: ChannelInputs) -> tuple[float, ...]:
     shapes = gauge.cycles[0], gauge.cycles[1]
     first = gauge.source[0], gauge.lagged[0, 1], gauge.lagged[0, 2], gauge.lagged[0, 3]
@@ -206,7 +206,7 @@ def _slow_inputs(gauge: ChannelInputs) -> tuple[float, ...]:
     return shapes + first + first_square + second + (gauge.source[2],)
 
 
-@compiled
+@inlined
 def _follow_sources(
     gauge: ChannelInputs, means: np.ndarray, has_reading: bool, time: float, cell: float
 ) -> float:
@@ -247,7 +247,7 @@ def _follow_sources(
     return noise_variance
 
 
-@compiled
+@inlined
 def _follow_cycles(gauge: ChannelInputs, reading: float, time: float, cell: float) -> None:
     """Daily and weekly shapes, as leaky sums of the usual change at each hour.
 
@@ -300,7 +300,7 @@ def close_day(
         feed.wander_variance = _follow_fronts(gauge, feed.inputs[_WARMTH])
 
 
-@compiled
+@inlined
 def _follow_fronts(gauge: ChannelInputs, warmth: float) -> float:
     """From a day's mean temperature, the variance to add to the wander.
 

@@ -52,6 +52,11 @@ def allocating(function: Function) -> Function:
     return register_jitable(error_model="numpy", _nrt=True)(function)
 
 
+def inlined(function: Function) -> Function:
+    """Paste a function into its one caller, which saves compiling it on its own."""
+    return cast(Function, njit(inline="always")(function))
+
+
 def record_dtype(record: type) -> np.dtype:
     """The structured dtype with a Protocol's fields, those of its bases first.
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kingpost.series.compiling import compiled, kernel
+from kingpost.series.compiling import compiled, inlined, kernel
 from kingpost.series.state_space import dot
 
 from . import kalman, outliers, signals, week
@@ -130,7 +130,7 @@ def follow(
             _look_ahead(memory, bank, leads, t, lead, hour + leads.hours[lead], outlook[t, lead])
 
 
-@compiled
+@inlined
 def _begin(memory: ColumnMemory, bank: Bank, value: float) -> None:
     """Start from this reading. After a false start, forecasts go on as wide as they were."""
     column: ColumnTrack = memory.column[0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kingpost.series.compiling import compiled, kernel
+from kingpost.series.compiling import inlined, kernel
 
 from . import calibration, correction
 from .outliers import SETTLED_AFTER
@@ -95,7 +95,7 @@ def respond(
                 learner.waiting, learner.queued = learner.waiting + 1, case.due
 
 
-@compiled
+@inlined
 def _weigh(learner: Learner, outlook: np.ndarray, signals: RowSignals, case: PendingCase) -> None:
     """Average the members' forecasts and sizes of error into the case."""
     total = base = size = 0.0
@@ -113,7 +113,7 @@ def _weigh(learner: Learner, outlook: np.ndarray, signals: RowSignals, case: Pen
     case.base, case.bank_size = base / total, max(size / total, signals.floor)
 
 
-@compiled
+@inlined
 def _report(
     learner: Learner, case: PendingCase, signals: RowSignals, plan: LearningPlan, out: np.ndarray
 ) -> None:
@@ -127,7 +127,7 @@ def _report(
         out[i] = centre + (out[i] - median) * size
 
 
-@compiled
+@inlined
 def _learn(
     learner: Learner, case: PendingCase, reading: float, hour: float, plan: LearningPlan, lead: int
 ) -> None:

@@ -8,7 +8,7 @@ prior in the drivers' units. `products` are that regression's sums and `effects`
 import numpy as np
 
 from kingpost.series import state_space
-from kingpost.series.compiling import allocating, compiled
+from kingpost.series.compiling import allocating, compiled, inlined
 from kingpost.series.state_space import dot
 
 from .records import STATES, BankMember
@@ -59,7 +59,7 @@ def loosen(member: BankMember, variance: float) -> None:
     member.variance += variance
 
 
-@compiled
+@inlined
 def measure(member: BankMember, size: float, window: float) -> None:
     """Take the size of an innovation into the member's running scale and miss."""
     share = newest_share(member.count, window)
@@ -91,7 +91,7 @@ def update(
     member.count += 1
 
 
-@allocating
+@inlined
 def _regress(
     member: BankMember,
     products: np.ndarray,
@@ -125,7 +125,7 @@ def unfamiliar(
     return False
 
 
-@compiled
+@inlined
 def widening_without_drivers(products: np.ndarray, effects: np.ndarray) -> float:
     """How many times larger innovations are when the drivers are not known."""
     last = products[packed(len(effects)) :]

@@ -7,7 +7,7 @@ reading. A forecast cannot wait, so a wild reading is held back for one reading 
 import numpy as np
 
 from kingpost.series import screening
-from kingpost.series.compiling import compiled
+from kingpost.series.compiling import compiled, inlined
 
 from .records import BankMember, ColumnTrack
 from .running import newest_share
@@ -38,7 +38,7 @@ _SCALE_WINDOW, _LEAST_READINGS, _NOISE_CHANGE, _SHARPNESS = 200.0, 4.0, 0.5, 6
 _HEAVY_EXCESS, _HEAVY_READINGS = 0.25, 100.0
 
 
-@compiled
+@inlined
 def false_start(column: ColumnTrack, value: float) -> bool:
     """Whether the first readings held a leap that came too early to be judged."""
     change = abs(value - column.last)
@@ -86,7 +86,7 @@ def believe(column: ColumnTrack, best: BankMember, value: float, hour: int, excu
     return not column.held
 
 
-@compiled
+@inlined
 def small_step(column: ColumnTrack, member: BankMember, hour: int) -> bool:
     """Whether a step too small to be wild shows as a run of large innovations to one side."""
     usual = member.scale * np.sqrt(member.variance)
@@ -133,7 +133,7 @@ def track_volatility(column: ColumnTrack, best: BankMember, hour: int, pace: flo
     return _LEAST_READINGS + _SCALE_WINDOW * pace / (1 + pace * changed)
 
 
-@compiled
+@inlined
 def tails(column: ColumnTrack) -> float:
     """How far innovations are from normal towards heavy-tailed, taken as 1 until it is known."""
     if not column.moments[0]:

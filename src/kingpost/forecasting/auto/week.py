@@ -6,7 +6,7 @@ assumed, so a Friday weekend is found as readily as a Sunday one.
 
 import numpy as np
 
-from kingpost.series.compiling import compiled
+from kingpost.series.compiling import compiled, inlined
 
 from .records import DAYS, HOURS, WEEK_HOURS, BankMember, WeekTable
 
@@ -69,7 +69,7 @@ def _level(table: WeekTable) -> float:
     return total / count
 
 
-@compiled
+@inlined
 def _compare_days(table: WeekTable) -> None:
     """Fill `table.alike`, which holds the distances between days on the way."""
     closest = np.inf
@@ -87,7 +87,7 @@ def _compare_days(table: WeekTable) -> None:
             table.alike[day, other] = table.alike[other, day] = likeness
 
 
-@compiled
+@inlined
 def _distance(table: WeekTable, day: int, other: int) -> float:
     """Mean square difference between two days; NaN if they have no hours in common."""
     total = count = 0.0
