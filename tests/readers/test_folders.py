@@ -95,9 +95,8 @@ def test_one_lost_row_is_a_caveat(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.dat.bz2", "a.dat"])
-@pytest.mark.parametrize("pack", [lambda data: bz2.compress(data, 1), lzma.compress])
+@pytest.mark.parametrize("pack", [lambda data: bz2.compress(data, 1), lzma.compress, bytes])
 def test_compression_is_told_by_the_contents(tmp_path, name, pack):
-    name = name.replace("bz2", "xz") if pack is lzma.compress else name
     (tmp_path / name).write_bytes(pack((HEADER + "".join(ROWS)).encode()))
     assert len(kingpost.read(tmp_path)) == 4
 

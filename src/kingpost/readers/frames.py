@@ -27,6 +27,7 @@ _INDEX = "__index_level_0__"  # pandas saves a nameless index under this name.
 
 # By judgement.
 HEAD_ROWS = 1000  # Of a sheet, in which its header is sought.
+COVER_ROWS = 8  # A sheet with more rows of numbers than this is no mere cover or summary.
 OVERLAP = 0.25  # Sheets that share more than this of the shorter's time are of different sensors.
 BATCH_CELLS, FEWEST_BATCH_ROWS = 4_000_000, 1000  # Of Parquet, read at once.
 
@@ -64,11 +65,19 @@ def workbook_frames(file: LoggerFile, context: ReadContext) -> Iterator[pd.DataF
     if not trials:
         raise next(iter(faults.values()))
     for name, fault in faults.items():
-        context.decide(origins[name], f"set aside this sheet: {fault.problem}")
+        if isinstance(fault, UnreadableFile) and _may_hold_readings(sheets[name]):
+            context.warn("rows", origins[name], f"set aside this sheet. {fault.advice}")
+        else:
+            context.decide(origins[name], f"set aside this sheet: {fault.problem}")
     apart = _overlap([(name, frame) for name in trials for frame in trials[name] if len(frame)])
     for name in trials:
         table = _sheet(origins[name], sheets[name], context)
         yield from frames_of(replace(table, prefix=name if apart else ""), context)
+
+
+def _may_hold_readings(rows: Rows) -> bool:
+    with_numbers = sum("number" in map(cells.kind, row) for row in rows[:HEAD_ROWS])
+    return with_numbers > COVER_ROWS
 
 
 def _overlap(frames: list[tuple[str, pd.DataFrame]]) -> bool:

@@ -21,6 +21,7 @@ from kingpost.readers.blocks import Dialect, parse_block
 from kingpost.readers.frames import typed_table
 from kingpost.readers.raw import LoggerFile, RawTable
 from kingpost.readers.reading import ReadContext
+from kingpost.readers.time_columns import shape_of
 from kingpost.readers.values import as_numbers
 from kingpost.tables import cells
 
@@ -29,7 +30,7 @@ _TAGGED_LINE = re.compile(rb"(?m)^[A-Za-z*].*\n?")
 _X, _COMMENT = "X_Value", "Comment"
 
 
-class _Heading(NamedTuple):
+class _SegmentColumns(NamedTuple):
     """What must be the same for the rows of several segments to be parsed together."""
 
     names: tuple[str, ...]
@@ -40,7 +41,9 @@ class _Heading(NamedTuple):
 
 @dataclass
 class _Segment:
-    heading: _Heading
+    """The rows under one row of names."""
+
+    heading: _SegmentColumns
     stated_starts: np.ndarray  # Each column's X0, in seconds.
     stamp: pd.Timestamp | None
     shift: float = 0.0  # Seconds added to its x values, where those start again.
@@ -59,8 +62,11 @@ class _Batch:
 def labview_tables(file: LoggerFile, context: ReadContext) -> Iterator[RawTable]:
     """Tables of the channels that share their times, a block of rows at a time."""
     head = text.read_head(file, context)
-    stated = re.search(r"(?m)^Separator(\W)", "\n".join(head.lines))
-    reader = _Reader(file.origin, stated[1] if stated else "\t", context)
+    heading = next((line for line in head.lines if line.startswith(_X)), None)
+    if heading is None:  # Edited or cut off, so that the tags time nothing.
+        yield from text.text_tables(file, context)
+        return
+    reader = _SegmentReader(file.origin, heading.removeprefix(_X)[:1] or "\t", context)
     context.decide(file.origin, f"a LabVIEW measurement file in {head.encoding}")
     for chunk, lines in text.read_chunks(file, head, 0, text.BLOCK_BYTES):
         line, position = lines.start, 0
@@ -74,7 +80,7 @@ def labview_tables(file: LoggerFile, context: ReadContext) -> Iterator[RawTable]
         context.warn("foreign file", file.origin, "there is a header but no rows")
 
 
-class _Reader:
+class _SegmentReader:
     """Takes a file's tags and rows in order, and gives its tables."""
 
     def __init__(self, origin: str, separator: str, context: ReadContext) -> None:
@@ -93,6 +99,7 @@ class _Reader:
         return "comma" if stated == [","] or cells.proven_mark(steps) == "comma" else "point"
 
     def add_tag(self, line: str) -> Iterator[RawTable]:
+        """Note a line that is no reading. If the columns change with it, give the rows before."""
         row = [cells.tidy(cell) for cell in line.split(self.separator)]
         if row[0] in ("***Start_Special***", "***End_Special***"):
             self.in_special_block = "Start" in row[0]
@@ -149,7 +156,7 @@ class _Reader:
             raise ForeignFile(problem, file=self.origin, remedy="Export the time histories")
         steps = np.nan_to_num(x_seconds * self._numbers("Delta_X", names))
         stated_units = tuple(self._by_column("Y_Unit_Label", names))
-        heading = _Heading(tuple(names), stated_units, tuple(steps.tolist()), x_seconds)
+        heading = _SegmentColumns(tuple(names), stated_units, tuple(steps.tolist()), x_seconds)
         starts = np.nan_to_num(x_seconds * self._numbers("X0", names))
         segment = _Segment(heading, starts, self._stamp())
         segment.shift = self._shift(segment)
@@ -189,8 +196,14 @@ class _Reader:
             columns = [(heading.names[at], block.columns[at]) for at in channels]
             table = typed_table(self.origin, [(_X, block.columns[x_column]), *columns], {})
             table = replace(table, rows=lines, mark=self.mark, separator=self.separator)
-            times = self._times(table, batch, channels[0], step)
-            yield self._timed(table, times, [heading.units[at] for at in channels])
+            stated = zip(
+                list(table.columns)[1:], [heading.units[at] for at in channels], strict=True
+            )
+            table.units.update({name: unit for name, unit in stated if unit})
+            if shape_of(table.columns[_X]) != "other":  # Some programs write stamps there.
+                yield table
+            else:
+                yield self._timed(table, self._times(table, batch, channels[0], step))
 
     def _times(
         self, table: RawTable, batch: _Batch, channel: int, step: float
@@ -207,17 +220,17 @@ class _Reader:
         # A segment's x values may count on from the last one's, though its X0 does not.
         return np.where(seconds - counted > shifts / 2, seconds, seconds + shifts)
 
-    def _timed(self, table: RawTable, times: np.ndarray | None, stated: list[str]) -> RawTable:
+    def _timed(self, table: RawTable, times: np.ndarray | None) -> RawTable:
+        """The table with these seconds in place of its x values."""
         channels = {name: column for name, column in table.columns.items() if name != _X}
-        own = {name: unit or table.units[name] for name, unit in zip(channels, stated, strict=True)}
         if times is None:
             if not self.context.options.rate:
                 problem, remedy = "It has no x values and no Delta_X", "Give the --rate in Hz"
                 raise UnreadableFile(problem, file=self.origin, remedy=remedy)
-            return replace(table, columns=channels, units=own)
+            return replace(table, columns=channels)
         form = "labview" if np.nanmax(times) > ABSOLUTE_SECONDS else "s"
         columns = {_X: arrow.array(times), **channels}
-        return replace(table, columns=columns, units=own | {_X: "s"}, time_format=form)
+        return replace(table, columns=columns, time_format=form)
 
 
 def _row_numbers(batch: _Batch) -> np.ndarray:
@@ -226,7 +239,7 @@ def _row_numbers(batch: _Batch) -> np.ndarray:
     return np.concatenate([first + np.arange(len(lines)) for (_, first), lines in pairs])
 
 
-def _sharing_times(heading: _Heading) -> dict[tuple[int, float], list[int]]:
+def _sharing_times(heading: _SegmentColumns) -> dict[tuple[int, float], list[int]]:
     """The columns of the channels, by their column of x values and their step."""
     found, x_column = defaultdict(list), 0
     for at, name in enumerate(heading.names):

@@ -66,12 +66,14 @@ def find_parts(table: RawTable, context: ReadContext) -> Parts:
     parts: Parts = {}
     for name in list(table.columns)[:LEADING_COLUMNS]:
         heading = name.lower().removesuffix("_rtm")  # Campbell's mark for its own clock.
-        for part, (pattern, greatest) in _PARTS.items():
-            if part in parts or not re.fullmatch(pattern, heading):
-                continue
-            values = as_numbers(table, name, context)
-            if values is not None and _fits(values[~np.isnan(values)], part, heading):
-                parts[part] = DatePart(name, np.where(np.abs(values) <= greatest, values, np.nan))
+        named = [part for part, (pattern, _) in _PARTS.items() if re.fullmatch(pattern, heading)]
+        values = as_numbers(table, name, context) if named else None
+        if values is None:
+            continue
+        for part in named:
+            if part not in parts and _fits(values[~np.isnan(values)], part, heading):
+                in_range = np.abs(values) <= _PARTS[part][1]
+                parts[part] = DatePart(name, np.where(in_range, values, np.nan))
     if "hour" not in parts or "max" in map(str.lower, table.columns):
         parts.pop("minute", None)
     return parts

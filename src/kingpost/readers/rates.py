@@ -29,7 +29,7 @@ _HERTZ = {"hz": 1, "sps": 1, "s/s": 1, "sa/s": 1, "samples/s": 1, "samples/sec":
 _HERTZ |= {"khz": 1000, "ks/s": 1000, "ksps": 1000}
 
 
-def rate_of_rows(table: RawTable, context: ReadContext) -> float | None:
+def _rate_of_rows(table: RawTable, context: ReadContext) -> float:
     """The rate in Hz of a table that has no times: that of --rate, or else the one it states."""
     given, stated = context.options.rate, _stated_rates(table)
     if given is None and len(stated) > 1:
@@ -38,10 +38,9 @@ def rate_of_rows(table: RawTable, context: ReadContext) -> float | None:
     if given and stated and not any(_same(given, rate) for rate in stated):
         conflict = f"the file states {stated[0]:g} Hz, but its rows are taken at --rate {given:g}"
         context.warn("overruled", table.origin, conflict)
-    rate = given or (stated[0] if stated else None)
-    if rate:
-        reason = "" if given else ", as the lines above them state"
-        context.decide(table.origin, f"the rows are taken at {rate:g} Hz{reason}")
+    rate = given or stated[0]
+    reason = "" if given else ", as the lines above them state"
+    context.decide(table.origin, f"the rows are taken at {rate:g} Hz{reason}")
     return rate
 
 
@@ -79,8 +78,9 @@ def _in_hertz(number: float, unit: str, is_rate: bool, key: str) -> float | None
     return number if is_rate else 1 / number
 
 
-def counted_rows(table: RawTable, rate: float) -> np.ndarray:
-    """Seconds from the first row."""
+def counted_rows(table: RawTable, context: ReadContext) -> np.ndarray:
+    """Seconds from the first row, for a table with no times whose rate is given or stated."""
+    rate = _rate_of_rows(table, context)
     lines = table.rows - table.rows[0]
     # In a single column, an occasional empty line is a missing reading and keeps its place.
     if len(table.columns) == 1 and lines[-1] < SPARSE_LINES * len(lines):

@@ -1,5 +1,7 @@
 """A file, and the table that it is read into before its times and channels are known."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -17,9 +19,16 @@ class LoggerFile(NamedTuple):
     origin: str
     path: Path
 
-    def open(self) -> IO[bytes]:
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
         """The contents, unpacked if they are in gzip, bzip2, xz or zstd."""
-        return xopen(self.path, "rb", threads=0)
+        # Given a name, xopen would trust its suffix over the contents.
+        with (
+            self.path.open("rb") as named,
+            open(named.fileno(), "rb", closefd=False) as nameless,
+            xopen(nameless, "rb", threads=0) as contents,
+        ):
+            yield contents
 
 
 @dataclass(frozen=True)

@@ -115,20 +115,17 @@ def opened(sources: list[Source], context: ReadContext) -> Iterator[OpenSource]:
     for source in sources:
         if not isinstance(source, Path):
             yield source
-            continue
-        with TemporaryDirectory() as folder:
-            yield from _in_archive(source, Path(folder), context) or [
-                LoggerFile(str(source), source)
-            ]
+        elif not _is_archive(source):
+            yield LoggerFile(str(source), source)
+        else:
+            with TemporaryDirectory() as folder:
+                files = _in_archive(source, Path(folder), context)
+                # An archive that gives none is left for `read_source` to refuse.
+                yield from files or [LoggerFile(str(source), source)]
 
 
 def _in_archive(path: Path, folder: Path, context: ReadContext) -> list[LoggerFile]:
-    """The logger files of a zip archive, unpacked into `folder`; none for any other file.
-
-    An archive that is damaged or holds none is left for `read_source` to refuse.
-    """
-    if not _is_archive(path):
-        return []
+    """The logger files of a zip archive, unpacked into `folder`; none if it is damaged."""
     try:
         with decoding("a zip archive", path), zipfile.ZipFile(path) as archive:
             archive.extractall(folder)

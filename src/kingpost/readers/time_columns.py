@@ -72,6 +72,8 @@ def time_column(table: RawTable, context: ReadContext) -> str | None:
     shapes = {name: shape_of(column) for name, column in table.columns.items()}
     dated = [name for name in shapes if shapes[name] == "date"]
     clocked = [name for name in shapes if shapes[name] == "clock"]
+    if len(dated) == 1:
+        return dated[0]
     if dated:
         dated.sort(key=lambda name: bool(_HANDLING.search(name.lower())))
         # A date of installation or export, the same in every row, is not the time of the reading.

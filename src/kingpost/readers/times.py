@@ -41,12 +41,10 @@ class RowTimes(NamedTuple):
 def read_times(table: RawTable, context: ReadContext) -> RowTimes:
     """The times in the table's own columns, or else those of its sampling rate."""
     name = time_columns.time_column(table, context)
+    if name is None and not context.options.rate:
+        name = _unnamed_time(table, context)
     if name is None:
-        name = _unnamed_or_none(table, context)
-    if name is None:
-        rate = rates.rate_of_rows(table, context)
-        assert rate is not None
-        return RowTimes(rates.counted_rows(table, rate), None, [])
+        return RowTimes(rates.counted_rows(table, context), None, [])
     with blaming(table.origin, f"column '{name}'"):
         found = _with_zone_column(_times(table, name, context), table, context)
     columns = " and ".join(map(repr, found.columns))
@@ -56,10 +54,8 @@ def read_times(table: RawTable, context: ReadContext) -> RowTimes:
     return found
 
 
-def _unnamed_or_none(table: RawTable, context: ReadContext) -> str | None:
-    """An unnamed column of times, or None if a rate is given or stated instead."""
-    if context.options.rate:
-        return None
+def _unnamed_time(table: RawTable, context: ReadContext) -> str | None:
+    """An unnamed column of times, or None if the file states a rate instead."""
     try:
         return time_columns.unnamed_time(table, context)
     except InputError:

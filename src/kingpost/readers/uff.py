@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kingpost.errors import ForeignFile, InputError
+from kingpost.errors import ForeignFile, InputError, UnreadableFile
 from kingpost.readers.frames import typed_table
 from kingpost.readers.raw import LoggerFile, RawTable, as_column
 from kingpost.readers.reading import ReadContext
@@ -87,13 +87,17 @@ def uff_tables(file: LoggerFile, context: ReadContext) -> list[RawTable]:
     with context.passing_on_warnings(origin):
         functions = datasets(file, 58)
     histories = [(function, system) for function, system in functions if _is_history(function)]
+    is_cut = not re.search(rb"-1\s*$", file.path.read_bytes()[-200:])
+    if is_cut and not functions:
+        problem, remedy = "The file is cut off in its first function", "Copy or export it again"
+        raise UnreadableFile(problem, file=origin, remedy=remedy)
     if not histories:
         problem = "This universal file holds no time records (dataset 58, function type 1)"
         remedy = "Export the time histories, not their spectra or frequency responses"
         raise ForeignFile(problem, file=origin, remedy=remedy)
     if others := len(functions) - len(histories):
         context.decide(origin, f"set aside {others} functions that are not time records")
-    if not re.search(rb"-1\s*$", file.path.read_bytes()[-200:]):
+    if is_cut:
         context.warn(
             "rows", origin, "the file is cut off, and is read up to its last whole dataset"
         )
