@@ -6,7 +6,6 @@ any smooth delay. Each method chooses time constants that suit the spans it work
 """
 
 import numpy as np
-from scipy.signal import lfilter
 
 from kingpost.series.compiling import compiled
 
@@ -22,6 +21,8 @@ def lag_rows(causes: np.ndarray, time_constant: float) -> np.ndarray:
 
     The time constant is in rows.
     """
+    from scipy.signal import lfilter  # Slow to import, and forecasts and detection do without.
+
     share = lag(0.0, 1.0, 1.0, time_constant)
     return causes[0] + lfilter([share], [1, share - 1], causes - causes[0], axis=0)
 
