@@ -69,7 +69,8 @@ def test_a_likelihood_that_is_mostly_zero(share):
 
 def test_tmcmc_as_published_solves_an_easy_problem():
     found = solve(KNOWN["conjugate-2"], sampler="tmcmc")
-    assert found.calls == 1000 * (len(found.stages) + 1)
+    probes = found.calls - 1000 * (len(found.stages) + 1)
+    assert 0 < probes <= 5  # at the best draw, and beyond the draws on each side of each parameter
     assert found.log_evidence == pytest.approx(-2.837926, abs=0.8)
     assert found.samples.mean().to_numpy() == pytest.approx(0.99, abs=0.05)
 
@@ -206,6 +207,16 @@ def test_a_posterior_beyond_the_reach_of_its_priors_quantiles(prior, measured):
     [
         (UNIT, lambda x: 1e18 * (x[:, 0] - 1), "auto", "'x0' pile up at 1"),
         (stats.t(3), lambda x: problems.log_normal(x, -1e6, 1e4), "auto", "too far in its prior"),
+        (stats.t(10), lambda x: problems.log_normal(x, 300, 25), "auto", "too far in its prior"),
+        (
+            [stats.norm(), stats.t(10)],
+            lambda x: (
+                problems.log_normal(x[:, :1], 0, 0.1) + problems.log_normal(x[:, 1:], -300, 25)
+            ),
+            "auto",
+            "'x1' near or beyond -",
+        ),
+        (stats.lognorm(0.5), lambda x: problems.log_normal(x, 60, 5), "tmcmc", "too far in its"),
         ({"uniform": [1, 2]}, lambda x: 1e18 * (1 - x[:, 0]), "tmcmc", "'x0' pile up at 1"),
         ({"normal": [0, 1]}, lambda x: problems.log_normal(x, 20, 0.3), "tmcmc", "stalled"),
         ({"normal": [0, 1]}, lambda x: problems.log_normal(x, -20, 0.3), "tmcmc", "stalled"),
@@ -214,3 +225,13 @@ def test_a_posterior_beyond_the_reach_of_its_priors_quantiles(prior, measured):
 def test_draws_that_are_stuck_are_an_error(prior, log_likelihood, sampler, words):
     with pytest.raises(InputError, match=words):
         kingpost.sample(prior, log_likelihood, vectorized=True, sampler=sampler, particles=200)
+
+
+def test_a_model_may_fail_far_beyond_the_draws():
+    def log_likelihood(x):
+        if x.max() > 1000:
+            raise ValueError("out of range")
+        return 0.1 * x[:, 0]
+
+    found = kingpost.sample(stats.t(30), log_likelihood, vectorized=True, particles=200)
+    assert found.log_evidence == pytest.approx(0.1**2 * stats.t(30).var() / 2, abs=0.05)

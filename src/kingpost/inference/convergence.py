@@ -20,9 +20,12 @@ _LARGEST_FAMILY = 0.9  # the share of the particles from one ancestor at which t
 # The rise in log density over one deviation of the draws, as a root mean square over the
 # parameters. It is 0 for a normal posterior, and 1 for an exponential one against a bound.
 _STEEPEST_RISE = 2.0
-_PROBED_SCORES = np.arange(4.0, 20.0)
-_LINEAR = 0.9  # the share of the log likelihood's variance that a plane must explain
-_DECISIVE_GAIN = 10.0  # in log density, over that at the prior's median
+# The search beyond the draws, on rungs at growing distances from the best of them.
+_RUNG_RATIO, _RUNGS = 1.05, 700  # which reach 10¹⁵ times as far as the first
+_MISSED_SHARE = 0.02  # the mass around one rung, over that of the draws
+
+_WIDEN = "Widen or move its prior to cover what the data say, and check their units"
+_USE_AUTO = "Use the default sampler, 'auto', or a prior that covers what the data say"
 
 
 class PiledUpError(InputError):
@@ -40,7 +43,7 @@ def refuse_piled_up(prior: Prior, population: Population) -> None:
         raise PiledUpError(
             f"The draws of '{prior.names[at]}' pile up at {value:.8g}, where rounding stops them, "
             "so neither they nor the evidence can be trusted",
-            remedy="Widen or move its prior to cover what the data say, and check their units",
+            remedy=_WIDEN,
         )
 
 
@@ -82,36 +85,75 @@ def refuse_stalled(population: Population) -> None:
     if trend.var() > _STEEPEST_RISE**2 * points.shape[1]:
         raise InputError(
             "TMCMC stalled before it reached the posterior, which lies far from the prior's draws",
-            remedy="Use the default sampler, 'auto', or a prior that covers what the data say",
+            remedy=_USE_AUTO,
         )
 
 
-def refuse_unreached(scored: TemperingPath, values: np.ndarray, log_likelihood: np.ndarray) -> None:
-    """Raise if a likelihood that barely tilts the prior's draws outweighs the prior further out.
+def refuse_unreached(
+    path: TemperingPath,
+    best: np.ndarray,
+    draws: np.ndarray,
+    prior_draws: np.ndarray,
+    published: bool,
+) -> None:
+    """Raise if the posterior has mass in a tail of the prior, beyond every draw.
 
-    Under a heavy tail, distant data make a second mode that no draw touches. Where the tilt
-    foretells one, a single call looks for it. `values` are the prior's draws, and `scored` is the
-    path from the prior in normal scores.
+    Under a heavy tail, distant data make a second mode that no draw touches. Each parameter in
+    turn is moved outward from `best`, the likeliest draw. All are values, as are `path`'s points.
+    The draws are TMCMC's if `published`.
     """
-    if not (scored.prior.standardised and np.isfinite(log_likelihood).all()):
-        return
-    centred, levels = values - values.mean(axis=0), log_likelihood - log_likelihood.mean()
-    sizes = np.where(centred.any(axis=0), centred.std(axis=0), 1)
-    tilt = np.linalg.lstsq(centred / sizes, levels)[0] / sizes
-    if np.var(centred @ tilt) < _LINEAR * levels.var():
-        return
-    for at, name in enumerate(scored.prior.names):
-        probes = np.zeros((len(_PROBED_SCORES), len(tilt)))
-        probes[:, at] = np.copysign(_PROBED_SCORES, tilt[at])
+    low, _, high = np.quantile(draws, _BULK, axis=0)
+    widths = high - low
+    discrete = list(path.prior.discrete)
+    widths[discrete] = np.maximum(widths[discrete], 1)
+    offsets = np.vstack([draws, prior_draws]) - best
+    start = _log_likelihood(path, best)
+    for at in np.flatnonzero(widths):
+        for sign in (-1, 1):
+            reach = max((sign * offsets[:, at]).max(), widths[at])
+            distances = reach * _RUNG_RATIO ** np.arange(_RUNGS)
+            if at in discrete:
+                distances = np.unique(distances.round())
+            rungs = np.tile(best, (len(distances), 1))
+            rungs[:, at] += sign * distances
+            with np.errstate(all="ignore"):
+                prior_shares = path.prior.log_density(rungs) - path.prior.log_density(best[None])
+                prior_shares += np.log(np.gradient(distances) / widths[at])
+            needed = start + np.log(_MISSED_SHARE) - prior_shares
+            missed = _first_rung_above(needed, path, rungs, distances, start)
+            if missed is not None:
+                raise InputError(
+                    f"The data put '{path.prior.names[at]}' near or beyond {missed[at]:.3g}, "
+                    "too far in its prior's tail for any draw to reach",
+                    remedy=_USE_AUTO if published else _WIDEN,
+                )
+
+
+def _first_rung_above(
+    needed: np.ndarray, path: TemperingPath, rungs: np.ndarray, distances: np.ndarray, start: float
+) -> np.ndarray | None:
+    """The nearest rung past the first whose log likelihood is above `needed`, if one is found.
+
+    `start` is the log likelihood at distance 0. It is taken to bend down from any chord, so it is
+    called only at rungs where the last chord, carried on, would be high enough.
+    """
+    at, last_distance, last_level = 0, 0.0, start
+    while (level := _log_likelihood(path, rungs[at])) > last_level:
+        if at > 0 and level > needed[at]:
+            return rungs[at]
+        slope = (level - last_level) / (distances[at] - last_distance)
+        further = distances - distances[at]
+        hopeful = (further > 0) & (level + slope * further > needed)
+        if not hopeful.any():
+            break
+        at, last_distance, last_level = int(hopeful.argmax()), distances[at], level
+    return None
+
+
+def _log_likelihood(path: TemperingPath, values: np.ndarray) -> float:
+    """At one point that the sampler did not need, and where the model is therefore free to fail."""
+    try:
         with np.errstate(all="ignore"):
-            far = scored.prior.values(probes)[:, at]
-        needed = _PROBED_SCORES**2 / 2 + _DECISIVE_GAIN
-        # The likelihood bends away from its tangent, so twice the gain is asked of the tangent.
-        foretold = np.flatnonzero(tilt[at] * (far - values[:, at].mean()) > 2 * needed)[:1]
-        gain = scored.at(probes[foretold]).log_ratio - log_likelihood.mean()
-        if (gain > needed[foretold]).any():
-            raise InputError(
-                f"The data put '{name}' near or beyond {far[foretold[0]]:.3g}, "
-                "too far in its prior's tail for any draw to reach",
-                remedy="Widen or move its prior to cover what the data say, and check their units",
-            )
+            return float(path.at(values[None]).log_ratio[0])
+    except Exception:
+        return -np.inf

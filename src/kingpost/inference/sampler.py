@@ -119,25 +119,25 @@ def sample(
     published, random = sampler == "tmcmc", np.random.default_rng(seed)
     scored, unscored = path(standardised=True), path(standardised=False)
     try:
-        found = _temper(unscored if published else scored, scored, published, particles, random)
+        found = _temper(unscored if published else scored, unscored, published, particles, random)
     except PiledUpError:
         if published or not scored.prior.standardised or scored.prior.discrete:
             raise
         # A prior's density stays exact much further into its tails than its quantiles do.
-        found = _temper(unscored, scored, published, particles, random)
+        found = _temper(unscored, unscored, published, particles, random)
     return replace(found, calls=sum(calls))
 
 
 def _temper(
     path: TemperingPath,
-    scored: TemperingPath,
+    unscored: TemperingPath,
     published: bool,
     particles: int | None,
     random: np.random.Generator,
 ) -> Posterior:
     """One run along `path`: TMCMC if `published`, and else the default sampler.
 
-    `scored` is the same path in normal scores, in which the prior's tails are probed.
+    `unscored` is the same path in the values themselves, on which the prior's tails are probed.
     """
     prior, count = path.prior, particle_count(path.prior, particles)
     first = tempering.start(path, count, random)
@@ -147,16 +147,18 @@ def _temper(
         return Posterior(draws(prior, first, random), level, 0.0, (only,), (FLAT,))
     move = published_move if published else mixture_move
     last, error, stages = _descend(first, path, move, random)
-    if len(stages) == 1:
-        refuse_unreached(scored, prior.values(first.particles.points), first.particles.log_ratio)
     if published:
         refuse_stalled(last)
-        return Posterior(draws(prior, last, random), last.log_mass, error, stages, (PUBLISHED,))
-    if particles is None and _has_small_mode(last):
-        # Where one mode survived on a handful of particles, another may not have.
-        larger = tempering.start(path, _RERUN_FACTOR * count, random)
-        last, _, stages = _descend(larger, path, move, random)
-    found = confirm(path, first, last, max(CONFIRMING_FACTOR * count, 2 * last.count), random)
+        found = Posterior(draws(prior, last, random), last.log_mass, error, notes=(PUBLISHED,))
+    else:
+        if particles is None and _has_small_mode(last):
+            # Where one mode survived on a handful of particles, another may not have.
+            larger = tempering.start(path, _RERUN_FACTOR * count, random)
+            last, _, stages = _descend(larger, path, move, random)
+        found = confirm(path, first, last, max(CONFIRMING_FACTOR * count, 2 * last.count), random)
+    best = prior.values(last.particles.points)[last.particles.log_density(1.0).argmax()]
+    prior_draws = prior.values(first.particles.points)
+    refuse_unreached(unscored, best, found.samples.to_numpy(), prior_draws, published)
     return replace(found, stages=stages)
 
 
