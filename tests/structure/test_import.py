@@ -35,6 +35,13 @@ class Both:
         return structure, " ".join(notes)
 
 
+def check_answers(both):
+    """Questions on the model get the answers that OpenSees gives."""
+    questions = [("getNumElements",), ("getFixedNodes",), ("getFixedDOFs", 2), ("getNP",)]
+    for name, *words in questions + [("eleType", tag) for tag in both.ops.getEleTags()]:
+        assert both.session.call(name, *words) == getattr(both.ops, name)(*words)
+
+
 def random_space_frame(ops, rng, consistent):
     ops.model("basic", "-ndm", 3, "-ndf", 6)
     places = rng.uniform(0, 4, (8, 3))
@@ -86,6 +93,7 @@ def random_space_frame(ops, rng, consistent):
 def test_random_space_frames_agree_with_opensees(ops, seed):
     both = Both(ops)
     random_space_frame(both, np.random.default_rng(seed), consistent=seed % 2)
+    check_answers(both)
     structure, notes = both.compare(10)
     # The first stub's springs lie on the global axes, and so stay springs.
     assert "3 stub nodes" in notes
@@ -423,3 +431,29 @@ def test_a_script_that_cannot_be_followed_to_its_last_change(tmp_path, name, tex
     (tmp_path / "parts.tcl").write_text(PARTS)
     with pytest.raises(InputError, match=named):
         kingpost.import_model(tmp_path / name)
+
+
+SPRING = """from openseespy.opensees import *
+model("basic", "-ndm", 1, "-ndf", 1)
+node(1, 0.0)
+node(2, 0.0, "-mass", 1.0)
+fix(1, 1)
+uniaxialMaterial("Elastic", 1, 100.0)
+element("zeroLength", 1, 1, 2, "-mat", 1, "-dir", 1)
+element("zeroLength", 2, 1, 2, "-mat", 1, "-dir", 1)
+analyze(1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        ("mass(2, max(1.0, nodeReaction(1, 1) / 9.81))", "line 10: .* depends on analysis results"),
+        ("if nodeDisp(2, 1) > 0.02: remove('ele', 2)", "depends on analysis results"),
+        ("open('absent.out')\nremove('ele', 2)", "never reached 'remove'"),
+    ],
+)
+def test_a_model_that_results_decide_is_refused(tmp_path, ending, words):
+    (tmp_path / "spring.py").write_text(SPRING + ending)
+    with pytest.raises(InputError, match=words):
+        kingpost.import_model(tmp_path / "spring.py")

@@ -19,6 +19,14 @@ _BEAM_PROPERTIES = {
     ("elastictimoshenkobeam", 2): ("E", "G", "A", "Iz", "Ay"),
     ("elastictimoshenkobeam", 3): ("E", "G", "A", "J", "Iy", "Iz", "Ay", "Az"),
 }
+_CLASS_NAMES = {
+    "truss": "Truss",
+    "corottruss": "CorotTruss",
+    "trusssection": "TrussSection",
+    "elasticbeamcolumn": "ElasticBeam{ndm}d",
+    "elastictimoshenkobeam": "ElasticTimoshenkoBeam{ndm}d",
+    "zerolength": "ZeroLength",
+}
 _SECTION_PROPERTIES = {2: ("E", "A", "Iz"), 3: ("E", "A", "Iz", "Iy", "G", "J")}
 _FIX_TOLERANCE = 1e-10  # OpenSees' default for fixX, fixY and fixZ
 _IN_PLANE = 1e-9  # the largest component of a unit vector that is only rounding
@@ -66,6 +74,7 @@ class Element:
     damped: bool = False
     damped_ends: list[bool] = field(default_factory=lambda: [False, False])
     viscosity: float = 0.0  # its material's, over its modulus
+    class_name: str = ""  # as `eleType` gives it
 
 
 class Material(NamedTuple):
@@ -278,6 +287,7 @@ class Domain:
             element = self._spring(*words)
         else:
             raise Unsupported("")
+        element.class_name = _CLASS_NAMES[name].format(ndm=self.ndm)
         _add(self.elements, tag, element, "element")
 
     def _along(self, start: int, end: int, up: Any = None) -> np.ndarray:

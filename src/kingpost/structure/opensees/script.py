@@ -1,18 +1,20 @@
 """The child process: run a Python or Tcl script against a `Session`, and save the outcome."""
 
 import json
+import math
 import re
 import runpy
 import sys
 import traceback
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 from unittest.mock import MagicMock
 
 from kingpost.errors import InputError
-from kingpost.structure.opensees.session import CHANGING, COMMANDS, Finished, Session
+from kingpost.structure.opensees.session import CHANGING, COMMANDS, Finished, ScriptLine, Session
 
 _PACKAGES = ("openseespy", "openseespylinux", "openseespywin", "openseespymac")
 _PLOTTERS = """opsvis opstool vfo vfo.vfo openseespy.postprocessing
@@ -21,20 +23,16 @@ _ENDLESS = "Its analysis loop was stopped"
 _OURS = Path(__file__).parents[2]
 
 
-class ScriptLine(NamedTuple):
-    file: Path
-    number: int
-
-    def spell(self, script: Path) -> str:
-        name = self.file.name
-        return f"line {self.number}" if name == script.name else f"line {self.number} of {name}"
-
-
 class ScriptFailure(InputError):
     """The script's own code failed. `lines` lead from the outermost call to the failing one."""
 
-    def __init__(self, problem: str, lines: list[ScriptLine], script: Path) -> None:
-        remedy = "Check that it runs in OpenSees"
+    def __init__(
+        self,
+        problem: str,
+        lines: list[ScriptLine],
+        script: Path,
+        remedy: str = "Check that it runs in OpenSees",
+    ) -> None:
         super().__init__(problem, place=_innermost(lines, script), remedy=remedy)
         self.lines = lines
 
@@ -67,7 +65,7 @@ def _run_python(script: Path, session: Session) -> None:
     for name in _PACKAGES:
         sys.modules[name] = MagicMock(opensees=module)
         sys.modules[f"{name}.opensees"] = module
-    session.place = lambda: _innermost(_own_lines(traceback.extract_stack(), script), script)
+    session.stack = lambda: _own_lines(traceback.extract_stack(), script)
     sys.argv, sys.path[:0] = [str(script)], [str(script.parent)]
     try:
         runpy.run_path(str(script), run_name="__main__")
@@ -120,7 +118,7 @@ def _run_tcl(script: Path, session: Session) -> None:
         tcl.createcommand(name, partial(run, name))
     tcl.createcommand("print", partial(run, "printModel"))
     tcl.eval("interp alias {} pset {} set")
-    session.place = lambda: _innermost(stack(), script)
+    session.stack = stack
     try:
         tcl.call("source", str(script))
     except tkinter.TclError as error:
@@ -133,32 +131,39 @@ def _run_tcl(script: Path, session: Session) -> None:
         raise raised[0]
 
 
-def _refuse_unread_changes(failure: ScriptFailure, session: Session, script: Path) -> None:
-    """Raise if the script goes on to change the model after the line at which it failed."""
-    names = "|".join(CHANGING)
-    command = rf"\b({names})\(" if _is_python(script) else rf"(?:^|[;{{])\s*({names})\s"
+def _written_changes(file: Path, script: Path) -> Iterator[tuple[str, ScriptLine]]:
+    """Each command in the file's text that would change the model, with its line."""
+    names, removed = "|".join(CHANGING), r"(?:ele|element|node|sp)\b"
+    if _is_python(script):
+        command = rf"""\b({names})\(|\b(remove)\(\s*['"]{removed}['"]"""
+    else:
+        command = rf"(?:^|[;{{])\s*(?:({names})\s|(remove)\s+{removed})"
     call = re.compile(rf"{command}|(?<=-)(rayleigh)\b")
-    for file, failed_at in failure.lines:
-        for number, text in enumerate(file.read_text("utf-8", "replace").splitlines(), 1):
-            found = call.search(text.partition("#")[0])
-            name = found and (found[1] or found[2])
+    for number, text in enumerate(file.read_text("utf-8", "replace").splitlines(), 1):
+        if found := call.search(text.partition("#")[0]):
+            yield found[1] or found[2] or found[3], ScriptLine(file, number)
+
+
+def _change_after(
+    lines: list[ScriptLine], session: Session, script: Path
+) -> tuple[str, ScriptLine] | None:
+    """The first command that may change the model, from these lines of a stack on."""
+    for file, reached in lines:
+        for name, line in _written_changes(file, script):
             # A command further up that has never run may be in a procedure that is called later.
-            if name and (number > failed_at or not session.counts[name]):
-                unread = ScriptLine(file, number).spell(script)
-                raise InputError(
-                    f"{failure.problem}. Analyses give no results here, so the script never "
-                    f"reached '{name}' in {unread}",
-                    place=failure.place,
-                    remedy="Take out what uses the results, or move it to the end",
-                )
+            if line.number >= reached or not session.counts[name]:
+                return name, line
+    return None
 
 
 def _is_python(script: Path) -> bool:
     return script.suffix.lower() == ".py"
 
 
-def _outcome(script: Path) -> dict[str, Any]:
-    session, stopped = Session(), []
+def _outcome(script: Path, response: float = math.nan) -> dict[str, Any]:
+    """The model's `keys` and `notes`, and the line of any response that may have `steered` it."""
+    session, stopped = Session(response), []
+    session.place = lambda: _innermost(session.stack(), script)
     try:
         if _is_python(script):
             _run_python(script, session)
@@ -170,20 +175,33 @@ def _outcome(script: Path) -> dict[str, Any]:
             # Code that uses results fails for want of them, after the model is complete.
             if not (session.analysed and isinstance(error, ScriptFailure)):
                 raise
-            _refuse_unread_changes(error, session, script)
+            if unread := _change_after(error.lines, session, script):
+                name, line = unread
+                raise ScriptFailure(
+                    f"{error.problem}. Analyses give no results here, so the script never "
+                    f"reached '{name}' in {line.spell(script)}",
+                    error.lines,
+                    script,
+                    remedy="Take out what uses the results, or move it to the end",
+                ) from None
         error.remedy = None
         stopped = [f"Without analysis results, the script was read only up to {error}"]
     keys, notes = session.outcome()
-    return {"keys": keys, "notes": notes + stopped}
+    outcome: dict[str, Any] = {"keys": keys, "notes": notes + stopped}
+    asked = session.first_asked
+    if asked and (stopped or session.built_since or _change_after(asked, session, script)):
+        outcome["steered"] = _innermost(asked, script)
+    return outcome
 
 
-def main(script: Path, result: Path) -> None:
+def main(script: Path, result: Path, response: float) -> None:
     try:
-        outcome = _outcome(script)
+        outcome = _outcome(script, response)
     except InputError as error:
         outcome = {"problem": error.problem, "place": error.place, "remedy": error.remedy}
+        outcome["unfinished"] = isinstance(error, ScriptFailure)
     result.write_text(json.dumps(outcome), encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]))

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 from unittest.mock import Mock
 
 import numpy as np
@@ -19,7 +20,8 @@ def _names(text: str) -> list[str]:
 
 
 _ANSWERED = _names(
-    "eigen getNodeTags getEleTags nodeCoord nodeBounds eleNodes nodeMass getNDM getNDF version"
+    """eigen getNodeTags getEleTags nodeCoord nodeBounds eleNodes nodeMass getNDM getNDF version
+    eleType getFixedNodes getFixedDOFs getNumElements getNP"""
 )
 # These make no difference to the structure. Those that a user might expect to carry over are named.
 _NAMED = _names(
@@ -33,11 +35,13 @@ _QUIET = _names(
     nDMaterial beamIntegration patch layer fiber frictionModel addToParameter getPID
     display vup prp vpn vrp viewWindow plane port projection fill"""
 )
-_RESULTS = _names(
+# What an analysis says of the structure, and of its own progress.
+_RESPONSES = _names(
     """nodeDisp nodeVel nodeAccel nodeReaction nodeEigenvector nodeResponse nodeUnbalance nodeDOFs
-    eleForce eleResponse eleType basicForce basicDeformation sectionForce sectionDeformation getTime
-    getLoadFactor getFixedNodes getNumElements testIter testNorm testNorms numIter systemSize"""
+    eleForce eleResponse basicForce basicDeformation sectionForce sectionDeformation"""
 )
+_PROGRESS = _names("getTime getLoadFactor testIter testNorm testNorms numIter systemSize")
+_RESULTS = [*_RESPONSES, *_PROGRESS]
 _REFUSED = _names(
     """block2D block3D mesh remesh equalDOF_Mixed imposedMotion imposedSupportMotion restore
     setNodeCoord setParameter updateParameter updateMaterialStage pressureConstraint
@@ -49,10 +53,20 @@ CHANGING = _names(
     """node mass fix fixX fixY fixZ sp equalDOF rigidDiaphragm rigidLink element rayleigh
     modalDamping modalDampingQ setParameter updateParameter"""
 )
+_LONGEST_RESPONSE = 12  # the end forces of a beam in space
 _MOST_STEPS = 20_000  # by judgement
 _MISSING_EIGENVALUE = 1e300  # of a freedom without mass
 _LARGEST_TAG = 1e9  # larger whole numbers are moduli and the like, and stay floats
 _VERSION = "3.7.1"
+
+
+class ScriptLine(NamedTuple):
+    file: Path
+    number: int
+
+    def spell(self, script: Path) -> str:
+        name = self.file.name
+        return f"line {self.number}" if name == script.name else f"line {self.number} of {name}"
 
 
 class Finished(BaseException):
@@ -74,13 +88,20 @@ def _value(word: Any) -> Any:
 
 
 class Session:
-    def __init__(self) -> None:
+    """Responses are made up, between `response` and twice that. By default they are NaN."""
+
+    def __init__(self, response: float = np.nan) -> None:
+        self.response, self.random = response, np.random.default_rng(0)
+        # The script's lines that first asked for a response, and whether it built more after that.
+        self.first_asked: list[ScriptLine] | None = None
+        self.built_since = False
         self.domain, self.built = Domain(), Domain()
         self.counts: Counter[str] = Counter()
         self.models = 0
         # A command that Kingpost could not follow, kept in case the script catches the error.
         self.misread: InputError | None = None
         self.place: Callable[[], str] = str
+        self.stack: Callable[[], list[ScriptLine]] = list
 
     @property
     def analysed(self) -> bool:
@@ -92,9 +113,10 @@ class Session:
         self.domain.analysed |= name in ("eigen", "analyze")
         if name == "wipe":
             self.domain = Domain()
-        elif name in _RESULTS:
-            whole = len(words) < 2 + (name == "nodeEigenvector") and name[:3] in ("nod", "ele")
-            return [np.nan] * 12 if whole or name == "eleResponse" else np.nan
+        elif name in _PROGRESS:
+            return np.nan
+        elif name in _RESPONSES:
+            return self._made_up(name, words)
         elif name == "analyze" and self.counts[name] > _MOST_STEPS:
             raise Finished
         elif name == "pattern":
@@ -107,7 +129,16 @@ class Session:
             self._build(name, words)
         return 0
 
+    def _made_up(self, name: str, words: tuple[Any, ...]) -> float | list[float]:
+        if self.first_asked is None:
+            self.first_asked = self.stack()
+        # They differ from each other, so that a drift between two nodes is not zero.
+        values = (self.response * self.random.uniform(1, 2, _LONGEST_RESPONSE)).tolist()
+        whole = len(words) < 2 + (name == "nodeEigenvector") and name[:3] in ("nod", "ele")
+        return values if whole or name == "eleResponse" else values[0]
+
     def _build(self, name: str, words: tuple[Any, ...]) -> None:
+        self.built_since |= self.first_asked is not None
         if self.domain is not self.built and name == "element":
             self.built, self.models = self.domain, self.models + 1
         command = f"{name} {words[0]}" if name == "element" and words else name
@@ -148,8 +179,23 @@ class Session:
             return [*places.min(axis=0).tolist(), *places.max(axis=0).tolist()]
         if name == "eleNodes":
             return list(domain.elements[words[0]].ends)
-        tags = {"getNodeTags": sorted(domain.nodes), "getEleTags": sorted(domain.elements)}
-        return (tags | {"getNDM": [domain.ndm], "getNDF": [domain.ndf]}).get(name, _VERSION)
+        if name == "eleType":
+            return domain.elements[words[0]].class_name if words[0] in domain.elements else ""
+        if name == "getFixedNodes":
+            return sorted(tag for tag, node in domain.nodes.items() if node.holds)
+        if name == "getFixedDOFs":
+            node = domain.at(words[0])
+            return (np.flatnonzero(node.fixed[node.freedoms]) + 1).tolist()
+        answers = {
+            "getNodeTags": sorted(domain.nodes),
+            "getEleTags": sorted(domain.elements),
+            "getNumElements": [len(domain.elements)],
+            "getNDM": [domain.ndm],
+            "getNDF": [domain.ndf],
+            "getNP": 1,
+            "version": _VERSION,
+        }
+        return answers[name]
 
     def _eigen(self, count: int, options: tuple[Any, ...]) -> list[float]:
         """True eigenvalues, since scripts work out their Rayleigh factors from them."""
