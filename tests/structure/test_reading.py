@@ -222,3 +222,25 @@ def test_a_unit_in_a_tables_title_must_be_the_models(beam, tmp_path, title):
     units = {"length": "mm", "force": "N", "mass": "kg"}
     steel = {"steel": {"density": 0}}
     assert read_model(model, units=units, sections=steel).lengths == pytest.approx([2])
+
+
+@pytest.mark.parametrize(
+    ("title", "refused"),
+    [
+        ("kN, mm, C", True),
+        ("Units: kip-in", True),
+        ("[mm]", True),
+        ("all of these are mm", True),
+        ("Foot bridge in Oslo with bars of 20 mm drawn yyyy-mm-dd", False),
+        ("N, m, kg", False),
+    ],
+)
+def test_a_unit_in_a_title_of_any_wording_is_not_dropped(tmp_path, title, refused):
+    nodes = tmp_path / "nodes.csv"
+    nodes.write_text(f"# {title}\nnode,x,mass\na,3,10\n")
+    springs = [{"spring": "s", "start": "ground", "end": "a", "kx": 1e3}]
+    if refused:
+        with pytest.raises(InputError, match="The table says"):
+            read_model(freedoms="x", nodes=nodes, springs=springs)
+    else:
+        assert read_model(freedoms="x", nodes=nodes, springs=springs).coordinates[0, 0] == 3
