@@ -457,3 +457,47 @@ def test_a_model_that_results_decide_is_refused(tmp_path, ending, words):
     (tmp_path / "spring.py").write_text(SPRING + ending)
     with pytest.raises(InputError, match=words):
         kingpost.import_model(tmp_path / "spring.py")
+
+
+OVERWRITES = {
+    "a.py": """
+import os, pathlib, shutil
+import openseespy.opensees as ops
+shutil.rmtree("runs")
+os.rename("notes.txt", "moved.txt")
+ops.model("basic", "-ndm", 1)
+ops.node(1, 0.0); ops.node(2, 0.0); ops.fix(1, 1); ops.mass(2, 4.0)
+ops.uniaxialMaterial("Elastic", 1, 100.0)
+ops.element("zeroLength", 1, 1, 2, "-mat", 1, "-dir", 1)
+ops.analyze(1)
+pathlib.Path("peak.txt").write_text(str(ops.nodeDisp(2, 1)))
+ops.rayleigh(0.1, 0.0, 0.0, 0.0)
+""",
+    "a.tcl": """
+file delete -force runs
+file rename notes.txt moved.txt
+model basic -ndm 1
+node 1 0; node 2 0; fix 1 1; mass 2 4
+uniaxialMaterial Elastic 1 100
+element zeroLength 1 1 2 -mat 1 -dir 1
+set out [open peak.txt w]; puts $out [nodeDisp 2 1]; close $out
+element truss
+""",
+}
+
+
+@pytest.mark.parametrize("name", OVERWRITES)
+def test_the_engineers_own_results_outlast_an_import(name, tmp_path):
+    if name.endswith("tcl"):
+        pytest.importorskip("tkinter")
+    (tmp_path / "runs/first").mkdir(parents=True)
+    files = {name: OVERWRITES[name], "peak.txt": "0.12", "notes.txt": "n", "runs/first/u.out": "3"}
+    for each, text in files.items():
+        (tmp_path / each).write_text(text)
+    if name.endswith("tcl"):
+        with pytest.raises(InputError, match="line 9"):
+            kingpost.import_model(tmp_path / name)
+    else:
+        assert "0.7958" in kingpost.import_model(tmp_path / name).answer
+    left = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert {path.relative_to(tmp_path).as_posix(): path.read_text() for path in left} == files

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from kingpost.errors import InputError
+from kingpost.structure.opensees.keeping import restoring
 
 # Sizes of made-up responses: past any threshold on either side, and within any tolerance.
 _TRIAL_RESPONSES = (1e6, -1e7, 1e-12)
@@ -19,6 +20,7 @@ def run_script(script: Path, timeout: float) -> tuple[dict[str, Any], list[str]]
     """The keys of the script's model, with its tables inline, and notes on what was left out.
 
     The script runs in its own folder and process, so its exit, output and globals stay there.
+    The files that it changes are put back.
     """
     script.stat()
     outcome = _run_child(script, timeout, math.nan)
@@ -41,7 +43,7 @@ def run_script(script: Path, timeout: float) -> tuple[dict[str, Any], list[str]]
 
 def _run_child(script: Path, timeout: float, response: float) -> dict[str, Any]:
     """The outcome of one run, in which the analyses' responses are of this size."""
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, restoring(Path(folder), script.resolve().parent):
         result = Path(folder) / "model.json"
         command = [sys.executable, "-BPm", f"{__name__}.script", script.resolve(), result, response]
         try:

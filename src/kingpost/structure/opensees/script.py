@@ -1,7 +1,6 @@
 """The child process: run a Python or Tcl script against a `Session`, and save the outcome."""
 
 import json
-import math
 import re
 import runpy
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 from unittest.mock import MagicMock
 
 from kingpost.errors import InputError
+from kingpost.structure.opensees.keeping import Keeper
 from kingpost.structure.opensees.session import CHANGING, COMMANDS, Finished, ScriptLine, Session
 
 _PACKAGES = ("openseespy", "openseespylinux", "openseespywin", "openseespymac")
@@ -52,7 +52,7 @@ def _own_lines(frames: traceback.StackSummary, script: Path) -> list[ScriptLine]
     return lines
 
 
-def _run_python(script: Path, session: Session) -> None:
+def _run_python(script: Path, session: Session, keeper: Keeper) -> None:
     def command(name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
@@ -67,6 +67,7 @@ def _run_python(script: Path, session: Session) -> None:
         sys.modules[f"{name}.opensees"] = module
     session.stack = lambda: _own_lines(traceback.extract_stack(), script)
     sys.argv, sys.path[:0] = [str(script)], [str(script.parent)]
+    keeper.watch_python()
     try:
         runpy.run_path(str(script), run_name="__main__")
     except (Exception, SystemExit, Finished) as error:
@@ -81,7 +82,7 @@ def _run_python(script: Path, session: Session) -> None:
         raise ScriptFailure(problem, lines, script) from error
 
 
-def _run_tcl(script: Path, session: Session) -> None:
+def _run_tcl(script: Path, session: Session, keeper: Keeper) -> None:
     try:
         import tkinter
     except ImportError as error:
@@ -119,6 +120,7 @@ def _run_tcl(script: Path, session: Session) -> None:
     tcl.createcommand("print", partial(run, "printModel"))
     tcl.eval("interp alias {} pset {} set")
     session.stack = stack
+    keeper.watch_tcl(tcl)
     try:
         tcl.call("source", str(script))
     except tkinter.TclError as error:
@@ -160,15 +162,15 @@ def _is_python(script: Path) -> bool:
     return script.suffix.lower() == ".py"
 
 
-def _outcome(script: Path, response: float = math.nan) -> dict[str, Any]:
+def _outcome(script: Path, response: float, keeper: Keeper) -> dict[str, Any]:
     """The model's `keys` and `notes`, and the line of any response that may have `steered` it."""
     session, stopped = Session(response), []
     session.place = lambda: _innermost(session.stack(), script)
     try:
         if _is_python(script):
-            _run_python(script, session)
+            _run_python(script, session, keeper)
         else:
-            _run_tcl(script, session)
+            _run_tcl(script, session, keeper)
     except InputError as error:
         # What is unsupported is reported first, since the error may only follow from it.
         if not session.domain.unsupported:
@@ -196,7 +198,7 @@ def _outcome(script: Path, response: float = math.nan) -> dict[str, Any]:
 
 def main(script: Path, result: Path, response: float) -> None:
     try:
-        outcome = _outcome(script, response)
+        outcome = _outcome(script, response, Keeper(result.parent))
     except InputError as error:
         outcome = {"problem": error.problem, "place": error.place, "remedy": error.remedy}
         outcome["unfinished"] = isinstance(error, ScriptFailure)
