@@ -72,3 +72,23 @@ def test_means_of_stresses_are_alike(yard, every, spacing):
     assert len(ready) >= len(means) - 1 and ready.index.equals(means.index[: len(ready)])
     np.testing.assert_allclose(ready, means[ready.columns][: len(ready)], rtol=1e-12)
     assert "by their unit: T1" in status.answer
+
+
+def test_over_range_in_files_of_one_row_is_called_calm_by_none(yard, sound):
+    record, folder = sound[:62].copy(), yard.folder / "logger"
+    record.iloc[60:, 0] = 7999
+    yard.send("a.csv", record[:60])
+    yard.watch(record.index[59])
+    for row in (60, 61):
+        yard.send(f"{row}.csv", record[row : row + 1])
+    status = yard.watch(record.index[-1], limits={"north": {"upper": 150}})
+    assert status.open_alarms["kind"].tolist() == ["over range"]
+
+    table = kingpost.detect(folder, out=yard.folder / "detected")
+    assert table["start"].tolist() == [record.index[60]] and "over range in north" in table.answer
+    pd.testing.assert_frame_equal(
+        status.events, pd.DataFrame(table[status.events.columns]), check_dtype=False
+    )
+    ahead = kingpost.forecast(folder, limit="north=150", workers=1, out=yard.folder / "ahead")
+    assert ahead["p_limit"].isna().all() and status.limits["probability"].isna().all()
+    assert ahead.answer.startswith("Over range at the last reading: north.")

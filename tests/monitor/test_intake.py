@@ -202,7 +202,26 @@ def test_empty_short_and_foreign_files_stop_nothing_and_are_named(yard, sound):
     assert len(yard.stored()) == 48 and status.open_alarms.empty
     assert "calibration.csv" in status.answer and status.folders["unread"].item() == 0
     yard.send("header.csv", sound[48:50])
-    assert yard.watch("2024-03-04").remarks["file"].tolist() == ["calibration.csv"]
+    assert "no rows in empty.csv and header.csv" in status.answer
+    assert yard.watch("2024-03-04").remarks["file"].tolist() == ["calibration.csv", "empty.csv"]
+
+
+def test_a_folder_with_nothing_yet_stops_no_other_and_a_pattern_spans_folders(yard, sound):
+    keys = 'zero = 0\nreading = "microstrain"\noutput = "apparent"'
+    (yard.folder / "gauges.toml").write_text(f'[[gauge]]\nchannel = "pile"\n{keys}\n')
+    limits = {"n*": {"upper": 500}, "pile": {"upper": 500}, "mid": {"upper": 500}}
+    pier = yard.folder / "pier"
+    pier.mkdir()
+    site = {"folders": [yard.folder / "logger", pier], "gauges": yard.folder / "gauges.toml"}
+    yard.send("a.csv", sound[:48])
+    status = yard.watch(NOW, limits=limits, **site)
+    assert status.limits["channel"].tolist() == ["north", "mid"]
+    assert "for the limit on pile" in status.answer
+
+    (sound[:48].assign(pile=1) + [1000, 0, 0, 0, 0]).to_csv(pier / "a.csv")
+    status = yard.watch(NOW, limits=limits, **site)
+    assert "passed by pier/north." in status.answer
+    assert "No limit is set for pier/mid" in status.answer
 
 
 def test_a_zone_that_a_file_states_stands_and_the_answer_says_so(yard, sound):

@@ -6,18 +6,20 @@ from math import nan
 import pytest
 
 from kingpost.errors import InputError
+from kingpost.series.channels import find_channels
 from kingpost.series.limits import read_limits
 from kingpost.series.roles import assign_roles, guess_temperatures
 
 THERMOMETERS = (
     "Temp;temperature_3;Air_Temp;PTemp_C;AIRTEMP;deck temperature north;Température 2;crack_1_temp;"
-    "Thermistor 4;T1 (°C);T_degC;T_air;AirTC_Avg;温度1;Temp No. 2"
+    "Thermistor 4;T1 (°C);T_degC;T_air;AirTC_Avg;温度1;Temp No. 2;Deck (C);crack temp (F)"
 )
 GAUGES = (
     "T1;TA;t_3;T;TB-2;T_steel;attempt;temporary prop;temp_prop_2;Temp Works Tilt;thermal strain;"
     "SG1_thermal;strain temp-compensated;TempCompStrain;strain corrected for temperature;"
     "temperature-induced stress;temp_strain_1;Temp (mm);strain_notemp;"
-    "template;温度应变;Temple Bridge"
+    "template;温度应变;Temple Bridge;Load (K);Strain (C);Pile (B);Pile (C);Dehnung_temp_komp;"
+    "strain vs temp"
 )
 
 
@@ -45,6 +47,13 @@ def test_each_guess_is_stated_and_can_be_overruled_either_way():
 def test_a_limits_side_follows_from_what_was_typed(written, sides):
     limits = read_limits(written, assign_roles(["a", "temp"], {}))
     assert list(limits) == ["a"] and limits["a"] == pytest.approx(sides, nan_ok=True)
+
+
+def test_a_pattern_is_as_free_as_a_name():
+    known = ["Chord_N (MPa)", "chord S (mm)", "Top_N"]
+    assert find_channels("chord_*", known) == known[:2]
+    assert find_channels("*_n", known) == known[::2]
+    assert find_channels("chord * (mm)", known) == known[1:2]
 
 
 def test_the_strictest_limit_holds_in_any_order():

@@ -11,6 +11,7 @@ from kingpost import detection, units
 from kingpost.errors import InputError, blaming
 from kingpost.progress import track
 from kingpost.record import Record
+from kingpost.series import over_range
 from kingpost.series.channels import as_names, find_channels
 from kingpost.series.limits import Limit, read_limits
 from kingpost.series.roles import Roles
@@ -58,9 +59,42 @@ def detect_in_record(
     state, episodes, departures = walk(
         state, record.seconds, record.frame.to_numpy(float), resets, "Detecting"
     )
+    episodes += _over_range(record, roles)
     events = detection.table(episodes, record.dated, getattr(record.frame.index, "tz", None))
     departures.index = stamps(departures.index.to_numpy(), record)
     return RecordEvents(record, roles, limits, state, events, departures)
+
+
+def _over_range(record: Record, roles: Roles) -> list[detection.Episode]:
+    """An episode for each spell. It lasts until the record has a later reading."""
+    channels = [name for name in roles.watched if name in record.over_range]
+    if not channels:
+        return []
+    newest = record.seconds[record.frame.notna().any(axis=1)].max(initial=-np.inf)
+    return [
+        over_range_episode(name, record.units.get(name, ""), first, last if newest > last else None)
+        for name in channels
+        for first, last in over_range.spells(record, name)
+    ]
+
+
+def over_range_episode(
+    channel: str, unit: str, start: float, end: float | None
+) -> detection.Episode:
+    """It has no size or probability: the logger gave no value, and nothing is inferred."""
+    return detection.Episode(
+        id=f"{channel}|{over_range.OVER_RANGE}|{start:.15g}",
+        channel=channel,
+        kind=over_range.OVER_RANGE,
+        start=start,
+        end=end,
+        raised=start,
+        size=np.nan,
+        unit=unit,
+        probability=np.nan,
+        cause="unknown",
+        reason=over_range.REASON,
+    )
 
 
 def start(

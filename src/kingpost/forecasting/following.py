@@ -12,6 +12,7 @@ from kingpost.forecasting.forecaster import Forecaster, band
 from kingpost.forecasting.job import Job, LongTable
 from kingpost.parallel import Map
 from kingpost.progress import track
+from kingpost.series.over_range import ends_over_range
 
 # The size of a block, which bounds the memory and changes no result. By judgement.
 _MOST_FORECASTS, _MOST_ROWS = 2_000_000, 20_000
@@ -58,6 +59,9 @@ def follow(
             curves = forecaster.look_ahead(asked[-1])
             if job.limits:
                 curves |= forecaster.chances(curves["mean"], job.seed, [targets[t] for t in ending])
+                # The readings before a sensor went over range say nothing of where it is now.
+                blind = [t for t in ending if ends_over_range(job.record, targets[t])]
+                curves["p_limit"][blind] = np.nan
             for target in ending:
                 own = slice(stride - 1, None, stride)
                 ahead.put(numbers[target], {name: curves[name][target, own] for name in curves})

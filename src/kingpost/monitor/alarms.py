@@ -12,13 +12,16 @@ from kingpost.errors import InputError, nearest
 from kingpost.monitor import outbox
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.site import Site
-from kingpost.monitor.store import Store, fact, put, transaction
+from kingpost.monitor.store import Store, fact, put, set_fact, transaction
 
-OVER_RANGE = "over range"
 RESETTABLE = (*STRUCTURAL, "noisy", "modes")
 # An alarm holds down to this share of the risk, so that a chance near the risk does not raise one
 # every hour. By judgement.
 _HOLDING_SHARE = 0.5
+# Raise it when a release may judge stored readings otherwise. Kingpost 0.1 stored none.
+_EDITION = 1
+_NEEDING_A_DECISION = (*STRUCTURAL, "limit", "modes", "damage")
+_HELD = "An earlier version of Kingpost raised this, and this one does not find it again."
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,32 @@ def reconcile(store: Store, site: Site, findings: Sequence[Finding], clock: Cloc
             elif not finding.passed:
                 alarm = asdict(finding) | {"id": _name(store, site, finding), "raised": clock.now}
                 _change(store, site, alarm, "raised", "open", clock)
-        for alarm in orphans:
+        held = _held(store, orphans)
+        for alarm in (each for each in orphans if each["id"] not in held):
             alarm |= {"key": None, "end": alarm["end"] or clock.now}
             if alarm["state"] == "open":
                 _change(store, site, alarm, "cleared", "cleared", clock)
             else:
                 put(store, "alarms", **alarm)
+
+
+def _held(store: Store, orphans: list[dict[str, Any]]) -> list[str]:
+    """The open alarms whose finding went with an upgrade. They wait for a person all the same."""
+    waiting = [
+        alarm
+        for alarm in orphans
+        if alarm["state"] == "open" and alarm["kind"] in _NEEDING_A_DECISION
+    ]
+    earlier = fact(store, "held alarms", [])
+    upgraded = fact(store, "alarm edition") != _EDITION
+    held = [alarm for alarm in waiting if upgraded or alarm["id"] in earlier]
+    for alarm in held:
+        if alarm["id"] not in earlier:
+            put(store, "alarms", **alarm | {"text": f"{alarm['text']} {_HELD}"})
+    names = [alarm["id"] for alarm in held]
+    set_fact(store, "held alarms", names)
+    set_fact(store, "alarm edition", _EDITION)
+    return names
 
 
 def _adopted(orphans: list[dict[str, Any]], finding: Finding) -> dict[str, Any] | None:

@@ -24,17 +24,19 @@ _LATEST_ROWS = 50  # from which its step is taken
 class Arrivals:
     """The silent folders' findings, a row for each folder, and a row for each remark.
 
-    `caveats` are the reader's on the files that it has any for, the newest first.
+    `caveats` are the reader's on the files that it has any for, the newest first. `empty_files`
+    have no rows.
     """
 
     findings: list[Finding]
     folders: pd.DataFrame
     remarks: pd.DataFrame
     caveats: list[str]
+    empty_files: list[str]
 
 
 def check_arrivals(store: Store, site: Site, clock: Clock) -> Arrivals:
-    findings, summaries, remarks, caveats = [], [], [], []
+    findings, summaries, remarks, caveats, empty_files = [], [], [], [], []
     for folder in site.folders:
         name = folder.name
         times, ahead = _arrived(store, site, folder, clock)
@@ -50,18 +52,22 @@ def check_arrivals(store: Store, site: Site, clock: Clock) -> Arrivals:
             remark = "Readings dated in the future wait. Check the logger's clock."
             remarks.append((name, "", remark))
         query = """SELECT * FROM files WHERE folder = ?
-            AND (problem IS NOT NULL OR note IS NOT NULL OR revised OR taken < size)
+            AND (problem IS NOT NULL OR note IS NOT NULL OR revised OR taken < size
+                OR digest IS NULL)
             ORDER BY problem IS NULL, seen DESC, name"""
         for file in store.execute(query, [name]):
             remarks.append((name, file["name"], file["problem"] or _remark(file)))
             if file["note"] and not file["problem"]:
                 caveats.append(f"{file['name']}: {file['note']}")
+            if _is_empty(file):
+                empty_files.append(file["name"])
     columns = ["folder", "files", "unread", "readings", "replaced", "newest"]
     return Arrivals(
         findings,
         clock.dated(pd.DataFrame(summaries, columns=columns), ["newest"]),
         pd.DataFrame(remarks, columns=["folder", "file", "remark"]),
         caveats,
+        empty_files,
     )
 
 
@@ -92,8 +98,13 @@ def _silence(
     return Finding(f"silent {name}", name, "silent", "sensor", start, text)
 
 
+def _is_empty(file: Row) -> bool:
+    """A file that gave no rows has no digest. If it is unreadable or foreign, it says so itself."""
+    return file["digest"] is None and not file["problem"] and not file["note"]
+
+
 def _remark(file: Row) -> str:
-    sentences = []
+    sentences = ["It has no rows."] if _is_empty(file) else []
     if file["revised"]:
         sentences.append(f"It replaced {counted(file['revised'], 'differing reading')}.")
     if file["taken"] < file["size"]:

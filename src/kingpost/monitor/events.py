@@ -15,6 +15,7 @@ from kingpost.detection import walk
 from kingpost.detection.walk import Reset
 from kingpost.monitor import alarms, replay
 from kingpost.monitor.alarms import Finding
+from kingpost.monitor.over_range import Spell
 from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, put, set_fact, transaction
@@ -114,10 +115,15 @@ def _record(store: Store, episodes: Iterable[dict[str, Any]], known: float) -> N
         put(store, "events", **episode | {"known": known})
 
 
-def event_table(store: Store, series: SiteSeries) -> pd.DataFrame:
-    """Every episode so far, in order of onset."""
-    columns = "channel, kind, start, end, size, probability, unit, cause, reason"
-    table = pd.read_sql_query(f"SELECT {columns} FROM events ORDER BY start, id", store)
+def event_table(store: Store, series: SiteSeries, spells: Iterable[Spell]) -> pd.DataFrame:
+    """Every episode so far, with the `spells` over range, in order of onset."""
+    columns = ["channel", "kind", "start", "end", "size", "probability", "unit", "cause", "reason"]
+    rows = [dict(row) for row in store.execute("SELECT * FROM events")]
+    for _, channel, start, end in spells:
+        unit = series.units.get(channel, "")
+        rows.append(asdict(walk.over_range_episode(channel, unit, start, end)))
+    rows.sort(key=lambda row: (row["start"], row["id"]))
+    table = pd.DataFrame(rows, columns=columns)
     return series.clock.dated(table, ["start", "end"]).astype({"size": float, "probability": float})
 
 

@@ -92,8 +92,7 @@ def _listing(site: Site, folder: Folder) -> Iterator[tuple[str, os.stat_result]]
                     status = path.stat()
                 except OSError:  # Moved away since the listing.
                     continue
-                if status.st_size:
-                    yield path.relative_to(folder.path).as_posix(), status
+                yield path.relative_to(folder.path).as_posix(), status
 
 
 def _is_wanted(folder: Folder, path: Path) -> bool:
@@ -146,7 +145,7 @@ def _take(
                 earlier_note = entry.get("note") if grown else None
                 taken = {
                     "taken": end,
-                    "digest": digest,
+                    "digest": None if merged.empty or not end else digest,
                     "added": entry["added"] + merged.added,
                     "revised": entry["revised"] + merged.revised,
                     "note": merged.note.replace(f"{copy}: ", "") or earlier_note,
@@ -228,12 +227,13 @@ def parse_readings(store: Store, folder: Folder, arrival: Arrival) -> Keep:
     """The `Parse` of a logger's file."""
     record = read_record(arrival.path, **folder.reading)
     if record.frame.empty:
-        # A logger's new file often has only its header at first, which is no news.
+        # A logger's new file often has only its header at first, which needs no caveat.
         news = [caveat for caveat in record.caveats if caveat.kind != "foreign file"]
-        return lambda: Merged(note=note_of(news))
+        return lambda: Merged(note=note_of(news), empty=True)
     if not record.dated:
         remedy = "Give time_column and time_format, or a pattern that leaves this file out"
         raise InputError("Its rows have no dates", remedy=remedy)
+    record = over_range.judged_by_stored(store, folder.name, record)
 
     def keep() -> Merged:
         agree_on_zone(store, pd.DatetimeIndex(record.frame.index).tz is not None)

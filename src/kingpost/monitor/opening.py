@@ -12,6 +12,7 @@ from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
 from kingpost.record import usual_step
+from kingpost.series.channels import known_channels
 from kingpost.series.timing import after
 
 # All by judgement.
@@ -32,6 +33,9 @@ def open_series(store: Store, site: Site, clock: Clock) -> SiteSeries | None:
         return None
     table = gauges.read_gauges(site.keys.gauges) if site.keys.gauges else None
     series = SiteSeries(names, units, clock, min(steps), site.keys.every, table)
+    if table and series.awaited:
+        table = _logged_gauges(table, list(units))
+        series = replace(series, gauges=table)
 
     start = series.floor(min(times[0] for times in first if len(times)))
     newest = max((times for times in last if len(times)), key=lambda times: times[-1])
@@ -62,6 +66,18 @@ def channel_names(store: Store, site: Site) -> tuple[dict[str, dict[str, str]], 
             name = f"{folder}/{heading}" if heading in units else heading
             names[folder][heading], units[name] = name, unit
     return names, units
+
+
+def _logged_gauges(table: gauges.Gauges, logged: list[str]) -> gauges.Gauges | None:
+    """Without the gauges, and their rosettes, that need a channel which has not been logged yet."""
+    waiting = {
+        gauge.rosette or gauge.label
+        for gauge in table.members
+        for name in filter(None, [gauge.channel, gauge.temperature])
+        if not known_channels(name, logged)
+    }
+    ready = tuple(gauge for gauge in table.members if (gauge.rosette or gauge.label) not in waiting)
+    return replace(table, members=ready) if ready else None
 
 
 def _ready_until(series: SiteSeries, newest: np.ndarray) -> float:

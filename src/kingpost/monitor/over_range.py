@@ -1,42 +1,62 @@
-"""Spells in which a logger wrote that a sensor was over range, and the alarms that they raise.
-
-Such a reading has no value, but it is not missing: the structure may be far past its limit.
-"""
+"""The stored spells in which a sensor was over range, and the alarms that they raise."""
 
 from collections.abc import Collection
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from kingpost.errors import InputError
 from kingpost.gauges import Gauges
 from kingpost.monitor import readings
-from kingpost.monitor.alarms import OVER_RANGE, Finding
+from kingpost.monitor.alarms import Finding
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.series import NamesByFolder
-from kingpost.monitor.site import DAY
 from kingpost.monitor.store import Store, fact, put
-from kingpost.names import match_name
+from kingpost.readers.codes import HELD_ROWS
 from kingpost.record import Record
+from kingpost.series import over_range
+from kingpost.series.channels import known_channels
+from kingpost.series.over_range import BREAK, OVER_RANGE, REASON
+from kingpost.series.timing import stamps
 
-_BREAK = DAY  # A spell ends after this long in range, as an episode past a limit does.
+_EARLIER_ROWS = 200  # beside which a short file's codes are judged, by judgement
+
+
+class Spell(NamedTuple):
+    """`name` is the logged channel's, and `channel` its gauge's. `end` is None while it lasts."""
+
+    name: str
+    channel: str
+    start: float
+    end: float | None
+
+
+def judged_by_stored(store: Store, folder: str, record: Record) -> Record:
+    """A file's record, less the codes that it has too few readings to show by itself."""
+    counts = record.frame.count()
+    if not counts.between(1, HELD_ROWS - 1).any():
+        return record
+    first = record.seconds[0]
+    times = readings.stamps(store, folder, first, newest=True, count=_EARLIER_ROWS)
+    if not len(times):
+        return record
+    earlier = readings.read(store, folder, times[0], first)
+    earlier.index = stamps(earlier.index.to_numpy(), record)
+    return over_range.without_codes(record, earlier)
 
 
 def keep(store: Store, folder: str, record: Record, *, replace: bool) -> None:
     """Store a file's spells. With `replace`, its readings in range undo the spells they correct."""
     if replace:
         _drop_corrected(store, folder, record)
-    for heading, index in record.over_range.items():
-        times = pd.DatetimeIndex(index).as_unit("us").asi8 / 1e6
-        for spell in np.split(times, np.flatnonzero(np.diff(times) > _BREAK) + 1):
-            _join(store, folder, heading, spell[0], spell[-1])
+    for heading in record.over_range:
+        for first, last in over_range.spells(record, heading):
+            _join(store, folder, heading, first, last)
 
 
 def _join(store: Store, folder: str, heading: str, first: float, last: float) -> None:
     """Make one spell of this and of any that lie near it."""
     near = "FROM over_range WHERE folder = ? AND heading = ? AND last >= ? AND first <= ?"
-    values = [folder, heading, first - _BREAK, last + _BREAK]
+    values = [folder, heading, first - BREAK, last + BREAK]
     for row in store.execute(f"SELECT first, last {near}", values).fetchall():
         first, last = min(first, row["first"]), max(last, row["last"])
     store.execute(f"DELETE {near}", values)
@@ -53,53 +73,58 @@ def _drop_corrected(store: Store, folder: str, record: Record) -> None:
                 store.execute("DELETE FROM over_range WHERE rowid = ?", [row["rowid"]])
 
 
-def findings(
-    store: Store,
-    names: NamesByFolder,
-    gauges: Gauges | None,
-    unwatched: Collection[str],
-    clock: Clock,
-) -> list[Finding]:
-    """One for each spell. It lasts until the folder has a later row."""
+def spells(store: Store, names: NamesByFolder, gauges: Gauges | None, clock: Clock) -> list[Spell]:
+    """Every spell so far. One lasts until its folder has a later row."""
     query = "SELECT * FROM over_range WHERE first < ? ORDER BY first, folder, heading"
-    spells = store.execute(query, [clock.latest]).fetchall()
-    if not spells:
+    rows = [row for row in store.execute(query, [clock.latest]) if row["folder"] in names]
+    if not rows:
         return []
-    since, labels = fact(store, "alarms since", -np.inf), _gauge_labels(names, gauges)
+    labels = _gauge_labels(names, gauges)
     newest = {
         folder: readings.stamps(store, folder, clock.latest, newest=True, count=1)
         for folder in names
     }
     found = []
-    for folder, heading, first, last in spells:
-        if folder not in names:
-            continue
-        name = names[folder][heading]
-        subject = labels.get(name, name)
-        ended = bool((newest[folder] > last).any())
-        if subject in unwatched or (ended and last < since):
-            continue
-        until = f" to {clock.words(last)}" if ended else ""
-        found.append(
-            Finding(
-                key=f"{OVER_RANGE} {name} {first}",
-                subject=subject,
-                kind=OVER_RANGE,
-                cause="unknown",
-                start=first,
-                end=last if ended else None,
-                text=f"{subject}: over range from {clock.words(first)}{until}. The reading was"
-                " beyond what the sensor can measure, or the sensor has failed.",
-            )
-        )
+    for folder, heading, first, last in rows:
+        name, ended = names[folder][heading], (newest[folder] > last).any()
+        found.append(Spell(name, labels.get(name, name), first, last if ended else None))
     return found
+
+
+def findings(store: Store, found: Collection[Spell], clock: Clock) -> list[Finding]:
+    """One for each spell, but for those that ended long before the site's first update."""
+    since = fact(store, "alarms since", -np.inf)
+    return [_finding(spell, clock) for spell in found if spell.end is None or spell.end >= since]
+
+
+def _finding(spell: Spell, clock: Clock) -> Finding:
+    until = "" if spell.end is None else f" to {clock.words(spell.end)}"
+    return Finding(
+        key=f"{OVER_RANGE} {spell.name} {spell.start}",
+        subject=spell.channel,
+        kind=OVER_RANGE,
+        cause="unknown",
+        start=spell.start,
+        end=spell.end,
+        text=f"{spell.channel}: over range from {clock.words(spell.start)}{until}. {REASON}",
+    )
+
+
+def channels_lost(spell: Spell, gauges: Gauges | None) -> set[str]:
+    """The spell's own channel, and the stresses that are worked out from it."""
+    lost = {spell.channel}
+    for gauge in gauges.members if gauges else ():
+        if gauge.thermal and known_channels(gauge.temperature, [spell.name]):
+            lost.add(gauge.label)
+    principal = over_range.principal_stresses(gauges)
+    return lost.union(*(principal.get(name, ()) for name in lost))
 
 
 def _gauge_labels(names: NamesByFolder, gauges: Gauges | None) -> dict[str, str]:
     """The name that the gauge file gives to each logged channel that is a gauge's."""
     logged = [name for headings in names.values() for name in headings.values()]
-    labels = {}
-    for gauge in gauges.members if gauges else ():
-        with suppress(InputError):  # A replacement's channel may not have been logged yet.
-            labels[match_name(gauge.channel, logged, "channel")] = gauge.label
-    return labels
+    return {
+        name: gauge.label
+        for gauge in (gauges.members if gauges else ())
+        for name in known_channels(gauge.channel, logged)
+    }

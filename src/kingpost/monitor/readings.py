@@ -21,13 +21,14 @@ _ROUNDING = 1e-12  # A reading sent again may differ by this share, after a chan
 class Merged:
     """How many readings were new and how many replaced others, and the time of the first.
 
-    `note` holds what the reader had to say of the file.
+    `note` holds what the reader had to say of the file, and `empty` that it has no rows.
     """
 
     added: int = 0
     revised: int = 0
     first: float = np.inf
     note: str = ""
+    empty: bool = False
 
 
 def merge(store: Store, folder: str, frame: pd.DataFrame, *, replace: bool) -> Merged:

@@ -1,6 +1,6 @@
 """The site's channels as the analyses see them: folders joined, gauges applied, rows averaged."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -58,6 +58,17 @@ class SiteSeries:
     def is_averaged(self) -> bool:
         """Whether a period usually holds several readings."""
         return self.period is not None and self.logged_step <= ONE_A_PERIOD * self.period.seconds
+
+    @property
+    def awaited(self) -> bool:
+        """Whether some folder has brought no channels yet."""
+        return not all(self.names.values())
+
+    def namesakes(self, channels: Collection[str]) -> list[str]:
+        """The channels, of any folder, that were logged under the same heading as one of these."""
+        logged = [pair for names in self.names.values() for pair in names.items()]
+        headings = {heading for heading, name in logged if name in channels}
+        return [name for heading, name in logged if heading in headings and name in self.units]
 
     def floor(self, seconds: Any) -> Any:
         """The first moment of the period that holds these times."""

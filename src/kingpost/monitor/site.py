@@ -15,9 +15,9 @@ from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
 from kingpost.read_options import ReadOptions
 from kingpost.readers.periods import Period
-from kingpost.series.channels import find_channels
+from kingpost.series.channels import find_channels, known_channels
 from kingpost.series.limits import Limit, strictest
-from kingpost.series.roles import Roles, assign_roles
+from kingpost.series.roles import Roles, assign_roles, means_none
 from kingpost.settings import RelativePath, Settings, as_list, load
 from kingpost.units import duration
 
@@ -178,26 +178,47 @@ class Site:
         """The logger folders, then the vibration folder."""
         return [*self.keys.folders, *filter(None, [self.keys.vibration])]
 
-    def limits(self, channels: Sequence[str]) -> dict[str, Limit]:
-        """The strictest of the limits that match each channel."""
+    def limits(self, channels: Sequence[str], awaited: bool) -> dict[str, Limit]:
+        """The strictest of the limits that match each channel. See `_meant` for `awaited`."""
         with blaming(self.file, "limits"):
             return strictest(
                 (channel, written.limit)
                 for name, written in self.keys.limits.items()
-                for channel in find_channels(name, channels)
+                for channel in self._meant(name, channels, awaited)
             )
 
-    def roles(self, channels: Sequence[str], units: Mapping[str, str]) -> Roles:
+    def waiting_limits(self, channels: Sequence[str]) -> list[str]:
+        """The names of the limits that match no channel yet."""
+        return [name for name in self.keys.limits if not self._meant(name, channels, True)]
+
+    def _meant(self, name: str, channels: Sequence[str], awaited: bool) -> list[str]:
+        """The channels that a name means. A pattern means the headings of every folder.
+
+        While a folder is `awaited`, a name that means none may be one of that folder's. It waits,
+        and the folder's `silent` alarm stands for it.
+        """
+        in_folders = [f"{folder.name}/{name}" for folder in self.keys.folders if "*" in name]
+        found = known_channels([name, *in_folders], channels)
+        return found if found or awaited else find_channels(name, channels)
+
+    def roles(self, channels: Sequence[str], units: Mapping[str, str], awaited: bool) -> Roles:
         """A channel with a limit is watched, whether or not `channels` names it."""
-        keys, limited = self.keys, self.limits(channels)
-        with blaming(self.file):
-            roles = assign_roles(
-                channels,
-                units,
-                chosen=keys.channels,
-                temperatures=keys.temperatures,
-                drivers=keys.drivers,
-            )
+
+        def named(key: str) -> list[str] | None:
+            names = getattr(self.keys, key)
+            if names is None or (key == "temperatures" and means_none(names, channels)):
+                return names
+            with blaming(self.file, key):
+                return [each for name in names for each in self._meant(name, channels, awaited)]
+
+        limited = self.limits(channels, awaited)
+        roles = assign_roles(
+            channels,
+            units,
+            chosen=named("channels"),
+            temperatures=named("temperatures"),
+            drivers=named("drivers"),
+        )
         if roles.chosen:
             wanted = {*roles.chosen, *limited}
             roles = replace(roles, chosen=[name for name in channels if name in wanted])

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from kingpost.monitor.alarms import OVER_RANGE
 from kingpost.report.page import Table, cell
+from kingpost.series.over_range import OVER_RANGE
 from kingpost.words import counted, listed, spoken
 
 # What fits an answer and a page. All by judgement.
@@ -38,7 +38,9 @@ class Status:
 
     `recent` and `trail` have a column a channel: the last readings, and the long course of their
     departures from the baseline. `modes_answer` and `damage_answer` come from the vibration files.
-    `caveats` are the reader's, a file each. `guesses` states the roles that were guessed.
+    `caveats` are the reader's, a file each, and `empty_files` have no rows. `guesses` states the
+    roles that were guessed. `waiting_limits` match no channel yet, and `unlimited` channels lack
+    the limit of their namesake in another folder.
     """
 
     name: str
@@ -50,6 +52,7 @@ class Status:
     folders: pd.DataFrame = field(repr=False)
     remarks: pd.DataFrame = field(repr=False)
     caveats: list[str] = field(repr=False)
+    empty_files: list[str] = field(repr=False)
     channels: pd.DataFrame = _table()
     events: pd.DataFrame = _table()
     forecast: pd.DataFrame = _table()
@@ -62,6 +65,8 @@ class Status:
     modes_answer: str = ""
     damage_answer: str = ""
     guesses: str = ""
+    waiting_limits: list[str] = field(default_factory=list, repr=False)
+    unlimited: list[str] = field(default_factory=list, repr=False)
 
     @property
     def open_alarms(self) -> pd.DataFrame:
@@ -113,6 +118,8 @@ def _arrival(status: Status, alarms: pd.DataFrame) -> StatusQuestion:
         answer = f"{'Partly' if unread else 'Yes'}: every folder has readings up to {newest}."
     if unread:
         answer += f" {counted(unread, 'file')} could not be read."
+    if status.empty_files:
+        answer += f" There are no rows in {listed(status.empty_files, most=_NAMES_TOLD)}."
     if revised := int(folders["replaced"].sum()):
         answer += f" Later files have replaced {counted(revised, 'reading')}."
     for caveat in status.caveats[:_CAVEATS_TOLD]:
@@ -208,6 +215,14 @@ def _limits(status: Status, alarms: pd.DataFrame, over: pd.DataFrame) -> StatusQ
         )
         names = ["Channel", "Lower limit", "Upper limit", "Probability", "If so, about", "Unit"]
         tables.append(Table(shown.set_axis(names, axis=1), limit=_LIMIT_ROWS))
+    if status.waiting_limits:
+        waiting = listed(status.waiting_limits, most=_NAMES_TOLD)
+        sentences.append(f"No channel has arrived yet for the limit on {waiting}.")
+    if status.unlimited:
+        namesakes = listed(status.unlimited, most=_NAMES_TOLD)
+        sentences.append(
+            f"No limit is set for {namesakes}, though another folder's namesake has one."
+        )
     if len(status.stresses):
         # Imported here, so that a site without a model does not load the structural solvers.
         from kingpost.diagnosis.prognosis import stress_sentence

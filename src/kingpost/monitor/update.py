@@ -51,13 +51,14 @@ def update(
     series, arrivals = open_series(store, site, clock), check_arrivals(store, site, clock)
     thermometers = []
     if series:
-        roles = site.roles(series.channels, series.units)
+        roles = site.roles(series.channels, series.units, series.awaited)
         thermometers = roles.temperatures
         silent = [finding.subject for finding in arrivals.findings]
         analyses = [_channels(store, site, series, roles, silent, seed, workers)]
     else:
         names, _ = channel_names(store, site)
-        analyses = [_Analysis(over_range.findings(store, names, None, (), clock), {})]
+        spells = over_range.spells(store, names, None, clock)
+        analyses = [_Analysis(over_range.findings(store, spells, clock), {})]
     if site.keys.vibration:
         with pool(workers, scheduler) as map_:
             modal = damage.assess(store, site, study, series, thermometers, clock, seed, map_)
@@ -77,6 +78,7 @@ def update(
         folders=arrivals.folders,
         remarks=arrivals.remarks,
         caveats=arrivals.caveats,
+        empty_files=arrivals.empty_files,
         **{name: value for each in analyses for name, value in each.fields.items()},
     )
 
@@ -100,18 +102,21 @@ def _channels(
     workers: int | None,
 ) -> _Analysis:
     """Forecasts, episodes and spells over range of the loggers' channels."""
-    limits, dates = site.limits(series.channels), series.clock.dates
+    limits, dates = site.limits(series.channels, series.awaited), series.clock.dates
     with pool(workers, threads=True) as map_:
         outlook = look_ahead(store, site, series, roles, limits, seed, map_)
     detected = detect(store, site, series, roles, limits)
-    unwatched = set(series.channels) - set(roles.watched)
-    spells = over_range.findings(store, series.names, series.gauges, unwatched, series.clock)
+    lost = {
+        spell: over_range.channels_lost(spell, series.gauges)
+        for spell in over_range.spells(store, series.names, series.gauges, series.clock)
+    }
+    spells = [spell for spell in lost if lost[spell].intersection(roles.watched)]
 
     # A silent folder is one alarm, not one for each of its channels. Nor is over range also stale.
     explained = {name for f in silent_folders for name in series.names.get(f, {}).values()}
-    explained |= {spell.subject for spell in spells if spell.end is None}
+    explained |= {name for spell in spells if spell.end is None for name in lost[spell]}
     findings = [f for f in detected.findings if f.kind != "stale" or f.subject not in explained]
-    findings += spells
+    findings += over_range.findings(store, spells, series.clock)
     # A sensor that has stopped is forecast to stay put, which says nothing of the structure.
     stopped = ("stuck", "stale")
     blind = explained | {f.subject for f in findings if f.kind in stopped and f.end is None}
@@ -130,11 +135,13 @@ def _channels(
     }
     fields = {
         "channels": pd.DataFrame(channels),
-        "events": event_table(store, series),
+        "events": event_table(store, series, spells),
         "forecast": outlook.forecast,
         "limits": chances,
         "recent": recent.set_axis(dates(recent.index)),
         "trail": pd.DataFrame(trail.means(), dates(trail.times), series.channels),
         "guesses": " ".join(roles.guesses(in_site_file=True)),
+        "waiting_limits": site.waiting_limits(series.channels) if series.awaited else [],
+        "unlimited": [name for name in series.namesakes(limits) if name not in limits],
     }
     return _Analysis(findings + outlook.findings, fields)

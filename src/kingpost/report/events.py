@@ -10,12 +10,13 @@ from kingpost.detection.inputs import YEAR
 from kingpost.detection.walk import RecordEvents
 from kingpost.report import charts
 from kingpost.report.page import Figure, Section, Table, cell, page
+from kingpost.series.over_range import OVER_RANGE
 from kingpost.words import counted, listed, spoken
 
 # What fits an answer and a page, by judgement.
 _CHARTED, _NOTES, _TABLE_ROWS, _MOST_MARKS, _CHANGES_TOLD, _NAMES_TOLD = 8, 20, 30, 200, 5, 3
-_FAULTS = ("stuck", "noisy", "stale", "spike")
-_MARKS = {"step": "square", "drift": "triangle-up", "limit": "star"}
+_FAULTS = (OVER_RANGE, "stuck", "noisy", "stale", "spike")
+_MARKS = {"step": "square", "drift": "triangle-up", "limit": "star", OVER_RANGE: "star-open"}
 _MARKS |= {"stuck": "diamond-open", "noisy": "cross", "stale": "circle-open", "spike": "x"}
 _STRUCTURE_STYLE, _SENSOR_STYLE = 2, 1  # places in the charts' list of colours
 
@@ -25,6 +26,8 @@ def events_answer(found: RecordEvents) -> str:
     changes = _ranked(events[events.kind.isin(detection.STRUCTURAL)])
     young, searched = detection.learning(state), len(detection.searched(state))
     sentences = []
+    if len(over := events.channel[events.kind == OVER_RANGE].unique()):
+        sentences.append(f"Readings over range could not be judged: {listed(over)}.")
     if len(changes):
         first, still = next(changes.itertuples()), changes.end.isna().sum() or "none"
         sentences += [
@@ -105,7 +108,7 @@ def _listing(events: pd.DataFrame, caption: str) -> list[Any]:
         "From": events.start.map(cell),
         "Until": events.end.map(cell).where(events.end.notna(), "open"),
         "Size": [_size(row) for row in events.itertuples(index=False)],
-        "Probability": events.probability.map(spoken),
+        "Probability": events.probability.map(spoken, na_action="ignore"),
         "Cause": events.cause,
     }
     return [Table(pd.DataFrame(columns), caption, _TABLE_ROWS)]
@@ -163,6 +166,8 @@ def _ranked(changes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _size(episode: Any) -> str:
+    if episode.kind == OVER_RANGE:
+        return ""
     if episode.kind == "stuck":
         return f"at {cell(episode.size)} {episode.unit}".strip()
     signed = episode.kind not in ("noisy", "stale") and episode.size >= 0

@@ -41,7 +41,8 @@ _METHODS = {
 def forecast_page(job: Job, walked: Walk, table: pd.DataFrame, answer: str) -> str:
     curves = walked.ahead.groupby("channel", observed=True)
     charts = [_ahead(job, name, curves.get_group(name)) for name in job.shown]
-    sections = [_limits(job, walked.ahead.dropna(subset="p_limit"))] if job.limits else []
+    judged = walked.ahead.dropna(subset="p_limit") if job.limits else pd.DataFrame()
+    sections = [_limits(job, judged)] if len(judged) else []
     sections += [
         Section("Forecasts", [*charts, *_unshown(job), _forecast_table(job, table)]),
         *score_sections(job, walked.scores, "How well it forecast recent readings"),

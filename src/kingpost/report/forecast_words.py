@@ -6,6 +6,7 @@ import pandas as pd
 from kingpost.forecasting.job import Job, Method
 from kingpost.forecasting.scores import NO_CHANGE, coverage, error_ratio
 from kingpost.forecasting.walk import Walk
+from kingpost.series.over_range import ends_over_range
 from kingpost.series.screening import is_stuck
 from kingpost.units import spell_duration
 from kingpost.words import counted, listed, spoken
@@ -20,7 +21,9 @@ _LIMITS_TOLD = 3
 def forecast_answer(job: Job, walked: Walk) -> str:
     ends = walked.ahead.drop_duplicates("channel", keep="last").set_index("channel")
     reach = spell_duration(max(plan.horizons[-1] * plan.step for plan in job.schedules))
-    lines = _limit_sentences(job, ends) if job.limits else []
+    lines = _over_range_sentences(job)
+    if job.limits:
+        lines += _limit_sentences(job, ends)
     lines.append(
         f"{_model(job.method)} forecast {counted(len(ends), 'channel')} up to {reach} ahead:"
     )
@@ -80,20 +83,36 @@ def _skill(method: Method, scores: pd.DataFrame) -> str:
     return text
 
 
+def _over_range_sentences(job: Job) -> list[str]:
+    """They come first, since no figure after them allows for such readings."""
+    record, lines = job.record, []
+    over = [name for name in job.roles.watched if name in record.over_range]
+    if lasting := [name for name in over if ends_over_range(record, name)]:
+        lines.append(
+            f"Over range at the last reading: {listed(lasting)}. The forecast from earlier readings"
+            " does not hold, and any limit may have been passed."
+        )
+    if earlier := [name for name in over if name in job.limits and name not in lasting]:
+        lines.append(
+            f"Over range earlier, and so perhaps past the limit: {listed(earlier)}."
+            " The probabilities leave those readings out, and may be too low."
+        )
+    return lines
+
+
 def _limit_sentences(job: Job, ends: pd.DataFrame) -> list[str]:
     latest, lines = {plan.channel: plan.values[-1] for plan in job.schedules}, []
-    for name, row in ends.dropna(subset="p_limit").nlargest(_LIMITS_TOLD, "p_limit").iterrows():
+    judged = ends.dropna(subset="p_limit")
+    for name, row in judged.nlargest(_LIMITS_TOLD, "p_limit").iterrows():
         lines.append(
             f"The probability that {name} reads {job.limits[name].beyond()}{_unit(job, name)}"
             f" at any time up to {when(row['time'])} is {spoken(row['p_limit'])}."
         )
-    if len(job.limits) > _LIMITS_TOLD:
-        others = counted(len(job.limits) - _LIMITS_TOLD, "channel")
+    if len(judged) > _LIMITS_TOLD:
+        others = counted(len(judged) - _LIMITS_TOLD, "channel")
         lines.append(f"It is no higher for the other {others}.")
     if passed := [name for name, limit in job.limits.items() if limit.passed_by(latest[name])]:
         lines.append(f"Already past the limit at the last reading: {listed(passed)}.")
-    if unknown := [name for name in job.limits if name in job.record.over_range]:
-        lines.append(f"That leaves out the readings over range of {listed(unknown)}.")
     return lines
 
 

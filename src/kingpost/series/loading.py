@@ -13,12 +13,13 @@ import pandas as pd
 from kingpost import gauges as gauging
 from kingpost import readers
 from kingpost.errors import InputError
-from kingpost.names import match_names
 from kingpost.read_options import LoadOptions, ReadOptions
 from kingpost.readers import merging
 from kingpost.readers.reading import ReadContext
 from kingpost.readers.sources import Source, expand
 from kingpost.record import Record
+from kingpost.series.channels import known_channels
+from kingpost.series.over_range import with_rosettes_over_range, without_codes
 
 # By judgement: above this size, means are taken without holding every reading, and compressed
 # text counts for about five times its bytes.
@@ -63,10 +64,8 @@ def not_a_record(source: Any, remedy: str) -> InputError:
 
 
 def _meant(pattern: str, record: Record) -> list[str]:
-    with suppress(InputError):
-        if "*" in pattern:
-            return match_names(pattern, record.channels)
-    return [pattern]
+    found = known_channels(pattern, record.channels) if "*" in pattern else []
+    return found or [pattern]
 
 
 def refine(
@@ -91,7 +90,9 @@ def refine(
 
 
 def _with_principal_stresses(record: Record, gauges: gauging.Gauges | None) -> Record:
-    return gauging.add_principal_stresses(record, gauges) if gauges else record
+    if gauges is None:
+        return record
+    return with_rosettes_over_range(gauging.add_principal_stresses(record, gauges), gauges)
 
 
 class _Unready(Exception):
@@ -120,7 +121,10 @@ def _gather(
     if period and size > STREAMED_BYTES:
         with suppress(_Unready):
             return _stream(gauges, period, sources, context.again())
-    return refine(readers.whole_record(sources, context), gauges, period)
+    record = readers.whole_record(sources, context)
+    if len(sources) > 1:
+        record = without_codes(record)
+    return refine(record, gauges, period)
 
 
 def _stream(

@@ -24,15 +24,20 @@ _TEMPERATURE = re.compile(
 _AIR_TEMPERATURE = re.compile(r"(t ?(air|amb|ambient)|air ?tc?)( (avg|mean|min|max))?")
 _OTHER_QUANTITY = re.compile(
     r"(micro)?strains?|stress(es)?|disp\w*|defl\w*|tilt\w*|crack\w*|settle\w*|rotation|movement"
-    r"|expansion|load|force|pressure|freq\w*|acc(el\w*)?|coef\w*|effect|induced|drift|应变|应力|位移"
+    r"|expansion|load|force|pressure|freq\w*|acc(el\w*)?|coef\w*|effect|induced|drift|sag|gap"
+    r"|level|rh|humidity|deformation|lvdt|\w*(clino|extenso|piezo)meter|dehnung|spannung|neigung"
+    r"|riss\w*|应变|应力|位移"
 )
 _TEMPORARY_WORKS = re.compile(
-    r"props?|works?|supports?|struts?|brac(e|es|ing)|shor(e|ing)|anchors?"
+    r"props?|works?|supports?|struts?|brac(e|es|ing)|shor(e|ing)|anchors?|jacks?"
 )
 _CORRECTED = re.compile(
-    r"\b((un)?comp(ensat\w*)?|(un)?corr(ect\w*)?|adj(ust\w*)?|removed|free|\w*补偿\w*"
-    r"|(no|non|without|w ?o|minus|less) ?temp\w*)\b"
+    r"\b((un)?[ck]omp(ens\w*)?|cmp|(un)?[ck]orr?|(un)?[ck]orr(e[ck]t|ig)\w*|adj(ust\w*)?|normali[sz]\w*"
+    r"|removed|free|bereinigt|\w*补偿\w*|(no|non|without|w ?o|minus|less|at|vs) ?temp\w*)\b"
 )
+# `(C)`, `(F)` and `(K)` also label positions, as in `Pile 3 (A)` to `(D)`, and `K` is kips too.
+_LETTER = re.compile(r"(?P<stem>.*?)\W*[(\[](?P<letter>[a-z])[)\]]", re.IGNORECASE)
+_TEMPERATURE_LETTERS = ("c", "f", "k")
 # Tilt meters, ties and transducers are called T1, TA or t_3 as often as thermometers are.
 _HINT_OF_TEMPERATURE = re.compile(r"^t[ab]?[\W_]*\d*$|^t_|temp(?!t|orar)|therm", re.IGNORECASE)
 
@@ -66,12 +71,15 @@ class Roles:
         """Sentences that state each guessed role, and how to overrule it."""
         sentences = []
         if self.by_unit:
-            sentences.append(f"Taken as thermometers, by their unit: {listed(self.by_unit)}.")
+            sentences.append(
+                f"Taken as thermometers, by their unit: {listed(self.by_unit, most=None)}."
+            )
         if self.by_name:
             names = listed(self.by_name, most=None)
             sentences.append(f"Taken as thermometers, by their name: {names}.")
         if self.doubtful:
-            sentences.append(f"Taken as gauges, not thermometers: {listed(self.doubtful)}.")
+            names = listed(self.doubtful, most=None)
+            sentences.append(f"Taken as gauges, not thermometers: {names}.")
         if sentences and in_site_file:
             sentences.append("To overrule that, list every thermometer in temperatures = [...].")
         elif sentences:
@@ -99,16 +107,15 @@ def assign_roles(
     with blaming(None, "drivers"):
         causes = find_channels(drivers, channels)
     if temperatures is not None:
+        named = as_names(temperatures)
         with blaming(None, "temperatures"):
-            thermometers = _named_thermometers(temperatures, channels)
+            thermometers = [] if means_none(named, channels) else find_channels(named, channels)
         return Roles(list(channels), asked, thermometers, causes)
     thermometers = guess_temperatures(channels, units)
     doubtful = [
         name
         for name in channels
-        if _HINT_OF_TEMPERATURE.search(name)
-        and not _unit(name, units)
-        and name not in (*thermometers, *causes)
+        if _might_be_thermometer(name, _unit(name, units)) and name not in (*thermometers, *causes)
     ]
     guessed = [name for name in thermometers if name not in causes]
     by_unit = [name for name in guessed if _unit(name, units)]
@@ -124,35 +131,59 @@ def record_roles(record: Record, chosen: Names, temperatures: Names, drivers: Na
         )
 
 
-def _named_thermometers(names: Names, channels: Sequence[str]) -> list[str]:
+def means_none(names: Names, channels: Sequence[str]) -> bool:
+    """Whether the names are the one word "none", and no channel is called that."""
     names = as_names(names)
-    if [name.lower() for name in names] == ["none"] and names[0] not in channels:
-        return []
-    return find_channels(names, channels)
+    return [name.lower() for name in names] == ["none"] and names[0] not in channels
 
 
 def guess_temperatures(names: Sequence[str], units: Mapping[str, str] | None = None) -> list[str]:
     """The channels that are thermometers by their unit or, having none, plainly by their name."""
-    return [name for name in names if _is_thermometer(name, _unit(name, units or {}))]
+    labelled = _labelled_by_letter(names)
+    return [
+        name
+        for name in names
+        if name not in labelled and _is_thermometer(name, _unit(name, units or {}))
+    ]
+
+
+def _labelled_by_letter(names: Sequence[str]) -> set[str]:
+    """The names such as `Pile (C)` beside which `Pile (B)` shows that the letter is no unit."""
+    lettered = [match for name in names if (match := _LETTER.fullmatch(name))]
+    stems = {
+        match["stem"] for match in lettered if match["letter"].lower() not in _TEMPERATURE_LETTERS
+    }
+    return {
+        match.string
+        for match in lettered
+        if match["stem"] in stems and not _is_thermometer(match["stem"], "")
+    }
 
 
 def _unit(name: str, units: Mapping[str, str]) -> str:
     return units.get(name) or unit_of(name)
 
 
-def _is_thermometer(name: str, unit: str) -> bool:
-    """Without a unit, the last quantity named counts: `crack 2 temp`, but not `temp strain`."""
+def _might_be_thermometer(name: str, unit: str) -> bool:
     if unit:
+        return canonical(unit) in _TEMPERATURE_UNITS
+    return bool(_HINT_OF_TEMPERATURE.search(name))
+
+
+def _is_thermometer(name: str, unit: str) -> bool:
+    """A unit decides, but one letter does not overrule a name such as `Load (K)`."""
+    if unit and unit.lower() not in _TEMPERATURE_LETTERS:
         return canonical(unit) in _TEMPERATURE_UNITS
     words = _words(name)
     if _CORRECTED.search(" ".join(words)):
         return False
+    # The last quantity named counts: `crack 2 temp`, but not `temp strain`.
     for word in reversed(words):
         if _TEMPERATURE.fullmatch(word):
             return True
         if _OTHER_QUANTITY.fullmatch(word) or _TEMPORARY_WORKS.fullmatch(word):
             return False
-    return bool(_AIR_TEMPERATURE.fullmatch(" ".join(words)))
+    return bool(unit or _AIR_TEMPERATURE.fullmatch(" ".join(words)))
 
 
 def _words(name: str) -> list[str]:
