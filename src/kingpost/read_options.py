@@ -22,6 +22,7 @@ _KEYWORDS = {
     "ymd": "year-first",
 }
 _KEYWORDS |= {f"{part}first": f"{part}-first" for part in ("day", "month", "year")}
+_NO_CITY = re.compile("^Etc/|/(North|South|East|West|Center|General|Continental)$")
 
 
 class ReadOptions(Settings):
@@ -159,6 +160,13 @@ def zone(name: str) -> tzinfo | None:
         return timezone(-offset if fixed[1] == "-" else offset)
     known = _zones().get(name.lower().replace(" ", "_"))
     return ZoneInfo(known) if known else None
+
+
+def zone_of_city(city: str) -> str | None:
+    """The name of the zone that is called after a city, as Europe/London is."""
+    ending = "/" + city.lower().replace(" ", "_")
+    names = (name for folded, name in _zones().items() if folded.endswith(ending))
+    return min((name for name in names if not _NO_CITY.search(name)), default=None)
 
 
 @cache

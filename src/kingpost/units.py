@@ -15,6 +15,7 @@ Values = TypeVar("Values")
 _SPELLINGS = {
     "microstrain": "με ue μe μstrain ustrain microstrain microstrains micro-strain μm/m um/m"
     " μin/in uin/in 微应变 μst ust μeps ueps",
+    "nanostrain": "nε nanostrain",
     "strain": "ε strain m/m mm/mm in/in",
     "millistrain": "mε mm/m millistrain ‰",
     "degC": "°c oc c degc degreec degreesc celsius degreescelsius °celsius 摄氏度 °с",
@@ -27,7 +28,17 @@ _SPELLINGS = {
     "cm/s**2": "gal",  # Pint would read a gallon.
     "in/s": "ips",
     "Hz": "hz hertz cps гц",
-    "1/min": "cpm",
+    "1/min": "cpm cycles/min cyclesperminute",
+    "rpm": "rev/min revs/min r/min u/min tr/min revolutionsperminute",
+    "mV/V": "mv/v mvperv mvv mv/volt",
+    "μV/V": "μv/v uv/v μvperv uvperv uvv",
+    "%": "percent pct %strain",
+    "lbf/ft**2": "psf",
+    "knot": "knot knots kts",
+    "km/h": "kph kmh",
+    "arcsec": "arcsec arcsecs arcsecond arcseconds arc-sec",
+    "gon": "gon",
+    "milligon": "mgon",
     "ohm": "ω ohm ohms",
     "kiloohm": "kω kohm kohms",
     "volt": "v volt volts",
@@ -54,7 +65,7 @@ _FACTOR_SPELLINGS = {
     "kPa": "kpa кпа",
     "MPa": "mpa мпа",  # No structure is loaded in millipascals.
     "GPa": "gpa",
-    "psi": "psi",
+    "psi": "psi psig",
     "ksi": "ksi",
     "kHz": "khz",
     "rpm": "rpm",
@@ -72,6 +83,7 @@ _FACTORS = {word: unit for unit, words in _FACTOR_SPELLINGS.items() for word in 
 _BY_CASE = {"Mg": "tonne", "Nm": "N*m", "NM": "N*m"}
 _DEFINITIONS = (
     "strain = 1",
+    "gon = 0.9 * degree",
     "millig = 1e-3 * standard_gravity",
     "microg = 1e-6 * standard_gravity",
     "digit = [vibrating_wire_digit]",
@@ -92,7 +104,8 @@ _POWER = r"(?:10(?:\^|\*\*)\(?|1[eE]\+?|(?<=[x×*])10(?=-)|(?<=[x×*] )10(?=-))(
 _SCALED = (
     re.compile(rf"[x×*]? ?{_POWER.format('-?')}[ *]*(?P<unit>\D.*)"),
     re.compile(r"10(?P<power>-\d) ?(?P<unit>[^\d.,-].*)"),
-    re.compile(r"[x×*]? ?(?P<tenths>0[.,]0*1|1/10+) ?(?! ?(m|in|ft|Hz)$)(?P<unit>\D.*)"),
+    re.compile(r"[x×*]? ?(?P<tenths>0[.,]0*1) ?(?! ?(m|in|ft|Hz)$)(?P<unit>\D.*)"),
+    re.compile(r"[x×*]? ?(?P<tenths>1/10+) ?(?P<unit>\D.*)"),
     re.compile(rf"(?P<unit>\D*?) ?[x×*]? ?{_POWER.format('-')}"),
 )
 # "mm x 1000" is a unit, but does not say whether the numbers have been multiplied or must be.
@@ -105,6 +118,7 @@ _COMMON = re.compile(
     r"|tf|tons?|h|hr|min|day|d|t|%|%rh|ppm|db|rpm|mph|counts?|pm|arcsec|arcmin|degc|1|[mc]?mh2o"
     r"|mmhg)(\*\*-?\d)?([*/ ]|$))+"
 )
+_DAMPING = re.compile(r"(?i)% ?(of )?crit\w*\.?|log(arithmic|\.)?[ _-]?dec\w*\.?")
 _LONGEST_UNIT = 15
 _HEADINGS = [
     re.compile(form, re.DOTALL)
@@ -114,11 +128,18 @@ _HEADINGS = [
         r"(.+?) ?([°℃℉µμ]\S*)",
     )
 ]
-# Endings of a name that can only be a unit. A lone g is one only after an acceleration.
+_BRACKET = re.compile(r"[(\[<{]([^()\[\]<>{}]+)[)\]>}]")
+# What loggers add to a name after its unit.
+_STATISTIC = re.compile(r"(?i)[_ .-](avg|mean|min|max|std|smp|rms)$")
+# Endings of a name that can only be a unit. A lone g is one only after an acceleration, and a
+# lone C or F only after a temperature.
 _SUFFIX = re.compile(
-    r"[_ ](mm|cm|um|ue|mrad|urad|gal|mps2|c?m/s\^?[2²]|mm/s"
-    r"|(?i:microstrain|ustrain|kn|[kmg]pa|psi|ksi|hz|ohms?|deg_?[cf]))$"
+    r"[_ .-](mm|cm|um|ue|mrad|urad|gal|mps2|c?m/s\^?[2²]|mm/s"
+    r"|(?i:microstrain|ustrain|kn|[kmg]pa|psi|ksi|hz|ohms?|deg_?[cf]|kips?|lbf"
+    r"|[mu]v(?:/|_|_?per_?)?v))$"
     r"|^(?i:acc\w*|a_?[xyz])[_ ](m?g)$"
+    r"|(?i:temp(?:erature)?)\d*[_ ]([CFcf])$"
+    r"|(?<!\d)[_ ](ft|inch(?:es)?|deg)$"  # After a number, as in SG_45_deg, these are a place.
 )
 _SECONDS = {
     1e-9: "ns nanosecond",
@@ -171,6 +192,8 @@ def is_unit(text: str) -> bool:
         return not rest or is_unit(rest)
     if multiplied := _TIMES_A_NUMBER.fullmatch(rest):
         return is_unit(multiplied["unit"])
+    if _DAMPING.fullmatch(text):
+        return True
     unit = canonical(text)
     return unit in _SPELLINGS or (
         len(unit) <= _LONGEST_UNIT and bool(_COMMON.fullmatch(unit.lower()))
@@ -189,11 +212,36 @@ def split_unit(heading: str) -> tuple[str, str]:
 
 def unit_of(heading: str) -> str:
     """A channel's unit, which may also end its name (`gap_mm`) or come before a remark."""
-    without_remark = re.sub(r" ?\([^()]*\)$", "", heading)
+    without_remark = _STATISTIC.sub("", re.sub(r" ?\([^()]*\)$", "", heading))
     if unit := split_unit(heading)[1] or split_unit(without_remark)[1]:
         return unit
-    suffix = _SUFFIX.search(heading)
-    return (suffix[1] or suffix[2]) if suffix else ""
+    if suffix := _SUFFIX.search(_STATISTIC.sub("", heading)):
+        return suffix[1] or suffix[2] or suffix[3] or suffix[4]
+    for bracket in _BRACKET.findall(heading):
+        first = re.split("[,;] | rms$", bracket)[0]
+        # Amid a name, (NW), (2) and (min) are more likely a place, a number and a statistic.
+        if is_unit(first) and not re.fullmatch(r"[A-Z\d]+|[^mg]", first) and not seconds_per(first):
+            return str(first)
+    return ""
+
+
+def possible_unit(heading: str) -> str:
+    """What may be a unit in a heading that surely states none: `in` in `gap_in`, or a bracket."""
+    if worded := [text for text in _BRACKET.findall(heading) if not text.isdigit()]:
+        return str(worded[-1])
+    _, *endings = re.split("[_ ]", _STATISTIC.sub("", heading))
+    return endings[-1] if endings and not endings[-1].isdigit() and is_unit(endings[-1]) else ""
+
+
+def is_bridge_output(unit: str) -> bool:
+    """Whether a unit is a ratio of voltages, such as mV/V."""
+    return bool(_VOLTAGE_RATIO.fullmatch(canonical(_split_scale(unit)[1])))
+
+
+def is_raw(unit: str) -> bool:
+    """Whether a unit is that of a sensor's signal, and not of what the sensor measures."""
+    electric = canonical(unit) in ("volt", "mV", "mA")
+    return electric or is_bridge_output(unit) or bool(_UNCALIBRATED.search(unit))
 
 
 def seconds_per(unit: str) -> float | None:
@@ -254,9 +302,9 @@ def _conversion(source: str, target: str) -> tuple[float, float]:
     refusal = f"'{source}' cannot be converted to '{target}'"
     (source_scale, source_name), (target_scale, target_name) = map(_split_scale, (source, target))
     names = [canonical(source_name), canonical(target_name)]
-    if sum(bool(_VOLTAGE_RATIO.fullmatch(name)) for name in names) == 1:
-        remedy = "Scale the channel by its bridge type and gauge factor first"
-        raise InputError(f"{refusal} without the bridge's calibration", remedy=remedy)
+    if is_bridge_output(source) != is_bridge_output(target):
+        problem = f"{refusal} without the bridge type and gauge factor"
+        raise InputError(problem, remedy="Scale the channel by its calibration first")
     if any(map(_UNCALIBRATED.search, names)):
         raise InputError(f"{refusal} without a calibration", remedy="Scale the channel first")
     start, end = _parse(names[0], source), _parse(names[1], target)

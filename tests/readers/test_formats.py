@@ -194,8 +194,9 @@ def test_an_unknown_measure_of_damping_is_named(tmp_path):
 def test_a_bridge_s_output_is_not_strain(tmp_path, ratio):
     (tmp_path / "a.csv").write_text("time,SG (µε)\n2025-01-01 00:00,1000\n", "utf-8")
     (tmp_path / "b.csv").write_text(f"time,SG ({ratio})\n2025-01-01 01:00,0.5\n", "utf-8")
-    both = kingpost.read([tmp_path / "a.csv", tmp_path / "b.csv"])
-    assert both.max().tolist() == [1000, 0.5]
+    for names in (["a.csv", "b.csv"], ["b.csv", "a.csv"]):
+        with pytest.raises(InputError, match="bridge type and gauge factor"):
+            kingpost.read([tmp_path / name for name in names])
     with pytest.raises(InputError, match="gauge factor"):
         kingpost.read(tmp_path / "b.csv", unit={"SG": "microstrain"})
 

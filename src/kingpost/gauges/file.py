@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from pydantic import field_validator, model_validator
 
-from kingpost import settings, tables
+from kingpost import settings, tables, units
 from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
 from kingpost.gauges.gauge import Gauge, Gauges
@@ -23,7 +23,8 @@ _DESCRIPTIVE = re.compile(
     "notes?|remarks?|comments?|description|serial.*|model|make|location|position|level|section"
     "|member|site|cable|id|no.?|installed.*"
 )
-_TABLE_UNITS = {"modulus": "MPa", "zero_temperature": "degC"}  # What those columns are put in.
+# What these columns are put in.
+_TABLE_UNITS = {"modulus": "MPa", "zero_temperature": "degC", "carried": "microstrain"}
 
 
 class _Entry(NamedTuple):
@@ -110,11 +111,15 @@ def _numbers(
     if numeric.empty:
         return {}
     unit = table.attrs["units"].get(heading)
-    if unit and "expansion" in key and unit.upper().endswith("F"):
+    if unit and "expansion" in key and re.search(r"(?i)fahrenheit|(deg|\b)f\b", unit):
         raise InputError(f"'{heading}' is per °F", file=file, remedy="Give it in µε/°C")
-    numbers = tables.numbers(numeric, heading, file, unit=_TABLE_UNITS.get(key)).tolist()
+    numbers = tables.numbers(numeric, heading, file, unit=_TABLE_UNITS.get(key))
+    if unit and key == "gauge_factor":
+        strain = re.sub(r"(?i) ?(/|per) ?(digits?|dg)$", "", unit)
+        with blaming(file, f"column '{heading}'"):
+            numbers = units.convert(numbers, strain, "microstrain")
     found: dict[int, dict[str, Any]] = {}
-    for row, number in zip(numeric.index, numbers, strict=True):
+    for row, number in zip(numeric.index, numbers.tolist(), strict=True):
         found[row] = {key: f"{number} MPa" if unit and key == "modulus" else number}
         if unit and key == "zero":
             found[row]["zero_unit"] = unit

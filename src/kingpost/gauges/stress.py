@@ -286,6 +286,10 @@ def _celsius(gauge: Gauge, record: Record) -> np.ndarray:
     if own and units.canonical(own) != units.canonical(gauge.temperature_unit or own):
         problem = f"Its temperature_unit is {gauge.temperature_unit}, but '{name}' is in {own}"
         raise InputError(problem, remedy="Correct or remove the key")
+    hint = "" if unit else units.possible_unit(name)
+    if units.canonical(hint) in ("degF", "kelvin"):
+        problem = f"'{name}' may be in {hint}, but does not say so plainly"
+        raise InputError(problem, remedy="Add temperature_unit = 'degC', 'degF' or 'K'")
     if not unit and (values > HOTTEST).sum() > (values <= HOTTEST).sum():
         problem = f"'{name}' states no unit, and is too high to be in °C"
         raise InputError(problem, remedy="Add temperature_unit = 'ohm', 'K' or 'degF'")

@@ -20,7 +20,7 @@ from kingpost.readers.raw import LoggerFile
 from kingpost.readers.reading import MixedTimes, ReadContext
 from kingpost.readers.sources import Source, expand, is_logger_file, opened, read_source
 from kingpost.readers.stamps import OpenOrder, WrongOrder
-from kingpost.record import Record
+from kingpost.record import Caveat, Record
 
 __all__ = [
     "Period",
@@ -174,15 +174,23 @@ def in_units(record: Record, wanted: Mapping[str, str]) -> Record:
 
 def _converted(record: Record, names: list[str], unit: str) -> Record:
     frame, stated, notes = record.frame.copy(deep=False), dict(record.units), list(record.notes)
-    new_names = {}
+    new_names, caveats = {}, list(record.caveats)
     for name in names:
         old = stated.get(name)
         frame[name], stated[name] = units.convert(frame[name], old, unit), unit
         change = f"converted from {old} to" if old else "in"
         notes.append(f"'{name}' is {change} {unit}.")
-        if units.unit_of(name) not in ("", unit):
+        hint = "" if old else units.possible_unit(name)
+        if hint and units.canonical(hint) != units.canonical(unit):
+            doubt = f"'{name}' is taken to be in {unit} already: '{hint}' is not read as its unit."
+            notes.append(doubt)
+            caveats.append(Caveat("overruled", doubt))
+        restated = not units.split_unit(name)[1] and units.canonical(old or "") == units.canonical(
+            unit
+        )
+        if units.unit_of(name) not in ("", unit) and not restated:
             new_names[name] = f"{units.split_unit(name)[0]} ({unit})"
-    record = replace(record, frame=frame, units=stated, notes=tuple(notes))
+    record = replace(record, frame=frame, units=stated, notes=tuple(notes), caveats=tuple(caveats))
     renaming = {new_names.get(name, name): name for name in record.channels}
     # Two channels that differ only in their unit keep their names, or one would be lost.
     return record.renamed(renaming) if len(renaming) == len(record.channels) else record

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import tzinfo
 from itertools import pairwise
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from kingpost import units
 from kingpost.errors import InputError, UnreadableFile, blaming
-from kingpost.names import bare_name
+from kingpost.names import bare_name, match_names
 from kingpost.readers import merging, parts, time_columns, zones
 from kingpost.readers.codes import blank_codes
 from kingpost.readers.foreign import refuse_foreign
@@ -29,6 +30,8 @@ CHECKED_ROWS = 1000  # Rows with neither time nor reading, that are checked for 
 LONGEST_SECONDS = 1e15  # A larger time is a code for missing.
 
 _UNIT_HEADING = re.compile(r"(?i)[\W_\d]units?$|^units?[\W_\d]")
+# A status of OVER or HIGH alone may be about an alarm's limit, beside a true reading.
+_BEYOND_RANGE = re.compile(r"(?i)((over|under|out.of).?range|overflow|saturated|超量程)!?")
 
 
 def frames_of(table: RawTable, context: ReadContext) -> Iterator[pd.DataFrame]:
@@ -97,6 +100,8 @@ def _frames(table: RawTable, context: ReadContext) -> Iterator[pd.DataFrame]:
     names = _channels(table, candidates, context)
     if unit_column is None:
         _take_units_above(table, names, context)
+    _warn_of_scales(table, names, context)
+    _take_statuses(table, columns, names)
     values = np.array([columns[name] for name in names])
     if not when.columns:
         last_filled = np.flatnonzero(~np.isnan(values).all(axis=0)).max(initial=-1)
@@ -197,13 +202,40 @@ def _take_units_above(table: RawTable, names: list[str], context: ReadContext) -
     for unit in dict.fromkeys(found.values()):
         meant = listed([f"'{name}'" for name in found if found[name] == unit], most=5)
         context.decide(table.origin, f"the lines above the readings put {meant} in {unit}")
+    bare = {name for name in names if not table.units.get(name)}
+    for pattern in context.options.unit:
+        with suppress(InputError):  # It may name a channel of another file.
+            bare -= set(match_names(pattern, names))
+    if not bare:
+        return
     for line in unplaced:
         doubt = f"'{line}' does not say which channels it means; state their units with --unit"
-        if not context.options.unit:
-            context.warn("not applied", table.origin, doubt)
-    for setting in titles.stated_scales(table.titles):
-        doubt = f"the readings are as written, and are not multiplied by its '{setting}'"
         context.warn("not applied", table.origin, doubt)
+
+
+def _warn_of_scales(table: RawTable, names: list[str], context: ReadContext) -> None:
+    """Name the scales and unknown units that titles state, since neither is applied."""
+    own = [table.units.get(name, "") for name in names]
+    uncalibrated = not any(own) or any(map(units.is_raw, own))
+    settings = titles.stated_scales(table.titles, uncalibrated)
+    if not any(own):
+        settings += titles.unknown_units(table.titles)
+    for setting in settings:
+        doubt = f"the readings are as written: its '{setting}' is not applied"
+        context.warn("not applied", table.origin, doubt)
+
+
+def _take_statuses(table: RawTable, columns: Columns, names: list[str]) -> None:
+    """Mark the readings whose status says over range, in the channel that the status is about."""
+    for status, numbers in columns.items():
+        if numbers is not None or role_of(status) != "status" or not is_text(table.columns[status]):
+            continue
+        named = [name for name in names if _words(bare_name(name)) < _words(bare_name(status))]
+        meant = named or names
+        if len(meant) == 1 and (values := columns[meant[0]]) is not None:
+            codes, labels = labels_of(table.columns[status])
+            beyond = np.array([bool(_BEYOND_RANGE.fullmatch(label)) for label in labels])
+            columns[meant[0]] = np.where(beyond[codes], np.inf, values)
 
 
 def _channel_names(prefix: str, label: str, names: list[str]) -> list[str]:

@@ -14,7 +14,10 @@ _CERTAIN = (*_MISSING, 2147483647)
 # Readings in some channels, so codes only far from the others, or where a channel rests on them.
 _DOUBTFUL_MISSING = (-999, -999.9, -999.99, -999.25)
 # The ends of a number format or of a converter's scale, at which a reading is held.
-_FULL_SCALE = (-6999, -32768, -32767, 999.9, 6999, 7999, 9999, 9999.9, 99999, 999999, 32767, 65535)
+_FULL_SCALE = (
+    *(-6999, 6999, 7999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999),
+    *(-32768, -32767, 32767, 65535, -8388608, 8388607),
+)
 _SCPI_INFINITY = 9.9e37  # What a meter that follows SCPI writes when overloaded.
 
 # Telling a code from a reading. All by judgement.
@@ -25,6 +28,8 @@ USUAL_PERCENTILES = (1, 99)
 SAMPLED_READINGS = 2000
 HELD_ROWS = 3  # A channel that stays on full scale for this many rows is held there,
 RARE_REPEATS = 0.1  # provided that under this share of its other readings repeat the one before.
+# One that moves by no more than so many units of its last digit may repeat a reading by chance,
+QUIET_DIGITS, QUIET_HELD_ROWS = 5, 12  # so it must stay for this many rows.
 
 
 def blank_codes(
@@ -108,9 +113,13 @@ def _unlike_readings(readings: np.ndarray, hits: np.ndarray, code: float) -> np.
 
 def _is_held(others: np.ndarray, hits: np.ndarray, code: float) -> bool:
     """Whether a channel that is otherwise lively rests on a code, and never passes it."""
-    if (others / code > 1).any() or hits.sum() < HELD_ROWS:
+    steps = np.abs(np.diff(others))
+    last_digit = 10.0 ** -len(str(code).rstrip("0").partition(".")[2])
+    is_quiet = not len(steps) or np.median(steps) <= QUIET_DIGITS * last_digit
+    fewest = QUIET_HELD_ROWS if is_quiet else HELD_ROWS
+    if (others / code > 1).any() or hits.sum() < fewest:
         return False
     rows = np.flatnonzero(hits)
-    in_a_run = rows[HELD_ROWS - 1 :] - rows[: 1 - HELD_ROWS] == HELD_ROWS - 1
-    repeats = np.count_nonzero(np.diff(others) == 0)
+    in_a_run = rows[fewest - 1 :] - rows[: 1 - fewest] == fewest - 1
+    repeats = np.count_nonzero(steps == 0)
     return bool(in_a_run.any() and repeats < RARE_REPEATS * len(others))

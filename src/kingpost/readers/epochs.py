@@ -41,6 +41,7 @@ _NO_FIXED_LENGTH = re.compile(
     r"(?i)years?|yrs?|jahre?|months?|monate?|samples?|ticks?|frames?|cycles?|steps?"
     r"|[x×] ?\d.*|\d.*s"
 )
+_UNEVEN_ENDING = re.compile("years?|yrs?|months?|samples|ticks|frames|cycles")
 _NO_UNIT = re.compile("(?i)rel|abs|elaps|time|zeit|local|utc|gmt|run|test|sim|log|raw|none")
 _EARLIEST, _LATEST = np.datetime64("1678-01-01", "us"), np.datetime64("2262-01-01", "us")
 
@@ -173,7 +174,8 @@ def evident_form(counts: np.ndarray, heading: str, unit: str) -> str:
 
 def _refuse_unknown_unit(heading: str, unit: str) -> None:
     """Before numbers are taken for seconds: a lone word where a unit would stand may be one."""
-    for word in (unit, *re.findall(r"[(\[]([^()\[\]]+)[)\]]", heading)):
+    endings = filter(_UNEVEN_ENDING.fullmatch, _words(heading)[-1:])
+    for word in (unit, *re.findall(r"[(\[]([^()\[\]]+)[)\]]", heading), *endings):
         if word.removesuffix(".").isalpha() and not _NO_UNIT.match(word):
             remedy = "Say what it is, as in --time-format s or --time-format d"
             raise InputError(f"The unit of time '{word}' is not known", remedy=remedy)

@@ -26,8 +26,11 @@ _CALIBRATION = re.compile(
     r"|(gauge|gage|batch|scale|linear|k) factors?|zero reading|标定.*|.*系数)( .*)?"
     r"|factors?|coeff\w*( .*)?|offset"
 )
+# These may head readings too, as in a day's survey of "offset" or "movement since installation".
+_ALSO_READINGS = re.compile(r"offset|(.* )?(cal|calibrated|install\w*)( .*)?")
 _RESPONSE = re.compile(r"(.* )?(h\d*|frf|psd|magnitude|amplitude|phase|re(al)?|im(ag\w*)?)( .*)?")
 _FREQUENCY = re.compile(r"f|hz|omega|ω|freq(uency|uencies|uenz)?( \w+)?|fréquence|频率")
+_FREQUENCY_UNITS = ("Hz", "kHz", "rpm", "1/min")
 # Headings that only these tables have together.
 _KNOWN_TABLES = {
     "one of Kingpost's results": (
@@ -80,6 +83,10 @@ def _lists_sensors(table: RawTable, context: ReadContext) -> bool:
     times = [name for name in times if name not in about]
     if not times:
         return bool(dated) or any(_names_each_row(table, name, True) for name in table.columns)
+    headings = {plain_heading(name) for name in about if name not in dated}
+    has_slope = {"slope", "gain", "scale"} & set(map(plain_heading, table.columns))
+    if headings and all(map(_ALSO_READINGS.fullmatch, headings)) and not has_slope:
+        return False
     # A logger may write its factors beside its readings, but then with more than a bare date.
     if len(table.rows) < 2 or not all(_is_bare_date(table.columns[name]) for name in times):
         return False
@@ -106,12 +113,14 @@ def _frequency_axis(table: RawTable, context: ReadContext) -> str | None:
     has_response = any(_RESPONSE.fullmatch(plain_heading(name)) for name in table.columns)
     for name in list(table.columns)[:LEADING_COLUMNS]:
         unit = units.canonical(table.units.get(name, ""))
-        if not _FREQUENCY.fullmatch(plain_heading(name)) and unit not in ("Hz", "kHz"):
+        if not _FREQUENCY.fullmatch(plain_heading(name)) and unit not in _FREQUENCY_UNITS:
             continue
         values = as_numbers(table, name, context)
         if values is None or len(values) < FEWEST_LINES:
             continue
-        rising = (np.diff(values) > 0).mean() >= RISING_SHARE
-        if rising and (has_response or np.nanmax(values) > WIRE_RANGE * np.nanmin(values)):
+        steps = np.diff(values)
+        falling = has_response and (steps < 0).mean() >= RISING_SHARE
+        swept = falling or (steps > 0).mean() >= RISING_SHARE
+        if swept and (has_response or np.nanmax(values) > WIRE_RANGE * np.nanmin(values)):
             return name
     return None

@@ -1,5 +1,6 @@
 """Sources that are tables already: workbooks, Parquet files and pandas objects."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,12 +15,12 @@ from kingpost.errors import InputError, NoRecord, UnreadableFile, blaming
 from kingpost.names import match_name
 from kingpost.readers.blocks import text_columns, whole
 from kingpost.readers.channels import frames_of
-from kingpost.readers.layout import blank_table, distinct_names, find_layout
+from kingpost.readers.layout import TITLE_CHARACTERS, blank_table, distinct_names, find_layout
 from kingpost.readers.raw import LoggerFile, RawTable
 from kingpost.readers.reading import ReadContext
 from kingpost.readers.time_columns import time_column
 from kingpost.settings import as_list
-from kingpost.tables import cells
+from kingpost.tables import cells, titles
 from kingpost.tables.header import agreed_unit
 from kingpost.tables.rows import Rows, as_cell, decoding, read_sheets
 
@@ -55,11 +56,13 @@ def workbook_frames(file: LoggerFile, context: ReadContext) -> Iterator[pd.DataF
         yield from frames_of(_sheet(file.origin, sheets[names[0]], context), context)
         return
     origins = {name: f"{file.origin}, sheet '{name}'" for name in names}
+    cover = _cover_lines(sheets)
     trials, faults = {}, {}
     for name in names:
         trial = context.again()
         try:
-            trials[name] = list(frames_of(_sheet(origins[name], sheets[name], trial), trial))
+            table = _sheet(origins[name], sheets[name], trial, cover)
+            trials[name] = list(frames_of(table, trial))
         except NoRecord as error:
             faults[name] = error
     if not trials:
@@ -71,8 +74,19 @@ def workbook_frames(file: LoggerFile, context: ReadContext) -> Iterator[pd.DataF
             context.decide(origins[name], f"set aside this sheet: {fault.problem}")
     apart = _overlap([(name, frame) for name in trials for frame in trials[name] if len(frame)])
     for name in trials:
-        table = _sheet(origins[name], sheets[name], context)
+        table = _sheet(origins[name], sheets[name], context, cover)
         yield from frames_of(replace(table, prefix=name if apart else ""), context)
+
+
+def _cover_lines(sheets: dict[str, Rows]) -> tuple[str, ...]:
+    """The lines of sheets that only list settings, which hold for the others as titles do."""
+    lines: list[str] = []
+    for rows in sheets.values():
+        is_list = all(sum(map(bool, row)) <= 2 for row in rows[:HEAD_ROWS])
+        keys = {cells.kind(row[0]) for row in rows[:HEAD_ROWS] if row}
+        if is_list and not keys & {"stamp", "number"} and not _may_hold_readings(rows):
+            lines += (titles.line_of(row)[:TITLE_CHARACTERS] for row in rows[:HEAD_ROWS])
+    return tuple(filter(None, lines))
 
 
 def _may_hold_readings(rows: Rows) -> bool:
@@ -93,7 +107,7 @@ def _overlap(frames: list[tuple[str, pd.DataFrame]]) -> bool:
     return False
 
 
-def _sheet(origin: str, rows: Rows, context: ReadContext) -> RawTable:
+def _sheet(origin: str, rows: Rows, context: ReadContext, cover: tuple[str, ...] = ()) -> RawTable:
     with blaming(origin):
         layout = find_layout(rows[:HEAD_ROWS])
     blank = blank_table(origin, layout, rows, context)
@@ -103,6 +117,7 @@ def _sheet(origin: str, rows: Rows, context: ReadContext) -> RawTable:
         blank,
         columns=dict(zip(layout.names, columns, strict=True)),
         rows=np.array(list(body), int),
+        titles=blank.titles + cover,
         mark=cells.proven_mark(layout.sample_cells),
     )
 
@@ -113,13 +128,7 @@ def parquet_tables(file: LoggerFile) -> Iterator[RawTable]:
 
     with decoding("Parquet", file.origin), pyarrow.parquet.ParquetFile(file.path) as parquet:
         schema, first_row = parquet.schema_arrow, 1
-        stated = {
-            field.name: unit.decode()
-            for field in schema
-            for key, unit in (field.metadata or {}).items()
-            if key.lower() in (b"unit", b"units")
-        }
-        stated |= _units_in_attrs(schema.empty_table().to_pandas())
+        stated, settings = _parquet_metadata(schema)
         names = {name: name for name in schema.names if name != _INDEX}
         if _INDEX in schema.names and arrow.types.is_temporal(schema.field(_INDEX).type):
             names[_INDEX] = "time"
@@ -128,8 +137,31 @@ def parquet_tables(file: LoggerFile) -> Iterator[RawTable]:
             pairs = zip(schema.names, batch.columns, strict=True)
             columns = [(names[name], column) for name, column in pairs if name in names]
             table = typed_table(file.origin, columns, stated)
-            yield replace(table, rows=table.rows + first_row - 1)
+            yield replace(table, rows=table.rows + first_row - 1, titles=settings)
             first_row += len(batch)
+
+
+def _parquet_metadata(schema: arrow.Schema) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The columns' units, and as titles the other settings of the file and its fields."""
+    empty = schema.empty_table().to_pandas()
+    settings: dict[str, object] = {**_decoded(schema.metadata), **empty.attrs}
+    stated = {}
+    for field in schema:
+        for key, value in _decoded(field.metadata).items():
+            if key.lower() in ("unit", "units"):
+                stated[field.name] = value
+            else:
+                settings[f"{field.name} {key}"] = value
+    with suppress(ValueError, AttributeError):  # Units may be a JSON object, by column.
+        by_column = json.loads(_decoded(schema.metadata).get("units", "")).items()
+        stated = {name: str(unit or "") for name, unit in by_column} | stated
+    plain = {key: value for key, value in settings.items() if not str(value).startswith("{")}
+    return stated | _units_in_attrs(empty), titles.lines_of(plain)
+
+
+def _decoded(metadata: dict[bytes, bytes] | None) -> dict[str, str]:
+    pairs = (metadata or {}).items()
+    return {key.decode(errors="replace"): value.decode(errors="replace") for key, value in pairs}
 
 
 def _units_in_attrs(data: pd.DataFrame | pd.Series) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from kingpost.readers.frames import typed_table
 from kingpost.readers.raw import LoggerFile, RawTable, as_column
 from kingpost.readers.reading import ReadContext
 from kingpost.readers.time_columns import names_time
+from kingpost.tables import titles
 from kingpost.tables.rows import decoding
 
 Variables = dict[str, np.ndarray]  # By name; a struct's fields are struct.field.
@@ -50,18 +52,23 @@ def mat_table(file: LoggerFile, context: ReadContext) -> RawTable:
             stated |= dict(zip(channels, map(str.strip, spelled.tolist()), strict=True))
             used.add(source)
     if not any(names_time(name) for name, _ in columns):
-        steps = {name: _step(name, value) for name, value in arrays.items()}
+        steps = {name: _step(name, value, texts) for name, value in arrays.items()}
         name = next((name for name in steps if steps[name]), "")
         if step := steps.get(name):
             columns.insert(0, ("time", as_column(step * np.arange(length))))
             stated["time"] = "s"
-            used.add(name)
+            used |= {name, _units_variable(name, 1, texts) or name}
             context.decide(origin, f"'{name}' gives the rate, {1 / step:g} Hz")
     for name in variables:
         if name not in used:
             aside = f"set aside the variable '{name}', which is no run of {length:,} numbers"
             context.decide(origin, aside)
-    return typed_table(origin, columns, stated)
+    settings = {
+        name: value.item()
+        for name, value in (texts | arrays).items()
+        if value.size == 1 and name not in used
+    }
+    return replace(typed_table(origin, columns, stated), titles=titles.lines_of(settings))
 
 
 def _channel_names(matrix: str, count: int, texts: Variables) -> list[str]:
@@ -92,15 +99,22 @@ def _units_variable(run: str, count: int, texts: Variables) -> str | None:
     return general
 
 
-def _step(name: str, value: np.ndarray) -> float | None:
+def _step(name: str, value: np.ndarray, texts: Variables) -> float | None:
     """The seconds between readings, if the variable is a rate (fs) or a step (dt, dt_ms)."""
     match = _RATE.fullmatch(name.lower())
     if not match or value.size != 1 or not value > 0:
         return None
+    unit = match["unit"]
+    for other, words in texts.items():
+        about = _UNITS.fullmatch(other)
+        subject = (about["after"] or about["before"]) if about else ""
+        is_its = subject.lower() == name.lower() or (match["step"] and names_time(subject))
+        if is_its and words.size == 1:
+            unit = unit or words.item().strip().lower()
     if match["step"]:
-        length = units.seconds_per(match["unit"] or "s")
+        length = units.seconds_per(unit or "s")
         return length * float(value) if length else None
-    hertz = _HERTZ.get(match["unit"] or "hz")
+    hertz = _HERTZ.get(unit or "hz")
     return 1 / (hertz * float(value)) if hertz else None
 
 

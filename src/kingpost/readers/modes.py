@@ -21,13 +21,21 @@ from kingpost.tables import cells, titles
 LARGEST_TEXT_BYTES, LARGEST_WORKBOOK_BYTES = 2_000_000, 100_000
 HINT_BYTES = 8192  # The word "mode" must come this early.
 
-_DECREMENT = r"log(arithmic|\.)?[ _-]?dec(rement|r?\.?)( δ)?"
+_DECREMENT = r"(log(arithmic|\.)?[ _-]?dec(rement|r?\.?)( δ)?|decrement|δ)"
 _HEADINGS = {
     "mode": r"mode([ _]?(no\.?|number))?",
-    "frequency": r"f|fn|omega|ω|((natural|eigen|circular|angular)[ _]?)?freq(uency|\.)?",
-    "damping": rf"(modal[ _])?damping([ _]ratio)?|zeta|ζ|{_DECREMENT}",
+    "frequency": r"f|fn|omega|ω|((natural|eigen|circular|angular)[ _]?)?freq(uency|uenz|\.)?",
+    "damping": (
+        r"((modal|critical|viscous)[ _])?damp(ing|\.)?([ _](ratio|factor))?|dämpfung"
+        rf"|zeta|ζ|xi|ξ|{_DECREMENT}"
+    ),
 }
 _HEADINGS |= {f"{name}_sd": rf"({_HEADINGS[name]})[ _]sd" for name in ("frequency", "damping")}
+# Headings that tell a mode's frequency or damping in some other way, and so are no sensors.
+_OTHER_MEASURES = {
+    "frequency": re.compile(r"(.*[ _])?(period|eigenvalue|freq\w*)([ _].*)?"),
+    "damping": re.compile(r"(.*[ _])?(damp(ing)?|loss[ _]factor|(q|quality)[ _-]factor)([ _].*)?"),
+}
 # A measure that ends a heading without brackets, as in frequency_rpm or "damping in %".
 _ENDING = (
     r"(,? in |[ _,/]+|(?=%))"
@@ -110,7 +118,8 @@ def read_modes(source: PathLike | pd.DataFrame) -> pd.DataFrame:
 def _from_table(table: pd.DataFrame, file: Path | None) -> pd.DataFrame:
     found = _standard_headings(table)
     frequency = _frequency_heading(found, table, file)
-    damping = found.get("damping", _Heading("damping", ""))
+    damping = _damping_heading(found, table)
+    _refuse_other_measures(found, table, file)
     columns: dict[str, Any] = {
         "mode": np.arange(len(table)) + 1,
         "frequency": _in_hertz(table, frequency, file),
@@ -135,6 +144,37 @@ def _from_table(table: pd.DataFrame, file: Path | None) -> pd.DataFrame:
             shape = tables.numbers(table, column, file, default=np.nan)
             columns[table.attrs["written"][column]] = shape
     return pd.DataFrame(columns)
+
+
+def _refuse_other_measures(
+    found: dict[str, _Heading], table: pd.DataFrame, file: Path | None
+) -> None:
+    """Refuse a table whose only frequencies or damping are in a measure that is not converted."""
+    taken = {heading.column for heading in found.values()}
+    for name, pattern in _OTHER_MEASURES.items():
+        others = [column for column in table if column not in taken and pattern.fullmatch(column)]
+        if others and name not in found:
+            problem = f"The column '{others[0]}' is not a known measure of {name}"
+            remedy = "Give 'frequency (Hz)' and 'damping (%)', or leave the column out"
+            raise InputError(problem, file=file, remedy=remedy)
+
+
+def _damping_heading(found: dict[str, _Heading], table: pd.DataFrame) -> _Heading:
+    """The column of damping, with any measure that a title gives it."""
+    heading = found.get("damping", _Heading("damping", ""))
+    if heading.measure:
+        return heading
+    for line in table.attrs["remarks"]:
+        about = re.search(r"(damp|dämpf|zeta|ζ)[^;,]*", line.casefold())
+        if about and re.search(r"log\w*\.? ?dec", about[0]):
+            return heading._replace(measure="log dec")
+        # "5% damping" and "damping of 5%" give a value, and not a measure.
+        if about and re.search(r"(?<![\d ]) ?(%|per ?cent)", about[0]):
+            return heading._replace(measure="%")
+    for statement in titles.stated_units(table.attrs["remarks"]):
+        if not statement.subject and statement.unit.startswith("%"):
+            return heading._replace(measure=statement.unit)
+    return heading
 
 
 def _frequency_heading(

@@ -20,6 +20,7 @@ SPARSE_LINES = 1.5  # A single column with fewer lines than this for each readin
 
 _SETTING = re.compile(
     r"(?i)(?:(?P<rate>(?:sampl(?:e|ing)|scan|data|acquisition)[ _]?(?:rate|freq(?:uency)?)|rate|fs"
+    r"|(?:sampled|recorded|logged) at|(?:samples|scans) per second"
     r"|abtastrate|采样[频率]+)"
     r"|(?:sampl(?:e|ing)|scan|log(?:ging)?|time)[ _]?(?:interval|period|step)"
     r"|interval|dt|delta[ _]?[tx]|Δt|采样间隔)(?![a-z]) ?(?:[(\[](?P<unit>[^)\]]+)[)\]])?"

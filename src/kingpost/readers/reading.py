@@ -162,12 +162,16 @@ class ReadContext:
                     self.decide(origin, f"'{heading}' continues the channel '{name}'")
                     frame = frame.rename(columns={heading: name})
                 elif len(earlier) == 1:
+                    _refuse_bridge_output(
+                        origin, units.split_unit(heading)[0], unit, self.units[earlier[0]]
+                    )
                     apart = f"'{heading}' cannot be converted to '{earlier[0]}', and is kept apart"
                     self.warn("not applied", origin, apart)
             spellings.add(name)
             first = self.units[name] = self.units.get(name) or unit
             if unit and unit != first:
                 if not units.convertible(unit, first):
+                    _refuse_bridge_output(origin, name, unit, first)
                     problem = f"'{name}' is in {unit} here, but in {first} earlier"
                     raise InputError(problem, file=origin, remedy="Read these files one by one")
                 frame[name] = units.convert(frame[name], unit, first)
@@ -191,6 +195,18 @@ class ReadContext:
         if "in seconds" in (kind, first_kind):
             raise MixedTimes(problem, file=origin, remedy="Read them one by one")
         raise InputError(problem, file=origin, remedy="Say which zone with --timezone")
+
+
+def _refuse_bridge_output(origin: str, name: str, unit: str, earlier: str) -> None:
+    """Refuse a gauge that is logged as strain in one file, and as mV/V in another."""
+    for one, other in ((unit, earlier), (earlier, unit)):
+        if units.is_bridge_output(one) and units.convertible(other, "microstrain"):
+            problem = (
+                f"'{name}' is in {unit} here, but in {earlier} earlier, and {one} cannot be"
+                " converted to strain without the bridge type and gauge factor"
+            )
+            remedy = "Scale the channel by those first, or read these files one by one"
+            raise InputError(problem, file=origin, remedy=remedy)
 
 
 def _runs(rows: np.ndarray, most: int | None) -> str:

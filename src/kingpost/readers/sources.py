@@ -5,6 +5,7 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypeAlias
@@ -24,6 +25,8 @@ OpenSource: TypeAlias = LoggerFile | pd.DataFrame | pd.Series
 FileFormat = Literal["text", "labview", "workbook", "parquet", "tdms", "uff", "mat"]
 
 NAMES_COMPARED = 2000  # Of the files beside a missing one, to suggest the nearest.
+SNIFFED_BYTES = 8192  # Of a file with no logger's suffix. By judgement.
+_DATED_ROW = re.compile(rb"(?m)^.{0,40}(\d:\d\d|\d[-/.]\d\d?[-/.]\d)\S*[,;\t ] *[-+]?\d")
 _SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".dat", ".asc", ".prn", ".toa5", ".lvm", ".zip"),
     *(
@@ -100,8 +103,19 @@ def _logger_files(folder: Path, shown_as: Path, context: ReadContext) -> list[Pa
     files = files or [file for file in inside if file == folder / "record.csv"]
     for file in sorted(set(inside) - set(files)):
         origin = str(shown_as / file.relative_to(folder))
-        context.decide(origin, "set aside this file, which by its name is no logger's")
+        if not _is_apart(file, folder) and _starts_like_readings(file):
+            doubt = "set aside this file by its name; if it holds readings, name it by itself"
+            context.warn("unreadable file", origin, doubt)
+        else:
+            context.decide(origin, "set aside this file, which by its name is no logger's")
     return files
+
+
+def _starts_like_readings(file: Path) -> bool:
+    """Whether a file's first lines have dates or clocks with numbers after them."""
+    with suppress(OSError), file.open("rb") as stream:
+        return len(_DATED_ROW.findall(stream.read(SNIFFED_BYTES))) > 1
+    return False
 
 
 def _is_apart(file: Path, folder: Path) -> bool:

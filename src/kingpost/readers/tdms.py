@@ -5,6 +5,7 @@ only the last of those, so they are followed here from segment to segment.
 """
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,12 +21,22 @@ from kingpost.readers.frames import chosen, typed_table
 from kingpost.readers.raw import LoggerFile, RawTable, as_column
 from kingpost.readers.reading import ReadContext
 from kingpost.readers.time_columns import names_time
+from kingpost.tables import titles
 from kingpost.tables.rows import decoding
 from kingpost.words import counted, listed
 
 _EPOCH = np.datetime64("1904-01-01", "us")  # LabVIEW writes this where the time is relative.
 _FIRST_DATE = np.datetime64("1971-01-01", "us")
-_UNIT_KEYS = ("unit_string", "NI_UnitDescription", "Unit", "Units", "unit", "units")
+_UNIT_KEYS: tuple[str, ...] = (
+    "unit_string",
+    "NI_UnitDescription",
+    "Unit",
+    "Units",
+    "unit",
+    "units",
+)
+_UNIT_KEYS += ("EngineeringUnits", "Engineering Units", "EU", "Einheit")
+_COUNTED = re.compile("(?i)samples?|points?|index")
 _TIMING_KEYS = ("wf_start_time", "wf_start_offset", "wf_increment", "wf_xunit_string")
 
 
@@ -83,12 +94,26 @@ def tdms_tables(file: LoggerFile, context: ReadContext) -> list[RawTable]:
         tables = []
         for (group, _, timing), members in sets.items():
             table = _table(members, stretches, timing, origin, context)
+            table = replace(table, titles=_settings([contents, contents[group], *members]))
             if _has_times(table) or context.options.rate or len(sets) == 1:
                 tables.append(replace(table, prefix=str(group) if clashes else ""))
             else:
                 names = listed(table.columns, most=5)
                 context.warn("rows", origin, f"set aside the channels {names}, which have no times")
         return tables
+
+
+def _settings(objects: list[Any]) -> tuple[str, ...]:
+    """As titles, the properties that a program added to those of the format."""
+    lines: list[str] = []
+    for each in objects:
+        added = {
+            key: value
+            for key, value in each.properties.items()
+            if not key.startswith(("NI_", "wf_")) and key not in _UNIT_KEYS
+        }
+        lines += titles.lines_of(added)
+    return tuple(dict.fromkeys(lines))
 
 
 @contextmanager
@@ -174,6 +199,8 @@ def _over_time(channels: list[Any], origin: str, context: ReadContext) -> list[A
 def _timing(stretches: list[_Stretch], length: int) -> _Timing:
     """A waveform's times. A stretch follows on from the last unless it states a new start."""
     if not all(stretch.properties.get("wf_increment") for stretch in stretches):
+        return _Timing(None, ())
+    if _COUNTED.fullmatch(str(stretches[0].properties.get("wf_xunit_string"))):
         return _Timing(None, ())
     origin = stretches[0].properties.get("wf_start_time", _EPOCH)
     bursts: list[_Burst] = []

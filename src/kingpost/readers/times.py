@@ -12,6 +12,7 @@ from kingpost import units
 from kingpost.errors import InputError, blaming
 from kingpost.read_options import Order
 from kingpost.readers import clocks, epochs, parts, rates, stamps, time_columns, zones
+from kingpost.readers.headings import role_of
 from kingpost.readers.raw import RawTable, is_numeric, is_text
 from kingpost.readers.reading import ReadContext
 from kingpost.readers.values import as_numbers
@@ -19,6 +20,7 @@ from kingpost.tables import titles
 
 SAMPLED_COUNTS = 50  # Numbers that must all look like 20240131 to be taken as dates.
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?")
+_TIME_BASE = re.compile(r"(?i)time[ _]?(base|scale|axis|format)|zeitbasis")
 # A date's pattern in English, German or French letters, such as dd/mm/yyyy or TT.MM.JJJJ.
 _STATED_ORDERS: dict[Order, re.Pattern[str]] = {
     "year-first": re.compile(r"(?i)(?<![a-z])(yy|yyyy|jjjj|aaaa)\Wmm?\W(dd?|tt|jj)(?![a-z])"),
@@ -97,6 +99,9 @@ def _times(table: RawTable, name: str, context: ReadContext) -> RowTimes:
         wall, offsets, _ = _by_pattern(texts, form, table.origin, context)
         return RowTimes(wall, offsets, used, f", as {form}")
     wall, offsets, order = _written(texts, table, used, context)
+    if is_text(column) and (passed := _midnights_passed(wall, column, table)) is not None:
+        context.decide(table.origin, "a clock that passes midnight with no date starts a new day")
+        wall = wall + passed.astype("m8[D]")
     split.pop("fraction", None)  # Beside a written date, such small numbers are seconds.
     wall, finer = parts.refined(wall, split)
     return RowTimes(epochs.plausible(wall), offsets, used + finer, f", {order}" if order else "")
@@ -125,9 +130,12 @@ def _unit_in_titles(table: RawTable, name: str) -> str:
     if units.split_unit(name)[1]:
         return ""
     for statement in titles.stated_units(table.titles):
-        about_time = re.match("time|zeit|x$|x.axis", statement.subject)
+        about_time = re.match("time|zeit|t$|x$|x.axis|$", statement.subject)
         if about_time and units.seconds_per(statement.unit):
             return statement.unit
+    for _, value in titles.settings_in(table.titles, _TIME_BASE):
+        if units.seconds_per(value):
+            return value
     return ""
 
 
@@ -177,6 +185,22 @@ def _each_rows_date(dates: arrow.Array) -> arrow.Array:
     """Dates that are written once a day, carried down the rows."""
     written = compute.match_substring_regex(dates, r"[\pL\d]{2}")  # Not a blank or a ditto mark.
     return compute.fill_null_forward(compute.if_else(written, dates, None))
+
+
+def _midnights_passed(wall: np.ndarray, dates: arrow.Array, table: RawTable) -> np.ndarray | None:
+    """For each row, the midnights since a date was last written; None if there are none."""
+    steps = np.diff(wall)
+    falls = steps < -np.timedelta64(12, "h")
+    if not falls.any():
+        return None
+    # The clock also falls in a file that runs backwards, and where a long table changes sensor.
+    backwards = (steps < np.timedelta64(0)).sum() > (steps > np.timedelta64(0)).sum()
+    if backwards or any(role_of(name) in ("key", "label") for name in table.columns):
+        return None
+    undated = compute.match_substring_regex(dates.fill_null(""), r"^\W*(\d\d?:\d\d.*)?$")
+    undated = undated.to_numpy(zero_copy_only=False)
+    passed = np.cumsum(np.r_[False, falls] & undated)
+    return passed - np.maximum.accumulate(np.where(undated, 0, passed)) if passed[-1] else None
 
 
 def _written(

@@ -96,6 +96,10 @@ def _distinct_numbers(
     for at, value in _with_units(words, numbers, mark, table, name).items():
         values[at] = value
         del words[at]
+    if np.isfinite(values).any():
+        for at in [at for at in words if cells.is_over_range_among_numbers(words[at])]:
+            values[at] = np.inf
+            del words[at]
     return values, words
 
 

@@ -1,6 +1,7 @@
 """The time zone that a file states, in its stamps, a column, a heading or a title; and UTC."""
 
 import re
+import unicodedata
 from datetime import datetime, timedelta, timezone, tzinfo
 
 import numpy as np
@@ -9,14 +10,14 @@ import pyarrow as arrow
 import pyarrow.compute as compute
 
 from kingpost.errors import InputError
-from kingpost.read_options import zone
+from kingpost.read_options import zone, zone_of_city
 from kingpost.readers.raw import RawTable, is_text
 from kingpost.readers.reading import ReadContext
 from kingpost.tables import cells
 
 # Hours ahead of UTC. Each abbreviation means this offset whatever the season.
 _HOURS = {
-    **dict.fromkeys(("UTC", "GMT", "UT", "Z", "WET"), 0),
+    **dict.fromkeys(("UTC", "GMT", "UT", "TU", "Z", "WET"), 0),
     **dict.fromkeys(("BST", "CET", "MEZ", "WEST", "WAT"), 1),
     **dict.fromkeys(("CEST", "MESZ", "EET", "SAST", "CAT"), 2),
     **dict.fromkeys(("EEST", "MSK", "EAT"), 3),
@@ -56,14 +57,15 @@ _LONG_NAME = re.compile(
     r"|(?<![\w.])(?!Local)([A-Z][\w.]* )+(Standard|Daylight|Summer|European) Time"
 )
 # Outside brackets, these are more likely words than zones.
-_WORDS = ("WET", "WEST", "CAT", "EAT", "WAT", "UT", "Z")
+_WORDS = ("WET", "WEST", "CAT", "EAT", "WAT", "UT", "TU", "Z")
 # Abbreviations end in T, but so do these names for local time, months and days.
 _ABBREVIATION = re.compile("(?!(LS?T|OCT|OKT|OUT|SEPT|SET|MRT|SAT|START|TEST|LAST)$)[A-Z]{2,4}T")
 _NO_ZONE = re.compile(r"(?i)(local|lokal|none|unknown|not |n/?a|system|default|auto|logger|\W*$).*")
 
 _SUFFIX = (
     r"^(?P<stamp>.*\d(?:\s?[AaPp]\.?[Mm]\.?)?)\s*"
-    r"[(\[]?(?P<zone>[A-Za-z]{1,5}|[A-Za-z]+/[A-Za-z_/-]+)[)\]]?\s*$"
+    r"[(\[]?(?P<zone>[A-Za-z]{1,5}|[A-Za-z]+/[A-Za-z_/-]+|(?:[A-Z][a-z]+ )+Time)"
+    r"[)\]]?\s*$"
 )
 _ZONE_KEY = (
     r"time[ _-]?zone([ _]?(name|offset))?|tz|zeitzone|fuseau horaire|zona horaria|时区"
@@ -72,7 +74,18 @@ _ZONE_KEY = (
 _ZONE_SETTING = re.compile(rf"(?i)(.*\W)?({_ZONE_KEY})( ?\((h|hrs?|hours?)\))?(?![a-z])")
 _ZONE_HEADING = re.compile(rf"(?i)({_ZONE_KEY}|zone)( ?\((h|hrs?|hours?)\))?")
 _START = re.compile(r"(?i)((record|log|test)\w*[ _])?(start|begin|first|trigger)\w*\W.*\d:\d\d")
-_ABOUT_TIMES = re.compile(r"(?i)time(?![ -]?(series|histor))|stamp|clock|zeit|时间")
+_ABOUT_TIMES = re.compile(
+    r"(?i)(?<!real.)(?<!life)(?<!over )time(?![ -]?(series|histor|depend))|stamp|clock|zeit|时间"
+)
+# A zone's name before another word is part of something else, as in "PT tendons" or "GMT Tower",
+# unless it is introduced as the zone of the times.
+_OTHER_WORD = r" +(?!time|date|stamp|clock|zone|zeit|offset|standard)[a-z]"
+_INTRODUCED = r"(\b(in|is|are|to|as|on|use[sd]?)|[:=(\[]) ?"
+_DENIED = re.compile(r"(?i)\b(not|nicht|non)[ -](in )?(utc|gmt)\b(?![+-])")
+_NO_SUMMER_TIME = re.compile(
+    r"(?i)\b(no|without|keine?|ohne) (dst|daylight|s[uo]mmer)|winter|fixed"
+)
+_BRACKET = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
 _DATE_OR_CLOCK = re.compile(r"\d[-/.]\d+[-/.]\d|(?<![\d+-])\d\d?:\d\d")
 
 COMPARED_TIMES = 200  # At which two zones are compared.
@@ -105,7 +118,8 @@ def zone_named(name: str, option: str | None) -> tzinfo | None:
 
 def _name_in(text: str, abbreviations: bool = True) -> str | None:
     """The first name of a zone in a heading or a line, whether or not its meaning is known."""
-    text = text.replace("−", "-").replace("–", "-")
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
+    text = _DENIED.sub("", text).replace(" plus ", "+").replace(" minus ", "-")
     for place in _PLACE.finditer(text):
         if zone(place[0]) and place[0] != "GMT/UTC":
             return place[0]
@@ -115,9 +129,11 @@ def _name_in(text: str, abbreviations: bool = True) -> str | None:
                 return region[0]
     if long_name := _LONG_NAME.search(text):
         return long_name[0]
-    if offset := _OFFSET.search(text):
+    # Where nothing speaks of times, (+1250) may be a level or a chainage.
+    offset = _OFFSET.search(text)
+    if offset and (abbreviations or offset[0][0].isalpha() or ":" in offset[0]):
         return f"UTC{offset[1]}{offset[2].rstrip('.,:')}"
-    parted = re.sub("(?<=[a-z])(?=[A-Z])", " ", text)
+    parted = re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{3})", " ", text)
     for word in re.finditer("[A-Za-z]+", parted):
         name, before = word[0].upper(), parted[: word.start()]
         bracketed = before.endswith(("(", "[")) and parted[word.end() :].startswith((")", "]"))
@@ -135,16 +151,33 @@ def _name_in(text: str, abbreviations: bool = True) -> str | None:
     return None
 
 
+def _name_in_brackets(heading: str) -> str | None:
+    """A place that could be anything elsewhere, but is a zone in `Time (London)`."""
+    for bracket in _BRACKET.findall(heading):
+        words = bracket.lower().removesuffix(" time")
+        if re.fullmatch(r"[+-]\d\d", words):
+            return f"UTC{words}"
+        if words.endswith((" standard", " daylight")):
+            return f"{words} time".title()
+        if words in ("eastern", "central", "mountain", "pacific"):
+            return f"{words} time".title()
+        city = words.rpartition("/")[2]
+        if re.fullmatch("[a-z ]{4,}", city) and (name := zone_of_city(city)):
+            return name
+    return None
+
+
 def _stated_name(table: RawTable, time_columns: list[str]) -> str | None:
     """The zone in the time's heading, as in `Date Time, GMT-05:00`, or in the lines above it."""
     for column in time_columns:
-        if name := _name_in(f"{column} ({table.units.get(column, '')})"):
+        heading = f"{column} ({table.units.get(column, '')})"
+        if name := _name_in(heading) or _name_in_brackets(heading):
             return name
     for line in table.titles:
         if setting := _ZONE_SETTING.match(line):
             value = line[setting.end() :].lstrip(" :：=")
             name = _name_in(value) or _name_in(f"({value.partition(' ')[0]})")
-            if name == "CET":
+            if name == "CET" and not _NO_SUMMER_TIME.search(value):
                 return "CET/CEST"  # As a setting, it is the name of a zone with summer time.
             if name or not _NO_ZONE.match(value):
                 return name or re.sub(r"(?<=\d) ?(h|hrs?|hours?)$", "", value)
@@ -153,9 +186,17 @@ def _stated_name(table: RawTable, time_columns: list[str]) -> str | None:
         is_start = _START.match(line)
         if _DATE_OR_CLOCK.search(line) and not is_start:
             continue
-        if name := _name_in(line, bool(is_start or _ABOUT_TIMES.search(line))):
+        name = _name_in(line, bool(is_start or _ABOUT_TIMES.search(line)))
+        if name and not _is_in_a_phrase(name, line):
             return name
     return None
+
+
+def _is_in_a_phrase(name: str, line: str) -> bool:
+    if not name.isalpha() or not re.search(rf"(?i)\b{name}{_OTHER_WORD}", line):
+        return False
+    is_about_times = _ABOUT_TIMES.search(line) or _START.match(line)
+    return not (is_about_times and re.search(rf"(?i)({_INTRODUCED}|\d |time ){name}\b", line))
 
 
 def _unknown(name: str, origin: str, context: ReadContext) -> None:
@@ -208,7 +249,7 @@ def split_names(texts: arrow.Array) -> tuple[arrow.Array, arrow.Array | None]:
 
 
 def _is_zone(ending: str) -> bool:
-    if "/" in ending or ending.upper() in _HOURS or ending.upper() in _AMBIGUOUS:
+    if "/" in ending or " " in ending or ending.upper() in _HOURS or ending.upper() in _AMBIGUOUS:
         return True
     regional = any(names.fullmatch(ending) for names in _REGION_NAMES.values())
     return regional or bool(_ABBREVIATION.fullmatch(ending))

@@ -18,15 +18,18 @@ MISSING = (
 _MISSING = {word.lower() for word in MISSING} | {"-nan", "–"}
 _BOUND = r"[+-]?\d[\d.,]*(e[+-]?\d+)?( ?\D{1,6})?"
 _OVER_RANGE = re.compile(
-    r"[+-]? ?(inf(inity)?|∞|1\.#inf0*|over|ovr|ovf|ovl|ovld|o\.?l\.?|o/[rl]|oor|under|saturated"
+    r"[+-]? ?(inf(inity)?|∞|1\.#inf0*|over|ovr|ovrng|ovrflw|ovf|ovl|ovld|o\.?l\.?|o/[rl]|oor"
+    r"|under|saturated"
     r"|(over|under)[ _-]?(range|load|flow|scale)|out[ _-]of[ _-]range|range[ _]?(over|error)"
-    r"|超量程|超限|溢出)!?"
-    rf"|(>=?|≥) ?({_BOUND}|max|range)"
+    r"|überlauf|übersteuert|超量程|超限|溢出)!?"
+    rf"|(>=?|≥) ?({_BOUND}|max|range|fs|limit)"
     # "<0.1" is left out: it is a reading too small to resolve, as of rain.
     rf"|(<=?|≤) ?(?!0[.,]|1$)({_BOUND}|min|range)"
     r"|\+{3,}|\*{3,}|>+|<+",
     re.IGNORECASE,
 )
+# These mean over range among numbers, but a column of them alone holds states or weekdays.
+_OVER_AMONG_NUMBERS = re.compile(r"(?i)hi(gh)?|low?|sat|clip(ped)?|range\??|#{3,}|h{3,}|l{3,}")
 
 _GROUPS = r"[1-9]\d{{0,2}}(?:{0}\d{{3}})+"  # Thousands, parted by the mark that is filled in.
 _POINT = re.compile(rf"[+-]?(?:(?:\d+|{_GROUPS.format(',')})(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?", re.A)
@@ -73,6 +76,11 @@ def unguard(cell: str) -> str:
 def is_over_range(cell: str) -> bool:
     """Whether a cell says that the reading was beyond range, as OVER, INF and >500 do."""
     return bool(_OVER_RANGE.fullmatch(cell))
+
+
+def is_over_range_among_numbers(cell: str) -> bool:
+    """Whether a word says over range where it stands in for a number, as HIGH and SAT do."""
+    return bool(_OVER_AMONG_NUMBERS.fullmatch(cell))
 
 
 def readings(cell: str) -> tuple[float | None, float | None]:

@@ -23,9 +23,20 @@ _IN_WORDS = re.compile(
     rf"(?i:(?:.*\W)?(?P<subject>{_ALL}|{_QUANTITIES})(?: \w+)??)"
     rf"(?:(?: is| are)?(?: given| measured| expressed)? in | ?(?=[(\[])){_UNIT}"
 )
-_SCALE = re.compile(r"(?i)scal(e|ing)([ _]?factor)?|multiplier")
+_ENDS_KEY = r"(?: ?[(\[][^)\]]*[)\]])?[ :：=]+(?=[-\d.])"
+_SCALE = re.compile(
+    r"(?i)(?<![a-z])(?<!full.)(?<!time.)(?:scal(?:e|ing)|skalierung\w*|multiplier"
+    rf"|(?:multiplied|divided|scaled|multiply|divide)(?: \w+)? by)(?:[ _]?factors?)?{_ENDS_KEY}"
+    rf"|(?:{_ALL}) (?:are |in )?[x×*] ?(?=10|1e|0[.,])"
+)
+# A logger has usually applied these already, if its channels are in a physical unit.
+_CALIBRATION = re.compile(
+    r"(?i)(?<![a-z])(?:(?:conversion|calibration|cal\.?)[ _]?(?:factor|constant)|gain|sensitivity"
+    rf"|lsb){_ENDS_KEY}"
+)
 # Channels that a statement about "all values" does not mean, unless the unit is a temperature's.
 _AUXILIARY = re.compile(r"(?i)temp|therm|humid|batt|温度")
+_LONGEST_SETTING = 120  # Characters. By judgement.
 _STEM_LETTERS = 3  # "Accelerations" are the columns that start with "acc".
 
 
@@ -56,12 +67,25 @@ def stated_units(lines: Iterable[str]) -> list[StatedUnit]:
     found: list[StatedUnit] = []
     for clause, line in _clauses(lines):
         match = _LABELLED.fullmatch(clause) or _IN_WORDS.fullmatch(clause)
-        if match and _is_quantity(match["unit"]):
+        if match and _is_quantity(match["unit"]) and not re.fullmatch("(?i:unit) [A-Z]", clause):
             subject = (match.groupdict().get("object") or match["subject"] or "").strip("( ")
             subject = "" if re.fullmatch(_ALL, subject, re.IGNORECASE) else subject.lower()
             found.append(StatedUnit(subject, match["unit"], line))
         elif found and found[-1].line == line and _is_quantity(clause):
             found.append(found[-1]._replace(unit=clause))  # As in "Units: kN, mm".
+    return found
+
+
+def unknown_units(lines: Iterable[str]) -> list[str]:
+    """Clauses that evidently state a unit, but none that is known, as in "Units: tenths of mm"."""
+    found = []
+    for clause, _ in _clauses(lines):
+        match = _LABELLED.fullmatch(clause) or _IN_WORDS.fullmatch(clause)
+        if not match or _is_quantity(match["unit"]):
+            continue
+        *_, last = match["unit"].split() or [""]
+        if re.search(r"(?i)\bunits ?[:=]", clause) or (last.islower() and units.is_unit(last)):
+            found.append(clause)
     return found
 
 
@@ -127,10 +151,20 @@ def settings_in(lines: Iterable[str], key: re.Pattern[str]) -> Iterator[tuple[re
             yield match, clause[match.end() :].lstrip(" :：=")
 
 
-def stated_scales(lines: Iterable[str]) -> list[str]:
-    """Settings such as "Scale factor: 0.001", which may or may not have been applied."""
-    return [
-        match.string
-        for match, value in settings_in(lines, _SCALE)
-        if re.match(r"[-\d.]", value) and not re.fullmatch(r"(1([.,]0*)? ?)+", value)
-    ]
+def stated_scales(lines: Iterable[str], uncalibrated: bool) -> list[str]:
+    """Settings such as "Scale factor: 0.001", which may or may not have been applied.
+
+    A gain or a sensitivity counts only if some readings may be `uncalibrated`.
+    """
+    found = []
+    for clause, _ in _clauses(lines):
+        match = _SCALE.search(clause) or (uncalibrated and _CALIBRATION.search(clause))
+        if match and not re.fullmatch(r"(1([.,]0*)? ?)+", clause[match.end() :]):
+            found.append(clause)
+    return found
+
+
+def lines_of(settings: Mapping[str, object]) -> tuple[str, ...]:
+    """The short settings of a binary file, as the titles that a text file would have."""
+    lines = (f"{key}: {value}" for key, value in settings.items())
+    return tuple(line for line in lines if len(line) <= _LONGEST_SETTING and "\n" not in line)
