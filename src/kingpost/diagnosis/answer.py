@@ -22,6 +22,9 @@ from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.whereabouts import Whereabouts
 from kingpost.inference import verdict
 
+# The share of unseen suspects past which finding nothing is no reassurance. In simulated field
+# cases 1000 to 2079, two thirds of those that were cleared past it had damage.
+_NEARLY_BLIND = 0.75
 _INTERVAL_WIDTH = 3.29  # of a 90% interval, in deviations
 
 
@@ -96,7 +99,8 @@ def _headline(evidence: Evidence, places: Sequence[Place], changed: str) -> str:
     if evidence.stiffness.columns.empty:
         return evidence.opening
     change, opening = evidence.change, evidence.opening
-    examined = "" if evidence.sight["unseen"].all() else evidence.examined
+    nearly_blind = evidence.sight["unseen"].mean() > _NEARLY_BLIND
+    examined = "" if nearly_blind else evidence.examined
     where = sentences.where(places, evidence.p_any_damage, change, examined)
     if (places and places[0].probability >= LIKELY) or (change and not change.is_evident):
         parts = [where, changed, opening]

@@ -43,20 +43,21 @@ class Kind:
 
 
 # These are judgements, not frequencies: no survey of damage by kind is known to us.
+# Those of clusters were set so that stated probabilities came true in simulated field cases.
 MEMBER = Kind("member", 1.0, weakening(severe=0.06, gone=0.06))
 JOINT = Kind("joint", 0.5, weakening(severe=0.4, gone=0.1))
 # A support is far stiffer than what it carries, so it must lose decades before anything shows.
 SUPPORT = Kind("support", 0.01, by_decades(0.3, 1 - LEAST_LEFT))
 TAKEN_AWAY = Kind("member taken away", 0.06, between(GONE, LARGEST_LOSS), takes_mass=True)
 CRACK = Kind("crack", 0.2, by_decades(0.3, 0.998))
-BRACES = Kind("braces of a bay", 0.1, weakening(severe=0.1, gone=0.25), is_cluster=True)
+BRACES = Kind("braces of a bay", 0.15, weakening(severe=0.1, gone=0.25), is_cluster=True)
 BRACES_TAKEN_AWAY = Kind(
     "braces taken away", 0.03, TAKEN_AWAY.severity, is_cluster=True, takes_mass=True
 )
-BAY = Kind("members of a bay", 0.04, weakening(severe=0.03, gone=0.0), is_cluster=True)
-AT_JOINT = Kind("members at a joint", 0.08, BAY.severity, is_cluster=True)
-LENGTH = Kind("continuous length", 0.1, BAY.severity, is_cluster=True)
-CORRODED = Kind("corroded length", 0.1, between(0.05, 0.6), is_cluster=True, takes_mass=True)
+BAY = Kind("members of a bay", 0.06, weakening(severe=0.03, gone=0.0), is_cluster=True)
+AT_JOINT = Kind("members at a joint", 0.12, BAY.severity, is_cluster=True)
+LENGTH = Kind("continuous length", 0.15, BAY.severity, is_cluster=True)
+CORRODED = Kind("corroded length", 0.15, between(0.05, 0.6), is_cluster=True, takes_mass=True)
 # Damage pays no heed to where a mesh divides a beam.
 PART_OF_SPAN = replace(LENGTH, name="part of a span", odds=1.0)
 CORRODED_SPAN = replace(CORRODED, name="corroded part of a span", odds=0.5)
