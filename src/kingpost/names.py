@@ -38,8 +38,20 @@ def match_name(name: str, known: Sequence[str], what: str) -> str:
 
 
 def match_names(pattern: str, known: Sequence[str]) -> list[str]:
-    """The channels that a name means, where * stands for any text."""
-    form = re.compile(".*".join(map(re.escape, _fold(pattern).split("*"))))
-    wild = "*" in pattern and pattern not in known
-    found = [name for name in known if form.fullmatch(_fold(name))] if wild else []
+    """The channels that a name means, where * stands for any text.
+
+    A pattern is as free as a name: `*_N` finds `Chord N (MPa)`, as `chord_n` does.
+    """
+    found = []
+    if "*" in pattern and pattern not in known:
+        written, bare = _wildcard(_fold(pattern)), _wildcard(bare_name(pattern))
+        unit = canonical(split_unit(pattern)[1])
+        for name in known:
+            same_unit = unit in ("", canonical(split_unit(name)[1]))
+            if written.fullmatch(_fold(name)) or (same_unit and bare.fullmatch(bare_name(name))):
+                found.append(name)
     return found or [match_name(pattern, known, "channel")]
+
+
+def _wildcard(pattern: str) -> re.Pattern[str]:
+    return re.compile(".*".join(map(re.escape, pattern.split("*"))))

@@ -8,7 +8,8 @@ import pytest
 from scipy.io import savemat
 
 import kingpost
-from kingpost import InputError, readers
+from kingpost import InputError, readers, tables
+from kingpost.series import loading
 
 
 def hourly(heading="a", values=(1.5, 2.5), title="", time="time"):
@@ -195,3 +196,34 @@ def test_a_thermometer_that_may_be_in_fahrenheit_is_refused(tmp_path):
     gauge = {"channel": "VW", "zero": "first", "temperature": "T_F", "output": "actual"}
     with pytest.raises(InputError, match="temperature_unit"):
         kingpost.read(tmp_path / "a.csv", gauges=gauge)
+
+
+def test_a_title_of_units_alone(record):
+    assert record(hourly(title="# [mm]")).units == {"a": "mm"}
+    assert "which channels" in caveats(record(hourly(title="Units: N-mm")))
+    assert not record(hourly(title="5 mm")).units
+
+
+@pytest.mark.parametrize("every", [np.timedelta64(2, "h"), pd.offsets.Hour(2)])
+def test_periods_of_numpy_and_pandas(read, every):
+    assert read(hourly(), every=every)["a"].tolist() == [2]
+
+
+def test_a_pattern_for_a_unit_is_as_free_as_a_name(record):
+    assert record(hourly("Chord N (m)"), unit={"*_n": "mm"}).frame.iat[0, 0] == 1500
+
+
+@pytest.mark.parametrize("table", ["node,x,y\n1,0,0\n2,1,0", "member,start,end\nA,p,q\nB,q,r"])
+def test_a_comment_with_commas_is_no_header(tmp_path, table):
+    (tmp_path / "a.csv").write_text(f"# the deck, as built, rev B\n{table}\n")
+    assert ",".join(tables.read_table(tmp_path / "a.csv")) == table.partition("\n")[0]
+
+
+@pytest.mark.parametrize("streamed_bytes", [0, 1e9])
+def test_a_code_in_a_file_of_one_row(read, monkeypatch, streamed_bytes):
+    monkeypatch.setattr(loading, "STREAMED_BYTES", streamed_bytes)
+    values = [1.5, 2.5, 2, 7999]
+    texts = [f"time,a\n2025-07-01 0{hour}:00,{value}\n" for hour, value in enumerate(values)]
+    found = read(*texts, every="1d")
+    assert found["a"].tolist() == [2]
+    assert "over range, left out: 1," in " ".join(found.attrs["notes"])

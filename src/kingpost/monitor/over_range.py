@@ -11,7 +11,7 @@ from kingpost.monitor.alarms import Finding
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.series import NamesByFolder
 from kingpost.monitor.store import Store, fact, put
-from kingpost.readers.codes import HELD_ROWS
+from kingpost.readers.codes import HELD_ROWS, without_codes
 from kingpost.record import Record
 from kingpost.series import over_range
 from kingpost.series.channels import known_channels
@@ -41,7 +41,7 @@ def judged_by_stored(store: Store, folder: str, record: Record) -> Record:
         return record
     earlier = readings.read(store, folder, times[0], first)
     earlier.index = stamps(earlier.index.to_numpy(), record)
-    return over_range.without_codes(record, earlier)
+    return without_codes(record, earlier)
 
 
 def keep(store: Store, folder: str, record: Record, *, replace: bool) -> None:

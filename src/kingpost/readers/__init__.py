@@ -1,5 +1,6 @@
 """Logger files, as their sources wrote them, into records."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from kingpost.errors import ForeignFile, NoRecord, UnreadableFile, blaming
 from kingpost.names import match_name, match_names
 from kingpost.progress import track
 from kingpost.read_options import ReadOptions
-from kingpost.readers import merging
+from kingpost.readers import codes, merging
 from kingpost.readers.long_tables import LabelVaries
 from kingpost.readers.modes import holds_modes, read_modes
 from kingpost.readers.periods import Period, average
@@ -86,8 +87,12 @@ def _mostly_dated(source: Any, context: ReadContext) -> bool:
 
 def blocks(sources: list[Source], context: ReadContext) -> Iterator[pd.DataFrame]:
     """The sources a block at a time, each block in order and without repeats."""
+    earlier: deque[pd.DataFrame] = deque(maxlen=codes.EARLIER_BLOCKS)
     for origin, frames in track(_readable(sources, context), "Reading"):
-        yield merging.merge(frames, context, origin)
+        block = codes.blank_codes_after(merging.merge(frames, context, origin), earlier, context)
+        if len(block):
+            earlier.append(block.tail(codes.EARLIER_ROWS).copy())
+        yield block
 
 
 def _readable(
@@ -133,7 +138,10 @@ def whole_record(sources: list[Source], context: ReadContext) -> Record:
         cells += block.size
         merging.refuse_size(cells, origin_of(sources))
     frame = merging.merge(frames, context, origin_of(sources))
-    return in_units(as_record(frame, sources, context), context.options.unit)
+    record = as_record(frame, sources, context)
+    if len(sources) > 1:
+        record = codes.without_codes(record)
+    return in_units(record, context.options.unit)
 
 
 def as_record(frame: pd.DataFrame, sources: list[Source], context: ReadContext) -> Record:

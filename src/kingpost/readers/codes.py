@@ -1,11 +1,14 @@
 """Numbers that loggers write in place of a reading: codes for missing, and for over range."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from kingpost.read_options import ReadOptions
 from kingpost.readers.reading import ReadContext
+from kingpost.record import Record
 from kingpost.tables import cells
 
 # Hardly ever readings, so codes unless the readings beside them are close.
@@ -18,6 +21,7 @@ _FULL_SCALE = (
     *(-6999, 6999, 7999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999),
     *(-32768, -32767, 32767, 65535, -8388608, 8388607),
 )
+_DOUBTFUL = (*_DOUBTFUL_MISSING, *_FULL_SCALE)
 _SCPI_INFINITY = 9.9e37  # What a meter that follows SCPI writes when overloaded.
 
 # Telling a code from a reading. All by judgement.
@@ -26,6 +30,8 @@ NEAR = 0.01  # A code is a reading if the one beside it is within this share of 
 CLEARANCE = 0.1  # A doubtful code is at least this share of itself from the usual readings.
 USUAL_PERCENTILES = (1, 99)
 SAMPLED_READINGS = 2000
+EARLIER_BLOCKS, EARLIER_ROWS = 50, 20  # And rows of each, beside which a short file is judged.
+CELLS_AT_ONCE = 10_000_000  # It bounds the memory, and changes no result.
 HELD_ROWS = 3  # A channel that stays on full scale for this many rows is held there,
 RARE_REPEATS = 0.1  # provided that under this share of its other readings repeat the one before.
 # One that moves by no more than so many units of its last digit may repeat a reading by chance,
@@ -44,7 +50,7 @@ def blank_codes(
         return over_range
     numbers = (cells.number(code, "point") for code in context.options.missing)
     given = [code for code in numbers if code is not None]
-    codes = np.array(list(dict.fromkeys((*given, *_CERTAIN, *_DOUBTFUL_MISSING, *_FULL_SCALE))))
+    codes = np.array(list(dict.fromkeys((*given, *_CERTAIN, *_DOUBTFUL))))
     low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
     possible = (low[:, None] <= codes) & (codes <= high[:, None])
     huge = (low <= -HUGE) | (high >= HUGE)
@@ -123,3 +129,51 @@ def _is_held(others: np.ndarray, hits: np.ndarray, code: float) -> bool:
     in_a_run = rows[fewest - 1 :] - rows[: 1 - fewest] == fewest - 1
     repeats = np.count_nonzero(steps == 0)
     return bool(in_a_run.any() and repeats < RARE_REPEATS * len(others))
+
+
+def without_codes(record: Record, earlier: pd.DataFrame | None = None) -> Record:
+    """The record less the codes that show only beside the readings of other files.
+
+    A file of one row cannot tell whether its 7999 is a reading. A record joined from many such
+    files can, and so can that file after the `earlier` rows of its channels.
+    """
+    context, over_range = ReadContext(ReadOptions()), dict(record.over_range)
+    index, cleaned = record.frame.index, record.frame.copy(deep=False)
+    joined = cleaned if earlier is None else pd.concat([earlier, cleaned])[record.channels]
+    own, width = len(joined) - len(index), 1 + CELLS_AT_ONCE // max(1, len(joined))
+    changed = False
+    for first in range(0, len(record.channels), width):
+        names = record.channels[first : first + width]
+        logged = joined[names].to_numpy(float).T
+        values = logged.copy()
+        for name, found in blank_codes(values, names, joined.index, context).items():
+            if len(times := index.intersection(found)):
+                over_range[name] = times.union(over_range.get(name, times))
+        blanked = np.isnan(values[:, own:]) & ~np.isnan(logged[:, own:])
+        for row in np.flatnonzero(blanked.any(axis=1)):
+            cleaned[names[row]], changed = values[row, own:], True
+    if not changed:
+        return record
+    context.over_range.update({name: [times] for name, times in over_range.items()})
+    outdated = [caveat for caveat in record.caveats if caveat.kind == "over range"]
+    notes = [note for note in record.notes if note not in {caveat.text for caveat in outdated}]
+    caveats = [caveat for caveat in record.caveats if caveat not in outdated]
+    return replace(
+        record,
+        frame=cleaned,
+        notes=tuple(dict.fromkeys([*notes, *context.notes()])),
+        caveats=(*caveats, *context.caveats()),
+        over_range=over_range,
+    )
+
+
+def blank_codes_after(
+    block: pd.DataFrame, earlier: Sequence[pd.DataFrame], context: ReadContext
+) -> pd.DataFrame:
+    """A block of too few rows to show its codes, less those that the `earlier` blocks show."""
+    if len(block) >= HELD_ROWS or not earlier or not np.isin(block, _DOUBTFUL).any():
+        return block
+    judged = without_codes(Record(block), pd.concat(earlier))
+    for name, times in judged.over_range.items():
+        context.over_range[name].append(times)
+    return judged.frame

@@ -45,6 +45,8 @@ class Period:
         """The period written as in `10min`, `1h`, `1M` or `month`. A number is in seconds."""
         if isinstance(every, Period):
             return every
+        if isinstance(every, np.timedelta64 | pd.offsets.BaseOffset):
+            return cls.of(_spelled(every))
         match = _CALENDAR.fullmatch(every.strip()) if isinstance(every, str) else None
         if match is None:
             return cls(units.duration(every))
@@ -130,6 +132,13 @@ class Period:
         else:
             stamps = (numbers * round(self.seconds * 1e6)).astype("M8[us]")
         return pd.DatetimeIndex(stamps, name="time", tz=None if like.tz is None else "UTC")
+
+
+def _spelled(every: np.timedelta64 | pd.offsets.BaseOffset) -> str:
+    """A period of NumPy or pandas as text, such as `2h`."""
+    if isinstance(every, np.timedelta64):
+        return str(every)
+    return str(every.freqstr)
 
 
 def average(

@@ -19,7 +19,7 @@ from kingpost.readers.reading import ReadContext
 from kingpost.readers.sources import Source, expand
 from kingpost.record import Record
 from kingpost.series.channels import known_channels
-from kingpost.series.over_range import with_rosettes_over_range, without_codes
+from kingpost.series.over_range import with_rosettes_over_range
 
 # By judgement: above this size, means are taken without holding every reading, and compressed
 # text counts for about five times its bytes.
@@ -121,10 +121,7 @@ def _gather(
     if period and size > STREAMED_BYTES:
         with suppress(_Unready):
             return _stream(gauges, period, sources, context.again())
-    record = readers.whole_record(sources, context)
-    if len(sources) > 1:
-        record = without_codes(record)
-    return refine(record, gauges, period)
+    return refine(readers.whole_record(sources, context), gauges, period)
 
 
 def _stream(

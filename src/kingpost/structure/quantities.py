@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,7 @@ from kingpost.errors import InputError, nearest
 from kingpost.structure.model import AXES, find
 from kingpost.structure.schema import JOINT_WORDS, Units
 from kingpost.tables.cells import readings
-from kingpost.tables.header import UNITS_LABEL
-from kingpost.tables.titles import StatedUnit, stated_units
+from kingpost.tables.titles import StatedUnit, mentioned_units
 from kingpost.units import convert, convertible, disagree, is_unit
 
 _BASES = ("m", "N", "kg")
@@ -41,8 +39,6 @@ _POWERS = {
 # osmium and, by judgement, the size of a section.
 _LARGEST = {"Pa": 1.2e12, "kg/m^3": 22_600.0, "m": 30.0, "m^2": 900.0}
 _NUMBER_AND_UNIT = re.compile(r"\s*([+-]?\d*\.?\d+(?:[eE][+-]?\d+)?)\s*([^\d,].*)?")
-# Units that a sentence more likely uses as words or labels.
-_ALSO_A_WORD = re.compile(r"(?i).|in|foot|yard|mile|pound|bars?|grade?")
 STIFFNESS_UNITS = 3 * ("N/m",) + 3 * ("N*m",)
 _REMARKS = ("note", "notes", "comment", "comments", "description")
 _NAME_COLUMNS = ("node", "member", "spring", "start", "end", "fixed")
@@ -126,9 +122,7 @@ class Sheet:
 
     def title_units(self) -> list[StatedUnit]:
         """The units that the table's titles and comments state, as in "Units: kN, mm"."""
-        lines = self.table.attrs.get("remarks", ())
-        loose = [StatedUnit("", word, line) for line in lines for word in _unit_words(line)]
-        return stated_units(lines) + loose
+        return mentioned_units(self.table.attrs.get("remarks", ()))
 
     def title_error(self, column: str, title: StatedUnit) -> InputError:
         problem = f"The table says '{title.line}', but its column '{column}' is read otherwise"
@@ -207,21 +201,6 @@ class Sheet:
                     else find(cell, known, kind, self.file, self.place(row))
                 )
         return np.array([index[cell] for cell in cells], int)
-
-
-def _unit_words(line: str) -> list[str]:
-    """The units that stand on their own in a line of any wording, as in "kN-mm" but not "20 mm"."""
-    words: list[str] = []
-    for word in re.findall(r"[^\s,;:=()\[\]#]+", line):
-        parts = word.strip(".").split("-")
-        words += parts if all(map(is_unit, parts)) else [word]
-    if all(is_unit(word) or len(word) == 1 or UNITS_LABEL.fullmatch(word) for word in words):
-        return [word for word in words if is_unit(word)]
-    return [
-        word
-        for before, word in pairwise(["", *words])
-        if is_unit(word) and not before[-1:].isdigit() and not _ALSO_A_WORD.fullmatch(word)
-    ]
 
 
 def _is_rows(source: Any) -> bool:

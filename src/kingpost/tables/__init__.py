@@ -29,6 +29,7 @@ from kingpost.tables.rows import (
 LARGEST_BYTES = 100_000_000
 HEAD_ROWS = 40  # Filled rows in which the header is sought.
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|合计|总计|итого", re.IGNORECASE)
+_FIRST_HEADING = re.compile(r"(?i)(member|element|node|spring|sensor|gauge|channel|name|id)")
 
 NumberedRows = dict[int, list[str]]  # By each row's number in its file.
 
@@ -50,8 +51,7 @@ def read_table(
     with blaming(path := Path(source)):  # type: ignore[arg-type]
         rows, separator = _rows(path, sheet)
         filled = _filled(rows)
-        header = find_header(list(filled.values())[:HEAD_ROWS]).header
-        return _table(filled, list(filled)[header or 0], separator)
+        return _table(filled, _header_line(filled), separator)
 
 
 def numbers(
@@ -116,6 +116,21 @@ def _filled(rows: Rows) -> NumberedRows:
     if not filled:
         raise InputError("This table is empty", remedy="Add a header and its rows")
     return filled
+
+
+def _header_line(rows: NumberedRows) -> int:
+    """The row of names. A comment is that only if no plain row of words follows it."""
+    lines = list(rows)[:HEAD_ROWS]
+    header = lines[find_header([rows[line] for line in lines]).header or 0]
+    plain = [line for line in lines if line > header and not rows[line][0].startswith("#")]
+    if not re.match("#.", rows[header][0]) or len(plain) < 2:
+        return header
+    first, *others = (rows[line] for line in plain)
+    is_words = all(cells.kind(cell) == "text" for cell in first) and not _is_all_units(first)
+    # Where the values are words too, only a name that the format uses tells a header from them.
+    has_numbers = any(cells.kind(cell) == "number" for row in others for cell in row[1:])
+    is_named = _FIRST_HEADING.fullmatch(first[0])
+    return plain[0] if is_words and (has_numbers or is_named) else header
 
 
 def _table(

@@ -1,7 +1,8 @@
 """What the lines above a table state about it: settings, and units."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from kingpost import units
@@ -36,6 +37,8 @@ _CALIBRATION = re.compile(
 )
 # Channels that a statement about "all values" does not mean, unless the unit is a temperature's.
 _AUXILIARY = re.compile(r"(?i)temp|therm|humid|batt|温度")
+# Units that a sentence more likely uses as words or labels.
+_ALSO_A_WORD = re.compile(r"(?i).|in|foot|yard|mile|pound|bars?|grade?")
 _LONGEST_SETTING = 120  # Characters. By judgement.
 _STEM_LETTERS = 3  # "Accelerations" are the columns that start with "acc".
 
@@ -63,15 +66,64 @@ def _clauses(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 
 def stated_units(lines: Iterable[str]) -> list[StatedUnit]:
-    """The units in lines such as "Units: mm", "Time unit = ms" or "All strains in µm/m"."""
+    """The units in lines such as "Units: mm", "All strains in µm/m", "[mm]" or "kN, mm, C"."""
     found: list[StatedUnit] = []
-    for clause, line in _clauses(lines):
+    for line in lines:
+        alone = _units_alone(line)
+        # Without one such as mm or kN, these could be labels: NW, S1 or Min.
+        is_plain = any(
+            re.search(".[a-z]|[µμ°]", word) and not units.seconds_per(word) for word in alone
+        )
+        is_plain &= not re.search(r"(?<!\w)\d", line)  # "5 mm" is a size.
+        worded = _worded_units(line)
+        if is_plain and (not worded or "-" in worded[0].unit):
+            found += [StatedUnit("", word, line) for word in alone]
+        else:
+            found += worded
+    return found
+
+
+def mentioned_units(lines: Sequence[str]) -> list[StatedUnit]:
+    """The stated units, and any other that stands on its own in a line, unlike that of "20 mm"."""
+    found = stated_units(lines)
+    for line in lines:
+        loose = _units_alone(line) or [
+            word
+            for before, word in pairwise(["", *_words(line)])
+            if units.is_unit(word)
+            and not before[-1:].isdigit()
+            and not _ALSO_A_WORD.fullmatch(word)
+        ]
+        found += [StatedUnit("", word, line) for word in loose]
+    return found
+
+
+def _words(line: str) -> list[str]:
+    """The words of a line, with a system of units such as kN-mm taken apart."""
+    words: list[str] = []
+    for word in re.findall(r"[^\s,;:=()\[\]#]+", line):
+        parts = word.strip(".").split("-")
+        words += parts if all(map(units.is_unit, parts)) else [word]
+    return words
+
+
+def _units_alone(line: str) -> list[str]:
+    """The units of a line that holds nothing else, but for a label; none for any other line."""
+    words = _words(line)
+    if all(units.is_unit(word) or len(word) == 1 or UNITS_LABEL.fullmatch(word) for word in words):
+        return [word for word in words if units.is_unit(word)]
+    return []
+
+
+def _worded_units(line: str) -> list[StatedUnit]:
+    found: list[StatedUnit] = []
+    for clause, _ in _clauses([line]):
         match = _LABELLED.fullmatch(clause) or _IN_WORDS.fullmatch(clause)
         if match and _is_quantity(match["unit"]) and not re.fullmatch("(?i:unit) [A-Z]", clause):
             subject = (match.groupdict().get("object") or match["subject"] or "").strip("( ")
             subject = "" if re.fullmatch(_ALL, subject, re.IGNORECASE) else subject.lower()
             found.append(StatedUnit(subject, match["unit"], line))
-        elif found and found[-1].line == line and _is_quantity(clause):
+        elif found and _is_quantity(clause):
             found.append(found[-1]._replace(unit=clause))  # As in "Units: kN, mm".
     return found
 
