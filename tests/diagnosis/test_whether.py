@@ -82,6 +82,15 @@ def test_a_change_that_the_model_cannot_explain_is_not_cleared(rig):
     assert found.members["p_damaged"].max() < 0.9
 
 
+def test_sensors_that_see_few_members_clear_nothing(rig):
+    lowest = rig.table()[["mode", "frequency"]].head(4)
+    lowest["frequency_sd"] = 0.003 * lowest["frequency"]
+    found = kingpost.identify(model=rig.keys["model"], baseline=lowest, data=lowest)
+    assert 0.75 < (found.members["status"] == "unseen").mean() < 1
+    assert found.p_any_damage < 1 / 3
+    assert "neither established nor ruled out" in found.answer
+
+
 def test_modes_that_vanish_for_good_are_not_cleared(rig):
     baseline = [rig.table(seed=seed) for seed in range(6)]
     data = [rig.table(seed=seed).drop(index=[4, 5]) for seed in range(6, 10)]

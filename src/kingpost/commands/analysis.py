@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
+from kingpost.commands.common import Duration, Names
 from kingpost.errors import InputError
 from kingpost.options import Option
 from kingpost.read_options import LoadOptions
@@ -10,10 +11,10 @@ if TYPE_CHECKING:
     from kingpost.record import Record
 
 Step = Annotated[
-    Any, Option("DURATION", "The length of a step; by default the usual interval.", raw=True)
+    Duration, Option("DURATION", "The length of a step; by default the usual interval.", raw=True)
 ]
 Temperature = Annotated[
-    Any,
+    Names,
     Option(
         "NAME",
         "A thermometer, in place of those guessed from units and names; or none.",

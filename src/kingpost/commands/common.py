@@ -1,15 +1,28 @@
 """The parameters that several twins share."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
 from kingpost.files import PathLike
 from kingpost.options import Option
 
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series  # noqa: F401
+
+    from kingpost.record import Record  # noqa: F401
+
+# The forms that a `raw` option may take.
+Names = str | Sequence[str] | None
+Duration = str | float | timedelta | None
+Time = str | float | datetime
+_Limit = str | float | tuple[float | None, float | None]
+Limits = _Limit | Sequence[str] | Mapping[str, _Limit] | None
+
 Records = Annotated[
-    Any,
+    "PathLike | Sequence[PathLike] | DataFrame | Series | Record",
     Option(
         "FILE...",
         "Logger files, or folders of them. In Python, also a DataFrame or a Series.",

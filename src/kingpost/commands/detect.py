@@ -1,9 +1,21 @@
 """`detect`: sensor faults and structural changes in a record."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
 
 from kingpost.commands.analysis import Temperature, load_whole
-from kingpost.commands.common import Out, Records, Report, Scheduler, Seed, Workers
+from kingpost.commands.common import (
+    Duration,
+    Limits,
+    Names,
+    Out,
+    Records,
+    Report,
+    Scheduler,
+    Seed,
+    Time,
+    Workers,
+)
 from kingpost.commands.declaring import command
 from kingpost.options import Option
 from kingpost.read_options import LoadOptions
@@ -18,11 +30,13 @@ def detect(
     source: Records,
     *,
     false_alarms: Annotated[float, Option("RATE")] = 1.0,
-    limit: Annotated[Any, Option("[NAME=]LIMIT", many=True, raw=True)] = None,
+    limit: Annotated[Limits, Option("[NAME=]LIMIT", many=True, raw=True)] = None,
     temperature: Temperature = None,
-    driver: Annotated[Any, Option("NAME", many=True, raw=True)] = None,
-    reset: Annotated[Any, Option("[NAME=]TIME", many=True, raw=True)] = None,
-    stale: Annotated[Any, Option("DURATION", raw=True)] = None,
+    driver: Annotated[Names, Option("NAME", many=True, raw=True)] = None,
+    reset: Annotated[
+        Names | Mapping[str, Time | Sequence[Time]], Option("[NAME=]TIME", many=True, raw=True)
+    ] = None,
+    stale: Annotated[Duration, Option("DURATION", raw=True)] = None,
     out: Out = None,
     report: Report = True,
     seed: Seed = 0,

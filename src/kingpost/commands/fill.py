@@ -1,9 +1,9 @@
 """`fill`: a record with its gaps filled, each filled value flagged and given an interval."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from kingpost.commands.analysis import Step, load_whole
-from kingpost.commands.common import Level, Out, Records, Report, Scheduler, Seed, Workers
+from kingpost.commands.common import Duration, Level, Out, Records, Report, Scheduler, Seed, Workers
 from kingpost.commands.declaring import command
 from kingpost.options import Option
 from kingpost.read_options import LoadOptions
@@ -18,7 +18,7 @@ def fill(
     source: Records,
     *,
     level: Level = 0.95,
-    longest: Annotated[Any, Option("DURATION", raw=True)] = None,
+    longest: Annotated[Duration, Option("DURATION", raw=True)] = None,
     step: Step = None,
     out: Out = None,
     report: Report = True,

@@ -1,11 +1,23 @@
 """`forecast` and `backtest`: what a channel will read next, and how good such forecasts were."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
 from kingpost.commands.analysis import Step, Temperature, load_whole
-from kingpost.commands.common import Level, Out, Records, Report, Scheduler, Seed, Workers
+from kingpost.commands.common import (
+    Level,
+    Limits,
+    Names,
+    Out,
+    Records,
+    Report,
+    Scheduler,
+    Seed,
+    Time,
+    Workers,
+)
 from kingpost.commands.declaring import command
 from kingpost.options import Option
 from kingpost.read_options import LoadOptions
@@ -13,10 +25,14 @@ from kingpost.runs import Run
 from kingpost.settings import lowered
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from kingpost.files import PathLike
     from kingpost.forecasting.result import ForecastTable
 
 _Horizon = Annotated[
-    Any, Option("LIST", "Steps or durations ahead: 1,3,5 or 24h or 1-48.", raw=True)
+    str | int | Sequence[str | int],
+    Option("LIST", "Steps or durations ahead: 1,3,5 or 24h or 1-48.", raw=True),
 ]
 _Model = Annotated[
     Literal["auto", "window", "full"],
@@ -33,7 +49,7 @@ _Kernel = Annotated[
     ),
 ]
 _Driver = Annotated[
-    Any,
+    Names,
     Option(
         "NAME",
         "A channel known in advance, whose later values in the record are used.",
@@ -49,8 +65,8 @@ def forecast(
     *,
     horizon: _Horizon = "1,3,5",
     level: Level = 0.95,
-    limit: Annotated[Any, Option("[NAME=]LIMIT", many=True, raw=True)] = None,
-    future: Annotated[Any, Option("FILE", raw=True)] = None,
+    limit: Annotated[Limits, Option("[NAME=]LIMIT", many=True, raw=True)] = None,
+    future: Annotated["PathLike | DataFrame | None", Option("FILE", raw=True)] = None,
     driver: _Driver = None,
     temperature: Temperature = None,
     model: _Model = "auto",
@@ -118,7 +134,7 @@ def backtest(
     level: Level = 0.95,
     driver: _Driver = None,
     temperature: Temperature = None,
-    start: Annotated[Any, Option("TIME", raw=True)] = None,
+    start: Annotated[Time | None, Option("TIME", raw=True)] = None,
     model: _Model = "auto",
     window: _Window = 10,
     kernel: _Kernel = "squared-exponential",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from kingpost.commands.common import Out, Report, Scheduler, Seed, Workers
+from kingpost.commands.common import Names, Out, Report, Scheduler, Seed, Workers
 from kingpost.commands.declaring import command
 from kingpost.errors import InputError
 from kingpost.files import PathLike
@@ -30,7 +30,7 @@ def modes(
     source: Annotated[Any, Option("FILE...", many=True)],
     *,
     count: Annotated[int | None, Field(ge=1), Option("N")] = None,
-    force: Annotated[str | Sequence[str] | None, Option("NAME", many=True, raw=True)] = None,
+    force: Annotated[Names, Option("NAME", many=True, raw=True)] = None,
     band: Annotated[str | Sequence[float] | None, Option("LOW,HIGH", raw=True)] = None,
     study: Annotated[PathLike | None, Option("FILE", raw=True)] = None,
     out: Out = None,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
-from kingpost.commands.common import Report, Scheduler, Seed, Workers
+from kingpost.commands.common import Report, Scheduler, Seed, Time, Workers
 from kingpost.commands.declaring import command
 from kingpost.errors import InputError
 from kingpost.files import PathLike
@@ -31,7 +31,7 @@ def watch(
     site: _SiteFile,
     *,
     once: bool = False,
-    now: Annotated[Any, Option("TIME", raw=True)] = None,
+    now: Annotated[Time | None, Option("TIME", raw=True)] = None,
     out: _SiteOut = None,
     report: Report = True,
     seed: Seed = 0,

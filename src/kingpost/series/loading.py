@@ -161,5 +161,6 @@ def _stream(
         units=latest.units,
         notes=record.notes + latest.notes,
         sources=record.sources + latest.sources,
+        caveats=record.caveats + latest.caveats,
     )
     return _with_principal_stresses(record, gauges)
