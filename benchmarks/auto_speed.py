@@ -2,8 +2,8 @@
 
 The records are simulated. For the peer, make an environment of its own and name its interpreter:
 
-    python -m venv /tmp/mstl && /tmp/mstl/bin/pip install statsforecast==2.0.1
-    python -m benchmarks auto_speed --peer /tmp/mstl/bin/python
+    python -m venv ../mstl && ../mstl/bin/pip install statsforecast==2.0.1
+    python -m benchmarks auto_speed --peer ../mstl/bin/python
 """
 
 import argparse

@@ -84,7 +84,7 @@ def _nodes(study: Study, key: str, possible: np.ndarray) -> list[int]:
     if isinstance(asked, bool):
         return np.unique(possible).tolist() if asked else []
     nodes = [structure.node_index(name) for name in dict.fromkeys(asked)]
-    for node in np.setdiff1d(nodes, possible):
-        problem = f"Node '{structure.nodes[node]}' is not one of the model's {key}"
+    if len(others := np.setdiff1d(nodes, possible)):
+        problem = f"Node '{structure.nodes[others[0]]}' is not one of the model's {key}"
         raise study.error(problem, f"damage.{key}", f"Name other nodes, or write {key} = true")
     return nodes

@@ -15,7 +15,7 @@ from kingpost.detection import walk
 from kingpost.detection.walk import Reset
 from kingpost.monitor import alarms, replay
 from kingpost.monitor.alarms import Finding
-from kingpost.monitor.over_range import Spell
+from kingpost.monitor.over_range import OverRangeSpell
 from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, put, set_fact, transaction
@@ -115,7 +115,7 @@ def _record(store: Store, episodes: Iterable[dict[str, Any]], known: float) -> N
         put(store, "events", **episode | {"known": known})
 
 
-def event_table(store: Store, series: SiteSeries, spells: Iterable[Spell]) -> pd.DataFrame:
+def event_table(store: Store, series: SiteSeries, spells: Iterable[OverRangeSpell]) -> pd.DataFrame:
     """Every episode so far, with the `spells` over range, in order of onset."""
     columns = ["channel", "kind", "start", "end", "size", "probability", "unit", "cause", "reason"]
     rows = [dict(row) for row in store.execute("SELECT * FROM events")]

@@ -21,7 +21,7 @@ from kingpost.series.timing import stamps
 _EARLIER_ROWS = 200  # beside which a short file's codes are judged, by judgement
 
 
-class Spell(NamedTuple):
+class OverRangeSpell(NamedTuple):
     """`name` is the logged channel's, and `channel` its gauge's. `end` is None while it lasts."""
 
     name: str
@@ -73,7 +73,9 @@ def _drop_corrected(store: Store, folder: str, record: Record) -> None:
                 store.execute("DELETE FROM over_range WHERE rowid = ?", [row["rowid"]])
 
 
-def spells(store: Store, names: NamesByFolder, gauges: Gauges | None, clock: Clock) -> list[Spell]:
+def spells(
+    store: Store, names: NamesByFolder, gauges: Gauges | None, clock: Clock
+) -> list[OverRangeSpell]:
     """Every spell so far. One lasts until its folder has a later row."""
     query = "SELECT * FROM over_range WHERE first < ? ORDER BY first, folder, heading"
     rows = [row for row in store.execute(query, [clock.latest]) if row["folder"] in names]
@@ -87,17 +89,17 @@ def spells(store: Store, names: NamesByFolder, gauges: Gauges | None, clock: Clo
     found = []
     for folder, heading, first, last in rows:
         name, ended = names[folder][heading], (newest[folder] > last).any()
-        found.append(Spell(name, labels.get(name, name), first, last if ended else None))
+        found.append(OverRangeSpell(name, labels.get(name, name), first, last if ended else None))
     return found
 
 
-def findings(store: Store, found: Collection[Spell], clock: Clock) -> list[Finding]:
+def findings(store: Store, found: Collection[OverRangeSpell], clock: Clock) -> list[Finding]:
     """One for each spell, but for those that ended long before the site's first update."""
     since = fact(store, "alarms since", -np.inf)
     return [_finding(spell, clock) for spell in found if spell.end is None or spell.end >= since]
 
 
-def _finding(spell: Spell, clock: Clock) -> Finding:
+def _finding(spell: OverRangeSpell, clock: Clock) -> Finding:
     until = "" if spell.end is None else f" to {clock.words(spell.end)}"
     return Finding(
         key=f"{OVER_RANGE} {spell.name} {spell.start}",
@@ -110,7 +112,7 @@ def _finding(spell: Spell, clock: Clock) -> Finding:
     )
 
 
-def channels_lost(spell: Spell, gauges: Gauges | None) -> set[str]:
+def channels_lost(spell: OverRangeSpell, gauges: Gauges | None) -> set[str]:
     """The spell's own channel, and the stresses that are worked out from it."""
     lost = {spell.channel}
     for gauge in gauges.members if gauges else ():

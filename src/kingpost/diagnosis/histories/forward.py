@@ -54,9 +54,9 @@ def _refuse_unused(study: Study) -> None:
     keys = study.keys
     given = {name for name, value in keys if value} - _KEYS - {"sampler", "particles"}
     given |= {f"damage.{name}" for name, value in keys.damage if value and name != "members"}
-    for key in sorted(given):
+    if given:
         problem = "This key does not apply to a study with its own 'forward' model"
-        raise study.error(problem, key, "Remove it")
+        raise study.error(problem, min(given), "Remove it")
 
 
 def _function(study: Study) -> Callable[..., Any]:
@@ -78,7 +78,8 @@ def _priors(study: Study, model_class: str, own: Any) -> dict[str, Any]:
         read_marginal(prior, f"parameters.{name}", study.file)
         if name.startswith("variance"):
             raise study.error("This name is kept for the noise", f"parameters.{name}", "Rename it")
-    for name in set(study.keys.damage.members or []).difference(priors):
+    if unknown := set(study.keys.damage.members or []).difference(priors):
+        name = min(unknown)
         problem = f"Class '{model_class}' has no parameter '{name}'"
         raise study.error(problem, "damage.members", nearest(name, priors))
     return priors

@@ -57,7 +57,9 @@ def _refuse_unsupported(domain: Domain) -> None:
         for what, (first, *others) in domain.unsupported.items():
             where = f"{first} and {len(others):,} more" if others else first
             things.append(f"{what} ({where})")
-        remedy = "Replace these by linear ones, or name your own forward function in the study"
+        remedy = (
+            "Replace these (see docs/opensees.md), or name your own forward function in the study"
+        )
         raise InputError(f"A Kingpost model cannot hold: {'; '.join(things)}", remedy=remedy)
     if not domain.elements:
         raise InputError("The script defines no elements", remedy="Import the one that builds them")

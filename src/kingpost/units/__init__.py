@@ -1,0 +1,22 @@
+"""Units: their spellings, their place in headings, and conversion."""
+
+from kingpost.units.conversion import convert, convertible, disagree, is_bridge_output, is_raw
+from kingpost.units.durations import duration, seconds_per, spell_duration
+from kingpost.units.headings import possible_unit, split_unit, unit_of
+from kingpost.units.spelling import canonical, is_unit
+
+__all__ = [
+    "canonical",
+    "convert",
+    "convertible",
+    "disagree",
+    "duration",
+    "is_bridge_output",
+    "is_raw",
+    "is_unit",
+    "possible_unit",
+    "seconds_per",
+    "spell_duration",
+    "split_unit",
+    "unit_of",
+]
