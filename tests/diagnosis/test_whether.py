@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,8 +12,8 @@ import kingpost
 from kingpost.diagnosis.modal.states import States
 from kingpost.diagnosis.modal.whether import compare_states
 from kingpost.diagnosis.places import inspection_table
-from kingpost.diagnosis.result import Place
-from kingpost.diagnosis.sentences import described
+from kingpost.diagnosis.result import Change, Place
+from kingpost.diagnosis.sentences import described, where
 from kingpost.vibration import from_table
 from kingpost.vibration.scatter import with_learned_errors
 
@@ -89,6 +90,13 @@ def test_sensors_that_see_few_members_clear_nothing(rig):
     assert 0.75 < (found.members["status"] == "unseen").mean() < 1
     assert found.p_any_damage < 1 / 3
     assert "neither established nor ruled out" in found.answer
+
+
+@pytest.mark.parametrize(("p_changed", "cleared"), [(0.1, True), (0.45, False)])
+def test_a_change_at_nearly_even_odds_is_not_cleared(p_changed, cleared):
+    modes = pd.DataFrame({"status": ["as usual"], "baseline_mode": [1]})
+    change = Change(p_changed, p_changed, 0.0, 2.0, False, modes)
+    assert (CLEARED in where([], 0.2, change, "what the sensors can see")) == cleared
 
 
 def test_modes_that_vanish_for_good_are_not_cleared(rig):

@@ -15,6 +15,7 @@ _MUCH_THE_SAME = 1 / 3  # the range of shifts that are told as one, over their m
 _WORTH_NAMING = 0.25  # the probability of the nearest explanation, where no model fits
 _SHARES_WITH_DECIMALS = (0.1, 0.003)  # below each, a percentage gets one more
 # Damage that no sensor could see keeps the probability well above zero in a sound structure.
+# The probability of a change is held to the same bound.
 _CLEARED_UP_TO = 1 / 3
 
 
@@ -65,7 +66,7 @@ def where(
         verdict = "Something is damaged more likely than not"
     elif places or p_any_damage > _CLEARED_UP_TO or not examined:
         verdict = "Damage is neither established nor ruled out"
-    elif not (change and change.is_evident):
+    elif not (change and (change.is_evident or change.probability > _CLEARED_UP_TO)):
         verdict = f"No damage was found among {examined}"
     elif p_any_damage < WORTH_A_LOOK:
         verdict = "Damage is not the likely cause"
