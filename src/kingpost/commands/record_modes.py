@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kingpost.commands.setups import check_named, load_setups, named
+from kingpost.commands.setups import check_named, load_setups
 from kingpost.diagnosis.measuring import in_si_units, sensors_in
 from kingpost.diagnosis.study import Study, read_study
 from kingpost.errors import InputError, blaming
@@ -20,8 +20,9 @@ from kingpost.record import Record
 from kingpost.report.vibration import modes_answer, modes_report
 from kingpost.results import Result
 from kingpost.runs import Run
+from kingpost.series.channels import as_names, known_channels
 from kingpost.series.description import with_caveats
-from kingpost.settings import as_list, check
+from kingpost.settings import check
 from kingpost.vibration import merged, to_table
 from kingpost.vibration.quantities import Quantity, quantity_of
 from kingpost.vibration.roving import setup_names
@@ -45,7 +46,7 @@ def record_modes(
         reading = check(LoadOptions, plan.keys.reading | reading.given())
         force = (list(plan.keys.loads) or None) if force is None else force
     records = load_setups(source, reading.without("channel"))
-    chosen, forces = reading.channel, _names(force)
+    chosen, forces = reading.channel, None if force is None else as_names(force)
     if plan:
         records = [_at_sensors(plan, record, forces) for record in records]
     given = [*chosen, *(forces or [])]
@@ -83,13 +84,10 @@ def record_modes(
     return table
 
 
-def _names(names: str | Sequence[str] | None) -> list[str] | None:
-    return None if names is None else [str(name) for name in as_list(names)]
-
-
 def _as_given(record: Record, names: Sequence[str]) -> Record:
     """Channels under the names they were asked for by, which may lack their units."""
-    own = {channel: name for name in names if "*" not in name for channel in named([name], record)}
+    plain = [name for name in names if "*" not in name]
+    own = {channel: name for name in plain for channel in known_channels(name, record.channels)}
     return select(record, [own.get(channel, channel) for channel in record.channels])
 
 
@@ -110,7 +108,7 @@ def _study_files(plan: Study | None) -> list[Path]:
 def _at_sensors(plan: Study, record: Record, forces: Sequence[str] | None) -> Record:
     """The study's sensors, under its names and in SI units, and the forces."""
     sensors = sensors_in(plan, record)
-    chosen = in_si_units(plan, select(record, [*sensors, *named(forces or [], record)]))
+    chosen = in_si_units(plan, select(record, [*sensors, *known_channels(forces, record.channels)]))
     stated = {name: plan.keys.sensors[name].si_unit for name in sensors}
     return replace(chosen, units={**chosen.units, **stated})
 
@@ -127,11 +125,11 @@ def _quantities(
 def _roles(
     record: Record, force: Sequence[str] | None, channel: Sequence[str] | None
 ) -> tuple[list[str], list[str]]:
-    sensors = named(channel, record) if channel else record.channels
+    sensors = known_channels(channel, record.channels) if channel else record.channels
     if force is None:
         forces = [name for name in sensors if bare_name(name) == "force"]
     else:
-        forces = named(force, record)
+        forces = known_channels(force, record.channels)
     sensors = [name for name in sensors if name not in forces]
     if not sensors:
         raise InputError("The record has no channel of response", file=record.origin)

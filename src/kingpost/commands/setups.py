@@ -1,7 +1,6 @@
 """The files given to `modes`, as one record or as the records of roving setups."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -10,9 +9,10 @@ import numpy as np
 
 from kingpost import readers
 from kingpost.errors import InputError, blaming
-from kingpost.names import bare_name, match_names
+from kingpost.names import bare_name
 from kingpost.read_options import LoadOptions
 from kingpost.record import Record
+from kingpost.series.channels import find_channels, known_channels
 from kingpost.series.loading import files_of, load_record
 from kingpost.settings import as_list
 
@@ -71,23 +71,15 @@ def _in_units(records: Sequence[Record], wanted: Mapping[str, str]) -> list[Reco
     """A unit may be stated for a channel that only some setups have."""
     check_named(list(wanted), records)
     return [
-        readers.in_units(record, {name: wanted[name] for name in wanted if named([name], record)})
+        readers.in_units(
+            record, {name: wanted[name] for name in wanted if known_channels(name, record.channels)}
+        )
         for record in records
     ]
-
-
-def named(patterns: Sequence[str], record: Record) -> list[str]:
-    """The record's channels among those that the patterns mean."""
-    found = []
-    for pattern in patterns:
-        with suppress(InputError):
-            found += match_names(pattern, record.channels)
-    return list(dict.fromkeys(found))
 
 
 def check_named(patterns: Sequence[str], records: Sequence[Record]) -> None:
     """Refuse a name that means no channel of any record."""
     channels = list(dict.fromkeys(name for record in records for name in record.channels))
     with blaming(records[0].origin if len(records) == 1 else None):
-        for pattern in patterns:
-            match_names(pattern, channels)
+        find_channels(patterns, channels)

@@ -11,7 +11,7 @@ from kingpost.forecasting.schedule import Schedule
 from kingpost.record import Record
 from kingpost.series.limits import Limit
 from kingpost.series.roles import Roles
-from kingpost.series.timing import ticks, zoned
+from kingpost.series.timing import plain_times, zoned
 
 BAND = ("mean", "sd", "lower", "upper")
 _TIMES = ("origin", "time")
@@ -62,7 +62,7 @@ class LongTable:
         """Fill one schedule's rows of these columns. Times are given in seconds."""
         for name, values in columns.items():
             if name in _TIMES:
-                values = ticks(values, self._record)
+                values = plain_times(values, self._record)
             self.part(number, name, values.dtype)[:] = values
 
     def finish(self) -> pd.DataFrame:

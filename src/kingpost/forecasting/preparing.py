@@ -27,7 +27,6 @@ _SCORED_ORIGINS, _SCORED_HORIZONS = 2000, 24  # of the past forecasts that a for
 _SWEPT_ORIGINS, _SWEPT_PERIODIC_ORIGINS = 1000, 200  # in a report's sweep of windows
 _CHARTED_CHANNELS = 6
 
-_FEWEST_FOR_AUTO = 3  # readings before the default model forecasts
 _KERNEL_ALIASES = {"se": "squared-exponential", "rbf": "squared-exponential", "matern": "matern32"}
 
 
@@ -64,7 +63,7 @@ def new_job(
         raise InputError(problem, file=record.origin, remedy=remedy)
 
     seconds = record_step(record, step)
-    fewest = _FEWEST_FOR_AUTO if method.model == "auto" else max(method.window, 2)
+    fewest = auto.FEWEST_READINGS if method.model == "auto" else max(method.window, 2)
     horizons = schedule.read_horizons(horizon)
     plans = schedule.schedules(record, wanted, horizons, seconds, fewest, fixed=step is not None)
     _check_lengths(plans, method, fewest, record)
@@ -85,7 +84,7 @@ def _check_lengths(plans: list[Schedule], method: Method, fewest: int, record: R
     if not plans:
         problem = f"No channel has the {fewest} readings that model {method.model} needs"
         remedy = "Give a longer record"
-        if fewest > _FEWEST_FOR_AUTO:
+        if fewest > auto.FEWEST_READINGS:
             remedy += ", or a smaller --window"
         raise InputError(problem, file=record.origin, remedy=remedy)
     most = max(len(plan.values) for plan in plans)

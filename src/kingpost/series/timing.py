@@ -40,10 +40,10 @@ def after(seconds: float) -> float:
 
 def stamps(seconds: np.ndarray, record: Record) -> pd.Index:
     """Times in the record's own form: dates, in its zone if it has one, or seconds."""
-    return zoned(ticks(seconds, record), record)
+    return zoned(plain_times(seconds, record), record)
 
 
-def ticks(seconds: np.ndarray, record: Record) -> np.ndarray:
+def plain_times(seconds: np.ndarray, record: Record) -> np.ndarray:
     """Times as a plain array: of dates to the microsecond, or of seconds if the record has none."""
     if record.dated:
         return np.rint(seconds * 1e6).astype(np.int64).view("M8[us]")
@@ -51,7 +51,7 @@ def ticks(seconds: np.ndarray, record: Record) -> np.ndarray:
 
 
 def zoned(times: np.ndarray, record: Record) -> pd.Index:
-    """An index of `ticks`, in the record's zone if it has one."""
+    """An index of `plain_times`, in the record's zone if it has one."""
     index, zone = pd.Index(times, copy=False), getattr(record.frame.index, "tz", None)
     return index.tz_localize("UTC").tz_convert(zone) if zone else index
 

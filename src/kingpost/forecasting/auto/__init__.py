@@ -4,11 +4,13 @@
 """
 
 from .explanation import PARTS, cycles, describe, helpers
+from .horizons import FEWEST_READINGS
 from .limits import passing
 from .state import VERSION, ForecastState, from_arrays, ladder, start, to_arrays
 from .update import ForecastArrays, advance, forecast
 
 __all__ = [
+    "FEWEST_READINGS",
     "PARTS",
     "VERSION",
     "ForecastArrays",

@@ -1,6 +1,6 @@
 """The chance of passing a limit at any time within a horizon.
 
-Paths drawn from the bank say how the errors at different steps transition together. The calibrated
+Paths drawn from the bank say how the errors at different steps move together. The calibrated
 forecast says how large each is. A limit is therefore turned into a normal score at each step,
 and compared with the paths in the same units.
 """
