@@ -19,6 +19,7 @@ _HOMES = {
     "import_model": "commands.import_model",
     "inspect": "commands.records",
     "modes": "commands.modes",
+    "notify": "commands.notify",
     "plan": "commands.plan",
     "read": "commands.records",
     "sample": "commands.sample",

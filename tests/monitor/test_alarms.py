@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 
 import kingpost
-from kingpost.monitor import outbox
+from kingpost.monitor.delivery import courier
 
 END = "2024-06-09"
 
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(outbox, "PAUSES", (0, 0, 0))
+    monkeypatch.setattr(courier, "PAUSES", (0, 0))
 
 
 def test_exit_codes_tell_calm_from_alarm_from_bad_input_from_a_crash(yard, sound, cli, monkeypatch):
@@ -132,7 +132,7 @@ def test_a_redirect_is_not_a_delivery(yard, sound, receiver):
     [
         ('webhok = "x"', "Did you mean 'webhook'"),
         ('webhook = "ftp://t0ken"', "http or https"),
-        ('webhook = ["t0ken"]', "Give one webhook"),
+        ('webhook = ["t0ken"]', "Give one address"),
         ('webhook = { url_variable = "t0ken" }', "is not set"),
         ("every = 10", "not a duration"),
         ("limits = { north = 5 }", "which side"),

@@ -30,6 +30,7 @@ _COMMANDS = {
     "detect": printing.answer,
     "watch": watching.watch,
     "ack": printing.ack,
+    "notify": printing.notify,
 }
 _INTERRUPTED = 130  # as shells have it; click's own 1 would mean an alarm from `watch`
 _TWINS_NAMED_OTHERWISE = {"import": "import_model"}

@@ -1,5 +1,6 @@
 """What each command prints of its twin's result."""
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -44,3 +45,9 @@ def inspect(twin: Twin, given: Mapping[str, Any]) -> None:
 
 def ack(twin: Twin, given: Mapping[str, Any]) -> None:
     print(twin(**given).answer)
+
+
+def notify(twin: Twin, given: Mapping[str, Any]) -> None:
+    table = twin(**given)
+    print(table.answer)
+    sys.exit(0 if table["accepted"].all() else 1)

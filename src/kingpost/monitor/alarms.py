@@ -9,8 +9,8 @@ import pandas as pd
 
 from kingpost.detection import STRUCTURAL
 from kingpost.errors import InputError, nearest
-from kingpost.monitor import outbox
 from kingpost.monitor.clock import Clock
+from kingpost.monitor.delivery import outbox
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, put, set_fact, transaction
 
@@ -138,14 +138,12 @@ def _change(
     """Store the alarm in its new `state`, and queue the message that tells of the `event`."""
     number = alarm.get("changes", 0) + 1
     put(store, "alarms", **{**alarm, "state": state, "changes": number})
-    if site.keys.webhook:
-        told = {key: alarm[key] for key in ("subject", "kind", "cause", "size", "probability")}
-        times = {key: clock.iso(alarm[key]) for key in ("start", "end")}
-        text = f"{site.name}: alarm {alarm['id']} {event}. {alarm['text']}"
-        # Chat services read <...> as links and mentions, and channel names are not to be either.
-        text = text.replace("<", "‹").replace(">", "›")
-        message = {"alarm": alarm["id"], "event": event, "site": site.name, "text": text}
-        outbox.queue(store, f"{alarm['id']}-{number}", message | told | times | more)
+    told = {key: alarm[key] for key in ("subject", "kind", "cause", "size", "probability")}
+    times = {key: clock.iso(alarm[key]) for key in ("start", "end")}
+    text, level = f"{site.name}: alarm {alarm['id']} {event}. {alarm['text']}", site.keys.levels[-1]
+    message = {"alarm": alarm["id"], "event": event, "site": site.name, "text": text}
+    message |= told | times | more | {"level": level}
+    outbox.queue(store, site, f"{alarm['id']}-{number}", message, level)
 
 
 def acknowledge(

@@ -11,7 +11,9 @@ from filelock import FileLock, Timeout
 
 from kingpost.errors import InputError
 from kingpost.files import PathLike
+from kingpost.monitor.delivery import heartbeat
 from kingpost.monitor.pages import pages
+from kingpost.monitor.recipients import SECRET_KEYS
 from kingpost.monitor.site import Site, read_site
 from kingpost.monitor.status import Status
 from kingpost.monitor.store import opened
@@ -66,10 +68,11 @@ class Monitor:
         return site
 
     def _refresh(self, site: Site, now: Any = None) -> Status:
-        run = Run("watch", site.keys.model_dump(exclude={"webhook"}, exclude_unset=True), self.seed)
+        run = Run("watch", site.keys.model_dump(exclude=SECRET_KEYS, exclude_unset=True), self.seed)
         with opened(site.store) as store:
             status = update(store, site, now, self.seed, self.workers, self.scheduler)
-        _publish(site, run, status, self.report)
+            _publish(site, run, status, self.report)
+            heartbeat.beat(store, site, status)
         return status
 
 

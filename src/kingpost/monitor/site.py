@@ -1,18 +1,17 @@
 """A site file: where the loggers write, what to watch for, and whom to tell."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, PlainSerializer, SecretStr, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
 from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
+from kingpost.monitor.recipients import WEBHOOK, Audience, Audiences, WebAddress, Webhook
 from kingpost.read_options import ReadOptions
 from kingpost.readers.periods import Period
 from kingpost.series.channels import find_channels, known_channels
@@ -20,6 +19,7 @@ from kingpost.series.limits import Limit, strictest
 from kingpost.series.roles import Roles, assign_roles, means_none
 from kingpost.settings import RelativePath, Settings, as_list, load
 from kingpost.units import duration
+from kingpost.words import listed
 
 HOUR, DAY = 3600.0, 86400.0
 
@@ -85,54 +85,11 @@ class LimitKeys(Settings):
         return Limit(*(math.nan if side is None else side for side in (self.lower, self.upper)))
 
 
-class Webhook(Settings):
-    """The address often holds a token, so it is as secret as the key. No message quotes either."""
-
-    url: SecretStr | None = None
-    url_variable: str | None = None
-    secret: SecretStr | None = None
-    secret_variable: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _texts(cls, value: Any) -> Any:
-        table = value if isinstance(value, Mapping) else {"url": value}
-        if not all(isinstance(item, str) for item in table.values()):
-            raise ValueError("Give one webhook, with each value in quotes")
-        return table
-
-    @property
-    def address(self) -> str:
-        return _secret(self.url, self.url_variable)
-
-    @property
-    def key(self) -> str:
-        return _secret(self.secret, self.secret_variable)
-
-    @property
-    def fault(self) -> str | None:
-        """Why it cannot be used. Only `watch` asks, so `ack` needs no secrets."""
-        for key in ("url_variable", "secret_variable"):
-            if getattr(self, key) and not os.environ.get(getattr(self, key)):
-                return f"The environment variable that '{key}' names is not set. Set it"
-        try:
-            parts = urlsplit(self.address)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable or parts.username:
-            return "Give 'url' or 'url_variable': an http or https address with no user name"
-        return None
-
-
-def _secret(written: SecretStr | None, variable: str | None) -> str:
-    if variable:
-        return os.environ.get(variable, "").strip()
-    return written.get_secret_value() if written else ""
-
-
 class SiteKeys(ReadOptions):
     """The keys of a site file, as docs/monitor.md describes them. Durations are in seconds."""
+
+    # A traceback would otherwise quote a secret address that was written wrongly.
+    model_config = ConfigDict(hide_input_in_errors=True)
 
     name: str = ""
     out: RelativePath | None = None
@@ -150,7 +107,10 @@ class SiteKeys(ReadOptions):
     interval: Duration = 600.0
     vibration: Folder | None = None
     study: RelativePath | None = None
+    levels: NameList = ["alert", "action", "alarm"]
     webhook: Webhook | None = None
+    notify: Audiences = {}
+    heartbeat: WebAddress | None = None
 
 
 @dataclass(frozen=True)
@@ -177,6 +137,12 @@ class Site:
     def folders(self) -> list[Folder]:
         """The logger folders, then the vibration folder."""
         return [*self.keys.folders, *filter(None, [self.keys.vibration])]
+
+    @property
+    def recipients(self) -> dict[str, Webhook | Audience]:
+        """Those who are told of alarms, by name."""
+        webhook = {WEBHOOK: self.keys.webhook} if self.keys.webhook else {}
+        return {**webhook, **self.keys.notify}
 
     def limits(self, channels: Sequence[str], awaited: bool) -> dict[str, Limit]:
         """The strictest of the limits that match each channel. See `_meant` for `awaited`."""
@@ -250,6 +216,10 @@ def read_site(path: PathLike, **keywords: Any) -> Site:
     if twice:
         remedy = 'Give each its own name, as in { path = "a/data", name = "north" }'
         raise site.error(f"Two folders are called '{twice[0]}'", "folders", remedy)
+    for name, recipient in site.recipients.items():
+        if recipient.level and recipient.level not in keys.levels:
+            problem = f"There is no level '{recipient.level}'"
+            raise site.error(problem, name, f"Choose {listed(keys.levels, 'or')}")
     return site
 
 

@@ -47,7 +47,7 @@ class Status:
     out: Path
     now: pd.Timestamp
     files_taken: int
-    undelivered: str
+    unreached: dict[str, str]
     alarms: pd.DataFrame = field(repr=False)
     folders: pd.DataFrame = field(repr=False)
     remarks: pd.DataFrame = field(repr=False)
@@ -71,6 +71,10 @@ class Status:
     @property
     def open_alarms(self) -> pd.DataFrame:
         return self.alarms[self.alarms["state"] == "open"]
+
+    @property
+    def undelivered(self) -> str:
+        return " ".join(self.unreached.values())
 
     @cached_property
     def questions(self) -> list[StatusQuestion]:

@@ -86,6 +86,8 @@ def _prepare(store: Store, path: Path) -> None:
         remedy = "Use the version that wrote it, or give another folder for the results"
         raise InputError(problem, file=path, remedy=remedy)
     store.execute(_OVER_RANGE)
+    if "recipient" not in [row["name"] for row in store.execute("PRAGMA table_info(outbox)")]:
+        store.execute("ALTER TABLE outbox ADD COLUMN recipient TEXT NOT NULL DEFAULT 'webhook'")
 
 
 @contextmanager

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kingpost.monitor import alarms, outbox, over_range
+from kingpost.monitor import alarms, over_range
 from kingpost.monitor.alarms import Finding
 from kingpost.monitor.arrivals import check_arrivals
 from kingpost.monitor.clock import Clock, read_clock
+from kingpost.monitor.delivery import outbox
 from kingpost.monitor.events import detect, event_table
 from kingpost.monitor.intake import parse_readings, take_folder
 from kingpost.monitor.opening import channel_names, open_series
@@ -66,14 +67,13 @@ def update(
 
     findings = arrivals.findings + [finding for each in analyses for finding in each.findings]
     alarms.reconcile(store, site, findings, clock)
-    if site.keys.webhook:
-        outbox.deliver(store, site.keys.webhook, clock.now)
+    failures = outbox.Round(store, site, clock.now).deliver()
     return Status(
         name=site.name,
         out=site.out,
         now=clock.dates([clock.now])[0],
         files_taken=taken,
-        undelivered=outbox.undelivered(store),
+        unreached=dict(failures),
         alarms=alarms.alarm_table(store, clock),
         folders=arrivals.folders,
         remarks=arrivals.remarks,

@@ -1,0 +1,1 @@
+"""Telling people and programs of alarms: a webhook, Apprise's services and a heartbeat."""
