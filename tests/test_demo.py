@@ -10,4 +10,7 @@ def test_the_demonstration_finds_what_it_planted(cli, tmp_path, open_page):
     damaged = members["stiffness"][members["p_damaged"] >= 0.9]
     assert damaged.to_dict() == pytest.approx(DAMAGE, abs=0.05)
     assert len(pd.read_csv(tmp_path / "forecast/forecast.csv")) == 24
-    assert "simulated" in open_page(tmp_path / "report.html").locator(".answer").text_content()
+    page = open_page(tmp_path / "report.html")
+    assert "simulated" in page.locator(".answer").text_content()
+    links = [link.get_attribute("href") for link in page.locator("main a").all()]
+    assert len(links) == 2 and all((tmp_path / link).is_file() for link in links)

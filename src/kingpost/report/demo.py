@@ -8,8 +8,9 @@ from kingpost.record import Record
 from kingpost.report import search
 from kingpost.report.charts import band, line
 from kingpost.report.forecast import over_time
-from kingpost.report.page import Section, Table, page
+from kingpost.report.page import FileLink, Section, Table, page
 
+_FULL_REPORT = "The full report is"
 _NEXT = {
     "kingpost watch site/site.toml --once": "Alarms and a status page for the logger folder",
     "kingpost plan bridge/study.toml": "What the sensors can see, and where more would help",
@@ -29,12 +30,17 @@ def demo_page(
         line(recent.index, recent, "Readings"),
         line(ahead["time"], ahead["mean"], "Forecast", 1),
     ]
-    forecast = over_time(record, traces, channel, "The full report is forecast/report.html.")
-    damage = [*search.sections(study, found)[0].blocks, "The full report is damage/report.html."]
+    forecast = over_time(record, traces, channel, "The last four days, and the next.")
+    damage = [
+        *search.sections(study, found)[0].blocks,
+        FileLink(_FULL_REPORT, "damage/report.html"),
+    ]
     steps = Table(pd.DataFrame(_NEXT.items(), columns=["In this folder, run", "To get"]))
     sections = [
         Section("Which member is damaged?", damage),
-        Section("What will the gauge read?", [forecast]),
+        Section(
+            "What will the gauge read?", [forecast, FileLink(_FULL_REPORT, "forecast/report.html")]
+        ),
         Section("What to try next", [steps]),
     ]
     return page("Kingpost on simulated examples", answer, sections)

@@ -36,11 +36,19 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class FileLink:
+    """A sentence that ends in a link to another file, by its `path` from the page."""
+
+    lead: str
+    path: str
+
+
+@dataclass(frozen=True)
 class Section:
     """Blocks in order: a string is a paragraph, and a list of strings a bulleted list."""
 
     title: str
-    blocks: Sequence[str | list[str] | Table | Figure]
+    blocks: Sequence[str | list[str] | Table | Figure | FileLink]
 
 
 def page(title: str, answer: str, sections: Sequence[Section]) -> str:
@@ -71,7 +79,9 @@ def _templates() -> Environment:
     )
     environment.filters.update(cell=cell, figure_json=_figure_json)
     environment.tests.update(
-        table=lambda block: isinstance(block, Table), figure=lambda block: isinstance(block, Figure)
+        table=lambda block: isinstance(block, Table),
+        figure=lambda block: isinstance(block, Figure),
+        link=lambda block: isinstance(block, FileLink),
     )
     return environment
 
