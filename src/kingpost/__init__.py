@@ -18,6 +18,7 @@ _HOMES = {
     "identify": "commands.identify",
     "import_model": "commands.import_model",
     "inspect": "commands.records",
+    "log": "commands.watch",
     "modes": "commands.modes",
     "notify": "commands.notify",
     "plan": "commands.plan",

@@ -155,16 +155,4 @@ def test_ack_refuses_what_it_cannot_record(yard, sound, cli):
     assert name in cli("ack", yard.file, name, name[:-1], "--why", "x").err
     assert cli("ack", yard.file, name, "--why", " ").code == 2
     assert cli("ack", yard.file, name, "--why", "x", "--reset").code == 2
-    assert yard.query("SELECT * FROM acknowledgements") == []
-
-
-def test_an_upgrade_that_judges_otherwise_leaves_an_alarm_for_a_person(yard, sound):
-    yard.send("a.csv", sound[:48])
-    raised = yard.watch(sound.index[48], limits={"north": {"upper": 50}}).open_alarms
-    raised = raised[raised["kind"] == "limit"]
-    yard.query("DELETE FROM facts WHERE name = 'alarm edition'")  # as Kingpost 0.1 left it
-    for _ in range(2):
-        held = yard.watch(sound.index[48]).open_alarms.squeeze()
-        assert held["id"] == raised["id"].item() and held["text"].count("earlier version") == 1
-    kingpost.ack(yard.file, "all", why="checked")
-    assert yard.watch(sound.index[48]).open_alarms.empty
+    assert yard.query("SELECT * FROM ledger WHERE who IS NOT NULL") == []

@@ -55,8 +55,9 @@ def test_a_chord_is_named_only_after_its_loss_and_a_reset_starts_anew(yard, open
     yard.send("modes/undated.csv", year.table_of_modes(real, state, random))
 
     before = yard.watch(moments[31])
-    assert before.alarms.empty and before.members.empty
+    assert before.alarms["kind"].tolist() == ["unreadable"] and before.members.empty
     assert before.remarks.query("file != ''")["file"].tolist() == ["undated.csv"]
+    kingpost.ack(yard.file, "all", why="an old export")
     after = yard.watch(heat.index[-1], report=True)
     assert sorted(after.open_alarms["subject"]) == ["member 13", "modes"]
     assert abs(after.members.set_index("member")["stiffness"]["13"] - 0.8) < 0.05

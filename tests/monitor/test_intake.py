@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kingpost.monitor import intake, readings
+from kingpost.monitor import intake, readings, rows
 from kingpost.monitor.store import opened
 
 NOW = "2024-03-03"
@@ -34,7 +34,7 @@ def test_blocks_hold_what_a_dictionary_would(pieces):
             offered = frame.stack().to_dict()
             merged = readings.merge(store, "f", frame, replace=True)
             assert merged.added == len(offered.keys() - expected.keys())
-            assert merged.revised == len(offered.keys() & expected.keys())
+            assert merged.differed == len(offered.keys() & expected.keys())
             expected |= offered
         stored = readings.read(store, "f", -np.inf, np.inf)
     assert stored.index.is_monotonic_increasing and stored.index.is_unique
@@ -86,10 +86,8 @@ def test_a_large_growing_file_is_read_as_its_head_and_new_lines(yard, sound, mon
     lines = sound[:48].to_csv(lineterminator="\r\n").splitlines(keepends=True)
     yard.send("a.csv", "".join(lines[:46]))
     yard.watch(NOW)
-    lengths, read = [], intake.read_record
-    monkeypatch.setattr(
-        intake, "read_record", lambda p: lengths.append(p.stat().st_size) or read(p)
-    )
+    lengths, read = [], rows._read
+    monkeypatch.setattr(rows, "_read", lambda p, f: lengths.append(p.stat().st_size) or read(p, f))
     yard.send("a.csv", "".join(lines[46:]), "a")
     yard.watch(NOW)
     assert lengths[0] < 600
@@ -139,7 +137,7 @@ def test_a_wrong_logger_clock_does_not_carry_the_analysis_away(yard, sound):
     yard.send("b.csv", sound[:3].shift(20_000, "D"))
     status = yard.watch(NOW)
     assert status.forecast["origin"].iloc[0] == sound.index[47]
-    assert "future" in status.remarks["remark"].item()
+    assert "future" in status.open_alarms["text"].item()
 
 
 def test_a_change_of_clocks_loses_no_hour(yard):
@@ -188,7 +186,7 @@ def test_over_range_is_an_alarm_that_outlasts_its_spell_until_it_is_corrected(ya
     yard.send("b.csv", logged[75:])
     later = yard.watch(sound.index[90]).open_alarms.squeeze()
     assert (later["id"], later["end"]) == (alarm["id"], sound.index[79])
-    yard.send("corrected.csv", sound[:90])
+    yard.send("a.csv", sound[:90])
     assert yard.watch(sound.index[90]).open_alarms.empty
 
 

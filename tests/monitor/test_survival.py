@@ -113,21 +113,8 @@ def test_a_loop_refuses_a_second_instance_outlasts_a_bad_edit_and_takes_decision
     assert cli("watch", yard.file, "--once").code == 0
 
 
-def test_a_store_of_another_format_or_no_store_at_all_is_left_alone(yard, sound, cli):
+def test_a_store_of_another_format_is_left_alone(yard, sound, cli):
     yard.send("a.csv", sound[:48])
     yard.watch("2024-03-03")
     yard.query("PRAGMA user_version = 99")
     assert "format 99" in cli("watch", yard.file, "--once").err
-    (yard.out / "store.sqlite").write_text("notes " * 100)
-    assert "backup" in cli("watch", yard.file, "--once").err
-    assert (yard.out / "store.sqlite").read_text() == "notes " * 100
-
-
-def test_saved_states_are_known_by_the_hashes_that_the_first_release_gave_them(yard, sound):
-    """Another hash would make every upgraded site analyse its whole store again."""
-    yard.describe('every = "1h"\nchannels = ["mid", "north"]').send("a.csv", sound[:30])
-    yard.watch("2024-03-03")
-    hashes = yard.query("SELECT DISTINCT job, substr(settings, 1, 12) FROM states ORDER BY job")
-    assert hashes == [("detection", "86990b2f9ecf"), ("forecast", "6f5c83020203")]
-    yard.query("DROP TABLE over_range")
-    assert yard.watch("2024-03-03").open_alarms.empty

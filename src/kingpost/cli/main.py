@@ -29,12 +29,13 @@ _COMMANDS = {
     "plan": printing.answer,
     "detect": printing.answer,
     "watch": watching.watch,
-    "ack": printing.ack,
+    "ack": watching.sign,
+    "log": watching.sign,
     "notify": printing.notify,
 }
 _INTERRUPTED = 130  # as shells have it; click's own 1 would mean an alarm from `watch`
 _TWINS_NAMED_OTHERWISE = {"import": "import_model"}
-_RESULTS_BESIDE_THE_SITE_FILE = ("watch", "ack")
+_RESULTS_BESIDE_THE_SITE_FILE = ("watch", "ack", "log")
 
 
 class _Commands(click.Group):

@@ -43,10 +43,6 @@ def inspect(twin: Twin, given: Mapping[str, Any]) -> None:
         print(told if told == note else told[0].upper() + told[1:])
 
 
-def ack(twin: Twin, given: Mapping[str, Any]) -> None:
-    print(twin(**given).answer)
-
-
 def notify(twin: Twin, given: Mapping[str, Any]) -> None:
     table = twin(**given)
     print(table.answer)

@@ -1,10 +1,12 @@
-"""`watch` at the command line: what it prints as it runs, and its exit codes."""
+"""The monitor at the command line: what it prints and asks, and its exit codes."""
 
 import logging
 import sys
 import traceback
 from collections.abc import Mapping
 from typing import Any
+
+import click
 
 from kingpost.cli.printing import Twin
 from kingpost.errors import InputError
@@ -31,3 +33,10 @@ def watch(twin: Twin, given: Mapping[str, Any]) -> None:
     finally:
         log.removeHandler(handler)
     sys.exit(ALARMS_OPEN if len(alarms) else 0)
+
+
+def sign(twin: Twin, given: Mapping[str, Any]) -> None:
+    """A person at a terminal is asked for a name. A script is not, since it would wait for ever."""
+    if "who" not in given and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        given = {**given, "who": click.prompt("Your name")}
+    print(twin(**given).answer)

@@ -1,15 +1,18 @@
-"""`watch` and `ack`: the unattended monitor, and decisions on its alarms."""
+"""`watch`, `ack` and `log`: the unattended monitor, decisions on its alarms, and its log."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from kingpost.commands.common import Report, Scheduler, Seed, Time, Workers
+from pydantic import Field
+
+from kingpost.commands.common import Names, Report, Scheduler, Seed, Time, Workers
 from kingpost.commands.declaring import command
 from kingpost.errors import InputError
 from kingpost.files import PathLike
 from kingpost.options import Option
 
 if TYPE_CHECKING:
+    from kingpost.monitor.site import Site
     from kingpost.monitor.status import Status
     from kingpost.results import Result
 
@@ -74,6 +77,8 @@ def ack(
 ) -> "Result":
     """Close alarms, and record who did so, when and why.
 
+    An alarm opens again if it grows, reaches a higher level or spreads.
+
     Parameters
     ----------
     alarms
@@ -81,12 +86,63 @@ def ack(
     why
         What was found or decided.
     who
-        Who decided; by default the login name.
+        Who decided. A terminal asks for it; elsewhere the default is the login name.
     reset
         Accept a lasting change as the new baseline.
     """
-    from kingpost.monitor.deciding import decide
+    from kingpost.monitor.deciding import acknowledge, signed
+
+    names = [alarms] if isinstance(alarms, str) else alarms
+    return acknowledge(_read(site, out), names, signed(who, why), reset)
+
+
+@command()
+def log(
+    site: _SiteFile,
+    kind: Annotated[
+        Literal["replaced", "zeroed", "exclude", "works", "note", "withdraw"], Option("KIND")
+    ],
+    *,
+    why: Annotated[str, Option("TEXT")],
+    who: Annotated[str | None, Option("NAME")] = None,
+    channel: Annotated[Names, Option("NAME", many=True, raw=True)] = None,
+    at: Annotated[Time | None, Option("TIME", raw=True)] = None,
+    until: Annotated[Time | None, Option("TIME", raw=True)] = None,
+    offset: Annotated[float | None, Field(allow_inf_nan=False), Option("SIZE")] = None,
+    entry: Annotated[int | None, Option("N")] = None,
+    out: _SiteOut = None,
+) -> "Result":
+    """Record what was done to a sensor or the structure, with or without an alarm.
+
+    Parameters
+    ----------
+    kind
+        replaced or zeroed: a sensor has a new zero, and its readings carry on from the old.
+        exclude: a period is left out of the analyses. works: what follows is the new normal.
+        note: only a mark on the charts. withdraw: an entry was wrong.
+    why
+        What was done.
+    who
+        Who says so. A terminal asks for it; elsewhere the default is the login name.
+    channel
+        A channel that it bears on, or "modes"; by default the whole site.
+    at
+        When it was done, or began; by default now. A date alone stands for its whole day.
+    until
+        When it ended.
+    offset
+        What to add to the readings after a new zero; by default it is estimated from them.
+    entry
+        The number of the entry to withdraw.
+    """
+    from kingpost.monitor.deciding import LogRequest, enter, signed
+    from kingpost.series.channels import as_names
+
+    request = LogRequest(kind, as_names(channel), at, until, offset, entry)
+    return enter(_read(site, out), request, signed(who, why))
+
+
+def _read(site: PathLike, out: PathLike | None) -> "Site":
     from kingpost.monitor.site import read_site
 
-    keys = {} if out is None else {"out": out}
-    return decide(read_site(site, **keys), alarms, why, who, reset)
+    return read_site(site) if out is None else read_site(site, out=out)

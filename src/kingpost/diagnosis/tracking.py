@@ -1,7 +1,7 @@
 """Modes followed from record to record: what temperature explains, and whether the rest changed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc, ndtri, stdtr
@@ -15,13 +15,14 @@ from kingpost.diagnosis.thermal import (
     tempered,
 )
 from kingpost.vibration import IdentifiedModes
-from kingpost.vibration.pooling import Paired, paired, precisions
+from kingpost.vibration.pooling import Paired, pair, paired, pooled, precisions
 
 # By judgement, with a simulated year of the truss in view.
 FEWEST_SOUND, FEWEST_CHANGED = 20, 3  # records
 _RECENT = 20  # records whose spacing says how many tests a year brings
 _RECORDS_PER_FREEDOM = 4  # neighbouring records are alike, so they count for less than their number
 _MOST_CHANGED = 48
+_FEWEST_PAIRED = 0.5  # the share of the baseline's modes that a record must have
 _REACH = 1.5  # degrees beyond those learned, within which a record can be judged
 _COMMON = 0.015  # the change common to all frequencies that is allowed without a thermometer
 _LARGEST_COMMON = 2 * _COMMON
@@ -36,6 +37,8 @@ class Tracking:
     that the latest records could not be judged. `onset` is the first changed record, if any;
     `baseline` and `current` are then the modes before and since, at the same temperatures.
     `probability` is that of a change, were changes as frequent as the false alarms allowed.
+    Unless the records were judged `by_temperature`, the margins were wider. From the record
+    `unpaired` on, if there is one, the modes are not those of the records before.
     """
 
     frequencies: np.ndarray
@@ -46,6 +49,8 @@ class Tracking:
     probability: float = 0.0
     baseline: IdentifiedModes | None = None
     current: IdentifiedModes | None = None
+    by_temperature: bool = True
+    unpaired: int | None = None
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,36 @@ def track(
     times a year. A change stays found for as long as records from before it are passed.
     """
     laid, temperatures = paired(records, changed=True), _filled(temperatures, len(records))
+    found = _tracked(laid, times, temperatures, false_alarms)
+    by_temperature = bool(temperatures.shape[1])
+    if found.learning and by_temperature:
+        # The latest records have no temperatures, or none like those learned.
+        wider = _tracked(laid, times, temperatures[:, :0], false_alarms)
+        if not wider.learning:
+            found, by_temperature = wider, False
+    return replace(found, by_temperature=by_temperature, unpaired=_first_unpaired(records))
+
+
+def _first_unpaired(records: Sequence[IdentifiedModes]) -> int | None:
+    """The first of the latest records that pair with too few of the earliest records' modes.
+
+    The earliest are the measure, since the common modes of all become those of the majority.
+    """
+    earliest = min(FEWEST_SOUND, len(records) - FEWEST_CHANGED)
+    if earliest < FEWEST_CHANGED:
+        return None
+    reference, first = pooled(records[:earliest]), len(records)
+    while first > earliest and len(reference):
+        if np.mean(pair(reference, records[first - 1], changed=True) >= 0) >= _FEWEST_PAIRED:
+            break
+        first -= 1
+    return first if len(records) - first >= FEWEST_CHANGED else None
+
+
+def _tracked(
+    laid: Paired, times: np.ndarray, temperatures: np.ndarray, false_alarms: float
+) -> Tracking:
+    count = len(times)
     frequencies = np.exp(laid.values[..., 0])
     rows = np.flatnonzero(np.isfinite(temperatures).all(axis=1) & (laid.index >= 0).any(axis=1))
     expected, sd = np.full((2, *frequencies.shape), np.nan)
@@ -117,10 +152,7 @@ def track(
         sound = change.sound
     expected[rows], sd[rows] = _predicted(sound, temperatures)
     if not (best and change):
-        latest = (
-            any(tried[at] for at in sorted(tried)[-2:])
-            and rows[-1] >= len(records) - FEWEST_CHANGED
-        )
+        latest = any(tried[at] for at in sorted(tried)[-2:]) and rows[-1] >= count - FEWEST_CHANGED
         return Tracking(frequencies, expected, sd, learning=not latest)
     modes = laid.modes(*change.before), laid.modes(*change.after)
     probability = float(allowed / (allowed + best.chance))

@@ -30,8 +30,8 @@ stale = "3650d"
 "Chord_*" = { lower = -60, upper = 60 }
 "Diagonal_*" = { lower = -45, upper = 45 }
 
-# [webhook]
-# url_variable = "KINGPOST_WEBHOOK"  # the environment variable that holds the address
+# [notify.duty]
+# url_variable = "KINGPOST_DUTY"  # the environment variable that holds the address
 """
 _GAUGE_DEFAULTS = f"""\
 # A simulated example: vibrating-wire gauges welded to steel members.

@@ -57,12 +57,18 @@ def find_ends(record: Record, gauges: Gauges, known: np.ndarray | None = None) -
 
 
 def convert(
-    record: Record, gauges: Gauges, ends: np.ndarray | None = None, *, check: bool = False
+    record: Record,
+    gauges: Gauges,
+    ends: np.ndarray | None = None,
+    *,
+    check: bool = False,
+    regardless: bool = False,
 ) -> Record:
     """The gauges' channels replaced by their outputs, and their temperatures put in °C.
 
     For a slice of a longer record, give the whole record's `ends`. `check` refuses a gauge that
-    is out of range throughout, as it is if its zero is in the wrong unit.
+    is out of range throughout, as it is if its zero is in the wrong unit. With `regardless`, a
+    reading that lacks its temperature is converted as if at that of the zero.
     """
     if ends is None and gauges.needs_history:
         ends = find_ends(record, gauges)
@@ -82,7 +88,8 @@ def convert(
         zero_heat = (
             own[_FIRST, _CELSIUS] if gauge.zero_temperature is None else gauge.zero_temperature
         )
-        output = _corrected(gauge, strain - zero, heat - zero_heat) + carried
+        warming = np.nan_to_num(heat - zero_heat) if regardless else heat - zero_heat
+        output = _corrected(gauge, strain - zero, warming) + carried
         if gauge.output == "stress":
             output = output * ((gauge.megapascals or 0) * 1e-6)
         columns[gauge.label] = np.where(np.isnan(output), columns.get(gauge.label, np.nan), output)

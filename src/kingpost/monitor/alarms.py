@@ -1,47 +1,38 @@
-"""Findings become alarms, each raised once, and stay open until they pass or are acknowledged."""
+"""The rules by which findings raise, revise, reopen and clear alarms.
+
+An alarm is cleared only on evidence that its cause is over. One that an analysis merely no longer
+finds stays as it is, `unconfirmed`, until a person decides.
+"""
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-import pandas as pd
-
-from kingpost.detection import STRUCTURAL
-from kingpost.errors import InputError, nearest
+from kingpost.monitor import ledger
 from kingpost.monitor.clock import Clock
-from kingpost.monitor.delivery import outbox
+from kingpost.monitor.findings import KINDS, Finding, Survey, amount
+from kingpost.monitor.ledger import Alarm
 from kingpost.monitor.site import Site
-from kingpost.monitor.store import Store, fact, put, set_fact, transaction
+from kingpost.monitor.store import Store, transaction
+from kingpost.words import listed, spoken
 
-RESETTABLE = (*STRUCTURAL, "noisy", "modes")
+# All by judgement.
 # An alarm holds down to this share of the risk, so that a chance near the risk does not raise one
-# every hour. By judgement.
+# every hour.
 _HOLDING_SHARE = 0.5
-# Raise it when a release may judge stored readings otherwise. Kingpost 0.1 stored none.
-_EDITION = 1
-_NEEDING_A_DECISION = (*STRUCTURAL, "limit", "modes", "damage")
-_HELD = "An earlier version of Kingpost raised this, and this one does not find it again."
+_MATERIAL_RISE = 0.3  # of the probability of passing a limit
+_MOST_NAMED = 3
 
 
-@dataclass(frozen=True)
-class Finding:
-    """Something that calls for a person, under a `key` that lasts as long as it does."""
+class _Change(NamedTuple):
+    """An alarm as it now stands, and any event that the ledger is to record, with its reason."""
 
-    key: str
-    subject: str
-    kind: str
-    cause: str
-    start: float
-    text: str
-    end: float | None = None
-    size: float | None = None
-    probability: float | None = None
-
-    @property
-    def passed(self) -> bool:
-        """A fault of a sensor needs nobody once it is over. What the structure did still does."""
-        return self.end is not None and self.cause == "sensor" and self.kind != "limit"
+    alarm: Alarm
+    event: str = ""
+    why: str = ""
 
 
 def is_at_risk(probability: float, risk: float, standing: bool) -> bool:
@@ -49,72 +40,148 @@ def is_at_risk(probability: float, risk: float, standing: bool) -> bool:
     return probability >= (_HOLDING_SHARE * risk if standing else risk)
 
 
-def reconcile(store: Store, site: Site, findings: Sequence[Finding], clock: Clock) -> None:
-    """Bring the alarms into line with all that is now found, and queue a message per change."""
-    with transaction(store):
-        query = "SELECT * FROM alarms WHERE key IS NOT NULL"
-        alarms = {row["key"]: dict(row) for row in store.execute(query)}
-        keys = {finding.key for finding in findings}
-        orphans = [alarm for key, alarm in alarms.items() if key not in keys]
-        for finding in findings:
-            alarm = alarms.get(finding.key) or _adopted(orphans, finding)
-            if alarm:
-                _revise(store, site, alarm, finding, clock)
-            elif not finding.passed:
-                alarm = asdict(finding) | {"id": _name(store, site, finding), "raised": clock.now}
-                _change(store, site, alarm, "raised", "open", clock)
-        held = _held(store, orphans)
-        for alarm in (each for each in orphans if each["id"] not in held):
-            alarm |= {"key": None, "end": alarm["end"] or clock.now}
-            if alarm["state"] == "open":
-                _change(store, site, alarm, "cleared", "cleared", clock)
-            else:
-                put(store, "alarms", **alarm)
-
-
-def _held(store: Store, orphans: list[dict[str, Any]]) -> list[str]:
-    """The open alarms whose finding went with an upgrade. They wait for a person all the same."""
-    waiting = [
-        alarm
-        for alarm in orphans
-        if alarm["state"] == "open" and alarm["kind"] in _NEEDING_A_DECISION
+def reconcile(store: Store, site: Site, clock: Clock, survey: Survey) -> None:
+    """Bring the alarms of the survey's kinds into line with it."""
+    levels = site.keys.levels
+    findings = [
+        replace(each, rank=each.rank_among(levels), reach=sorted(each.reach))
+        for each in survey.findings
     ]
-    earlier = fact(store, "held alarms", [])
-    upgraded = fact(store, "alarm edition") != _EDITION
-    held = [alarm for alarm in waiting if upgraded or alarm["id"] in earlier]
-    for alarm in held:
-        if alarm["id"] not in earlier:
-            put(store, "alarms", **alarm | {"text": f"{alarm['text']} {_HELD}"})
-    names = [alarm["id"] for alarm in held]
-    set_fact(store, "held alarms", names)
-    set_fact(store, "alarm edition", _EDITION)
-    return names
+    with transaction(store):
+        # An alarm gives up its key once its cause is over, so that a recurrence is a new alarm.
+        known = [alarm for alarm in ledger.alarms(store, survey.kinds) if alarm.finding.key]
+        followed = _paired(known, findings)
+        taken = {finding.key for finding in followed.values()}
+        for alarm in known:
+            if alarm.id in followed:
+                change = _revised(alarm, followed[alarm.id], levels)
+            else:
+                change = _absent(alarm, survey, findings, clock)
+            if change.event:
+                ledger.record(store, site, clock, *change)
+            elif change.alarm != alarm:
+                ledger.save(store, change.alarm)
+        for finding in findings:
+            if finding.key not in taken and not finding.passed:
+                name = _name(store, site, finding)
+                alarm = Alarm(name, "open", finding.condition, "", clock.now, finding, finding)
+                ledger.record(store, site, clock, alarm, "raised")
 
 
-def _adopted(orphans: list[dict[str, Any]], finding: Finding) -> dict[str, Any] | None:
-    """Late readings can move an episode's onset, and so its key. It is still the same alarm."""
-    for alarm in orphans:
-        kinds = {alarm["kind"], finding.kind}
-        alike = alarm["subject"] == finding.subject and (len(kinds) == 1 or kinds <= {*STRUCTURAL})
-        ends = [end for end in (alarm["end"], finding.end) if end is not None]
-        if alike and all(max(alarm["start"], finding.start) <= end for end in ends):
-            orphans.remove(alarm)
-            return alarm
-    return None
+def _paired(alarms: Sequence[Alarm], findings: Sequence[Finding]) -> dict[str, Finding]:
+    """The finding that each alarm follows: that of its key, or else the nearest of its time.
+
+    Late readings and new settings can move an onset, and so a key. It is still the same alarm.
+    """
+    free = {finding.key: finding for finding in findings}
+    followed = {
+        alarm.id: free.pop(alarm.finding.key) for alarm in alarms if alarm.finding.key in free
+    }
+    by_subject = defaultdict(list)
+    for finding in free.values():
+        by_subject[finding.subject].append(finding)
+    candidates = [
+        (abs(finding.start - alarm.finding.start), alarm.id, finding.key)
+        for alarm in alarms
+        for finding in by_subject[alarm.finding.subject]
+        if _overlaps(alarm.finding, finding)
+    ]
+    for _, name, key in sorted(candidates):
+        if name not in followed and key in free:
+            followed[name] = free.pop(key)
+    return followed
 
 
-def _revise(
-    store: Store, site: Site, alarm: dict[str, Any], finding: Finding, clock: Clock
-) -> None:
-    revised = alarm | asdict(finding)
+def _overlaps(earlier: Finding, finding: Finding) -> bool:
+    """Whether two findings could be the same one. A step may turn out to be a drift."""
+    alike = earlier.kind == finding.kind or {earlier.kind, finding.kind} == {"step", "drift"}
+    same = alike and (earlier.subject, earlier.facet) == (finding.subject, finding.facet)
+    end = math.inf if finding.end is None else finding.end
+    return same and finding.start <= earlier.last and earlier.start <= end
+
+
+def _revised(alarm: Alarm, found: Finding, levels: Sequence[str]) -> _Change:
+    """An alarm that is found again."""
+    earlier = alarm.finding
+    graver = _aggravation(alarm.told, found, levels)
+    pinned = alarm.pinned or found.basis != earlier.basis
+    # All that an open alarm has reached must be over before it is.
+    reach = {*found.reach, *(earlier.reach if alarm.state == "open" else ())}
+    finding = replace(found, reach=sorted(reach))
+    if pinned:
+        if found.end is not None and found.end < earlier.last and not graver:
+            # It is the new settings that end it so early, and not later readings.
+            return _Change(_unconfirmed(alarm))
+        if found.last <= earlier.last and not graver:
+            own = ("key", "basis", "end", "accepted")
+            finding = replace(earlier, **{name: getattr(found, name) for name in own})
+        finding = replace(finding, start=earlier.start)
+    condition = "ended" if alarm.condition == "ended" and found.accepted else finding.condition
+    level = levels[finding.rank_among(levels)]
+    revised = replace(alarm, finding=finding, condition=condition, level=level, pinned=pinned)
+
+    if alarm.state == "open" and finding.passed:
+        return _Change(replace(revised, state="cleared"), "cleared", "Later readings are sound.")
+    if alarm.state == "open":
+        return _Change(revised, "worsened", graver) if graver else _Change(revised)
+    if alarm.state == "cleared":
+        reason = "It is found again."
+    elif alarm.condition != "active" and condition == "active":
+        reason = graver or "Its cause is back."
+    else:
+        reason = graver
+    if reason and not finding.passed:
+        return _Change(replace(revised, state="open"), "reopened", reason)
+    if alarm.condition == "active" and condition == "ended":
+        return _Change(revised, "ended")
+    return _Change(revised)
+
+
+def _aggravation(told: Finding, found: Finding, levels: Sequence[str]) -> str:
+    """A sentence on how a finding has become graver than what people were told, or nothing."""
+    rank = found.rank_among(levels)
+    if rank > told.rank_among(levels):
+        return f"It has reached the level '{levels[rank]}'."
+    if (
+        found.size is not None
+        and told.size is not None
+        and _has_grown(told.size, found.size, found)
+    ):
+        sizes = amount(told.size, "", 3), amount(found.size, found.unit, 3)
+        return f"Its size has gone from {sizes[0]} to {sizes[1]}."
+    if further := sorted(set(found.reach) - set(told.reach)):
+        return f"It has spread to {listed(further, most=_MOST_NAMED).removesuffix('.')}."
     # A decision taken about a faulty sensor does not cover a change in the structure.
-    graver = (alarm["cause"], finding.cause) == ("sensor", "structure")
-    if alarm["state"] == "open" and finding.passed:
-        _change(store, site, revised, "cleared", "cleared", clock)
-    elif graver or (alarm["state"] == "cleared" and not finding.passed):
-        _change(store, site, revised, "reopened", "open", clock)
-    elif revised != alarm:
-        put(store, "alarms", **revised)
+    if (told.cause, found.cause) == ("sensor", "structure"):
+        return "It now points to the structure."
+    before, now = told.probability or 1.0, found.probability or 0.0
+    if KINDS[found.kind].topic == "limit" and now >= before + _MATERIAL_RISE:
+        return f"Its probability has risen from {spoken(before)} to {spoken(now)}."
+    return ""
+
+
+def _has_grown(before: float, now: float, found: Finding) -> bool:
+    """By its kind's factor, or to about as much the other way."""
+    factor = KINDS[found.kind].growth
+    if factor is None or abs(now - before) <= found.margin:
+        return False
+    return abs(now) >= (abs(before) / factor if before * now < 0 else abs(before) * factor)
+
+
+def _absent(alarm: Alarm, survey: Survey, findings: Sequence[Finding], clock: Clock) -> _Change:
+    """An alarm that follows no finding. Its own may have merged into another alarm's."""
+    earlier = alarm.finding
+    if not survey.is_over(earlier) or any(_overlaps(earlier, each) for each in findings):
+        return _Change(_unconfirmed(alarm))
+    finding = replace(earlier, key="", end=clock.now if earlier.end is None else earlier.end)
+    ended = replace(alarm, finding=finding, condition="ended")
+    if alarm.state == "open":
+        return _Change(replace(ended, state="cleared"), "cleared", "Its cause is over.")
+    return _Change(ended, "ended" if alarm.condition != "ended" else "")
+
+
+def _unconfirmed(alarm: Alarm) -> Alarm:
+    return replace(alarm, condition="unconfirmed") if alarm.condition == "active" else alarm
 
 
 def _name(store: Store, site: Site, finding: Finding) -> str:
@@ -124,80 +191,3 @@ def _name(store: Store, site: Site, finding: Finding) -> str:
     identity = repr((site.name, finding.subject, finding.kind, earlier, float(finding.start)))
     # The letter keeps a spreadsheet from reading 12e45678 as a number.
     return "k" + hashlib.sha256(identity.encode()).hexdigest()[:9]
-
-
-def _change(
-    store: Store,
-    site: Site,
-    alarm: Mapping[str, Any],
-    event: str,
-    state: str,
-    clock: Clock,
-    **more: str,
-) -> None:
-    """Store the alarm in its new `state`, and queue the message that tells of the `event`."""
-    number = alarm.get("changes", 0) + 1
-    put(store, "alarms", **{**alarm, "state": state, "changes": number})
-    told = {key: alarm[key] for key in ("subject", "kind", "cause", "size", "probability")}
-    times = {key: clock.iso(alarm[key]) for key in ("start", "end")}
-    text, level = f"{site.name}: alarm {alarm['id']} {event}. {alarm['text']}", site.keys.levels[-1]
-    message = {"alarm": alarm["id"], "event": event, "site": site.name, "text": text}
-    message |= told | times | more | {"level": level}
-    outbox.queue(store, site, f"{alarm['id']}-{number}", message, level)
-
-
-def acknowledge(
-    store: Store, site: Site, names: Sequence[str], who: str, why: str, reset: bool, clock: Clock
-) -> list[str]:
-    """Record a decision on the named alarms, or with "all" on every open one."""
-    with transaction(store):
-        alarms = {row["id"]: dict(row) for row in store.execute("SELECT * FROM alarms")}
-        waiting = [name for name, alarm in alarms.items() if alarm["state"] == "open"]
-        chosen = list(dict.fromkeys(name.strip().lower() for name in names))
-        if chosen == ["all"]:
-            chosen = waiting
-        for name in chosen:
-            if name not in alarms:
-                remedy = nearest(name, waiting or alarms)
-                raise InputError(f"There is no alarm '{name}'", file=site.store, remedy=remedy)
-        lasting = [n for n in chosen if alarms[n]["kind"] in RESETTABLE and not alarms[n]["end"]]
-        if reset and not lasting:
-            remedy = "Leave out --reset: it is for a step, drift, noise or change of modes"
-            raise InputError("No lasting change is named, so no baseline to reset", remedy=remedy)
-        for name in chosen:
-            since = _analysed(store, alarms[name]["kind"]) if reset and name in lasting else None
-            put(
-                store, "acknowledgements", alarm=name, who=who, time=clock.now, why=why, reset=since
-            )
-            _change(
-                store, site, alarms[name], "acknowledged", "acknowledged", clock, who=who, why=why
-            )
-    return chosen
-
-
-def _analysed(store: Store, kind: str) -> float:
-    """A reset takes force where the analysis stood, so that a replay puts it in the same place."""
-    return float(fact(store, "modes until" if kind == "modes" else "detection until"))
-
-
-def resets(store: Store, *, of_modes: bool) -> list[tuple[float, str]]:
-    """The time and the subject of each recorded reset, in order."""
-    query = """SELECT DISTINCT reset, subject FROM acknowledgements JOIN alarms ON alarm = id
-        WHERE reset IS NOT NULL AND (kind = 'modes') = ? ORDER BY reset, subject"""
-    return [tuple(row) for row in store.execute(query, [of_modes])]
-
-
-def standing(store: Store, kind: str) -> dict[str, float]:
-    """The subjects that have an alarm of this kind whose finding lasts, and since when."""
-    query = "SELECT subject, start FROM alarms WHERE kind = ? AND key IS NOT NULL"
-    return dict(store.execute(query, [kind]).fetchall())
-
-
-def alarm_table(store: Store, clock: Clock) -> pd.DataFrame:
-    """Every alarm, newest first, with the last decision taken on it."""
-    query = """SELECT id, state, subject, kind, cause, start, end, size, probability, text, raised,
-            who, time AS acknowledged, why
-        FROM alarms LEFT JOIN (SELECT *, max(number) FROM acknowledgements GROUP BY alarm)
-        ON alarm = id ORDER BY start DESC, id"""
-    table = clock.dated(pd.read_sql_query(query, store), ["start", "end", "raised", "acknowledged"])
-    return table.astype({"size": float, "probability": float})

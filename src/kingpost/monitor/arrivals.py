@@ -1,34 +1,39 @@
 """Whether each folder's data arrived, and what there is to say about its files."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from sqlite3 import Row
 
 import numpy as np
 import pandas as pd
 
-from kingpost.monitor import alarms, readings
-from kingpost.monitor.alarms import Finding
+from kingpost.monitor import dating, held, ledger, readings
 from kingpost.monitor.clock import Clock
-from kingpost.monitor.site import HOUR, Folder, Site
+from kingpost.monitor.durations import HOUR
+from kingpost.monitor.findings import Finding, Survey
+from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import Store
 from kingpost.record import usual_step
-from kingpost.words import counted
+from kingpost.words import counted, listed
 
 # A folder is silent after the longer of these. All by judgement.
 _SILENCE = 36 * HOUR  # long enough for a logger that delivers once a day
 _SILENT_STEPS = 3
 _LATEST_ROWS = 50  # from which its step is taken
+_MOST_NAMED = 3  # files in an alarm's text
+
+_KINDS = ("silent", "unreadable", "clock", "conflict")
 
 
 @dataclass(frozen=True)
 class Arrivals:
-    """The silent folders' findings, a row for each folder, and a row for each remark.
+    """What keeps readings from arriving, a row for each folder, and a row for each remark.
 
     `caveats` are the reader's on the files that it has any for, the newest first. `empty_files`
     have no rows.
     """
 
-    findings: list[Finding]
+    survey: Survey
     folders: pd.DataFrame
     remarks: pd.DataFrame
     caveats: list[str]
@@ -37,20 +42,22 @@ class Arrivals:
 
 def check_arrivals(store: Store, site: Site, clock: Clock) -> Arrivals:
     findings, summaries, remarks, caveats, empty_files = [], [], [], [], []
+    newest = {}
     for folder in site.folders:
         name = folder.name
         times, ahead = _arrived(store, site, folder, clock)
+        newest[name] = times[-1] if len(times) else np.nan
         if silence := _silence(store, site, folder, times, clock):
             findings.append(silence)
+        findings += _unread(store, name)
+        findings += held.findings(store, name, clock)
+        findings += dating.findings(store, name, ahead, clock)
         query = """SELECT count(*), count(problem), total(added), total(revised)
             FROM files WHERE folder = ?"""
         counts = map(int, store.execute(query, [name]).fetchone())
-        summaries.append((name, *counts, times[-1] if len(times) else np.nan))
+        summaries.append((name, *counts, newest[name]))
         if not folder.path.is_dir():
             remarks.append((name, "", "The folder cannot be reached."))
-        if ahead:
-            remark = "Readings dated in the future wait. Check the logger's clock."
-            remarks.append((name, "", remark))
         query = """SELECT * FROM files WHERE folder = ?
             AND (problem IS NOT NULL OR note IS NOT NULL OR revised OR taken < size
                 OR digest IS NULL)
@@ -61,9 +68,21 @@ def check_arrivals(store: Store, site: Site, clock: Clock) -> Arrivals:
                 caveats.append(f"{file['name']}: {file['note']}")
             if _is_empty(file):
                 empty_files.append(file["name"])
+
+    def is_over(earlier: Finding) -> bool:
+        if earlier.subject not in newest:
+            return False
+        if earlier.kind == "silent":
+            return newest[earlier.subject] > (earlier.read_at or -np.inf)
+        if earlier.facet == "files":
+            query = "SELECT name FROM files WHERE folder = ? AND digest IS NOT NULL"
+            return {row[0] for row in store.execute(query, [earlier.subject])} >= {*earlier.reach}
+        # The rest are found in what is stored, which no setting but `since` bears on.
+        return not (earlier.facet == "early" and site.keys.since)
+
     columns = ["folder", "files", "unread", "readings", "replaced", "newest"]
     return Arrivals(
-        findings,
+        Survey(_KINDS, findings, is_over),
         clock.dated(pd.DataFrame(summaries, columns=columns), ["newest"]),
         pd.DataFrame(remarks, columns=["folder", "file", "remark"]),
         caveats,
@@ -71,15 +90,50 @@ def check_arrivals(store: Store, site: Site, clock: Clock) -> Arrivals:
     )
 
 
-def _arrived(store: Store, site: Site, folder: Folder, clock: Clock) -> tuple[np.ndarray, bool]:
-    """The folder's latest times, in order, and whether others lie in the future."""
+def _arrived(
+    store: Store, site: Site, folder: Folder, clock: Clock
+) -> tuple[np.ndarray, np.ndarray]:
+    """The folder's latest times, in order, and those that wait because they lie in the future."""
+    future, end = clock.latest, clock.arrived_until
     if folder is site.keys.vibration:
-        query = "SELECT DISTINCT time FROM modes ORDER BY time"
-        times = np.array([row[0] for row in store.execute(query)])
-        return times[times < clock.latest][-_LATEST_ROWS:], bool((times >= clock.latest).any())
-    query = "SELECT 1 FROM readings WHERE folder = ? AND last >= ?"
-    ahead = store.execute(query, [folder.name, clock.latest]).fetchone() is not None
-    return readings.stamps(store, folder.name, clock.latest, newest=True, count=_LATEST_ROWS), ahead
+        rows = store.execute("SELECT DISTINCT time, ahead FROM modes ORDER BY time").fetchall()
+        past = [time for time, ahead in rows if time < future and not ahead]
+        coming = [time for time, ahead in rows if future <= time and (ahead or time < end)]
+        return np.array(past[-_LATEST_ROWS:]), np.array(coming)
+    return (
+        readings.stamps(store, folder.name, future, newest=True, count=_LATEST_ROWS),
+        readings.stamps(store, folder.name, end, newest=True, count=1, start=future),
+    )
+
+
+def _unread(store: Store, folder: str) -> Iterator[Finding]:
+    """One finding for the files that cannot be read, and one for those that lost some rows."""
+    query = "SELECT name, seen, problem, lost FROM files WHERE folder = ? ORDER BY seen, name"
+    files = store.execute(query, [folder]).fetchall()
+    finding = Finding("", folder, "unreadable", "sensor", 0.0, "")
+    if unread := [file for file in files if file["problem"]]:
+        names = [file["name"] for file in unread]
+        yield replace(
+            finding,
+            key=f"unreadable files {folder}",
+            facet="files",
+            start=unread[0]["seen"],
+            reach=names,
+            text=f"The folder '{folder}' has {counted(len(names), 'file')} that cannot be read:"
+            f" {listed(names, most=_MOST_NAMED)}. {names[-1]}: {unread[-1]['problem']}",
+        )
+    if partial := [file for file in files if file["lost"]]:
+        losses = [f"{file['name']}: {file['lost']}" for file in partial]
+        yield replace(
+            finding,
+            key=f"unreadable rows {folder}",
+            facet="rows",
+            start=partial[0]["seen"],
+            end=partial[-1]["seen"],
+            reach=losses,
+            text=f"The folder '{folder}' has {counted(len(losses), 'file')} with readings that"
+            f" could not be checked. {' '.join(losses[-_MOST_NAMED:])}",
+        )
 
 
 def _silence(
@@ -93,9 +147,17 @@ def _silence(
             return None
         start, since = float(times[-1]), f"since {clock.words(times[-1])}"
     else:
-        start, since = alarms.standing(store, "silent").get(name, clock.now), "yet"
+        start, since = ledger.standing(store, "silent").get(name, clock.now), "yet"
     text = f"The folder '{name}' has brought no readings {since}."
-    return Finding(f"silent {name}", name, "silent", "sensor", start, text)
+    return Finding(
+        f"silent {name}",
+        name,
+        "silent",
+        "sensor",
+        start,
+        text,
+        read_at=start if len(times) else None,
+    )
 
 
 def _is_empty(file: Row) -> bool:

@@ -1,7 +1,7 @@
 """The store's clock: UTC where the readings have a zone, and the time as written where not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
@@ -10,18 +10,43 @@ import pandas as pd
 
 from kingpost import read_options
 from kingpost.errors import InputError
-from kingpost.monitor.site import DAY, HOUR, Site
-from kingpost.monitor.store import Store, fact, set_fact
+from kingpost.monitor.durations import DAY, HOUR
+from kingpost.monitor.site import Site
+from kingpost.monitor.store import Store, fact
 from kingpost.series.timing import after
 
 
 @dataclass(frozen=True)
 class Clock:
-    """`zone` is for showing times. Readings from `latest` on are dated in the future, and wait."""
+    """`zone` is for showing times. Readings from `latest` on are dated in the future.
+
+    In a replay, `now` stands for the present, and the true one is `present`.
+    """
 
     now: float
     latest: float
     zone: tzinfo | None
+    present: float
+
+    @property
+    def is_replay(self) -> bool:
+        return self.now != self.present
+
+    @property
+    def arrived_until(self) -> float:
+        """The end of the readings that count as arrived. A replay has yet to come to the rest."""
+        return self.latest if self.is_replay else np.inf
+
+    def seconds(self, written: Any, place: str) -> float:
+        """The time that a user wrote, which is on the site's clock unless it states a zone."""
+        try:
+            moment = pd.Timestamp(written)
+            if moment.tz is None or self.zone is None:
+                moment = on_wall_clock(moment, self.zone)
+            return moment.timestamp()
+        except ValueError as error:
+            problem, remedy = f"'{written}' is not a date and time", "Write it as 2025-03-31T08:00"
+            raise InputError(problem, place=place, remedy=remedy) from error
 
     def dates(self, seconds: Any) -> pd.DatetimeIndex:
         microseconds = np.round(np.asarray(seconds, float) * 1e6).astype("datetime64[us]")
@@ -43,29 +68,15 @@ def read_clock(store: Store, site: Site, now: Any = None) -> Clock:
     """The present, or the moment `now` that stands for it."""
     name = site.keys.timezone or ("UTC" if fact(store, "zoned") else None)
     zone = read_options.zone(name) if name else None
+    present = pd.Timestamp.now(zone).timestamp()
+    # Without a zone, the logger's clock may be any number of hours ahead of this machine's.
+    clock = Clock(present, present + (HOUR if zone else DAY), zone, present)
     if now is None:
-        seconds = pd.Timestamp.now(zone).timestamp()
-        # Without a zone, the logger's clock may be any number of hours ahead of this machine's.
-        return Clock(seconds, seconds + (HOUR if zone else DAY), zone)
-    try:
-        moment = pd.Timestamp(now)
-        if moment.tz is None or zone is None:
-            moment = on_wall_clock(moment, zone)
-        seconds = moment.timestamp()
-    except ValueError as error:
-        remedy = "Write it as 2025-03-31T08:00"
-        raise InputError(f"'{now}' is not a date and time", place="now", remedy=remedy) from error
-    return Clock(seconds, after(seconds), zone)
+        return clock
+    seconds = clock.seconds(now, "now")
+    return replace(clock, now=seconds, latest=after(seconds))
 
 
 def on_wall_clock(moment: pd.Timestamp, zone: tzinfo | None) -> pd.Timestamp:
     """The moment at which a clock in the zone reads so; of a repeated hour, the first."""
     return moment.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-
-
-def agree_on_zone(store: Store, zoned: bool) -> None:
-    """Stamps with and without a zone cannot share a time axis."""
-    if fact(store, "zoned", zoned) != zoned:
-        problem = f"Its times have {'a' if zoned else 'no'} zone, unlike those stored so far"
-        raise InputError(problem, remedy="Give the site a timezone, and start a new store")
-    set_fact(store, "zoned", zoned)

@@ -1,35 +1,221 @@
-"""A person's decision on a site's alarms, from the request to the answer."""
+"""A person's decision on a site's alarms, or entry in its log, from the request to the answer."""
 
 import getpass
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any, NamedTuple
 
-from kingpost.errors import InputError
-from kingpost.monitor.alarms import acknowledge, alarm_table
-from kingpost.monitor.clock import read_clock
+import pandas as pd
+
+from kingpost.detection import STRUCTURAL
+from kingpost.errors import InputError, blaming, nearest
+from kingpost.monitor import ledger, logbook, witness
+from kingpost.monitor.clock import Clock, read_clock
+from kingpost.monitor.ledger import Alarm
+from kingpost.monitor.logbook import MODES, NEW_ZERO
+from kingpost.monitor.opening import open_series
 from kingpost.monitor.site import Site
-from kingpost.monitor.store import opened
+from kingpost.monitor.store import Store, fact, opened, put, transaction
 from kingpost.results import Result
-from kingpost.words import counted
+from kingpost.words import counted, listed
+
+_RESETTABLE = (*STRUCTURAL, "noisy", "modes")
+_DATE_ALONE = re.compile(r"\d{4}-\d\d?-\d\d?")
 
 
-def decide(
-    site: Site, alarms: str | Sequence[str], why: str, who: str | None, reset: bool
-) -> Result:
-    """Acknowledge alarms by id, or with "all" every open one, and return their rows."""
+class Signature(NamedTuple):
+    who: str
+    why: str
+
+
+def signed(who: str | None, why: str) -> Signature:
+    """With the login name, if no other is given."""
     if not why.strip():
         raise InputError("The reason is empty", remedy='Say why, as in --why "gauge replaced"')
+    if who is not None and not who.strip():
+        raise InputError("The name is empty", remedy='Say who, as in --who "K. Berg"')
+    return Signature(getpass.getuser() if who is None else who.strip(), why.strip())
+
+
+@contextmanager
+def _deciding(site: Site) -> Iterator[tuple[Store, Clock]]:
+    """The site's store. What is recorded in it is then shown on the pages."""
     if not site.store.is_file():
         remedy = "Run kingpost watch first, or give the --out that it was given"
         raise InputError("There is no store here", file=site.store, remedy=remedy)
-    names = [alarms] if isinstance(alarms, str) else alarms
-    who = (who or "").strip() or getpass.getuser()
     with opened(site.store) as store:
         clock = read_clock(store, site)
-        chosen = acknowledge(store, site, names, who, why.strip(), reset, clock)
-        table = alarm_table(store, clock)
-    done = table[table["id"].isin(chosen)].reset_index(drop=True)
+        witness.restore(store, site, clock)
+        yield store, clock
+        witness.write(store, site)
+
+
+def acknowledge(site: Site, names: Sequence[str], signature: Signature, reset: bool) -> Result:
+    """Acknowledge alarms by id, or with "all" every open one, and return their rows."""
+    with _deciding(site) as (store, clock):
+        with transaction(store):
+            alarms = ledger.alarms(store)
+            chosen = _chosen(site, alarms, names)
+            lasting = [alarm for alarm in alarms if _is_lasting(alarm)]
+            if reset and not any(alarm in lasting for alarm in chosen):
+                problem = "No lasting change is named, so no baseline to reset"
+                remedy = "Leave out --reset: it is for a step, drift, noise or change of modes"
+                raise InputError(problem, remedy=remedy)
+            others = [alarm for alarm in lasting if alarm not in chosen]
+            for alarm in chosen:
+                decided, event, time = replace(alarm, state="acknowledged"), "acknowledged", None
+                if reset and alarm in lasting:
+                    event, time = "reset", _reset_time(store, alarm, others)
+                    finding = replace(alarm.finding, end=time, accepted=True)
+                    decided = replace(decided, finding=finding, condition="ended")
+                ledger.record(
+                    store, site, clock, decided, event, signature.why, signature.who, time
+                )
+        table = ledger.alarm_table(store, clock)
+    done = table[table["id"].isin([alarm.id for alarm in chosen])].reset_index(drop=True)
     answer = (
-        f"{who} acknowledged {counted(len(done), 'alarm')}{' with a reset' if reset else ''};"
-        f" {(table['state'] == 'open').sum()} still open. The next update shows and sends this."
+        f"{signature.who} acknowledged {counted(len(done), 'alarm')}"
+        f"{' with a reset' if reset else ''}; {(table['state'] == 'open').sum()} still open."
+        " The next update sends this."
     )
     return Result.of(done, answer)
+
+
+def _chosen(site: Site, alarms: list[Alarm], names: Sequence[str]) -> list[Alarm]:
+    by_id = {alarm.id: alarm for alarm in alarms}
+    waiting = [alarm.id for alarm in alarms if alarm.state == "open"]
+    chosen = list(dict.fromkeys(name.strip().lower() for name in names))
+    if chosen == ["all"]:
+        chosen = waiting
+    for name in chosen:
+        if name not in by_id:
+            remedy = nearest(name, waiting or by_id)
+            raise InputError(f"There is no alarm '{name}'", file=site.store, remedy=remedy)
+    return [by_id[name] for name in chosen]
+
+
+def _is_lasting(alarm: Alarm) -> bool:
+    return alarm.finding.kind in _RESETTABLE and alarm.condition != "ended"
+
+
+def _reset_time(store: Store, alarm: Alarm, others: list[Alarm]) -> float:
+    """Where the analysis stands, so that a replay puts the reset in the same place.
+
+    A later change of the same channel is not accepted with this one, so the reset goes between.
+    """
+    own = alarm.finding
+    analysed = fact(store, "modes until" if own.kind == "modes" else "detection until", own.last)
+    later = [
+        other.finding.start
+        for other in others
+        if other.finding.subject == own.subject and other.finding.start > own.start
+    ]
+    return (own.start + min(later)) / 2 if later else analysed
+
+
+class LogRequest(NamedTuple):
+    """An entry as the user wrote it. `entry` is the number of one to withdraw."""
+
+    kind: str
+    channels: Sequence[str]
+    at: Any
+    until: Any
+    offset: float | None
+    entry: int | None
+
+
+def enter(site: Site, request: LogRequest, signature: Signature) -> Result:
+    """Add an entry to the log, and return its rows."""
+    _check(request)
+    with _deciding(site) as (store, clock):
+        time, until = _span(request, clock)
+        channels = _channels(store, site, clock, request.channels)
+        with transaction(store):
+            _check_against_log(store, request, channels, time, until)
+            number = store.execute("SELECT count(*) + 1 FROM log").fetchone()[0]
+            what = {
+                "kind": request.kind,
+                "channels": json.dumps(channels),
+                "offset": request.offset,
+            }
+            when = {"time": time, "until": until, "recorded": clock.now}
+            put(
+                store,
+                "log",
+                number=number,
+                withdraws=request.entry,
+                **what,
+                **when,
+                **signature._asdict(),
+            )
+        table = logbook.log_table(store, clock)
+        waiting = [
+            alarm.id
+            for alarm in ledger.alarms(store)
+            if alarm.state == "open" and alarm.finding.subject in channels
+        ]
+    times = listed(dict.fromkeys(map(clock.words, (time, until))), "to")
+    told = f"{request.kind}, {listed(channels) or 'the whole site'}, {times}"
+    if request.entry:
+        told = f"entry {request.entry} is withdrawn"
+    answer = f"{signature.who} made entry {number}: {told}. The next update takes it into account."
+    if waiting:
+        answer += f" An entry closes no alarm, so {listed(waiting)} still needs ack."
+    return Result.of(table[table["number"] == number].reset_index(drop=True), answer)
+
+
+def _check(request: LogRequest) -> None:
+    kind = request.kind
+    if kind in NEW_ZERO and not request.channels:
+        raise InputError(f"Which sensor was {kind}?", remedy="Name it with --channel")
+    if request.offset is not None and kind not in NEW_ZERO:
+        raise InputError("Only a new zero has an offset", remedy="Leave out --offset")
+    if (request.entry is None) == (kind == "withdraw"):
+        remedy = "Write: withdraw --entry 3, with the number that log.csv gives"
+        raise InputError("Only an entry that is withdrawn is named by its number", remedy=remedy)
+
+
+def _check_against_log(
+    store: Store, request: LogRequest, channels: list[str], time: float, until: float
+) -> None:
+    standing = logbook.entries(store, *NEW_ZERO, "exclude", "works", "note")
+    if request.entry is not None and request.entry not in [entry.number for entry in standing]:
+        problem = f"There is no entry {request.entry} to withdraw"
+        raise InputError(problem, remedy="log.csv lists the entries")
+    for entry in standing:
+        is_same = (
+            entry.time <= until and time <= entry.until and set(entry.channels) & set(channels)
+        )
+        if is_same and entry.kind in NEW_ZERO and request.kind in NEW_ZERO:
+            problem = f"Entry {entry.number} has a new zero at that time already"
+            raise InputError(problem, remedy=f"Withdraw it first: withdraw --entry {entry.number}")
+
+
+def _span(request: LogRequest, clock: Clock) -> tuple[float, float]:
+    """A date alone stands for its whole day."""
+    time = clock.now if request.at is None else clock.seconds(request.at, "at")
+    last = request.at if request.until is None else request.until
+    until = time if last is None else clock.seconds(last, "until")
+    is_date = isinstance(last, date) and not isinstance(last, datetime)
+    if is_date or _DATE_ALONE.fullmatch(str(last).strip()):
+        until = clock.seconds(pd.Timestamp(last) + pd.Timedelta(days=1), "until")
+    if until < time or (until == time and request.kind == "exclude"):
+        remedy = "Give its start with --at, and a later end with --until"
+        raise InputError("The period has no length", remedy=remedy)
+    return time, until
+
+
+def _channels(store: Store, site: Site, clock: Clock, names: Sequence[str]) -> list[str]:
+    """The channels that the names mean now. Later ones that match a pattern are not covered."""
+    if not names:
+        return []
+    series = open_series(store, site, clock)
+    known = [*(series.channels if series else []), *([MODES] if site.keys.vibration else [])]
+    with blaming(site.file, "channel"):
+        return list(
+            dict.fromkeys(each for name in names for each in site.meant(name, known, False))
+        )

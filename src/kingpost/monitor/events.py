@@ -1,8 +1,7 @@
 """Detection, carried on from its saved state over the rows that are new."""
 
 import json
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from sqlite3 import Row
 from typing import Any
@@ -13,42 +12,42 @@ import pandas as pd
 from kingpost import detection
 from kingpost.detection import walk
 from kingpost.detection.walk import Reset
-from kingpost.monitor import alarms, replay
-from kingpost.monitor.alarms import Finding
+from kingpost.monitor import backlog, changes, ledger, logbook, replay
+from kingpost.monitor.findings import Finding, Survey, basis_of
 from kingpost.monitor.over_range import OverRangeSpell
 from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
-from kingpost.monitor.store import Store, fact, put, set_fact, transaction
+from kingpost.monitor.store import Store, put, set_fact, transaction
 from kingpost.monitor.trail import Trail
 from kingpost.progress import track
-from kingpost.series.limits import Limit
 from kingpost.series.roles import Roles
 from kingpost.series.timing import after
 
-# Of the history that the first update finds, what ended earlier raises no alarm. By judgement.
-_FIRST_LOOK_STEPS = 168
-_EDITION = 5  # Raise it only when the saved states must be discarded.
+_EDITION = 6  # Raise it only when the saved states must be discarded.
 _OPEN_EVENTS = "site open"  # the saved array with the rows of the events that were then open
+_KINDS = (*detection.STRUCTURAL, "stuck", "noisy", "stale")  # that raise alarms
+_PAST_A_LIMIT = "Readings passed the limit; the size is the furthest beyond it."
 
 
 @dataclass(frozen=True)
 class Detected:
-    """`learning` names the channels that are too young to be searched for steps and drifts."""
+    """`learning` names the channels that are too young to be searched for steps and drifts.
 
-    findings: list[Finding]
+    `resets` are all that apply, and `basis` stands for them and for every other setting.
+    """
+
     learning: list[str]
     trail: Trail
+    resets: list[Reset]
+    basis: str
 
 
-def detect(
-    store: Store, site: Site, series: SiteSeries, roles: Roles, limits: Mapping[str, Limit]
-) -> Detected:
+def detect(store: Store, site: Site, series: SiteSeries, roles: Roles) -> Detected:
     """Bring the store's events up to the last ready row."""
-    resets = [Reset(*each) for each in alarms.resets(store, of_modes=False)]
-    resets = [each for each in resets if each.channel in roles.watched]
+    resets = _resets(store, roles)
 
     def settings(until: float) -> str:
-        return _settings(site, roles, limits, [each for each in resets if each.time < until])
+        return _settings(site, roles, [each for each in resets if each.time < until])
 
     saved = replay.latest(store, "detection", series, settings)
     if saved:
@@ -56,7 +55,7 @@ def detect(
         trail = Trail.from_arrays(saved.arrays)
     else:
         keys, start, trail = site.keys, series.start, Trail.empty(len(series.channels))
-        state = walk.start(roles, series.step, series.units, limits, keys.false_alarms, keys.stale)
+        state = walk.start(roles, series.step, series.units, {}, keys.false_alarms, keys.stale)
     _rewind(store, saved)
 
     for begin, end in track(series.spans(store, start, replay.marks(series)), "Detecting"):
@@ -77,24 +76,26 @@ def detect(
     with transaction(store):
         _record(store, map(asdict, closed), after(series.stop))
         set_fact(store, "detection until", series.stop)
-        since = fact(store, "alarms since", series.stop - _FIRST_LOOK_STEPS * series.step)
-        set_fact(store, "alarms since", since)
-    return Detected(_findings(store, series, since), detection.learning(state), trail)
+    basis = basis_of(series.settings, series.starts, series.corrections(), settings(np.inf))
+    return Detected(detection.learning(state), trail, resets, basis)
 
 
-def _settings(
-    site: Site, roles: Roles, limits: Mapping[str, Limit], resets: Sequence[Reset]
-) -> str:
+def _resets(store: Store, roles: Roles) -> list[Reset]:
+    """Those of decisions on alarms, and those of the works in the log."""
+    decided = [Reset(*each) for each in ledger.resets(store, of_modes=False)]
+    logged = [
+        Reset(entry.until, channel)
+        for entry in logbook.entries(store, "works")
+        for channel in filter(entry.covers, roles.watched)
+    ]
+    return sorted(each for each in {*decided, *logged} if each.channel in roles.watched)
+
+
+def _settings(site: Site, roles: Roles, resets: Sequence[Reset]) -> str:
     """All that a state depends on besides the rows. Its form is part of the store's format."""
-    sides = {
-        name: tuple(None if math.isnan(side) else side for side in limit)
-        for name, limit in limits.items()
-    }
-    options = {"false_alarms": site.keys.false_alarms, "stale": site.keys.stale}
-    return (
-        f"({_EDITION}, Roles(watched={roles.watched}, temperatures={roles.temperatures},"
-        f" drivers={roles.drivers}, limits={sides}), {options}, {[tuple(each) for each in resets]})"
-    )
+    options = site.keys.false_alarms, site.keys.stale
+    channels = roles.watched, roles.temperatures, roles.drivers
+    return repr((_EDITION, channels, options, [tuple(each) for each in resets]))
 
 
 def _rewind(store: Store, saved: replay.ResumePoint | None) -> None:
@@ -115,35 +116,81 @@ def _record(store: Store, episodes: Iterable[dict[str, Any]], known: float) -> N
         put(store, "events", **episode | {"known": known})
 
 
-def event_table(store: Store, series: SiteSeries, spells: Iterable[OverRangeSpell]) -> pd.DataFrame:
-    """Every episode so far, with the `spells` over range, in order of onset."""
+def event_table(
+    store: Store, series: SiteSeries, spells: Iterable[OverRangeSpell], passed: Iterable[Finding]
+) -> pd.DataFrame:
+    """Every episode, with the `spells` over range and the limits `passed`, in order of onset."""
     columns = ["channel", "kind", "start", "end", "size", "probability", "unit", "cause", "reason"]
     rows = [dict(row) for row in store.execute("SELECT * FROM events")]
     for _, channel, start, end in spells:
         unit = series.units.get(channel, "")
         rows.append(asdict(walk.over_range_episode(channel, unit, start, end)))
+    for spell in passed:
+        rows.append(
+            vars(spell) | {"id": spell.key, "channel": spell.subject, "reason": _PAST_A_LIMIT}
+        )
     rows.sort(key=lambda row: (row["start"], row["id"]))
     table = pd.DataFrame(rows, columns=columns)
     return series.clock.dated(table, ["start", "end"]).astype({"size": float, "probability": float})
 
 
-def _findings(store: Store, series: SiteSeries, since: float) -> list[Finding]:
-    query = """SELECT * FROM events WHERE kind != 'spike' AND (end IS NULL OR end >= ?)
-        ORDER BY start, id"""
-    episodes = store.execute(query, [since]).fetchall()
-    starts = series.clock.dates([row["start"] for row in episodes]).strftime("%Y-%m-%d %H:%M")
-    return [
-        Finding(
-            key=row["id"],
-            subject=row["channel"],
-            text=f"{row['channel']}: {_described(row)} from {start}. {row['reason']}",
-            **{key: row[key] for key in ("kind", "cause", "start", "end", "size", "probability")},
+def survey(
+    store: Store,
+    series: SiteSeries,
+    detected: Detected,
+    latest: pd.DataFrame,
+    explained: Collection[str],
+) -> Survey:
+    """`latest` has each channel's last `reading` and its `time`.
+
+    The silence of the `explained` channels has an alarm already, so they are not stale as well.
+    """
+    query = "SELECT * FROM events WHERE end IS NULL OR end >= ? ORDER BY start, id"
+    episodes = [row for row in store.execute(query, [backlog.end(store)]) if row["kind"] in _KINDS]
+    findings = [_finding(row, series, detected, latest) for row in episodes]
+    known, amendments = ledger.standing(store, "stale"), changes.amendments(store)
+
+    def is_explained(finding: Finding) -> bool:
+        if finding.kind != "stale" or finding.subject in known:
+            return False
+        return finding.subject in explained or any(
+            entry.covers(finding.subject) and entry.time < series.stop <= entry.until
+            for entry in series.exclusions
         )
-        for row, start in zip(episodes, starts, strict=True)
-    ]
+
+    def is_over(earlier: Finding) -> bool:
+        if earlier.kind == "stale" and earlier.subject in latest.index:
+            return latest["time"][earlier.subject] > earlier.last
+        return earlier.basis == detected.basis and amendments.bear_on(earlier)
+
+    return Survey(_KINDS, [each for each in findings if not is_explained(each)], is_over)
+
+
+def _finding(row: Row, series: SiteSeries, detected: Detected, latest: pd.DataFrame) -> Finding:
+    channel, start, end = row["channel"], row["start"], row["end"]
+    time, reading = latest["time"].get(channel, np.nan), latest["reading"].get(channel, np.nan)
+    shows_reading = end is None and row["kind"] != "stale" and np.isfinite(reading)
+    is_reset = end is not None and any(
+        each.channel == channel and start < each.time and end <= each.time + series.step
+        for each in detected.resets
+    )
+    return Finding(
+        key=row["id"],
+        subject=channel,
+        text=f"{channel}: {_described(row)} from {series.clock.words(start)}. {row['reason']}",
+        reading=reading if shows_reading else None,
+        read_at=time if shows_reading else None,
+        until=time if end is None and np.isfinite(time) else None,
+        basis=detected.basis,
+        accepted=is_reset and row["kind"] not in ("stuck", "stale"),
+        **{
+            key: row[key]
+            for key in ("kind", "cause", "start", "end", "size", "unit", "probability")
+        },
+    )
 
 
 def _described(row: Row) -> str:
     if row["kind"] in detection.STRUCTURAL:
         return f"a {row['kind']} of {row['size']:+.3g} {row['unit']}".strip()
-    return {"limit": "past its limit", "stale": "no readings"}.get(row["kind"], row["kind"])
+    return "no readings" if row["kind"] == "stale" else row["kind"]

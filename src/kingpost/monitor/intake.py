@@ -1,28 +1,26 @@
 """Taking each file's content exactly once, whether it is new, growing, late or sent again."""
 
 import hashlib
+import math
 import os
 import re
+import stat
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from sqlite3 import DatabaseError, Row
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-import pandas as pd
-
-from kingpost import __version__, units
+from kingpost import __version__
 from kingpost.errors import ForeignFile, InputError
-from kingpost.monitor import over_range, readings
-from kingpost.monitor.clock import agree_on_zone
-from kingpost.monitor.readings import Merged
-from kingpost.monitor.site import HOUR, Folder, Site
-from kingpost.monitor.store import Store, fact, put, set_fact, transaction
+from kingpost.monitor.durations import HOUR
+from kingpost.monitor.site import Folder, Site
+from kingpost.monitor.store import DamagedStore, Store, fact, put, set_fact, transaction
 from kingpost.progress import track
-from kingpost.readers import is_logger_file, read_record
-from kingpost.record import Caveat, Record
+from kingpost.readers import is_logger_file
+from kingpost.record import Caveat
 
 # Sizes in bytes. All here is by judgement.
 _HEAD = 1 << 17  # enough for any header
@@ -30,18 +28,48 @@ _LARGE = 1 << 22  # A larger file that grew is read as its head and its new line
 _SNIFFED = 4096  # A zero among these marks a binary file.
 _SETTLED = HOUR  # A last line with no end is taken once it has stood so long.
 _CAVEATS_KEPT, _LONGEST_PROBLEM = 3, 500  # of one file; in characters
+_LOSSES = ("rows", "unreadable file", "not applied")  # the caveats that leave readings unchecked
+# A number with decimals at the end of a line, which shows whether the line is whole.
+_LAST_DECIMALS = re.compile(rb"\d\.(\d+)$")
+_SEPARATORS = b",;\t"
+_SURROGATE = re.compile("[\ud800-\udfff]")  # how Python holds a byte that it cannot decode
 
 
 @dataclass(frozen=True)
 class Arrival:
-    """A file's finished content, at `path`. `grown` means that earlier content is unchanged."""
+    """A file's finished content, at `path`.
+
+    `grown` means that its earlier content is unchanged. `span` has the first and last time of that
+    content, or is None for a new file. For one taken in format 1 it is unknown, and so infinite.
+    """
 
     name: str
     path: Path
     grown: bool
+    span: tuple[float, float] | None
 
 
-Keep = Callable[[], Merged]
+class Kept(NamedTuple):
+    """How many of a file's readings were new, and how many replaced others.
+
+    `span` has its first and last time. It is `empty` if it has no rows, and has a `problem` if
+    its rows could not join the rest.
+    """
+
+    added: int = 0
+    revised: int = 0
+    span: tuple[float, float] | None = None
+    caveats: Sequence[Caveat] = ()
+    empty: bool = False
+    problem: str | None = None
+
+
+class _Listed(NamedTuple):
+    path: Path
+    status: os.stat_result
+
+
+Keep = Callable[[], Kept]
 Parse = Callable[[Store, Folder, Arrival], Keep]
 """Reads a file, which may be slow, and returns what stores it, which must be quick."""
 
@@ -54,20 +82,24 @@ def take_folder(
     With `rows_only`, `parse` needs just the header and the new rows of a file that grew.
     """
     _retry_if_settings_changed(store, folder)
-    query = "SELECT * FROM files WHERE folder = ?"
-    known = {row["name"]: row for row in store.execute(query, [folder.name])}
     present = dict(_listing(site, folder))
-    due = [name for name, status in present.items() if _due(known.get(name), status, now)]
+    known = _known(store, folder)
+    due = [name for name, file in present.items() if _due(known.get(name), file.status, now)]
     # Oldest first, so that of two files that disagree the later one stands.
-    due.sort(key=lambda name: (present[name].st_mtime_ns, name))
+    due.sort(key=lambda name: (present[name].status.st_mtime_ns, name))
     count = sum(
-        _take(store, folder, name, present[name], known.get(name), parse, now, rows_only)
+        _take(store, folder, name, present[name], parse, now, rows_only)
         for name in track(due, f"Reading {folder.name}")
     )
     for name in known.keys() - present.keys():
         if known[name]["problem"] or known[name]["digest"] is None:
             store.execute("DELETE FROM files WHERE folder = ? AND name = ?", [folder.name, name])
     return count
+
+
+def _known(store: Store, folder: Folder) -> dict[str, Row]:
+    query = "SELECT * FROM files WHERE folder = ?"
+    return {row["name"]: row for row in store.execute(query, [folder.name])}
 
 
 def _retry_if_settings_changed(store: Store, folder: Folder) -> None:
@@ -79,20 +111,29 @@ def _retry_if_settings_changed(store: Store, folder: Folder) -> None:
             set_fact(store, key, settings)
 
 
-def _listing(site: Site, folder: Folder) -> Iterator[tuple[str, os.stat_result]]:
+def _listing(site: Site, folder: Folder) -> Iterator[tuple[str, _Listed]]:
+    """The folder's files by name. A subfolder that cannot be listed counts as unreadable."""
     others = {site.out, *(each.path for each in site.folders if each is not folder)}
     others = {path.resolve() for path in others}
-    for parent, children, names in os.walk(folder.path):
+    paths: list[Path] = []
+    refusals: list[OSError] = []
+    for parent, children, names in os.walk(folder.path, onerror=refusals.append):
         here = Path(parent)
         children[:] = [c for c in children if c[0] != "." and (here / c).resolve() not in others]
-        for name in names:
-            path = here / name
-            if _is_wanted(folder, path):
-                try:
-                    status = path.stat()
-                except OSError:  # Moved away since the listing.
-                    continue
-                yield path.relative_to(folder.path).as_posix(), status
+        paths += [here / name for name in names if _is_wanted(folder, here / name)]
+    for path in [*paths, *(Path(error.filename) for error in refusals)]:
+        try:
+            status = path.stat()
+        except OSError:  # Moved away since the listing.
+            continue
+        # A pipe would never end.
+        if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
+            yield _spelled(path.relative_to(folder.path)), _Listed(path, status)
+
+
+def _spelled(path: Path) -> str:
+    """A name that the store can hold, with any byte that is not UTF-8 as in Br%fccke.csv."""
+    return _SURROGATE.sub(lambda byte: f"%{ord(byte[0]) % 256:x}", path.as_posix())
 
 
 def _is_wanted(folder: Folder, path: Path) -> bool:
@@ -117,13 +158,14 @@ def _take(
     store: Store,
     folder: Folder,
     name: str,
-    status: os.stat_result,
-    row: Row | None,
+    listed: _Listed,
     parse: Parse,
     now: float,
     rows_only: bool,
 ) -> bool:
     """Take one file, and record how that went. Returns whether it brought anything."""
+    query, status = "SELECT * FROM files WHERE folder = ? AND name = ?", listed.status
+    row = store.execute(query, [folder.name, name]).fetchone()
     entry: dict[str, Any] = dict(
         row or {"folder": folder.name, "name": name, "taken": 0, "added": 0, "revised": 0}
     )
@@ -131,28 +173,34 @@ def _take(
     with tempfile.TemporaryDirectory(prefix="kingpost-") as scratch:
         copy = Path(scratch) / Path(name).name
         try:
-            with (folder.path / name).open("rb") as file:
+            with listed.path.open("rb") as file:
                 # A line with no end may be half written, unless the file has settled.
                 end = status.st_size if _unchanged(row, status) else _finished(file, status.st_size)
                 digest, grown = _digest(file, end, entry["taken"], entry.get("digest"))
-                query = "SELECT 1 FROM files WHERE folder = ? AND digest = ?"
-                is_new = end > 0 and not store.execute(query, [folder.name, digest]).fetchone()
-                if is_new:
+                query = "SELECT * FROM files WHERE folder = ? AND digest = ?"
+                same = store.execute(query, [folder.name, digest]).fetchone()
+                if end and not same:
                     _copy(file, copy, entry["taken"] if grown and rows_only else 0, end)
-            keep = parse(store, folder, Arrival(name, copy, grown)) if is_new else _nothing_to_keep
+            if same or not end:
+                copied = {key: same[key] for key in ("first", "last")} if same else {}
+                put(
+                    store,
+                    "files",
+                    **entry | copied | {"taken": end, "digest": digest if end else None},
+                )
+                return False
+            keep = parse(store, folder, Arrival(name, copy, grown, _span(row)))
             with transaction(store):
-                merged = keep()
-                earlier_note = entry.get("note") if grown else None
-                taken = {
-                    "taken": end,
-                    "digest": None if merged.empty or not end else digest,
-                    "added": entry["added"] + merged.added,
-                    "revised": entry["revised"] + merged.revised,
-                    "note": merged.note.replace(f"{copy}: ", "") or earlier_note,
-                }
-                put(store, "files", **entry | taken)
-            return bool(merged.added or merged.revised)
-        except DatabaseError:
+                kept = keep()
+                outcome = _outcome(entry, kept, grown, copy)
+                is_taken = not (kept.empty or kept.problem)
+                put(
+                    store,
+                    "files",
+                    **entry | outcome | {"taken": end, "digest": digest if is_taken else None},
+                )
+            return bool(kept.added or kept.revised)
+        except (DatabaseError, DamagedStore):
             raise
         except ForeignFile as error:
             # No readings are lost, so it is named but does not count as unread.
@@ -165,13 +213,26 @@ def _take(
     return False
 
 
-def _nothing_to_keep() -> Merged:
-    return Merged()
+def _span(row: Row | None) -> tuple[float, float] | None:
+    if row is None or (row["first"] is None and not row["added"]):
+        return None
+    return (-math.inf, math.inf) if row["first"] is None else (row["first"], row["last"])
 
 
-def note_of(caveats: Iterable[Caveat]) -> str:
-    """What the status says of a file that was read."""
-    return " ".join([caveat.text for caveat in caveats][:_CAVEATS_KEPT])
+def _outcome(entry: dict[str, Any], kept: Kept, grown: bool, copy: Path) -> dict[str, Any]:
+    """The columns of the table `files` that tell what a file brought."""
+    outcome = {
+        "added": entry["added"] + kept.added,
+        "revised": entry["revised"] + kept.revised,
+        "problem": kept.problem,
+    }
+    if kept.span:
+        outcome["first"], outcome["last"] = kept.span
+    losses = [caveat for caveat in kept.caveats if caveat.kind in _LOSSES]
+    for column, caveats in (("note", kept.caveats), ("lost", losses)):
+        text = " ".join(caveat.text for caveat in caveats[:_CAVEATS_KEPT]).replace(f"{copy}: ", "")
+        outcome[column] = text or (entry.get(column) if grown else None)
+    return outcome
 
 
 def _explained(error: Exception, copy: Path, name: str) -> str:
@@ -191,7 +252,20 @@ def _finished(file: BinaryIO, size: int) -> int:
         return size
     start = file.seek(max(0, size - _HEAD))
     tail = file.read(size - start)
+    if not tail.endswith((b"\n", b"\r")) and _is_whole(tail.splitlines()[-2:]):
+        return size
     return start + max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1
+
+
+def _is_whole(lines: list[bytes]) -> bool:
+    """Whether two lines have as many cells, and as many decimals in the last of them."""
+    decimals = [_LAST_DECIMALS.search(line) for line in lines]
+    shapes = [
+        (len(found[1]), *map(line.count, _SEPARATORS))
+        for line, found in zip(lines, decimals, strict=True)
+        if found
+    ]
+    return len(shapes) == 2 and shapes[0] == shapes[1]
 
 
 def _chunks(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
@@ -205,7 +279,8 @@ def _digest(file: BinaryIO, end: int, taken: int, earlier: str | None) -> tuple[
     hashed, middle, chunk = hashlib.sha256(), min(taken, end), b""
     for chunk in _chunks(file, 0, middle):
         hashed.update(chunk)
-    grown = hashed.hexdigest() == earlier and chunk.endswith((b"\n", b"\r"))
+    joint = chunk[-1:] + file.read(1)
+    grown = hashed.hexdigest() == earlier and (b"\n" in joint or b"\r" in joint)
     for chunk in _chunks(file, middle, end):
         hashed.update(chunk)
     return hashed.hexdigest(), grown
@@ -221,39 +296,3 @@ def _copy(file: BinaryIO, copy: Path, taken: int, end: int) -> None:
         if shortened:
             target.write(head)
         target.writelines(_chunks(file, taken if shortened else 0, end))
-
-
-def parse_readings(store: Store, folder: Folder, arrival: Arrival) -> Keep:
-    """The `Parse` of a logger's file."""
-    record = read_record(arrival.path, **folder.reading)
-    if record.frame.empty:
-        # A logger's new file often has only its header at first, which needs no caveat.
-        news = [caveat for caveat in record.caveats if caveat.kind != "foreign file"]
-        return lambda: Merged(note=note_of(news), empty=True)
-    if not record.dated:
-        remedy = "Give time_column and time_format, or a pattern that leaves this file out"
-        raise InputError("Its rows have no dates", remedy=remedy)
-    record = over_range.judged_by_stored(store, folder.name, record)
-
-    def keep() -> Merged:
-        agree_on_zone(store, pd.DatetimeIndex(record.frame.index).tz is not None)
-        frame = _in_stored_units(store, folder, record).set_axis(record.seconds)
-        # The old rows of a growing file must not undo corrections that came in other files.
-        merged = readings.merge(store, folder.name, frame, replace=not arrival.grown)
-        store.execute("DELETE FROM states WHERE until > ?", [merged.first])
-        over_range.keep(store, folder.name, record, replace=not arrival.grown)
-        return replace(merged, note=note_of(record.caveats))
-
-    return keep
-
-
-def _in_stored_units(store: Store, folder: Folder, record: Record) -> pd.DataFrame:
-    query = "SELECT heading, unit FROM channels WHERE folder = ?"
-    stored, frame = dict(store.execute(query, [folder.name]).fetchall()), record.frame.copy()
-    for heading in record.channels:
-        unit = record.units.get(heading, "")
-        if heading not in stored:
-            put(store, "channels", folder=folder.name, heading=heading, unit=unit)
-        elif unit != stored[heading]:
-            frame[heading] = units.convert(frame[heading], unit, stored[heading])
-    return frame

@@ -6,52 +6,76 @@ from itertools import pairwise
 import numpy as np
 
 from kingpost import gauges
-from kingpost.monitor import readings, replay
+from kingpost.errors import blaming
+from kingpost.monitor import dating, logbook, readings, replay
 from kingpost.monitor.clock import Clock
+from kingpost.monitor.durations import HOUR
+from kingpost.monitor.offsets import with_offsets
 from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
+from kingpost.names import match_name
 from kingpost.record import usual_step
-from kingpost.series.channels import known_channels
+from kingpost.series.channels import find_channels, known_channels
 from kingpost.series.timing import after
 
 # All by judgement.
-_MOST_CHANNELS = 2000
+_OVERDUE = HOUR  # after its end, from which a period waits no longer for its last readings
 _FIRST_ROWS = 200  # They set the step, which therefore stays the same as the store grows.
 _LAST_ROWS = 10  # They say when the next reading is due.
 
 
 def open_series(store: Store, site: Site, clock: Clock) -> SiteSeries | None:
-    """None until two rows have arrived and one period is complete."""
+    """None until a channel has arrived. A gauge whose channels have not is left out."""
     names, units = channel_names(store, site)
-    first = [
-        readings.stamps(store, f, clock.latest, newest=False, count=_FIRST_ROWS) for f in names
-    ]
-    last = [readings.stamps(store, f, clock.latest, newest=True, count=_LAST_ROWS) for f in names]
+    if not units:
+        return None
+    starts = {folder: dating.believed_from(store, folder) for folder in names}
+    first, last = (
+        [
+            readings.stamps(store, folder, clock.latest, newest=newest, count=count, start=start)
+            for folder, start in starts.items()
+        ]
+        for newest, count in ((False, _FIRST_ROWS), (True, _LAST_ROWS))
+    )
     steps = [usual_step(times) for times in first if len(times) > 1]
-    if not steps:
-        return None
     table = gauges.read_gauges(site.keys.gauges) if site.keys.gauges else None
-    series = SiteSeries(names, units, clock, min(steps), site.keys.every, table)
-    if table and series.awaited:
-        table = _logged_gauges(table, list(units))
-        series = replace(series, gauges=table)
+    table = _logged_gauges(table, list(units)) if table else None
+    series = SiteSeries(
+        names, units, clock, min(steps, default=HOUR), site.keys.every, table, starts=starts
+    )
 
-    start = series.floor(min(times[0] for times in first if len(times)))
-    newest = max((times for times in last if len(times)), key=lambda times: times[-1])
-    stop = _ready_until(series, newest)
-    if stop <= start:
-        return None
-    series = replace(series, start=float(start), stop=float(stop), settings=_settings(series))
+    start = stop = float(
+        series.floor(min((times[0] for times in first if len(times)), default=clock.now))
+    )
+    if steps:
+        newest = max((times for times in last if len(times)), key=lambda times: times[-1])
+        stop = max(start, float(_ready_until(series, newest)))
+    series = replace(series, start=start, stop=stop, settings=_settings(series))
     if table and table.needs_history:
         series = _with_gauge_ends(store, series, table)
 
-    # Gauges rename channels and add some, which the newest row is enough to show.
-    sample = series.refined(store, newest[-1], after(newest[-1]))
-    if len(sample.channels) > _MOST_CHANNELS:
-        problem = f"There are {len(sample.channels):,} channels; the most is {_MOST_CHANNELS:,}"
-        raise site.error(problem, "folders", "Make a site of each part of the structure")
-    return replace(series, units={name: sample.units.get(name, "") for name in sample.channels})
+    # Gauges rename channels and add some, which no rows are needed to show.
+    sample = series.refined(store, stop, stop)
+    series = replace(
+        series,
+        units={name: sample.units.get(name, "") for name in sample.channels},
+        exclusions=tuple(logbook.entries(store, "exclude")),
+    )
+    return with_offsets(store, series)
+
+
+def check_names(site: Site, series: SiteSeries) -> None:
+    """Refuse a gauge or a limit that means no channel, unless a folder has yet to bring any."""
+    if series.awaited:
+        return
+    table = gauges.read_gauges(site.keys.gauges) if site.keys.gauges else None
+    for gauge in table.members if table else ():
+        with blaming(site.keys.gauges, f"gauge '{gauge.label}'"):
+            for name in filter(None, [gauge.channel, gauge.temperature]):
+                match_name(name, list(series.logged_units), "channel")
+    with blaming(site.file, "limits"):
+        find_channels(site.waiting_limits(series.channels), series.channels)
 
 
 def channel_names(store: Store, site: Site) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
@@ -81,9 +105,12 @@ def _logged_gauges(table: gauges.Gauges, logged: list[str]) -> gauges.Gauges | N
 
 
 def _ready_until(series: SiteSeries, newest: np.ndarray) -> float:
-    """A period is complete once its last reading is in, or else once the next period has begun."""
+    """A period is complete once its last reading is in, the next has begun, or it is long over."""
     if series.period is None:
         return after(newest[-1])
+    following = series.period.start(series.period.number(newest[-1], series.early) + 1)
+    if series.clock.now > following + _OVERDUE:
+        return series.floor(following)
     spacing = usual_step(newest) if len(newest) > 1 else 0.0
     return series.floor(newest[-1] + min(spacing, series.period.seconds))
 
@@ -104,7 +131,8 @@ def _with_gauge_ends(store: Store, series: SiteSeries, table: gauges.Gauges) -> 
         ends = gauges.find_ends(series.logged(store, begin, end), table, ends)
         with transaction(store):
             replay.save(store, "gauges", series, end, "None", {"ends": ends})
-    assert ends is not None
+    # The limits are also checked in a period that is under way.
+    ends = gauges.find_ends(series.logged(store, series.stop, series.clock.latest), table, ends)
     pairs = enumerate(pairwise(table.members))
     replaced = [at for at, (gauge, following) in pairs if gauge.label == following.label]
     settings = repr((series.settings, ends[:, 0].tolist(), ends[replaced, 1].tolist()))

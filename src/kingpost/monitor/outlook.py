@@ -1,6 +1,6 @@
 """Forecasts, carried on from their saved state, and the chance that a limit will be passed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,14 @@ import pandas as pd
 from kingpost.forecasting import auto
 from kingpost.forecasting.forecaster import Forecaster
 from kingpost.forecasting.kernels import Columns
-from kingpost.monitor import alarms, replay
-from kingpost.monitor.alarms import Finding
+from kingpost.monitor import changes, ledger, replay
+from kingpost.monitor.alarms import is_at_risk
+from kingpost.monitor.durations import DAY
+from kingpost.monitor.findings import Finding, Survey, amount, basis_of
 from kingpost.monitor.series import SiteSeries
-from kingpost.monitor.site import DAY, Site
+from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
+from kingpost.monitor.thresholds import NextLimit, Thresholds, next_limits
 from kingpost.parallel import Map
 from kingpost.progress import track
 from kingpost.series.limits import Limit
@@ -35,7 +38,7 @@ _EDITION = 3  # Raise it only when the saved states must be discarded.
 class Outlook:
     """`forecast` is the table of forecast.csv, and `limits` has a row for each limited channel."""
 
-    findings: list[Finding]
+    survey: Survey
     forecast: pd.DataFrame
     limits: pd.DataFrame
 
@@ -45,15 +48,24 @@ def look_ahead(
     site: Site,
     series: SiteSeries,
     roles: Roles,
-    limits: Mapping[str, Limit],
+    thresholds: Thresholds,
+    latest: pd.DataFrame,
+    blind: Collection[str],
     seed: int,
     map_: Map,
 ) -> Outlook:
-    """Forecast every watched channel from the site's last row."""
+    """Forecast every watched channel from the site's last row.
+
+    `latest` has each channel's last `reading` and its `time`. A `blind` one has stopped reading, so
+    it is forecast to stay put, which says nothing of the structure.
+    """
     steps = _horizon_steps(site, series)
-    forecaster = _advanced(store, series, roles, limits, steps, map_)
+    targets = [name for name in roles.watched if name not in roles.drivers]
+    coming = next_limits(thresholds, latest["reading"][targets].to_dict())
+    limits = {name: each.limit for name, each in coming.items()}
+    forecaster = _advanced(store, series, roles, targets, limits, steps, map_)
     curves = forecaster.look_ahead(steps)
-    targets, origin = list(forecaster.state.targets), forecaster.state.time
+    origin = forecaster.state.time
     horizons = np.arange(1, steps + 1)
     times = origin + series.step * horizons
     forecast = pd.DataFrame(
@@ -66,7 +78,10 @@ def look_ahead(
         }
     )
     table = _limit_table(series, forecaster, curves, times, seed)
-    return Outlook(_findings(store, site, series, table, times[-1]), forecast, table)
+    table.loc[table["channel"].isin(blind), "probability"] = np.nan
+    chances = latest.join(table.set_index("channel")["probability"].dropna(), how="inner")
+    survey = _survey(store, site, series, thresholds, coming, chances, times[-1])
+    return Outlook(survey, forecast, table)
 
 
 def _horizon_steps(site: Site, series: SiteSeries) -> int:
@@ -82,12 +97,12 @@ def _advanced(
     store: Store,
     series: SiteSeries,
     roles: Roles,
+    targets: list[str],
     limits: Mapping[str, Limit],
     steps: int,
     map_: Map,
 ) -> Forecaster:
     """The forecaster after the last ready row, from a saved state where there is one."""
-    targets = [name for name in roles.watched if name not in roles.drivers]
     forecaster = Forecaster.start(roles, targets, series.step, auto.ladder(steps), limits)
     # Recent errors are kept for the limited channels, so their names count, but not their limits.
     settings = repr(
@@ -128,21 +143,57 @@ def _limit_table(
     return pd.DataFrame(columns)
 
 
-def _findings(
-    store: Store, site: Site, series: SiteSeries, limits: pd.DataFrame, end: float
-) -> list[Finding]:
-    standing = alarms.standing(store, "forecast")
-    return [
-        Finding(
-            key=f"forecast {channel}",
-            subject=channel,
-            kind="forecast",
-            cause="structure",
-            start=standing.get(channel, series.stop),
-            probability=chance,
-            text=f"{channel}: the probability of passing its limit by {series.clock.words(end)}"
-            f" is {spoken(chance)}.",
+def _survey(
+    store: Store,
+    site: Site,
+    series: SiteSeries,
+    thresholds: Thresholds,
+    coming: Mapping[str, NextLimit],
+    chances: pd.DataFrame,
+    end: float,
+) -> Survey:
+    """`chances` has the `probability`, last `reading` and its `time` of each working channel."""
+    standing, findings = ledger.standing(store, "forecast"), []
+
+    def basis(channel: str) -> str:
+        own = [(check, ranks) for check, ranks in thresholds.items() if check.channel == channel]
+        keys = site.keys
+        return basis_of(own, keys.risk, keys.horizon, keys.every, series.meaning(channel))
+
+    for channel, row in chances.iterrows():
+        if is_at_risk(row["probability"], site.keys.risk, channel in standing):
+            limit, unit = coming[channel], series.units[channel]
+            text = (
+                f"{channel}: the probability of passing its {site.keys.levels[limit.rank]} limit of"
+                f" {amount(limit.value, unit)} by {series.clock.words(end)} is"
+                f" {spoken(row['probability'])}."
+            )
+            findings.append(
+                Finding(
+                    key=f"forecast {channel}",
+                    subject=channel,
+                    kind="forecast",
+                    cause="structure",
+                    start=standing.get(channel, series.stop),
+                    text=text,
+                    probability=row["probability"],
+                    unit=unit,
+                    reading=None if np.isnan(row["reading"]) else row["reading"],
+                    read_at=row["time"],
+                    limit=limit.value,
+                    rank=max(0, limit.rank - 1),  # It has not happened yet.
+                    until=row["time"],
+                    basis=basis(channel),
+                )
+            )
+    amendments = changes.amendments(store)
+
+    def is_over(earlier: Finding) -> bool:
+        channel = earlier.subject
+        if channel not in chances.index or earlier.basis != basis(channel):
+            return False
+        return chances["time"][channel] > (earlier.until or np.inf) or amendments.bear_on(
+            earlier, series.step
         )
-        for channel, chance in zip(limits["channel"], limits["probability"], strict=True)
-        if alarms.is_at_risk(chance, site.keys.risk, channel in standing)
-    ]
+
+    return Survey(["forecast"], findings, is_over)

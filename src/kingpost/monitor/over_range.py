@@ -1,16 +1,16 @@
 """The stored spells in which a sensor was over range, and the alarms that they raise."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
-
 from kingpost.gauges import Gauges
-from kingpost.monitor import readings
-from kingpost.monitor.alarms import Finding
+from kingpost.monitor import changes, readings
+from kingpost.monitor.backlog import condensed
 from kingpost.monitor.clock import Clock
+from kingpost.monitor.findings import Finding, Survey
 from kingpost.monitor.series import NamesByFolder
-from kingpost.monitor.store import Store, fact, put
+from kingpost.monitor.store import Store, put
 from kingpost.readers.codes import HELD_ROWS, without_codes
 from kingpost.record import Record
 from kingpost.series import over_range
@@ -71,14 +71,19 @@ def _drop_corrected(store: Store, folder: str, record: Record) -> None:
             read = seconds[record.frame[row["heading"]].notna()]
             if row["first"] in read and row["last"] in read:
                 store.execute("DELETE FROM over_range WHERE rowid = ?", [row["rowid"]])
+                changes.note(store, folder, row["first"], row["last"])
 
 
 def spells(
     store: Store, names: NamesByFolder, gauges: Gauges | None, clock: Clock
 ) -> list[OverRangeSpell]:
     """Every spell so far. One lasts until its folder has a later row."""
-    query = "SELECT * FROM over_range WHERE first < ? ORDER BY first, folder, heading"
-    rows = [row for row in store.execute(query, [clock.latest]) if row["folder"] in names]
+    query = "SELECT * FROM over_range WHERE first < ? OR first > ? ORDER BY first, folder, heading"
+    rows = [
+        row
+        for row in store.execute(query, [clock.arrived_until, clock.present])
+        if row["folder"] in names
+    ]
     if not rows:
         return []
     labels = _gauge_labels(names, gauges)
@@ -93,10 +98,20 @@ def spells(
     return found
 
 
-def findings(store: Store, found: Collection[OverRangeSpell], clock: Clock) -> list[Finding]:
-    """One for each spell, but for those that ended long before the site's first update."""
-    since = fact(store, "alarms since", -np.inf)
-    return [_finding(spell, clock) for spell in found if spell.end is None or spell.end >= since]
+def survey(store: Store, found: Collection[OverRangeSpell], clock: Clock) -> Survey:
+    """A finding for each spell. It is over only if its file has come again with readings."""
+    by_name = defaultdict(list)
+    for spell in found:
+        by_name[spell.name].append(_finding(spell, clock))
+    findings = [each for own in by_name.values() for each in condensed(store, own, clock)]
+    amendments = changes.amendments(store)
+
+    def is_over(earlier: Finding) -> bool:
+        query = "SELECT 1 FROM over_range WHERE first <= ? AND last >= ? AND instr(?, heading)"
+        is_stored = store.execute(query, [earlier.last, earlier.start, earlier.key]).fetchone()
+        return not is_stored and amendments.bear_on(earlier)
+
+    return Survey([OVER_RANGE], findings, is_over)
 
 
 def _finding(spell: OverRangeSpell, clock: Clock) -> Finding:

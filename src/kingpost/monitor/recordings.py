@@ -16,13 +16,15 @@ from kingpost import read_options, readers
 from kingpost.diagnosis.measuring import measure
 from kingpost.diagnosis.study import Source, Study, read_study
 from kingpost.errors import InputError
-from kingpost.monitor.clock import Clock, agree_on_zone, on_wall_clock
-from kingpost.monitor.intake import Arrival, Keep, note_of, take_folder
-from kingpost.monitor.readings import Merged
+from kingpost.monitor import changes, dating, logbook, zoning
+from kingpost.monitor.clock import Clock, on_wall_clock
+from kingpost.monitor.durations import DAY, HOUR
+from kingpost.monitor.intake import Arrival, Keep, Kept, take_folder
 from kingpost.monitor.series import SiteSeries
-from kingpost.monitor.site import DAY, HOUR, Folder, Site
+from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import Store, fact, put, set_fact, transaction
 from kingpost.record import Caveat
+from kingpost.series.over_range import runs
 from kingpost.states import pack, unpack
 from kingpost.vibration import IdentifiedModes
 
@@ -43,12 +45,16 @@ _STAMP = re.compile(
 
 @dataclass(frozen=True)
 class Recordings:
-    """`temperatures` is [record, thermometer]. `waiting` counts the newest that have none."""
+    """`temperatures` is [record, thermometer]. `waiting` counts the newest that have none.
+
+    `stored` counts these records with any that the study would now read otherwise.
+    """
 
     modes: list[IdentifiedModes]
     times: np.ndarray
     temperatures: np.ndarray
     waiting: int
+    stored: int
     digest: str
 
 
@@ -76,9 +82,13 @@ def take(store: Store, site: Site, study: Study, folder: Folder, clock: Clock) -
         with transaction(store):
             store.execute("DELETE FROM files WHERE folder = ?", [folder.name])
             set_fact(store, "identification", settings)
-    return take_folder(
-        store, site, folder, partial(_parse, study, clock), clock.now, rows_only=False
-    )
+    parse = partial(_parse, study, clock)
+    count = take_folder(store, site, folder, parse, clock.now, rows_only=False)
+    query = "SELECT DISTINCT time FROM modes WHERE time < ? AND NOT ahead ORDER BY time"
+    times = np.array([row[0] for row in store.execute(query, [clock.latest])])
+    with transaction(store):
+        dating.believe(store, site, folder.name, runs(times, dating.LONG_GAP), times, clock)
+    return count
 
 
 def _settings(study: Study) -> str:
@@ -92,21 +102,30 @@ def _parse(study: Study, clock: Clock, store: Store, folder: Folder, arrival: Ar
     moment, caveats = _moment(study, clock, arrival)
     arrays = pack({name: getattr(modes, name) for name in _KEPT})
 
-    def keep() -> Merged:
-        agree_on_zone(store, moment.tz is not None)
-        known = store.execute("SELECT 1 FROM modes WHERE name = ?", [arrival.name]).fetchone()
+    def keep() -> Kept:
+        if problem := zoning.mismatch(store, moment.tz is not None):
+            return Kept(problem=problem)
+        time, name = moment.timestamp(), arrival.name
+        # A logger may write every record under one name. Only one of the same time replaces.
+        statement = (
+            "UPDATE OR REPLACE modes SET name = name || ' ' || time WHERE name = ? AND time != ?"
+        )
+        store.execute(statement, [name, time])
+        known = store.execute("SELECT 1 FROM modes WHERE name = ?", [name]).fetchone()
         put(
             store,
             "modes",
-            name=arrival.name,
-            time=moment.timestamp(),
+            name=name,
+            time=time,
+            ahead=time > max(clock.present + dating.AHEAD, clock.latest),
             settings=_settings(study),
             size=len(arrays),
             arrays=arrow.compress(arrays, "zstd", asbytes=True),
         )
-        if known:
-            return Merged(revised=0 if arrival.grown else 1, note=note_of(caveats))
-        return Merged(added=1, note=note_of(caveats))
+        if known and not arrival.grown:
+            changes.note(store, folder.name, time, time)
+            return Kept(revised=1, caveats=caveats)
+        return Kept(added=0 if known else 1, caveats=caveats)
 
     return keep
 
@@ -144,9 +163,16 @@ def load(
     span: tuple[float, float],
 ) -> Recordings:
     """The records within `span`, with the readings of the thermometers `names`."""
-    query = """SELECT name, time, temperatures FROM modes
-        WHERE settings = ? AND time >= ? AND time < ? ORDER BY time, name"""
-    found = store.execute(query, [_settings(study), *span]).fetchall()
+    query = """SELECT name, time, temperatures, settings FROM modes
+        WHERE time >= ? AND time < ? AND NOT ahead ORDER BY time, name"""
+    left_out = [entry for entry in logbook.entries(store, "exclude") if entry.covers(logbook.MODES)]
+    stored = [
+        row
+        for row in store.execute(query, span).fetchall()
+        if not any(entry.time <= row["time"] < entry.until for entry in left_out)
+    ]
+    settings = _settings(study)
+    found = [row for row in stored if row["settings"] == settings]
     older = found[:-_NEWEST]
     # A stride could fall at one time of day. The golden ratio cannot, and keeps its choices.
     ranks = np.argsort(np.arange(len(older)) * _GOLDEN_RATIO % 1)
@@ -165,12 +191,12 @@ def load(
         hashed.update(modes[-1].values.tobytes())
     warm = np.flatnonzero(np.isfinite(heat).any(axis=1))
     waiting = len(found) - 1 - int(max(warm, default=-1)) if names else 0
-    return Recordings(modes, times, heat, waiting, hashed.hexdigest())
+    return Recordings(modes, times, heat, waiting, len(stored), hashed.hexdigest())
 
 
 def _temperatures(store: Store, series: SiteSeries, names: list[str], row: Row) -> list[float]:
     """Interpolated between the readings on either side, and kept once all of them are in."""
-    key = hashlib.sha256(repr((series.settings, names)).encode()).hexdigest()
+    key = hashlib.sha256(repr((series.settings, names, *series.corrections())).encode()).hexdigest()
     kept = json.loads(row["temperatures"] or "{}")
     if key in kept:
         return kept[key]

@@ -1,6 +1,6 @@
 """Saved states of a running analysis.
 
-A late reading deletes the states that it predates (see `intake`), and the analysis goes on from
+A late reading deletes the states that it predates (see `changes`), and the analysis goes on from
 the newest one left. So results do not depend on the order of arrival.
 
 Each state is stored with a hash of the `settings` text that it depended on. A change in that text,
@@ -10,8 +10,10 @@ even in its form, makes the analysis start again from the readings.
 import hashlib
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
+from kingpost.errors import InputError
 from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.store import Store, put
 from kingpost.states import Arrays, pack, unpack
@@ -34,9 +36,11 @@ def latest(
     """The newest state that still holds. `settings(until)` is all else that it depended on."""
     query = "SELECT until, settings FROM states WHERE job = ? ORDER BY until DESC"
     for until, saved in store.execute(query, [job]).fetchall():
-        if until <= series.stop and saved == _hashed(series, settings(until)):
+        if until <= series.stop and saved == _hashed(series, until, settings(until)):
             query = "SELECT arrays FROM states WHERE job = ? AND until = ?"
-            return ResumePoint(until, unpack(store.execute(query, [job, until]).fetchone()[0]))
+            # A damaged state is passed over, since it can be made again from the readings.
+            with suppress(InputError):
+                return ResumePoint(until, unpack(store.execute(query, [job, until]).fetchone()[0]))
     return None
 
 
@@ -44,7 +48,7 @@ def save(
     store: Store, job: str, series: SiteSeries, until: float, settings: str, arrays: Arrays
 ) -> None:
     """Store a state, delete any later ones, and thin out the earlier."""
-    hashed = _hashed(series, settings)
+    hashed = _hashed(series, until, settings)
     put(store, "states", job=job, until=until, settings=hashed, arrays=pack(arrays))
     query = "SELECT until FROM states WHERE job = ? AND until != ? ORDER BY until"
     kept = set()
@@ -61,5 +65,6 @@ def marks(series: SiteSeries) -> list[float]:
     return [series.stop - series.step * _SPREAD**power for power in _MARKED_POWERS]
 
 
-def _hashed(series: SiteSeries, settings: str) -> str:
-    return hashlib.sha256(f"({series.settings!r}, {settings})".encode()).hexdigest()
+def _hashed(series: SiteSeries, until: float, settings: str) -> str:
+    corrections = "".join(map(repr, series.corrections(until)))
+    return hashlib.sha256(f"({series.settings!r}, {settings}){corrections}".encode()).hexdigest()

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -11,13 +11,14 @@ from filelock import FileLock, Timeout
 
 from kingpost.errors import InputError
 from kingpost.files import PathLike
+from kingpost.monitor import witness
 from kingpost.monitor.delivery import heartbeat
 from kingpost.monitor.pages import pages
 from kingpost.monitor.recipients import SECRET_KEYS
 from kingpost.monitor.site import Site, read_site
 from kingpost.monitor.status import Status
-from kingpost.monitor.store import opened
-from kingpost.monitor.update import update
+from kingpost.monitor.store import DamagedStore, opened
+from kingpost.monitor.update import Resources, Updated, count_decisions, update
 from kingpost.outputs import publish
 from kingpost.runs import Run
 
@@ -25,7 +26,7 @@ from kingpost.runs import Run
 _PAUSE_AFTER_ERROR = 60.0
 _LOOK_FOR_DECISIONS = 2.0
 
-_TABLES = ("alarms", "events", "forecast", "modes", "members", "stresses")
+_TABLES = ("alarms", "ledger", "log", "events", "forecast", "modes", "members", "stresses")
 _log = logging.getLogger("kingpost")
 
 
@@ -43,20 +44,23 @@ class Monitor:
     def run_once(self, now: Any = None) -> Status:
         site = self._read_site()
         with _alone(site):
-            return self._refresh(site, now)
+            return self._refresh(site, now).raise_any_fault()
 
     def run_forever(self) -> NoReturn:
         """Bad input stops the first update. After that it is logged, and the loop goes on."""
         site = self._read_site()
         with _alone(site):
-            decisions = _decisions(site)
-            _log.info("%s\nResults are in %s", self._refresh(site).answer, site.out)
+            updated = self._refresh(site)
+            _log.info("%s\nResults are in %s", updated.raise_any_fault().answer, site.out)
             while True:
                 try:
-                    decisions = _wait(site, decisions)
+                    _wait(site, updated.decisions)
                     # The results stay in the folder whose lock is held.
                     site = self._read_site(out=site.out)
-                    _log.info("%s", self._refresh(site).headline)
+                    updated = self._refresh(site)
+                    _log.info("%s", updated.status.headline)
+                    for fault in updated.faults:
+                        _log.error("error: %s", fault)
                 except (InputError, OSError) as error:
                     # Nobody is there to start it again once the disk or the site file is put right.
                     _log.error("error: %s", error)
@@ -67,13 +71,22 @@ class Monitor:
         _check(site)
         return site
 
-    def _refresh(self, site: Site, now: Any = None) -> Status:
+    def _refresh(self, site: Site, now: Any = None) -> Updated:
+        try:
+            return self._update(site, now)
+        except DamagedStore as error:
+            _log.error("error: %s. It is set aside.", error.problem)
+            witness.set_aside(site)
+            return self._update(site, now)
+
+    def _update(self, site: Site, now: Any) -> Updated:
         run = Run("watch", site.keys.model_dump(exclude=SECRET_KEYS, exclude_unset=True), self.seed)
         with opened(site.store) as store:
-            status = update(store, site, now, self.seed, self.workers, self.scheduler)
-            _publish(site, run, status, self.report)
-            heartbeat.beat(store, site, status)
-        return status
+            updated = update(store, site, now, Resources(self.seed, self.workers, self.scheduler))
+            witness.write(store, site)
+            _publish(site, run, updated.status, self.report)
+            heartbeat.beat(store, site, updated.status)
+        return updated
 
 
 def _check(site: Site) -> None:
@@ -111,19 +124,16 @@ def _remove_drafts(site: Site) -> None:
                 draft.unlink()
 
 
-def _decisions(site: Site) -> int:
-    with opened(site.store) as store:
-        return store.execute("SELECT count(*) FROM acknowledgements").fetchone()[0]
-
-
-def _wait(site: Site, decisions: int) -> int:
-    """Sleep until the next update is due or a decision is recorded. Returns their new count."""
+def _wait(site: Site, decisions: int) -> None:
+    """Sleep until the next update is due, or until there are more than so many decisions."""
     due = time.monotonic() + site.keys.interval
-    while True:
-        latest, left = _decisions(site), due - time.monotonic()
-        if latest != decisions or left <= 0:
-            return latest
-        time.sleep(min(_LOOK_FOR_DECISIONS, left))
+    while (left := due - time.monotonic()) > 0:
+        # The update deals with a store that is damaged, so there is nothing to wait for.
+        with suppress(DamagedStore), opened(site.store) as store:
+            if count_decisions(store) == decisions:
+                time.sleep(min(_LOOK_FOR_DECISIONS, left))
+                continue
+        return
 
 
 def _publish(site: Site, run: Run, status: Status, report: bool) -> None:

@@ -1,22 +1,31 @@
 """The site's channels as the analyses see them: folders joined, gauges applied, rows averaged."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from kingpost import gauges as gauging
 from kingpost.gauges import Gauges
 from kingpost.monitor import readings
 from kingpost.monitor.clock import Clock
+from kingpost.monitor.logbook import LogEntry
 from kingpost.monitor.store import Store
-from kingpost.readers.periods import ONE_A_PERIOD, Period
+from kingpost.readers.periods import ONE_A_PERIOD, Period, average
 from kingpost.record import Record
-from kingpost.series.loading import refine
 
 NamesByFolder = Mapping[str, Mapping[str, str]]
+
+
+class Offset(NamedTuple):
+    """What is added to a channel's readings from `time` on, to carry them across a new zero."""
+
+    time: float
+    channel: str
+    size: float
 
 
 @dataclass(frozen=True)
@@ -24,8 +33,9 @@ class SiteSeries:
     """`names` gives each folder's headings their names in the site; `units` is by final channel.
 
     The loggers' rows come every `logged_step` seconds, and are averaged over `period` if there is
-    one. Readings from `start` up to `stop` are ready. `settings` changes whenever their meaning
-    does.
+    one. Readings from `start` up to `stop` are ready, but for those before their folder's time in
+    `starts`, which are misdated. `settings` changes whenever their meaning does, apart from the
+    log's `offsets` and `exclusions`.
     """
 
     names: NamesByFolder
@@ -39,6 +49,14 @@ class SiteSeries:
     stop: float = np.inf
     units: Mapping[str, str] = field(default_factory=dict)
     gauge_ends: np.ndarray | None = None
+    starts: Mapping[str, float] = field(default_factory=dict)
+    offsets: tuple[Offset, ...] = ()
+    exclusions: tuple[LogEntry, ...] = ()
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether there are rows to analyse: two readings, and one complete period."""
+        return self.start < self.stop
 
     @property
     def channels(self) -> list[str]:
@@ -74,26 +92,69 @@ class SiteSeries:
         """The first moment of the period that holds these times."""
         return self.period.floor(seconds, self.early) if self.period else seconds
 
-    def logged(self, store: Store, start: float, stop: float) -> Record:
-        """The folders' readings from `start` up to `stop`, joined but otherwise as logged."""
-        frames = [
-            readings.read(store, folder, start, stop).rename(columns=names)
-            for folder, names in self.names.items()
+    def corrections(self, until: float = np.inf) -> list[Offset | LogEntry]:
+        """What the log changes in the rows before `until`."""
+        entries: list[Offset | LogEntry] = [*self.offsets, *self.exclusions]
+        return [each for each in entries if each.time < until]
+
+    def meaning(self, channel: str) -> tuple[object, ...]:
+        """All that a channel's single readings depend on, besides what was logged."""
+        folders = [folder for folder, names in self.names.items() if channel in names.values()]
+        members = self.gauges.members if self.gauges else ()
+        own = [
+            at
+            for at, gauge in enumerate(members)
+            if channel.startswith(gauge.rosette or gauge.label)
         ]
-        frame = pd.concat(frames, axis=1).sort_index().reindex(columns=list(self.logged_units))
+        zeros = [] if self.gauge_ends is None else self.gauge_ends[own, 0].tolist()
+        offsets = [offset for offset in self.offsets if offset.channel == channel or own]
+        return folders, [members[at] for at in own], zeros, offsets
+
+    def joined(self, frames: Mapping[str, pd.DataFrame]) -> Record:
+        """Rows by folder, indexed by seconds, as one record under the site's names."""
+        named = [frame.rename(columns=self.names[folder]) for folder, frame in frames.items()]
+        frame = pd.concat(named, axis=1).sort_index().reindex(columns=list(self.logged_units))
         return Record(frame.set_axis(self.clock.dates(frame.index)), self.logged_units)
 
-    def refined(self, store: Store, start: float, stop: float) -> Record:
-        """Those readings after the steps that every command takes with `gauges` and `every`."""
-        # A slice cannot be checked as a whole record is: one broken gauge would stop the site.
-        return refine(
-            self.logged(store, start, stop),
-            self.gauges,
-            self.period,
-            ends=self.gauge_ends,
-            step=self.logged_step,
-            check=False,
+    def logged(self, store: Store, start: float, stop: float) -> Record:
+        """The folders' readings from `start` up to `stop`, joined but otherwise as logged."""
+        return self.joined(
+            {
+                folder: readings.read(store, folder, max(start, self.starts[folder]), stop)
+                for folder in self.names
+            }
         )
+
+    def measured(self, record: Record, *, everything: bool = False) -> Record:
+        """Logged rows with the gauges and the log applied.
+
+        With `everything`, no reading is lost to an exclusion or for want of its temperature.
+        """
+        if self.gauges:
+            record = gauging.convert(record, self.gauges, self.gauge_ends, regardless=everything)
+        if not self.corrections():
+            return record
+        values, seconds = record.frame.to_numpy(float, copy=True), record.seconds
+        for offset in self.offsets:
+            values[np.ix_(seconds >= offset.time, record.frame.columns == offset.channel)] += (
+                offset.size
+            )
+        for entry in () if everything else self.exclusions:
+            rows = (seconds >= entry.time) & (seconds < entry.until)
+            values[np.ix_(rows, np.array([entry.covers(name) for name in record.channels]))] = (
+                np.nan
+            )
+        return replace(record, frame=pd.DataFrame(values, record.frame.index, record.channels))
+
+    def finished(self, record: Record, *, averaged: bool = True) -> Record:
+        """Measured rows as means if they are to be `averaged`, with the principal stresses."""
+        if self.period and averaged:
+            record = average(record, self.period, self.logged_step)
+        return gauging.add_principal_stresses(record, self.gauges) if self.gauges else record
+
+    def refined(self, store: Store, start: float, stop: float) -> Record:
+        """The readings from `start` up to `stop`, as the analyses see them."""
+        return self.finished(self.measured(self.logged(store, start, stop)))
 
     def rows(self, store: Store, start: float, stop: float) -> pd.DataFrame:
         """The refined rows that have any reading, indexed by seconds."""
@@ -101,12 +162,13 @@ class SiteSeries:
         return record.frame.set_axis(record.seconds)[self.channels].dropna(how="all")
 
     def spans(
-        self, store: Store, start: float, marks: Sequence[float] = ()
+        self, store: Store, start: float, marks: Sequence[float] = (), stop: float | None = None
     ) -> list[tuple[float, float]]:
-        """From `start` to the end, in slices that fit in memory and that also break at `marks`."""
-        cuts = readings.cuts(store, list(self.names), start, self.stop)
+        """From `start` to `stop` or the end, in slices that fit in memory and break at `marks`."""
+        stop = self.stop if stop is None else stop
+        cuts = readings.cuts(store, list(self.names), start, stop)
         inner = {float(self.floor(cut)) for cut in (*cuts, *marks)}
-        edges = {start, self.stop, *(cut for cut in inner if start < cut < self.stop)}
+        edges = {start, max(start, stop), *(cut for cut in inner if start < cut < stop)}
         return list(pairwise(sorted(edges)))
 
     def slices(self, store: Store, start: float) -> Iterator[pd.DataFrame]:

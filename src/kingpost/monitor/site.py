@@ -1,41 +1,27 @@
 """A site file: where the loggers write, what to watch for, and whom to tell."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from kingpost.errors import InputError, blaming
 from kingpost.files import PathLike
+from kingpost.monitor.durations import Duration, Every
+from kingpost.monitor.findings import USUAL_LEVELS
 from kingpost.monitor.recipients import WEBHOOK, Audience, Audiences, WebAddress, Webhook
+from kingpost.monitor.thresholds import LimitLevels, Thresholds, gathered
+from kingpost.names import bare_name
 from kingpost.read_options import ReadOptions
-from kingpost.readers.periods import Period
 from kingpost.series.channels import find_channels, known_channels
-from kingpost.series.limits import Limit, strictest
 from kingpost.series.roles import Roles, assign_roles, means_none
-from kingpost.settings import RelativePath, Settings, as_list, load
-from kingpost.units import duration
+from kingpost.settings import RelativePath, as_list, load, match_keys
+from kingpost.units import split_unit
 from kingpost.words import listed
 
-HOUR, DAY = 3600.0, 86400.0
-
-
-def _with_unit(value: Any) -> str | timedelta:
-    if not isinstance(value, str | timedelta):
-        raise ValueError(f'{value!r} is not a duration. Write it as "10min", "1h" or "7d"')
-    return value
-
-
-Duration = Annotated[float, BeforeValidator(lambda value: duration(_with_unit(value)))]
-Every = Annotated[
-    Period,
-    BeforeValidator(lambda value: Period.of(_with_unit(value))),
-    PlainSerializer(lambda period: str(period) if period.months else period.seconds),
-]
 NameList = Annotated[list[str], BeforeValidator(as_list)]
 
 
@@ -57,34 +43,6 @@ class Folder(ReadOptions):
         return self.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True)
 
 
-class LimitKeys(Settings):
-    """A table with `lower`, `upper` or both, or a pair. One number alone is refused."""
-
-    lower: float | None = None
-    upper: float | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _pair(cls, value: Any) -> Any:
-        if isinstance(value, list | tuple) and len(value) == 2:
-            return {"lower": value[0], "upper": value[1]}
-        if not isinstance(value, Mapping):
-            raise ValueError("Say which side the limit is on, as in { upper = 120 }")
-        return value
-
-    @model_validator(mode="after")
-    def _ordered(self) -> "LimitKeys":
-        if self.lower is None and self.upper is None:
-            raise ValueError("Give a lower limit, an upper limit or both")
-        if self.lower is not None and self.upper is not None and self.lower >= self.upper:
-            raise ValueError("The lower limit is not below the upper. Swap them")
-        return self
-
-    @property
-    def limit(self) -> Limit:
-        return Limit(*(math.nan if side is None else side for side in (self.lower, self.upper)))
-
-
 class SiteKeys(ReadOptions):
     """The keys of a site file, as docs/monitor.md describes them. Durations are in seconds."""
 
@@ -99,7 +57,8 @@ class SiteKeys(ReadOptions):
     channels: NameList | None = None
     temperatures: NameList | None = None
     drivers: NameList = []
-    limits: dict[str, LimitKeys] = {}
+    limits: dict[str, LimitLevels] = {}
+    since: datetime | date | None = None
     horizon: Duration | None = None
     risk: float = Field(0.2, gt=0, lt=1)
     false_alarms: float = Field(1.0, ge=0.001, le=12)
@@ -107,7 +66,7 @@ class SiteKeys(ReadOptions):
     interval: Duration = 600.0
     vibration: Folder | None = None
     study: RelativePath | None = None
-    levels: NameList = ["alert", "action", "alarm"]
+    levels: Annotated[NameList, Field(min_length=1)] = list(USUAL_LEVELS)
     webhook: Webhook | None = None
     notify: Audiences = {}
     heartbeat: WebAddress | None = None
@@ -144,20 +103,28 @@ class Site:
         webhook = {WEBHOOK: self.keys.webhook} if self.keys.webhook else {}
         return {**webhook, **self.keys.notify}
 
-    def limits(self, channels: Sequence[str], awaited: bool) -> dict[str, Limit]:
-        """The strictest of the limits that match each channel. See `_meant` for `awaited`."""
-        with blaming(self.file, "limits"):
-            return strictest(
-                (channel, written.limit)
-                for name, written in self.keys.limits.items()
-                for channel in self._meant(name, channels, awaited)
-            )
+    def thresholds(self, channels: Sequence[str]) -> Thresholds:
+        """Those of every limit that matches a channel. One with no level is of the highest."""
+        ranks = {level: rank for rank, level in enumerate(self.keys.levels)}
+        return gathered(
+            (channel, ranks[level or self.keys.levels[-1]], keys)
+            for name, by_level in self.keys.limits.items()
+            for channel in self._limited(name, channels)
+            for level, keys in by_level.items()
+        )
 
     def waiting_limits(self, channels: Sequence[str]) -> list[str]:
-        """The names of the limits that match no channel yet."""
-        return [name for name in self.keys.limits if not self._meant(name, channels, True)]
+        """The names of the limits that match no channel."""
+        return [name for name in self.keys.limits if not self._limited(name, channels)]
 
-    def _meant(self, name: str, channels: Sequence[str], awaited: bool) -> list[str]:
+    def _limited(self, name: str, channels: Sequence[str]) -> list[str]:
+        """A limit that could be meant for several channels holds for them all."""
+        found = self.meant(name, channels, awaited=True)
+        if found or split_unit(name)[1]:
+            return found
+        return [channel for channel in channels if bare_name(channel) == bare_name(name)]
+
+    def meant(self, name: str, channels: Sequence[str], awaited: bool) -> list[str]:
         """The channels that a name means. A pattern means the headings of every folder.
 
         While a folder is `awaited`, a name that means none may be one of that folder's. It waits,
@@ -175,9 +142,8 @@ class Site:
             if names is None or (key == "temperatures" and means_none(names, channels)):
                 return names
             with blaming(self.file, key):
-                return [each for name in names for each in self._meant(name, channels, awaited)]
+                return [each for name in names for each in self.meant(name, channels, awaited)]
 
-        limited = self.limits(channels, awaited)
         roles = assign_roles(
             channels,
             units,
@@ -186,12 +152,11 @@ class Site:
             drivers=named("drivers"),
         )
         if roles.chosen:
-            wanted = {*roles.chosen, *limited}
+            wanted = {*roles.chosen, *(check.channel for check in self.thresholds(channels))}
             roles = replace(roles, chosen=[name for name in channels if name in wanted])
-        drivers = set(roles.drivers)
-        if drivers.issuperset(roles.watched) or drivers.intersection(limited):
+        if set(roles.drivers).issuperset(roles.watched):
             problem = "A driver is an input, and is not forecast"
-            raise self.error(problem, "drivers", "Give it no limit, and watch some other channel")
+            raise self.error(problem, "drivers", "Watch some other channel")
         return roles
 
     def error(
@@ -208,7 +173,9 @@ def read_site(path: PathLike, **keywords: Any) -> Site:
     folders = [_completed(folder, shared) for folder in keys.folders]
     # Vibration files are read as their study says, so the site's options are not theirs.
     vibration = _completed(keys.vibration, {}) if keys.vibration else None
-    site = Site(keys.model_copy(update={"folders": folders, "vibration": vibration}), file)
+    with blaming(file):
+        completed = {"folders": folders, "vibration": vibration, "limits": _checked_limits(keys)}
+    site = Site(keys.model_copy(update=completed), file)
     names = [folder.name for folder in site.folders]
     if not names:
         raise site.error("The site names no folder", remedy='Add: folders = ["logger"]')
@@ -221,6 +188,22 @@ def read_site(path: PathLike, **keywords: Any) -> Site:
             problem = f"There is no level '{recipient.level}'"
             raise site.error(problem, name, f"Choose {listed(keys.levels, 'or')}")
     return site
+
+
+def _checked_limits(keys: SiteKeys) -> dict[str, LimitLevels]:
+    """The limits, with each level spelled as in `levels`."""
+    checked = {}
+    for name, by_level in keys.limits.items():
+        place = f"limits.{name}"
+        try:
+            checked[name] = match_keys(by_level, ["", *keys.levels])
+        except InputError as error:
+            remedy = f"The levels are {listed(keys.levels)}; name others in levels = [...]"
+            raise InputError(error.problem, place=place, remedy=remedy) from error
+        if not keys.every and any(level.mean for level in by_level.values()):
+            remedy = 'Say over what time, as in every = "1h"'
+            raise InputError("The limit is for means", place=place, remedy=remedy)
+    return checked
 
 
 def _completed(folder: Folder, shared: Mapping[str, Any]) -> Folder:

@@ -13,44 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from kingpost.errors import InputError
+from kingpost.monitor import schema
 
-FORMAT = 1
 _PATIENCE = 60  # seconds to wait for another process's transaction, by judgement
 Store = sqlite3.Connection
 
-# Times are seconds since 1970: in UTC, or as written where the readings have no zone.
-_TABLES = """
-CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE files (
-    folder TEXT, name TEXT, size INTEGER, modified INTEGER, seen REAL,
-    taken INTEGER, digest TEXT, added INTEGER, revised INTEGER, problem TEXT, note TEXT,
-    PRIMARY KEY (folder, name));
-CREATE INDEX files_by_content ON files (digest);
-CREATE TABLE channels (
-    number INTEGER PRIMARY KEY, folder TEXT, heading TEXT, unit TEXT, UNIQUE (folder, heading));
-CREATE TABLE readings (
-    folder TEXT, first REAL, last REAL, rows INTEGER, cells INTEGER, channels TEXT, block BLOB,
-    PRIMARY KEY (folder, first));
-CREATE INDEX readings_by_span ON readings (folder, last, first, cells);
-CREATE TABLE modes (
-    name TEXT PRIMARY KEY, time REAL, settings TEXT, temperatures TEXT, size INTEGER, arrays BLOB);
-CREATE TABLE states (job TEXT, until REAL, settings TEXT, arrays BLOB, PRIMARY KEY (job, until));
-CREATE TABLE events (
-    id TEXT PRIMARY KEY, channel TEXT, kind TEXT, start REAL, end REAL, raised REAL, size REAL,
-    unit TEXT, probability REAL, cause TEXT, reason TEXT, known REAL);
-CREATE TABLE alarms (
-    id TEXT PRIMARY KEY, key TEXT, subject TEXT, kind TEXT, cause TEXT, start REAL, end REAL,
-    size REAL, probability REAL, text TEXT, raised REAL, state TEXT, changes INTEGER);
-CREATE TABLE acknowledgements (
-    number INTEGER PRIMARY KEY, alarm TEXT, who TEXT, time REAL, why TEXT, reset REAL);
-CREATE TABLE outbox (
-    number INTEGER PRIMARY KEY, id TEXT UNIQUE, body TEXT, attempts INTEGER DEFAULT 0,
-    problem TEXT, delivered REAL)
-"""
-# Kingpost 0.1 neither makes nor reads this table, so adding it leaves the format as it is.
-_OVER_RANGE = """
-CREATE TABLE IF NOT EXISTS over_range (folder TEXT, heading TEXT, first REAL, last REAL)
-"""
+
+class DamagedStore(InputError):
+    """The store's file, or a part of it that cannot be made again, is not what was written."""
 
 
 @contextmanager
@@ -63,31 +33,36 @@ def opened(path: Path) -> Iterator[Store]:
             yield store
     except sqlite3.DatabaseError as error:
         name = getattr(error, "sqlite_errorname", "")
+        problem = f"The store cannot be used: {error}"
         if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
-            remedy = "Restore it from a backup, or move it away to start again from the files"
-        elif name.startswith(
+            remedy = "Restore it from a backup, or run kingpost watch to start again from the files"
+            raise DamagedStore(problem, file=path, remedy=remedy) from error
+        if name.startswith(
             ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")
         ):
             remedy = "Nothing is lost. Check the free space and the permissions, and run again"
-        else:
-            raise
-        raise InputError(f"The store cannot be used: {error}", file=path, remedy=remedy) from error
+            raise InputError(problem, file=path, remedy=remedy) from error
+        raise
 
 
 def _prepare(store: Store, path: Path) -> None:
-    if not store.execute("SELECT 1 FROM sqlite_master").fetchone():
-        with transaction(store):
-            for statement in _TABLES.split(";"):
-                store.execute(statement)
-            store.execute(f"PRAGMA user_version = {FORMAT}")
-    found = store.execute("PRAGMA user_version").fetchone()[0]
-    if found != FORMAT:
-        problem = f"The store has format {found}, and this Kingpost reads format {FORMAT}"
-        remedy = "Use the version that wrote it, or give another folder for the results"
-        raise InputError(problem, file=path, remedy=remedy)
-    store.execute(_OVER_RANGE)
-    if "recipient" not in [row["name"] for row in store.execute("PRAGMA table_info(outbox)")]:
-        store.execute("ALTER TABLE outbox ADD COLUMN recipient TEXT NOT NULL DEFAULT 'webhook'")
+    if _format(store) == schema.FORMAT:
+        return
+    with transaction(store):
+        # Asked again, since another process may have been first.
+        found = _format(store)
+        if not store.execute("SELECT 1 FROM sqlite_master").fetchone():
+            schema.create(store)
+        elif found == 1:
+            schema.migrate(store)
+        elif found != schema.FORMAT:
+            problem = f"The store has format {found}, and this Kingpost reads {schema.FORMAT}"
+            remedy = "Use the version that wrote it, or give another folder for the results"
+            raise InputError(problem, file=path, remedy=remedy)
+
+
+def _format(store: Store) -> int:
+    return store.execute("PRAGMA user_version").fetchone()[0]
 
 
 @contextmanager
@@ -100,8 +75,8 @@ def transaction(store: Store) -> Iterator[None]:
 
 def put(store: Store, table: str, **values: Any) -> None:
     """Insert a row, replacing any with the same key."""
-    marks = ", ".join("?" * len(values))
-    statement = f"INSERT OR REPLACE INTO {table} ({', '.join(values)}) VALUES ({marks})"
+    columns, marks = ", ".join(f'"{name}"' for name in values), ", ".join("?" * len(values))
+    statement = f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({marks})"
     store.execute(statement, list(values.values()))
 
 

@@ -1,90 +1,104 @@
-"""One update of a site: take the files, analyse what is new, raise alarms and send them."""
+"""One update of a site: intake, then findings, then the ledger, then delivery.
 
+Each analysis hands its survey to the ledger as soon as it has one. An analysis that fails is an
+alarm of its own, and the others go on.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from sqlite3 import DatabaseError
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from kingpost.monitor import alarms, over_range
-from kingpost.monitor.alarms import Finding
+from kingpost.errors import InputError
+from kingpost.monitor import (
+    alarms,
+    backlog,
+    changes,
+    events,
+    ledger,
+    logbook,
+    over_range,
+    witness,
+    zoning,
+)
 from kingpost.monitor.arrivals import check_arrivals
 from kingpost.monitor.clock import Clock, read_clock
+from kingpost.monitor.dating import settle_dates
 from kingpost.monitor.delivery import outbox
-from kingpost.monitor.events import detect, event_table
-from kingpost.monitor.intake import parse_readings, take_folder
-from kingpost.monitor.opening import channel_names, open_series
+from kingpost.monitor.findings import Finding, Survey
+from kingpost.monitor.intake import take_folder
+from kingpost.monitor.limits import check_limits
+from kingpost.monitor.opening import check_names, open_series
 from kingpost.monitor.outlook import look_ahead
+from kingpost.monitor.recipients import HEARTBEAT
+from kingpost.monitor.rows import parse_readings
 from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.status import Status
-from kingpost.monitor.store import Store, fact
+from kingpost.monitor.store import DamagedStore, Store, fact
+from kingpost.monitor.thresholds import Thresholds, threshold_table
 from kingpost.parallel import pool
 from kingpost.series.roles import Roles
 
 _RECENT_STEPS = 336  # on a channel's chart: two weeks of hourly rows, by judgement
 
 
-class _Analysis(NamedTuple):
-    """What an analysis found, and its fields of the `Status`."""
+class Resources(NamedTuple):
+    """How the analyses are run, as the options of those names say."""
 
-    findings: list[Finding]
-    fields: dict[str, Any]
+    seed: int
+    workers: int | None
+    scheduler: str | None
 
 
-def update(
-    store: Store, site: Site, now: Any, seed: int, workers: int | None, scheduler: str | None
-) -> Status:
+class Updated(NamedTuple):
+    """`faults` stopped some analyses. The update has seen the first so many `decisions`."""
+
+    status: Status
+    faults: list[Exception]
+    decisions: int
+
+    def raise_any_fault(self) -> Status:
+        if self.faults:
+            raise self.faults[0]
+        return self.status
+
+
+def count_decisions(store: Store) -> int:
+    """Those on alarms, and the entries in the log."""
+    query = "SELECT count(who) + (SELECT count(*) FROM log) FROM ledger"
+    return store.execute(query).fetchone()[0]
+
+
+def update(store: Store, site: Site, now: Any, resources: Resources) -> Updated:
     clock = read_clock(store, site, now)
+    witness.restore(store, site, clock)
     _refuse_going_back(store, site, clock)
-    taken = 0
-    for folder in site.keys.folders:
-        taken += take_folder(store, site, folder, parse_readings, clock.now, rows_only=True)
-    # The clock is read again after each intake, since the first files settle whether it has a zone.
-    clock = read_clock(store, site, now)
-    if site.keys.vibration:
-        # Imported here, so that a site without vibration files does not load the damage search.
-        from kingpost.monitor import damage, recordings
-
-        study = recordings.read_site_study(site)
-        taken += recordings.take(store, site, study, site.keys.vibration, clock)
-        clock = read_clock(store, site, now)
-
-    series, arrivals = open_series(store, site, clock), check_arrivals(store, site, clock)
-    thermometers = []
-    if series:
-        roles = site.roles(series.channels, series.units, series.awaited)
-        thermometers = roles.temperatures
-        silent = [finding.subject for finding in arrivals.findings]
-        analyses = [_channels(store, site, series, roles, silent, seed, workers)]
-    else:
-        names, _ = channel_names(store, site)
-        spells = over_range.spells(store, names, None, clock)
-        analyses = [_Analysis(over_range.findings(store, spells, clock), {})]
-    if site.keys.vibration:
-        with pool(workers, scheduler) as map_:
-            modal = damage.assess(store, site, study, series, thermometers, clock, seed, map_)
-        analyses.append(_Analysis(*modal))
-
-    findings = arrivals.findings + [finding for each in analyses for finding in each.findings]
-    alarms.reconcile(store, site, findings, clock)
-    failures = outbox.Round(store, site, clock.now).deliver()
-    return Status(
+    decisions, work = count_decisions(store), _Update(store, site, now, resources)
+    work.take_files()
+    work.check_limits()
+    work.analyse_channels()
+    work.analyse_modes()
+    work.report_faults()
+    work.deliver()
+    status = Status(
         name=site.name,
         out=site.out,
-        now=clock.dates([clock.now])[0],
-        files_taken=taken,
-        unreached=dict(failures),
-        alarms=alarms.alarm_table(store, clock),
-        folders=arrivals.folders,
-        remarks=arrivals.remarks,
-        caveats=arrivals.caveats,
-        empty_files=arrivals.empty_files,
-        **{name: value for each in analyses for name, value in each.fields.items()},
+        now=work.clock.dates([work.clock.now])[0],
+        alarms=ledger.alarm_table(store, work.clock),
+        ledger=ledger.entry_table(store, work.clock),
+        log=logbook.log_table(store, work.clock),
+        **work.fields,
     )
+    return Updated(status, list(work.faults.values()), decisions)
 
 
 def _refuse_going_back(store: Store, site: Site, clock: Clock) -> None:
-    """An update in the past would clear every later alarm, and then raise it again."""
+    """An update in the past would not see the readings on which the later alarms rest."""
     until = max(fact(store, f"{job} until", -np.inf) for job in ("detection", "modes"))
     period = site.keys.every.seconds if site.keys.every else 0.0
     if clock.latest < until - period:
@@ -92,56 +106,202 @@ def _refuse_going_back(store: Store, site: Site, clock: Clock) -> None:
         raise site.error(problem, remedy="Check the clock, or replay into another --out")
 
 
-def _channels(
-    store: Store,
-    site: Site,
-    series: SiteSeries,
-    roles: Roles,
-    silent_folders: list[str],
-    seed: int,
-    workers: int | None,
-) -> _Analysis:
-    """Forecasts, episodes and spells over range of the loggers' channels."""
-    limits, dates = site.limits(series.channels, series.awaited), series.clock.dates
-    with pool(workers, threads=True) as map_:
-        outlook = look_ahead(store, site, series, roles, limits, seed, map_)
-    detected = detect(store, site, series, roles, limits)
-    lost = {
-        spell: over_range.channels_lost(spell, series.gauges)
-        for spell in over_range.spells(store, series.names, series.gauges, series.clock)
-    }
-    spells = [spell for spell in lost if lost[spell].intersection(roles.watched)]
+class _Update:
+    """The steps of an update, in order, and what each leaves for the next.
 
-    # A silent folder is one alarm, not one for each of its channels. Nor is over range also stale.
-    explained = {name for f in silent_folders for name in series.names.get(f, {}).values()}
-    explained |= {name for spell in spells if spell.end is None for name in lost[spell]}
-    findings = [f for f in detected.findings if f.kind != "stale" or f.subject not in explained]
-    findings += over_range.findings(store, spells, series.clock)
-    # A sensor that has stopped is forecast to stay put, which says nothing of the structure.
-    stopped = ("stuck", "stale")
-    blind = explained | {f.subject for f in findings if f.kind in stopped and f.end is None}
-    chances = outlook.limits
-    chances.loc[chances["channel"].isin(blind), "probability"] = np.nan
+    `fields` are those of the `Status`. `faults` has the error of each job that failed, and `done`
+    names the others.
+    """
 
-    watched, trail = roles.watched, detected.trail
-    recent = pd.concat(series.slices(store, series.stop - _RECENT_STEPS * series.step))[watched]
-    channels = {
-        "channel": watched,
-        "unit": [series.units[name] for name in watched],
-        "time": dates(pd.Series(trail.last, series.channels)[watched]),
-        "reading": recent.ffill().iloc[-1].to_numpy() if len(recent) else np.nan,
-        "learning": np.isin(watched, detected.learning),
-        "input": np.isin(watched, roles.causes),
-    }
-    fields = {
-        "channels": pd.DataFrame(channels),
-        "events": event_table(store, series, spells),
-        "forecast": outlook.forecast,
-        "limits": chances,
-        "recent": recent.set_axis(dates(recent.index)),
-        "trail": pd.DataFrame(trail.means(), dates(trail.times), series.channels),
-        "guesses": " ".join(roles.guesses(in_site_file=True)),
-        "waiting_limits": site.waiting_limits(series.channels) if series.awaited else [],
-        "unlimited": [name for name in series.namesakes(limits) if name not in limits],
-    }
-    return _Analysis(findings + outlook.findings, fields)
+    def __init__(self, store: Store, site: Site, now: Any, resources: Resources) -> None:
+        self.store, self.site, self.now, self.resources = store, site, now, resources
+        self.clock = read_clock(store, site, now)
+        self.fields: dict[str, Any] = {"files_taken": 0}
+        self.faults: dict[str, Exception] = {}
+        self.done: set[str] = set()
+        self.series: SiteSeries | None = None
+        self.thresholds: Thresholds = {}
+        self.thermometers: list[str] = []
+        self.silent: list[str] = []
+        self.passed: list[Finding] = []
+
+    @contextmanager
+    def _job(self, name: str) -> Iterator[None]:
+        """Without the store or the disk nothing can go on. Any other fault stops only this job."""
+        try:
+            yield
+        except (DatabaseError, DamagedStore):
+            raise
+        except Exception as error:
+            self.faults[name] = error
+        else:
+            self.done.add(name)
+
+    def _reconcile(self, survey: Survey) -> None:
+        alarms.reconcile(self.store, self.site, self.clock, survey)
+
+    def take_files(self) -> None:
+        store, site = self.store, self.site
+        self._take_readings()
+        if zoning.follow_the_majority(store):
+            self._take_readings()
+        # The clock is read again after an intake, since files settle whether it has a zone.
+        self.clock = read_clock(store, site, self.now)
+        for folder in site.keys.folders:
+            settle_dates(store, site, folder.name, self.clock)
+        if site.keys.vibration:
+            # Imported here, so that a site without vibration files does not load the solvers.
+            from kingpost.monitor import recordings
+
+            with self._job("the reading of vibration files"):
+                study = recordings.read_site_study(site)
+                taken = recordings.take(store, site, study, site.keys.vibration, self.clock)
+                self.fields["files_taken"] += taken
+            self.clock = read_clock(store, site, self.now)
+        arrivals = check_arrivals(store, site, self.clock)
+        self._reconcile(witness.survey(store))
+        self._reconcile(arrivals.survey)
+        self.silent = [each.subject for each in arrivals.survey.findings if each.kind == "silent"]
+        for name in ("folders", "remarks", "caveats", "empty_files"):
+            self.fields[name] = getattr(arrivals, name)
+
+    def _take_readings(self) -> None:
+        parse = partial(parse_readings, self.site, self.now)
+        self.fields["files_taken"] = sum(
+            take_folder(self.store, self.site, folder, parse, self.clock.now, rows_only=True)
+            for folder in self.site.keys.folders
+        )
+
+    def check_limits(self) -> None:
+        store, site = self.store, self.site
+        with self._job("the check of the limits"):
+            self.series = series = open_series(store, site, self.clock)
+            if series is None:
+                return
+            if series.is_ready:
+                backlog.mark(store, series.stop, series.step)
+            self.thresholds = site.thresholds(series.channels)
+            survey, self.passed = check_limits(store, site, series, self.thresholds)
+            self._reconcile(survey)
+            limited = {check.channel for check in self.thresholds}
+            self.fields |= {
+                "thresholds": threshold_table(self.thresholds, site.keys.levels),
+                "waiting_limits": site.waiting_limits(series.channels),
+                "unlimited": [name for name in series.namesakes(limited) if name not in limited],
+            }
+        if self.series:
+            with self._job("a gauge or limit"):
+                check_names(site, self.series)
+
+    def analyse_channels(self) -> None:
+        """Spells over range, episodes and forecasts."""
+        store, site, series = self.store, self.site, self.series
+        if series is None:
+            return
+        roles = None
+        with self._job("the choice of channels"):
+            roles = site.roles(series.channels, series.units, series.awaited)
+            self.thermometers = roles.temperatures
+        watched = roles.watched if roles else series.channels
+        lost = {
+            spell: over_range.channels_lost(spell, series.gauges)
+            for spell in over_range.spells(store, series.names, series.gauges, self.clock)
+        }
+        spells = [spell for spell in lost if lost[spell].intersection(watched)]
+        self._reconcile(over_range.survey(store, spells, self.clock))
+        if roles is None or not series.is_ready:
+            return
+
+        # A silent folder is one alarm, not one for each channel. Nor is over range also stale.
+        blind = {name for folder in self.silent for name in series.names.get(folder, {}).values()}
+        blind |= {name for spell in spells if spell.end is None for name in lost[spell]}
+        latest = None
+        with self._job("the search for changes"):
+            latest = self._detect(series, roles, blind)
+            self.fields["events"] = events.event_table(store, series, spells, self.passed)
+        if latest is None:
+            return
+        blind |= {name for kind in ("stuck", "stale") for name in ledger.standing(store, kind)}
+        seed, workers, _ = self.resources
+        with self._job("the forecast"), pool(workers, threads=True) as map_:
+            outlook = look_ahead(
+                store, site, series, roles, self.thresholds, latest, blind, seed, map_
+            )
+            self._reconcile(outlook.survey)
+            self.fields |= {"forecast": outlook.forecast, "limits": outlook.limits}
+
+    def _detect(self, series: SiteSeries, roles: Roles, blind: set[str]) -> pd.DataFrame:
+        """Returns each watched channel's last `reading`, and its `time` in seconds."""
+        store, watched, dates = self.store, roles.watched, self.clock.dates
+        detected = events.detect(store, self.site, series, roles)
+        trail = detected.trail
+        recent = pd.concat(series.slices(store, series.stop - _RECENT_STEPS * series.step))[watched]
+        latest = pd.DataFrame(
+            {
+                "time": pd.Series(trail.last, series.channels)[watched],
+                "reading": recent.ffill().iloc[-1] if len(recent) else np.nan,
+            }
+        )
+        self._reconcile(events.survey(store, series, detected, latest, blind))
+        channels = {
+            "channel": watched,
+            "unit": [series.units[name] for name in watched],
+            "time": dates(latest["time"]),
+            "reading": latest["reading"].to_numpy(),
+            "learning": np.isin(watched, detected.learning),
+            "input": np.isin(watched, roles.causes),
+        }
+        self.fields |= {
+            "channels": pd.DataFrame(channels),
+            "recent": recent.set_axis(dates(recent.index)),
+            "trail": pd.DataFrame(trail.means(), dates(trail.times), series.channels),
+            "guesses": " ".join(roles.guesses(in_site_file=True)),
+        }
+        return latest
+
+    def analyse_modes(self) -> None:
+        if "the reading of vibration files" not in self.done:
+            return
+        from kingpost.monitor import damage, recordings
+
+        seed, workers, scheduler = self.resources
+        series = self.series if self.series and self.series.is_ready else None
+        with self._job("the analysis of the modes"), pool(workers, scheduler) as map_:
+            study = recordings.read_site_study(self.site)
+            survey, fields = damage.assess(
+                self.store, self.site, study, series, self.thermometers, self.clock, seed, map_
+            )
+            self._reconcile(survey)
+            self.fields |= fields
+
+    def report_faults(self) -> None:
+        standing, findings = ledger.standing(self.store, "stopped"), []
+        for job, error in self.faults.items():
+            reason = error if isinstance(error, InputError) else f"A fault in Kingpost: {error!r}."
+            start, text = (
+                standing.get(job, self.clock.now),
+                f"{job.capitalize()} has failed. {reason}",
+            )
+            findings.append(Finding(f"stopped {job}", job, "stopped", "monitor", start, text))
+        self._reconcile(Survey(["stopped"], findings, lambda earlier: earlier.subject in self.done))
+        if not self.faults:
+            changes.forget(self.store)
+
+    def deliver(self) -> None:
+        """Those who can be reached are also told of those who cannot."""
+        site, round_ = self.site, outbox.Round(self.store, self.site, self.clock.now)
+        standing = ledger.standing(self.store, "undelivered")
+        findings = [
+            Finding(
+                f"undelivered {name}",
+                name,
+                "undelivered",
+                "monitor",
+                standing.get(name, self.clock.now),
+                text,
+            )
+            for name, text in round_.deliver()
+        ]
+        named = {*site.recipients, *([HEARTBEAT] if site.keys.heartbeat else [])}
+        self._reconcile(Survey(["undelivered"], findings, lambda earlier: earlier.subject in named))
+        self.fields["unreached"] = dict(round_.deliver())

@@ -89,6 +89,8 @@ def blocks(sources: list[Source], context: ReadContext) -> Iterator[pd.DataFrame
     """The sources a block at a time, each block in order and without repeats."""
     earlier: deque[pd.DataFrame] = deque(maxlen=codes.EARLIER_BLOCKS)
     for origin, frames in track(_readable(sources, context), "Reading"):
+        if context.logged is not None:
+            context.logged += [(origin, frame) for frame in frames]
         block = codes.blank_codes_after(merging.merge(frames, context, origin), earlier, context)
         if len(block):
             earlier.append(block.tail(codes.EARLIER_ROWS).copy())

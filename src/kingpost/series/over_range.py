@@ -24,8 +24,12 @@ def seconds_over_range(record: Record, channel: str) -> np.ndarray:
 
 def spells(record: Record, channel: str) -> list[tuple[float, float]]:
     """The first and last seconds of each of the channel's spells over range."""
-    times = seconds_over_range(record, channel)
-    parts = np.split(times, np.flatnonzero(np.diff(times) > BREAK) + 1)
+    return runs(seconds_over_range(record, channel), BREAK)
+
+
+def runs(times: np.ndarray, gap: float) -> list[tuple[float, float]]:
+    """The first and last of each run of rising times, where a longer `gap` parts two runs."""
+    parts = np.split(times, np.flatnonzero(np.diff(times) > gap) + 1)
     return [(float(part[0]), float(part[-1])) for part in parts if len(part)]
 
 

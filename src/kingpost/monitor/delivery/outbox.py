@@ -11,8 +11,9 @@ from kingpost.monitor.delivery import attempts, parcels
 from kingpost.monitor.delivery.attempts import Reply
 from kingpost.monitor.delivery.courier import Courier, Parcel
 from kingpost.monitor.delivery.parcels import Note
+from kingpost.monitor.durations import DAY
 from kingpost.monitor.recipients import HEARTBEAT, WEBHOOK, Webhook
-from kingpost.monitor.site import DAY, Site
+from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, opened, set_fact
 from kingpost.words import counted
 
@@ -41,6 +42,9 @@ def queue(store: Store, site: Site, name: str, message: Mapping[str, Any], level
     rank = levels.index(level) if level in levels else len(levels)
     for recipient, keys in site.recipients.items():
         if keys.level and rank < levels.index(keys.level):
+            continue
+        # It could hear that it cannot be reached only once that is no longer so.
+        if message.get("kind") == "undelivered" and message["subject"] == recipient:
             continue
         if isinstance(keys, Webhook):
             _put(store, recipient, name, parcels.webhook_body(name, message))

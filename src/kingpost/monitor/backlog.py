@@ -1,0 +1,48 @@
+"""The spells of a long record that ended before the site's first update, as one finding."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kingpost.monitor.clock import Clock
+from kingpost.monitor.findings import Finding
+from kingpost.monitor.store import Store, fact, set_fact
+
+# Both by judgement.
+_FIRST_LOOK_STEPS = 168  # What ended earlier than this before the first update is the backlog.
+_MOST_APART = 10  # old spells of one channel that are each an alarm
+
+
+def mark(store: Store, stop: float, step: float) -> None:
+    """Fix where the backlog ends, if this is the first update that has rows up to `stop`."""
+    if fact(store, "alarms since") is None:
+        set_fact(store, "alarms since", stop - _FIRST_LOOK_STEPS * step)
+
+
+def end(store: Store) -> float:
+    return fact(store, "alarms since", -np.inf)
+
+
+def condensed(store: Store, spells: Sequence[Finding], clock: Clock) -> list[Finding]:
+    """A channel's spells, in order, with the worst standing for the old ones if they are many.
+
+    So years of history raise one alarm and not hundreds, and none of it goes unmentioned.
+    """
+    since = end(store)
+    old = [spell for spell in spells if spell.end is not None and spell.end < since]
+    if len(old) <= _MOST_APART:
+        return list(spells)
+    worst = max(old, key=lambda spell: (spell.rank or 0, abs(spell.size or 0)))
+    first, last = old[0], old[-1]
+    gathered = replace(
+        worst,
+        key=first.key,
+        start=first.start,
+        end=last.end,
+        until=last.until,
+        reach=[f"the spell of {clock.words(spell.start)[:10]}" for spell in old],
+        text=f"{worst.text} It is one of {len(old):,} spells from {clock.words(first.start)} to"
+        f" {clock.words(last.last)}, which events.csv lists.",
+    )
+    return [gathered, *spells[len(old) :]]

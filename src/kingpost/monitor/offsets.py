@@ -1,0 +1,104 @@
+"""The offset that carries a channel's readings on across a new zero.
+
+Unless the log states it, it is the jump in what the most alike channels leave unexplained, from
+the readings before the new zero to those just after it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kingpost.monitor import logbook, replay
+from kingpost.monitor.logbook import LogEntry
+from kingpost.monitor.series import Offset, SiteSeries
+from kingpost.monitor.store import Store, set_fact, transaction
+from kingpost.series.timing import after
+
+# All by judgement.
+_BEFORE, _AFTER = 168, 24  # readings: a week and a day of hourly ones
+_MOST_PREDICTORS, _READINGS_A_PREDICTOR = 3, 12
+
+
+def with_offsets(store: Store, series: SiteSeries) -> SiteSeries:
+    """The series with the offset of every new zero in the log that has readings after it."""
+    entries, carried = logbook.entries(store, *logbook.NEW_ZERO), {}
+    for at, entry in enumerate(entries):
+        for channel in (name for name in entry.channels if name in series.units):
+            later = [each.time for each in entries[at + 1 :] if channel in each.channels]
+            stop = min([series.clock.arrived_until, *later])
+            if offset := _offset(store, series, entry, channel, stop):
+                series = replace(series, offsets=(*series.offsets, offset))
+                carried[f"{entry.number} {channel}"] = offset.size
+    set_fact(store, logbook.OFFSETS, carried)
+    return series
+
+
+def _offset(
+    store: Store, series: SiteSeries, entry: LogEntry, channel: str, stop: float
+) -> Offset | None:
+    """From the readings up to `stop`. It is saved once it has all that it needs."""
+    if entry.offset is not None and entry.time == entry.until:
+        return Offset(entry.time, channel, entry.offset)
+    job = f"offset {entry.number} {channel}"
+    if saved := replay.latest(store, job, series, lambda until: repr(min(until, stop))):
+        return Offset(float(saved.arrays["time"]), channel, float(saved.arrays["size"]))
+
+    earlier = series.spans(store, series.start, stop=entry.time)
+    rows = pd.concat(
+        [
+            *_gathered(store, series, channel, reversed(earlier), _BEFORE)[::-1],
+            *_gathered(store, series, channel, [(entry.time, entry.until)], 0),
+            *_gathered(store, series, channel, series.spans(store, entry.until, stop=stop), _AFTER),
+        ]
+    )
+    times, values = rows.index.to_numpy(), rows[channel].to_numpy()
+    # Within the time that the entry gives, the new zero is where the readings jump furthest.
+    first, last = np.searchsorted(times, [entry.time, entry.until]).tolist()
+    first = max(1, first)
+    jumps = np.abs(np.diff(values))[first - 1 : last]
+    if not len(jumps):
+        return None
+    at = first + int(jumps.argmax())
+    before, since = rows.iloc[max(0, at - _BEFORE) : at], rows.iloc[at : at + _AFTER]
+    size = entry.offset
+    if size is None:
+        size = _estimated(before, since, channel, entry.channels)
+    if len(rows) >= last + _AFTER:
+        until = after(times[last + _AFTER - 1])
+        arrays = {"time": np.array(times[at]), "size": np.array(size)}
+        with transaction(store):
+            replay.save(store, job, series, until, repr(until), arrays)
+    return Offset(float(times[at]), channel, size)
+
+
+def _gathered(
+    store: Store, series: SiteSeries, channel: str, spans: Iterable[tuple[float, float]], count: int
+) -> list[pd.DataFrame]:
+    """The channel's rows in one span after another, until there are `count` of them."""
+    frames: list[pd.DataFrame] = []
+    for span in spans:
+        record = series.measured(series.logged(store, *span))
+        frames.append(record.frame.set_axis(record.seconds).dropna(subset=channel))
+        if sum(map(len, frames)) >= count:
+            break
+    return frames
+
+
+def _estimated(
+    before: pd.DataFrame, since: pd.DataFrame, channel: str, changed: list[str]
+) -> float:
+    """By least squares on the other channels, unless the last reading is the better forecast."""
+    rows = pd.concat([before, since])
+    readings, count = rows[channel].to_numpy(), len(before)
+    others = rows.drop(columns=changed, errors="ignore").dropna(axis=1).to_numpy()
+    others = others[:, others[:count].std(axis=0) > 0]
+    design, residuals = np.ones((len(rows), 1)), readings - readings[:count].mean()
+    for _ in range(min(_MOST_PREDICTORS, count // _READINGS_A_PREDICTOR, others.shape[1])):
+        scaled = (others[:count] - others[:count].mean(axis=0)) / others[:count].std(axis=0)
+        design = np.column_stack([design, others[:, np.abs(residuals[:count] @ scaled).argmax()]])
+        residuals = readings - design @ np.linalg.lstsq(design[:count], readings[:count])[0]
+    if count < _READINGS_A_PREDICTOR or residuals[:count].std() > np.diff(readings[:count]).std():
+        return float(readings[count - 1] - readings[count])
+    return float(np.median(residuals[:count][-_AFTER:]) - np.median(residuals[count:]))
