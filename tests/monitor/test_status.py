@@ -1,6 +1,15 @@
 """The pages, in a browser."""
 
+import html
 import re
+
+import numpy as np
+import pandas as pd
+
+import kingpost
+from kingpost.monitor.pages.wording import file_name
+from kingpost.monitor.trail import Trail
+from kingpost.report.sketches import sketch
 
 NAME = '<img src=x onerror="alert(1)">/..\\应变 & co'
 
@@ -24,7 +33,7 @@ def test_the_page_answers_five_questions_in_order_and_leads_to_each_channel(
 
     page.locator(".channels a").first.click()
     assert page.locator("h1").inner_text() == NAME
-    assert page.locator("path.reading").count() == 2 and page.locator("path.band").count() == 1
+    assert [page.locator(f"path.{s}").count() for s in ("reading", "ahead", "range")] == [2, 1, 1]
     assert page.locator("path.reading").first.bounding_box()["width"] > 100
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert max(path.stat().st_size for path in yard.out.rglob("*.html")) < 40_000
@@ -41,3 +50,84 @@ def test_a_site_with_nothing_yet_says_so_and_claims_nothing(yard, sound):
     yard.send("a.csv", sound[:48])
     status = yard.watch("2024-03-03", report=True)
     assert "too early" in status.answer and status.open_alarms.empty
+
+
+def markup(yard, channel=None):
+    path = yard.out / (file_name(channel) if channel else "report.html")
+    return path.read_text(encoding="utf-8")
+
+
+def words(yard, channel=None):
+    """What a page says, from its headline on."""
+    body = markup(yard, channel).partition("hidden></p>")[2]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+def test_the_gravest_leads_even_when_acknowledged_and_decisions_show_at_once(yard, sound, cli):
+    yard.describe("[limits]\nnorth = { upper = 80 }\nmid = { upper = 80 }")
+    record = sound[:200].copy()
+    record.iloc[150:, 0] = 400 + np.arange(50)
+    record.iloc[100:102, 1] = 85, 90
+    yard.send("a.csv", record)
+    late = record.index[-1] + pd.Timedelta(days=19)
+    yard.watch(late, report=True)
+    top = words(yard).partition("To record a decision")[0]
+    assert "Gravest (alarm): north" in top and "Not judged" in top and "'logger' (silent)" in top
+    assert top.index("Peak 449 Limit 80") < top.index("Peak 90 Limit 80")
+    assert "mid : limit open; ended 2024-03-05 05:00" in top
+
+    hint = html.unescape(re.search(r"<code>kingpost (ack .*?)</code>", markup(yard))[1])
+    typed = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', hint)]
+    assert cli(*typed).code == 0 and "acknowledged by NAME): north" in words(yard)
+    kingpost.ack(yard.file, "all", who="<b>Berg</b>", why="road closed")
+    kingpost.log(yard.file, "note", at="2024-03-04", who="Ola", why="piling next door")
+    said = words(yard)
+    assert "acknowledged but still active" in said.partition("Gravest")[0]
+    assert "no alarm is open" not in said.lower() and "<b>Berg" not in markup(yard)
+    assert "“REASON” Then seen: north: a reading of 449" in said and "piling next door" in said
+    assert set(pd.read_csv(yard.out / "alarms.csv")["state"]) == {"acknowledged"}
+
+    north = markup(yard, "north")
+    assert "19 days before this update" in words(yard, "north")[:200]
+    assert "alarm limit 80" in north and ">A</text>" in north and ">L</text>" in north
+    # Its own readings are sound, but none has come.
+    assert "No alarm is open" not in words(yard, "south")
+
+    (yard.out / "status.npz").write_bytes(b"damaged")
+    assert cli("log", yard.file, "note", "--why", "still works").code == 0
+
+
+def test_a_channels_page_marks_an_alarm_of_three_months_ago(yard, sound):
+    record = sound.copy()
+    record.iloc[240, 0] = 500
+    yard.describe("[limits]\nnorth = { upper = 80 }").send("a.csv", record)
+    yard.watch(record.index[-1], report=True)
+    lately, whole = markup(yard, "north").split("The whole history")
+    assert "<circle" not in lately
+    across = re.search(r'<circle class="peak" cx="([\d.]+)%', whole)[1]
+    assert abs(float(across) - 10) < 0.5
+
+
+def test_the_trail_keeps_every_peak_of_eight_years_however_the_rows_are_split():
+    random, hours = np.random.default_rng(0), 3600.0 * np.arange(400_000, 470_000)
+    rows = pd.DataFrame(random.normal(size=(len(hours), 2)), hours)
+    rows.iloc[60_000:, 1] = np.nan
+    whole, pieces = Trail.empty(2).extended(rows, rows, 3600), Trail.empty(2)
+    for start, stop in (0, 5), (5, 700), (700, 65_000), (65_000, None):
+        pieces = pieces.extended(rows.iloc[start:stop], rows.iloc[start:stop], 3600)
+    periods = rows.groupby(hours // whole.width)
+    assert 200 <= len(periods) <= 400
+    for trail in whole, pieces:
+        tables = trail.tables([0, 1], pd.Index)
+        for name, known in (
+            ("lows", periods.min()),
+            ("highs", periods.max()),
+            ("trail", periods.mean()),
+        ):
+            np.testing.assert_allclose(tables[name], known, atol=1e-6)
+        assert trail.latest.tolist() == [rows.iloc[-1, 0], rows.iloc[59_999, 1]]
+
+
+def test_ticks_are_round_for_readings_in_single_precision():
+    chart = sketch("", {"reading": (np.arange(3.0), np.float32([0.05, 0.5, 0.9]))})
+    assert [text for text, _ in chart["values"]] == ["0", "0.2", "0.4", "0.6", "0.8"]

@@ -22,8 +22,8 @@ def watch(twin: Twin, given: Mapping[str, Any]) -> None:
     log.addHandler(handler)
     try:
         status = twin(**given)
-        alarms = status.open_alarms.head(_ALARMS_PRINTED)
-        lines = [f"  {name}  {text}" for name, text in alarms[["id", "text"]].to_numpy()]
+        alarms = status.standing_alarms.head(_ALARMS_PRINTED)
+        lines = [f"  {row.id}  {row.level}, {row.state}: {row.text}" for row in alarms.itertuples()]
         print(status.answer, *lines, f"Results are in {status.out}", sep="\n")
     except (InputError, OSError):
         raise
@@ -32,7 +32,7 @@ def watch(twin: Twin, given: Mapping[str, Any]) -> None:
         sys.exit(CRASHED)
     finally:
         log.removeHandler(handler)
-    sys.exit(ALARMS_OPEN if len(alarms) else 0)
+    sys.exit(ALARMS_OPEN if len(status.open_alarms) else 0)
 
 
 def sign(twin: Twin, given: Mapping[str, Any]) -> None:

@@ -26,6 +26,7 @@ from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, set_fact
 from kingpost.parallel import Map
+from kingpost.report.drawing import drawing_table
 from kingpost.series.timing import after
 from kingpost.words import counted, spoken
 
@@ -59,6 +60,8 @@ def assess(
         if tracking.onset is not None:
             found = _diagnosed(store, study, records, tracking, seed, map_)
             fields |= {name: pd.DataFrame(found[name]) for name in ("members", "stresses")}
+            if found["members"]:
+                fields["drawing"] = drawing_table(study, fields["members"])
             fields["damage_answer"], fits = found["answer"], "places" in found
             start = float(records.times[tracking.onset])
             text = f"{answer} {found['answer'].splitlines()[0]}"

@@ -13,7 +13,7 @@ import pandas as pd
 
 from kingpost.detection import STRUCTURAL
 from kingpost.errors import InputError, blaming, nearest
-from kingpost.monitor import ledger, logbook, witness
+from kingpost.monitor import ledger, logbook, publishing, witness
 from kingpost.monitor.clock import Clock, read_clock
 from kingpost.monitor.ledger import Alarm
 from kingpost.monitor.logbook import MODES, NEW_ZERO
@@ -52,6 +52,7 @@ def _deciding(site: Site) -> Iterator[tuple[Store, Clock]]:
         witness.restore(store, site, clock)
         yield store, clock
         witness.write(store, site)
+        publishing.refresh(store, site)
 
 
 def acknowledge(site: Site, names: Sequence[str], signature: Signature, reset: bool) -> Result:

@@ -23,7 +23,7 @@ from kingpost.progress import track
 from kingpost.series.roles import Roles
 from kingpost.series.timing import after
 
-_EDITION = 6  # Raise it only when the saved states must be discarded.
+_EDITION = 7  # Raise it only when the saved states must be discarded.
 _OPEN_EVENTS = "site open"  # the saved array with the rows of the events that were then open
 _KINDS = (*detection.STRUCTURAL, "stuck", "noisy", "stale")  # that raise alarms
 _PAST_A_LIMIT = "Readings passed the limit; the size is the furthest beyond it."

@@ -13,20 +13,18 @@ from kingpost.errors import InputError
 from kingpost.files import PathLike
 from kingpost.monitor import witness
 from kingpost.monitor.delivery import heartbeat
-from kingpost.monitor.pages import pages
+from kingpost.monitor.publishing import publish_update
 from kingpost.monitor.recipients import SECRET_KEYS
 from kingpost.monitor.site import Site, read_site
 from kingpost.monitor.status import Status
 from kingpost.monitor.store import DamagedStore, opened
 from kingpost.monitor.update import Resources, Updated, count_decisions, update
-from kingpost.outputs import publish
 from kingpost.runs import Run
 
 # Seconds, by judgement.
 _PAUSE_AFTER_ERROR = 60.0
 _LOOK_FOR_DECISIONS = 2.0
 
-_TABLES = ("alarms", "ledger", "log", "events", "forecast", "modes", "members", "stresses")
 _log = logging.getLogger("kingpost")
 
 
@@ -84,9 +82,9 @@ class Monitor:
         with opened(site.store) as store:
             updated = update(store, site, now, Resources(self.seed, self.workers, self.scheduler))
             witness.write(store, site)
-            _publish(site, run, updated.status, self.report)
-            heartbeat.beat(store, site, updated.status)
-        return updated
+            status = publish_update(store, site, run, updated.status, self.report)
+            heartbeat.beat(store, site, status)
+        return updated._replace(status=status)
 
 
 def _check(site: Site) -> None:
@@ -112,16 +110,7 @@ def _alone(site: Site) -> Iterator[None]:
         problem = "Another 'kingpost watch' is running on this site"
         raise site.error(problem, remedy="Let it finish, or stop it first") from error
     with held:
-        _remove_drafts(site)
         yield
-
-
-def _remove_drafts(site: Site) -> None:
-    """A kill can leave results under their temporary names."""
-    for pattern in (".[0-9]*.*", "channels/.[0-9]*.*"):
-        for draft in site.out.glob(pattern):
-            if draft.suffix in (".html", ".csv", ".json"):
-                draft.unlink()
 
 
 def _wait(site: Site, decisions: int) -> None:
@@ -134,24 +123,3 @@ def _wait(site: Site, decisions: int) -> None:
                 time.sleep(min(_LOOK_FOR_DECISIONS, left))
                 continue
         return
-
-
-def _publish(site: Site, run: Run, status: Status, report: bool) -> None:
-    """A content of None removes the file that an earlier update wrote."""
-    contents: dict[str, Any] = {}
-    for name in _TABLES:
-        table = getattr(status, name)
-        contents[f"{name}.csv"] = table if len(table.columns) else None
-    contents |= {
-        f"channels/{path.name}": None for path in site.out.glob("channels/*-????????.html")
-    }
-    contents |= pages(status) if report else {"report.html": None}
-    inputs = [path for path in (site.file, site.keys.gauges, site.keys.study) if path]
-    publish(
-        site.out,
-        run,
-        contents,
-        [path for path in inputs if path.is_file()],
-        files_taken=status.files_taken,
-        alarms_open=len(status.open_alarms),
-    )

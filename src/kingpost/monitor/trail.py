@@ -1,59 +1,83 @@
-"""What the pages need of the long past, kept as it goes by so that they never have to read it."""
+"""What the pages need of the whole past, kept as it goes by so that they never have to read it."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from kingpost.states import Arrays
 
-# A mean for each day of hourly rows, over two years. By judgement.
-_STEPS_IN_A_MEAN, _MEANS_KEPT = 24, 730
+_MOST_PERIODS = 400  # about as many as a chart on a phone has pixels across; by judgement
 _PREFIX = "site "  # before the names of its arrays in a saved state
 
 
 @dataclass(frozen=True)
 class Trail:
-    """The `sums` and `counts` [period, channel] of the departures from the baseline.
+    """Each channel's history, in periods that double in length as it grows.
 
-    `times` are the starts of the periods, and `last` the time of each channel's last reading.
+    `times` are the starts of the periods that have rows, and `width` their length in seconds.
+    `lows` and `highs` [period, channel] are the extreme readings, so no peak is averaged away.
+    `sums` and `counts` are of the departures. `last` is the time of each channel's last reading,
+    and `latest` that reading.
     """
 
     times: np.ndarray
+    width: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
     sums: np.ndarray
     counts: np.ndarray
     last: np.ndarray
+    latest: np.ndarray
 
     @classmethod
     def empty(cls, channels: int) -> Self:
-        no_periods = np.empty((0, channels))
-        return cls(np.empty(0), no_periods, no_periods, np.full(channels, np.nan))
+        none, unknown = np.empty((0, channels)), np.full(channels, np.nan)
+        return cls(np.empty(0), np.array(0.0), none, none, none, none, unknown, unknown)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(*(arrays[_PREFIX + name] for name in ("times", "sums", "counts", "last")))
+        return cls(*(arrays[_PREFIX + each.name] for each in fields(cls)))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {_PREFIX + name: array for name, array in vars(self).items()}
 
     def extended(self, rows: pd.DataFrame, departures: pd.DataFrame, step: float) -> "Trail":
-        """With further rows and their departures, both indexed by seconds."""
-        width = _STEPS_IN_A_MEAN * step
-        # Every period with rows has a place, even if no day ended in it.
-        new = departures.reindex(rows.index).to_numpy()
-        periods = np.concatenate([self.times, rows.index // width * width])
-        sums = pd.DataFrame(np.vstack([self.sums, new])).groupby(periods).sum()
-        counts = pd.DataFrame(np.vstack([self.counts, np.isfinite(new)])).groupby(periods).sum()
-        read = np.where(rows.notna(), rows.index.to_numpy()[:, None], np.nan)
+        """With later rows and their departures, both indexed by seconds."""
+        if rows.empty:
+            return self
+        times = np.concatenate([self.times, rows.index])
+        width = max(float(self.width), step)
+        while times[-1] // width - times[0] // width >= _MOST_PERIODS:
+            width *= 2
+        periods, starts = np.unique(times // width, return_index=True)
+
+        def merged(how: np.ufunc, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+            return how.reduceat(np.vstack([old, new]), starts).astype(np.float32)
+
+        readings, away = rows.to_numpy(float), departures.reindex(rows.index).to_numpy(float)
+        is_read = np.isfinite(readings)
+        last_rows = len(rows) - 1 - is_read[::-1].argmax(axis=0)
+        newest = readings[last_rows, np.arange(len(last_rows))]
         return Trail(
-            times=sums.index.to_numpy()[-_MEANS_KEPT:],
-            sums=sums.to_numpy(np.float32)[-_MEANS_KEPT:],
-            counts=counts.to_numpy(np.uint16)[-_MEANS_KEPT:],
-            last=np.fmax.reduce(np.vstack([self.last, read])),
+            times=periods * width,
+            width=np.array(width),
+            lows=merged(np.fmin, self.lows, readings),
+            highs=merged(np.fmax, self.highs, readings),
+            sums=merged(np.add, self.sums, np.nan_to_num(away)),
+            counts=merged(np.add, self.counts, np.isfinite(away)),
+            last=np.where(is_read.any(axis=0), rows.index[last_rows], self.last),
+            latest=np.where(is_read.any(axis=0), newest, self.latest),
         )
 
-    def means(self) -> np.ndarray:
-        """The mean departure [period, channel], NaN where there is none."""
+    def tables(
+        self, channels: list[str], dates: Callable[[Any], pd.DatetimeIndex]
+    ) -> dict[str, pd.DataFrame]:
+        """`lows`, `highs` and `trail`, the mean departures, by the middles of the periods."""
         with np.errstate(invalid="ignore"):
-            return self.sums / self.counts
+            arrays = {"lows": self.lows, "highs": self.highs, "trail": self.sums / self.counts}
+        # The last period is under way, so its middle may be yet to come.
+        middles = dates(np.fmin(self.times + self.width / 2, np.fmax.reduce(self.last)))
+        return {name: pd.DataFrame(array, middles, channels) for name, array in arrays.items()}

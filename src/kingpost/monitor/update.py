@@ -236,15 +236,15 @@ class _Update:
         detected = events.detect(store, self.site, series, roles)
         trail = detected.trail
         recent = pd.concat(series.slices(store, series.stop - _RECENT_STEPS * series.step))[watched]
-        latest = pd.DataFrame(
-            {
-                "time": pd.Series(trail.last, series.channels)[watched],
-                "reading": recent.ffill().iloc[-1] if len(recent) else np.nan,
-            }
-        )
+        latest = pd.DataFrame({"time": trail.last, "reading": trail.latest}, series.channels)
+        latest = latest.loc[watched]
         self._reconcile(events.survey(store, series, detected, latest, blind))
+        folders = {
+            name: folder for folder, names in series.names.items() for name in names.values()
+        }
         channels = {
             "channel": watched,
+            "folder": [folders.get(name, "") for name in watched],
             "unit": [series.units[name] for name in watched],
             "time": dates(latest["time"]),
             "reading": latest["reading"].to_numpy(),
@@ -254,7 +254,7 @@ class _Update:
         self.fields |= {
             "channels": pd.DataFrame(channels),
             "recent": recent.set_axis(dates(recent.index)),
-            "trail": pd.DataFrame(trail.means(), dates(trail.times), series.channels),
+            **trail.tables(series.channels, dates),
             "guesses": " ".join(roles.guesses(in_site_file=True)),
         }
         return latest

@@ -48,7 +48,7 @@ def structure_figure(
     A `close_up` shows only the surroundings of the members that are labelled.
     """
     points = _positions(structure)
-    spatial = np.ptp(points, axis=0) > _FLAT * np.ptp(points, axis=0).max()
+    spatial = _spatial(points)
     view = np.eye(3) if rotatable and spatial.all() else _oblique(points, spatial)
     nodes = points @ view
     lines = _lines(structure, nodes)
@@ -92,6 +92,17 @@ def structure_figure(
         layout["height"] += _COLOUR_BAR_PIXELS
     layout["showlegend"] = motions is None
     return Figure(traces, layout | {"margin": {"l": 4, "r": 4, "t": 30, "b": 8}}, caption)
+
+
+def flat_lines(structure: Structure) -> np.ndarray:
+    """The members [member, end, across and up] in the oblique view of `structure_figure`."""
+    points = _positions(structure)
+    return _lines(structure, points @ _oblique(points, _spatial(points)))
+
+
+def _spatial(points: np.ndarray) -> np.ndarray:
+    """Whether the structure extends along each of x, y and z."""
+    return np.ptp(points, axis=0) > _FLAT * np.ptp(points, axis=0).max()
 
 
 def _positions(structure: Structure) -> np.ndarray:
