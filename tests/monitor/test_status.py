@@ -129,5 +129,5 @@ def test_the_trail_keeps_every_peak_of_eight_years_however_the_rows_are_split():
 
 
 def test_ticks_are_round_for_readings_in_single_precision():
-    chart = sketch("", {"reading": (np.arange(3.0), np.float32([0.05, 0.5, 0.9]))})
+    chart = sketch("", {"reading": (np.arange(3.0), np.float32([0.05, 0.5, 0.9]))}, until=2)
     assert [text for text, _ in chart["values"]] == ["0", "0.2", "0.4", "0.6", "0.8"]

@@ -79,8 +79,9 @@ class SiteFacts:
     def standing_alarms(self) -> pd.DataFrame:
         """The open alarms and the acknowledged ones whose cause is still there, with their `topic`.
 
-        The gravest is first: by level, then by how far a limit is passed, then by probability. An
-        acknowledgement makes a thing no less grave, so it only breaks ties.
+        Gravity goes by level, then by how far a limit is passed, then by probability. The gravest
+        of all is first, since an acknowledgement makes it no less so. The open ones come next, so
+        that a new alarm is never lost among those that have been seen.
         """
         alarms = self.alarms
         is_open = alarms["state"] == "open"
@@ -95,6 +96,8 @@ class SiteFacts:
             }
         )[is_open | lasting]
         standing = alarms.loc[gravity.sort_values(list(gravity), ascending=False).index]
+        is_ahead = standing.index.isin(standing.index[:1]) | (standing["state"] == "open")
+        standing = pd.concat([standing[is_ahead], standing[~is_ahead]])
         return standing.assign(topic=[KINDS[kind].topic for kind in standing["kind"]])
 
     @property

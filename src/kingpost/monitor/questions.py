@@ -13,6 +13,7 @@ from kingpost.words import counted, listed, spoken
 _NAMES_TOLD, _ALARMS_TOLD, _CAVEATS_TOLD = 6, 3, 2
 _REMARK_ROWS, _EVENT_ROWS, _LIMIT_ROWS, _MEMBER_ROWS = 30, 20, 15, 15
 _LEAST_DAMAGE_SHOWN = 0.05  # probability
+_LIKELY = 0.5  # the probability from which a change is answered with "yes": more likely than not
 _REMOTE = 0.01  # as in `words.spoken`, which says no less
 
 
@@ -133,10 +134,16 @@ def _changes(
     over: pd.DataFrame,
 ) -> StatusQuestion:
     channels, sentences = facts.channels, []
-    if len(gauged := _of_channels(changed)):
-        sentences.append(f"Yes: {named(gauged)}.")
-    elif len(changed):
+    is_doubtful = changed["probability"] < _LIKELY
+    if len(likely := _of_channels(changed[~is_doubtful])):
+        sentences.append(f"Yes: {named(likely)}.")
+    elif not is_doubtful.all():
         sentences.append("Yes.")
+    if is_doubtful.any():
+        chance = spoken(changed["probability"][is_doubtful].max())
+        sentences.append(
+            f"Perhaps, with a probability of {chance} at most: {named(changed[is_doubtful])}."
+        )
     if len(lone):
         moved = _listed(lone["subject"])
         sentences.append(f"Perhaps: {moved} moved alone, which is the sensor or damage near it.")

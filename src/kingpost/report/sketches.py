@@ -55,13 +55,13 @@ def sketch(
     bands: Mapping[str, Band] | None = None,
     levels: Mapping[str, float] | None = None,
     marks: Sequence[ChartMark] = (),
-    until: float = -np.inf,
+    until: float,
 ) -> dict[str, Any] | None:
     """A chart for the template's `chart`, or None if there is nothing to draw.
 
     `lines` are times and values, and `bands` times, lower and upper, both by style. `levels` are
-    horizontal lines by their label. The axis runs at least to `until`, so that a silence shows.
-    Paths are in units of the canvas, and all else in percent.
+    horizontal lines by their label. The axis runs at least to `until`, the present, so that a
+    silence shows. Paths are in units of the canvas, and all else in percent.
     """
     curves: list[tuple[np.ndarray, ...]] = [*lines.values(), *(bands or {}).values()]
     drawn = np.concatenate([values for curve in curves for values in curve[1:]])
@@ -80,7 +80,7 @@ def sketch(
         "lines": {style: _line(frame, *curve) for style, curve in lines.items()},
         "bands": {style: _outline(frame, *band) for style, band in (bands or {}).items()},
         "levels": _placed_levels(frame, levels or {}),
-        "marks": [_placed_mark(frame, mark) for mark in marks],
+        "marks": [_placed_mark(frame, mark, until) for mark in marks],
         "values": [(f"{tick:.12g}", frame.down(tick)) for tick in _value_ticks(*frame[2:])],
         "dates": [(text, frame.across(at)) for text, at in _date_ticks(first, last)],
     }
@@ -146,9 +146,9 @@ def _placed_levels(frame: _Frame, levels: Mapping[str, float]) -> list[tuple[str
     return placed
 
 
-def _placed_mark(frame: _Frame, mark: ChartMark) -> dict[str, Any]:
-    """What is dated after the chart's end, such as a decision on a replay, stands at its edge."""
-    left = min(max(frame.across(mark.start), 0.0), 100.0)
+def _placed_mark(frame: _Frame, mark: ChartMark, until: float) -> dict[str, Any]:
+    """What is dated after `until`, such as a decision since the update, stands there."""
+    left = max(frame.across(min(mark.start, until)), 0.0)
     placed = mark._asdict() | {"x": left, "width": None, "y": None}
     if mark.end is not None:
         width = max(min(frame.across(mark.end), 100.0) - left, _NARROWEST_SPELL)

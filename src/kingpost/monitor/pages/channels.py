@@ -207,8 +207,7 @@ def _forecasts(forecast: pd.DataFrame) -> dict[str, tuple[np.ndarray, ...]]:
 def _limit_in_words(row: PageRow, unit: str) -> str:
     value = amount(row["value"], unit, wording.READING_DIGITS)
     if row["measure"] == "rate":
-        way = "rise" if row["side"] == "upper" else "fall"
-        return f"{row['level']} at a {way} of {value.lstrip('-')} in {spell_duration(row['per'])}"
+        return f"{row['level']} at a change of {value} in {spell_duration(row['per'])}"
     means = " for means" if row["measure"] == "mean" else ""
     return f"{row['level']} {'above' if row['side'] == 'upper' else 'below'} {value}{means}"
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from kingpost.detection import STRUCTURAL
 from kingpost.monitor.facts import PASSED
 from kingpost.monitor.findings import amount
 from kingpost.report.page import cell
@@ -83,7 +84,9 @@ def size_in_words(size: float, row: PageRow) -> str:
     """To as many digits as in an alarm's own sentence."""
     if row["kind"] == "damage":
         return f"{size:+.0%} of stiffness"
-    return amount(abs(size) if row["kind"] in PASSED else size, row["unit"] or "", _SIZE_DIGITS)
+    sign = "+" if size > 0 and row["kind"] in STRUCTURAL else ""
+    size = abs(size) if row["kind"] in PASSED else size
+    return sign + amount(size, row["unit"] or "", _SIZE_DIGITS)
 
 
 def _figures(row: PageRow) -> list[tuple[str, str]]:
