@@ -112,7 +112,7 @@ def _revised(alarm: Alarm, found: Finding, levels: Sequence[str]) -> _Change:
         if found.end is not None and found.end < earlier.last and not graver:
             # It is the new settings that end it so early, and not later readings.
             return _Change(_unconfirmed(alarm))
-        if found.last <= earlier.last and not graver:
+        if found.last <= earlier.last and found.reading == earlier.reading and not graver:
             own = ("key", "basis", "end", "accepted")
             finding = replace(earlier, **{name: getattr(found, name) for name in own})
         finding = replace(finding, start=earlier.start)

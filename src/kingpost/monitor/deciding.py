@@ -165,7 +165,7 @@ def enter(site: Site, request: LogRequest, signature: Signature) -> Result:
         told = f"entry {request.entry} is withdrawn"
     answer = f"{signature.who} made entry {number}: {told}. The next update takes it into account."
     if waiting:
-        answer += f" An entry closes no alarm, so {listed(waiting)} still needs ack."
+        answer += f" An entry closes no alarm, so use ack for {listed(waiting)}."
     return Result.of(table[table["number"] == number].reset_index(drop=True), answer)
 
 
