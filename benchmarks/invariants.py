@@ -180,7 +180,10 @@ class Monitored(RuleBasedStateMachine):
     @rule(which=ANY, peak=PEAKS)
     def a_file_is_corrected(self, which, peak):
         def is_plain(rows):
+            """Whether a file is in order, stands throughout, and has not also come as another."""
             hours = [hour for hour, _ in rows]
+            if sum(rows[0] == other[0] for other in self.model.taken.values()) > 1:
+                return False
             is_own = all(self.model.series.get(hour) == value for hour, value in rows)
             return is_own and hours == sorted(set(hours))
 
@@ -228,15 +231,19 @@ class Monitored(RuleBasedStateMachine):
     @rule(
         upper=UPPER,
         level=st.sampled_from([None, 90, 200]),
-        keys=st.sampled_from(["", 'stale = "90d"', "false_alarms = 3", 'every = "2h"', "risk = 0.9"]),
+        keys=st.sampled_from(
+            ["", 'stale = "90d"', "false_alarms = 3", 'every = "2h"', "risk = 0.9"]
+        ),
         renamed=st.booleans(),
     )
     def the_site_file_is_edited(self, upper, level, keys, renamed):
-        """With no new reading, nothing closes, and an alarm changes only if it has become graver."""
+        """With no new reading, nothing closes, and an alarm changes only if it is graver."""
         before = self.update(None).set_index("id")
         self.model.upper, self.keys = upper, keys
         self.model.alarm_level = level if level and level > upper else None
-        if renamed and any(0 <= hour <= self.now for rows in self.files.values() for hour, _ in rows):
+        if renamed and any(
+            0 <= hour <= self.now for rows in self.files.values() for hour, _ in rows
+        ):
             name = f"logger{next(self.names)}"
             (self.folder / self.logger).rename(self.folder / name)
             self.logger = name
@@ -283,7 +290,7 @@ class Monitored(RuleBasedStateMachine):
             counts["kills"] += 1
 
     def update(self, commit, decided=()):
-        """Returns the alarms. An update with nothing to do is skipped, unless it is to be killed."""
+        """Returns the alarms. An update with nothing to do is run only to be killed."""
         state = self.now, self.site.read_text(), sorted(self.files), sorted(self.unreadable)
         if not (self.written or decided or commit is not None or state != self.last):
             return self.status.alarms
@@ -303,7 +310,10 @@ class Monitored(RuleBasedStateMachine):
 
     def no_reading_is_lost_and_none_misdated_is_analysed(self):
         with opened(self.folder / "site-status" / "store.sqlite") as store:
-            blocks = [*store.execute("SELECT * FROM readings"), *store.execute("SELECT * FROM held")]
+            blocks = [
+                *store.execute("SELECT * FROM readings"),
+                *store.execute("SELECT * FROM held"),
+            ]
         stored = pd.concat(map(readings.unpacked, blocks))["a"]
         hours = (stored.index - ORIGIN.timestamp()) / 3600
         assert set(zip(hours, stored, strict=True)) == self.model.arrived
@@ -338,7 +348,10 @@ class Monitored(RuleBasedStateMachine):
     def nothing_closes_without_cause(self, before, decided):
         ledger = self.status.ledger
         old = ledger[: len(before.ledger)].astype(object).where(pd.notna, None)
-        assert old.to_numpy().tolist() == before.ledger.astype(object).where(pd.notna, None).to_numpy().tolist()
+        assert (
+            old.to_numpy().tolist()
+            == before.ledger.astype(object).where(pd.notna, None).to_numpy().tolist()
+        )
         now = self.status.alarms.set_index("id")
         for alarm in before.open_alarms.itertuples():
             if now["state"][alarm.id] == "open" or alarm.id in decided:

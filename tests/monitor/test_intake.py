@@ -204,10 +204,10 @@ def test_empty_short_and_foreign_files_stop_nothing_and_are_named(yard, sound):
     assert yard.watch("2024-03-04").remarks["file"].tolist() == ["calibration.csv", "empty.csv"]
 
 
-def test_a_folder_with_nothing_yet_stops_no_other_and_a_pattern_spans_folders(yard, sound):
+def test_a_folder_with_nothing_yet_stops_no_other_and_a_limit_spans_folders(yard, sound):
     keys = 'zero = 0\nreading = "microstrain"\noutput = "apparent"'
     (yard.folder / "gauges.toml").write_text(f'[[gauge]]\nchannel = "pile"\n{keys}\n')
-    limits = {"n*": {"upper": 500}, "pile": {"upper": 500}, "mid": {"upper": 500}}
+    limits = {"north": {"upper": 500}, "pile": {"upper": 500}, "mid": {"upper": 500}}
     pier = yard.folder / "pier"
     pier.mkdir()
     site = {"folders": [yard.folder / "logger", pier], "gauges": yard.folder / "gauges.toml"}
@@ -218,8 +218,7 @@ def test_a_folder_with_nothing_yet_stops_no_other_and_a_pattern_spans_folders(ya
 
     (sound[:48].assign(pile=1) + [1000, 0, 0, 0, 0]).to_csv(pier / "a.csv")
     status = yard.watch(NOW, limits=limits, **site)
-    assert "passed by pier/north." in status.answer
-    assert "No limit is set for pier/mid" in status.answer
+    assert status.open_alarms.query("kind == 'limit'")["subject"].tolist() == ["pier/north"]
 
 
 def test_a_zone_that_a_file_states_stands_and_the_answer_says_so(yard, sound):

@@ -127,7 +127,8 @@ def log(
     channel
         A channel that it bears on, or "modes"; by default the whole site.
     at
-        When it was done, or began; by default now. A date alone stands for its whole day.
+        When it was done, or began; for works and notes, by default now.
+        A date alone stands for its whole day.
     until
         When it ended.
     offset

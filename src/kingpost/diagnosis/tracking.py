@@ -23,6 +23,7 @@ _RECENT = 20  # records whose spacing says how many tests a year brings
 _RECORDS_PER_FREEDOM = 4  # neighbouring records are alike, so they count for less than their number
 _MOST_CHANGED = 48
 _FEWEST_PAIRED = 0.5  # the share of the baseline's modes that a record must have
+_GROSS_SHIFT = 0.15  # of log frequency: a change that is told even before anything is learned
 _REACH = 1.5  # degrees beyond those learned, within which a record can be judged
 _COMMON = 0.015  # the change common to all frequencies that is allowed without a thermometer
 _LARGEST_COMMON = 2 * _COMMON
@@ -112,20 +113,25 @@ def track(
         wider = _tracked(laid, times, temperatures[:, :0], false_alarms)
         if not wider.learning:
             found, by_temperature = wider, False
-    return replace(found, by_temperature=by_temperature, unpaired=_first_unpaired(records))
+    unpaired = _first_unpaired(records, _GROSS_SHIFT if found.learning else np.inf)
+    return replace(found, by_temperature=by_temperature, unpaired=unpaired)
 
 
-def _first_unpaired(records: Sequence[IdentifiedModes]) -> int | None:
+def _first_unpaired(records: Sequence[IdentifiedModes], reach: float) -> int | None:
     """The first of the latest records that pair with too few of the earliest records' modes.
 
-    The earliest are the measure, since the common modes of all become those of the majority.
+    The earliest are the measure, since the common modes of all become those of the majority. A
+    mode whose log frequency has moved further than `reach` does not count as paired.
     """
     earliest = min(FEWEST_SOUND, len(records) - FEWEST_CHANGED)
     if earliest < FEWEST_CHANGED:
         return None
     reference, first = pooled(records[:earliest]), len(records)
     while first > earliest and len(reference):
-        if np.mean(pair(reference, records[first - 1], changed=True) >= 0) >= _FEWEST_PAIRED:
+        record = records[first - 1]
+        index = pair(reference, record, changed=True)
+        shifts = np.log(record.frequencies[index[index >= 0]] / reference.frequencies[index >= 0])
+        if len(shifts) - np.sum(abs(shifts) > reach) >= _FEWEST_PAIRED * len(reference):
             break
         first -= 1
     return first if len(records) - first >= FEWEST_CHANGED else None

@@ -102,18 +102,22 @@ def _overlaps(earlier: Finding, finding: Finding) -> bool:
 
 def _revised(alarm: Alarm, found: Finding, levels: Sequence[str]) -> _Change:
     """An alarm that is found again."""
-    earlier = alarm.finding
+    earlier, is_replayed = alarm.finding, found.basis != alarm.finding.basis
+    if earlier.accepted and found.end is None and not is_replayed:
+        return _Change(alarm)  # It was reset while this analysis was running.
     graver = _aggravation(alarm.told, found, levels)
-    pinned = alarm.pinned or found.basis != earlier.basis
+    if is_replayed and not graver and found.end is not None and found.end < earlier.last:
+        # It is the new settings that end it so early, and not later readings.
+        return _Change(_unconfirmed(alarm))
     # All that an open alarm has reached must be over before it is.
     reach = {*found.reach, *(earlier.reach if alarm.state == "open" else ())}
-    finding = replace(found, reach=sorted(reach))
+    finding, pinned = replace(found, reach=sorted(reach)), alarm.pinned or is_replayed
     if pinned:
-        if found.end is not None and found.end < earlier.last and not graver:
-            # It is the new settings that end it so early, and not later readings.
-            return _Change(_unconfirmed(alarm))
-        if found.last <= earlier.last and found.reading == earlier.reading and not graver:
-            own = ("key", "basis", "end", "accepted")
+        has_news = found.reading != earlier.reading or (
+            found.last > earlier.last and not is_replayed
+        )
+        if not (graver or has_news):
+            own = ("key", "basis", "end", "until", "accepted")
             finding = replace(earlier, **{name: getattr(found, name) for name in own})
         finding = replace(finding, start=earlier.start)
     condition = "ended" if alarm.condition == "ended" and found.accepted else finding.condition

@@ -66,7 +66,7 @@ def acknowledge(site: Site, names: Sequence[str], signature: Signature, reset: b
                 problem = "No lasting change is named, so no baseline to reset"
                 remedy = "Leave out --reset: it is for a step, drift, noise or change of modes"
                 raise InputError(problem, remedy=remedy)
-            others = [alarm for alarm in lasting if alarm not in chosen]
+            others = [each for each in lasting if each not in chosen and each.condition == "active"]
             for alarm in chosen:
                 decided, event, time = replace(alarm, state="acknowledged"), "acknowledged", None
                 if reset and alarm in lasting:
@@ -173,6 +173,9 @@ def _check(request: LogRequest) -> None:
     kind = request.kind
     if kind in NEW_ZERO and not request.channels:
         raise InputError(f"Which sensor was {kind}?", remedy="Name it with --channel")
+    if kind in (*NEW_ZERO, "exclude") and request.at is None:
+        remedy = "Give --at, as in --at 2025-03-31T10:00, or the date alone"
+        raise InputError("The entry has no time", remedy=remedy)
     if request.offset is not None and kind not in NEW_ZERO:
         raise InputError("Only a new zero has an offset", remedy="Leave out --offset")
     if (request.entry is None) == (kind == "withdraw"):

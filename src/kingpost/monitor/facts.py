@@ -30,9 +30,8 @@ class SiteFacts:
 
     `recent`, `lows`, `highs` and `trail` have a column a channel: the last readings, and over the
     whole history each period's extremes and its mean departure. `thresholds` are the limits in
-    force, and `limits` the chances of passing them. `waiting_limits` match no channel yet, and
-    `unlimited` channels lack the limit of their namesake in another folder. `guesses` states the
-    roles that were guessed.
+    force, and `limits` the chances of passing them. `waiting_limits` match no channel yet.
+    `guesses` states the roles that were guessed.
 
     `modes_answer` and `damage_answer` come from the vibration files, and `drawing` has the model's
     members as `report.drawing.drawing_table` gives them.
@@ -69,7 +68,6 @@ class SiteFacts:
     guesses: str = ""
     unjudged: list[str] = field(default_factory=list, repr=False)
     waiting_limits: list[str] = field(default_factory=list, repr=False)
-    unlimited: list[str] = field(default_factory=list, repr=False)
 
     @property
     def open_alarms(self) -> pd.DataFrame:

@@ -54,13 +54,10 @@ def _offset(
         ]
     )
     times, values = rows.index.to_numpy(), rows[channel].to_numpy()
-    # Within the time that the entry gives, the new zero is where the readings jump furthest.
     first, last = np.searchsorted(times, [entry.time, entry.until]).tolist()
-    first = max(1, first)
-    jumps = np.abs(np.diff(values))[first - 1 : last]
-    if not len(jumps):
+    at = _new_zero(values, max(1, first), last, entry.offset)
+    if at is None:
         return None
-    at = first + int(jumps.argmax())
     before, since = rows.iloc[max(0, at - _BEFORE) : at], rows.iloc[at : at + _AFTER]
     size = entry.offset
     if size is None:
@@ -71,6 +68,22 @@ def _offset(
         with transaction(store):
             replay.save(store, job, series, until, repr(until), arrays)
     return Offset(float(times[at]), channel, size)
+
+
+def _new_zero(values: np.ndarray, first: int, last: int, stated: float | None) -> int | None:
+    """The first reading from the new zero, among those from `first` to `last`, if it has come.
+
+    It is where the readings jump furthest, or where a `stated` offset best undoes their jump.
+    """
+    jumps = np.diff(values)[first - 1 : last]
+    if not len(jumps):
+        return None
+    if stated is None:
+        return first + int(np.abs(jumps).argmax())
+    gains = np.abs(jumps) - np.abs(jumps + stated)
+    if gains.max() > 0 or last < len(values):
+        return first + int(gains.argmax())
+    return None
 
 
 def _gathered(

@@ -75,7 +75,7 @@ def check_names(site: Site, series: SiteSeries) -> None:
             for name in filter(None, [gauge.channel, gauge.temperature]):
                 match_name(name, list(series.logged_units), "channel")
     with blaming(site.file, "limits"):
-        find_channels(site.waiting_limits(series.channels), series.channels)
+        find_channels(site.waiting_limits(series.channels, series.names), series.channels)
 
 
 def channel_names(store: Store, site: Site) -> tuple[dict[str, dict[str, str]], dict[str, str]]:

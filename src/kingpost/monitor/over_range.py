@@ -9,7 +9,7 @@ from kingpost.monitor import changes, readings
 from kingpost.monitor.backlog import condensed
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.findings import Finding, Survey
-from kingpost.monitor.series import NamesByFolder
+from kingpost.monitor.site import NamesByFolder
 from kingpost.monitor.store import Store, put
 from kingpost.readers.codes import HELD_ROWS, without_codes
 from kingpost.record import Record

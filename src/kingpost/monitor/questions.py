@@ -186,11 +186,6 @@ def _limits(
     if facts.waiting_limits:
         waiting = listed(facts.waiting_limits, most=_NAMES_TOLD)
         sentences.append(f"No channel has arrived yet for the limit on {waiting}.")
-    if facts.unlimited:
-        namesakes = listed(facts.unlimited, most=_NAMES_TOLD)
-        sentences.append(
-            f"No limit is set for {namesakes}, though another folder's namesake has one."
-        )
     if len(facts.stresses):
         # Imported here, so that a site without a model does not load the structural solvers.
         from kingpost.diagnosis.prognosis import stress_sentence

@@ -1,6 +1,6 @@
 """The site's channels as the analyses see them: folders joined, gauges applied, rows averaged."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -13,11 +13,10 @@ from kingpost.gauges import Gauges
 from kingpost.monitor import readings
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.logbook import LogEntry
+from kingpost.monitor.site import NamesByFolder
 from kingpost.monitor.store import Store
 from kingpost.readers.periods import ONE_A_PERIOD, Period, average
 from kingpost.record import Record
-
-NamesByFolder = Mapping[str, Mapping[str, str]]
 
 
 class Offset(NamedTuple):
@@ -81,12 +80,6 @@ class SiteSeries:
     def awaited(self) -> bool:
         """Whether some folder has brought no channels yet."""
         return not all(self.names.values())
-
-    def namesakes(self, channels: Collection[str]) -> list[str]:
-        """The channels, of any folder, that were logged under the same heading as one of these."""
-        logged = [pair for names in self.names.values() for pair in names.items()]
-        headings = {heading for heading, name in logged if name in channels}
-        return [name for heading, name in logged if heading in headings and name in self.units]
 
     def floor(self, seconds: Any) -> Any:
         """The first moment of the period that holds these times."""

@@ -1,6 +1,6 @@
 """A site file: where the loggers write, what to watch for, and whom to tell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
@@ -22,6 +22,8 @@ from kingpost.settings import RelativePath, as_list, load, match_keys
 from kingpost.units import split_unit
 from kingpost.words import listed
 
+NamesByFolder = Mapping[str, Mapping[str, str]]
+"""For each folder, the name in the site of each of its headings."""
 NameList = Annotated[list[str], BeforeValidator(as_list)]
 
 
@@ -103,26 +105,19 @@ class Site:
         webhook = {WEBHOOK: self.keys.webhook} if self.keys.webhook else {}
         return {**webhook, **self.keys.notify}
 
-    def thresholds(self, channels: Sequence[str]) -> Thresholds:
+    def thresholds(self, channels: Sequence[str], names: NamesByFolder) -> Thresholds:
         """Those of every limit that matches a channel. One with no level is of the highest."""
         ranks = {level: rank for rank, level in enumerate(self.keys.levels)}
         return gathered(
             (channel, ranks[level or self.keys.levels[-1]], keys)
             for name, by_level in self.keys.limits.items()
-            for channel in self._limited(name, channels)
+            for channel in _limited(name, channels, names)
             for level, keys in by_level.items()
         )
 
-    def waiting_limits(self, channels: Sequence[str]) -> list[str]:
+    def waiting_limits(self, channels: Sequence[str], names: NamesByFolder) -> list[str]:
         """The names of the limits that match no channel."""
-        return [name for name in self.keys.limits if not self._limited(name, channels)]
-
-    def _limited(self, name: str, channels: Sequence[str]) -> list[str]:
-        """A limit that could be meant for several channels holds for them all."""
-        found = self.meant(name, channels, awaited=True)
-        if found or split_unit(name)[1]:
-            return found
-        return [channel for channel in channels if bare_name(channel) == bare_name(name)]
+        return [name for name in self.keys.limits if not _limited(name, channels, names)]
 
     def meant(self, name: str, channels: Sequence[str], awaited: bool) -> list[str]:
         """The channels that a name means. A pattern means the headings of every folder.
@@ -134,8 +129,9 @@ class Site:
         found = known_channels([name, *in_folders], channels)
         return found if found or awaited else find_channels(name, channels)
 
-    def roles(self, channels: Sequence[str], units: Mapping[str, str], awaited: bool) -> Roles:
-        """A channel with a limit is watched, whether or not `channels` names it."""
+    def roles(self, units: Mapping[str, str], limited: Collection[str], awaited: bool) -> Roles:
+        """Those of the channels in `units`. The `limited` ones are always watched."""
+        channels = list(units)
 
         def named(key: str) -> list[str] | None:
             names = getattr(self.keys, key)
@@ -152,7 +148,7 @@ class Site:
             drivers=named("drivers"),
         )
         if roles.chosen:
-            wanted = {*roles.chosen, *(check.channel for check in self.thresholds(channels))}
+            wanted = {*roles.chosen, *limited}
             roles = replace(roles, chosen=[name for name in channels if name in wanted])
         if set(roles.drivers).issuperset(roles.watched):
             problem = "A driver is an input, and is not forecast"
@@ -163,6 +159,26 @@ class Site:
         self, problem: str, place: str | None = None, remedy: str | None = None
     ) -> InputError:
         return InputError(problem, file=self.file, place=place, remedy=remedy)
+
+
+def _limited(name: str, channels: Sequence[str], names: NamesByFolder) -> list[str]:
+    """The channels that a limit could be meant for, by their own name or by their heading.
+
+    So it does not matter which of two folders brought a heading first. `folder/heading` is for one.
+    """
+    found = _possible(name, channels)
+    for folder, by_heading in names.items():
+        headings = _possible(name.removeprefix(f"{folder}/"), list(by_heading))
+        found += [by_heading[heading] for heading in headings if by_heading[heading] in channels]
+    return list(dict.fromkeys(found))
+
+
+def _possible(name: str, known: Sequence[str]) -> list[str]:
+    """A name without a unit means a heading in each of its units."""
+    found = known_channels(name, known)
+    if found or split_unit(name)[1]:
+        return found
+    return [each for each in known if bare_name(each) == bare_name(name)]
 
 
 def read_site(path: PathLike, **keywords: Any) -> Site:

@@ -39,7 +39,7 @@ from kingpost.monitor.rows import parse_readings
 from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.status import Status
-from kingpost.monitor.store import DamagedStore, Store, fact
+from kingpost.monitor.store import DamagedStore, Store, fact, set_fact
 from kingpost.monitor.thresholds import Thresholds, threshold_table
 from kingpost.parallel import pool
 from kingpost.series.roles import Roles
@@ -99,11 +99,13 @@ def update(store: Store, site: Site, now: Any, resources: Resources) -> Updated:
 
 def _refuse_going_back(store: Store, site: Site, clock: Clock) -> None:
     """An update in the past would not see the readings on which the later alarms rest."""
-    until = max(fact(store, f"{job} until", -np.inf) for job in ("detection", "modes"))
-    period = site.keys.every.seconds if site.keys.every else 0.0
-    if clock.latest < until - period:
+    analysed = max(fact(store, f"{job} until", -np.inf) for job in ("detection", "modes"))
+    # A mean may stand for a period that had not quite ended.
+    until = min(analysed, fact(store, "updated until", np.inf))
+    if clock.latest < until:
         problem = f"It is {clock.words(clock.now)}, but the store has reached {clock.words(until)}"
         raise site.error(problem, remedy="Check the clock, or replay into another --out")
+    set_fact(store, "updated until", clock.latest)
 
 
 class _Update:
@@ -180,14 +182,12 @@ class _Update:
                 return
             if series.is_ready:
                 backlog.mark(store, series.stop, series.step)
-            self.thresholds = site.thresholds(series.channels)
+            self.thresholds = site.thresholds(series.channels, series.names)
             survey, self.passed = check_limits(store, site, series, self.thresholds)
             self._reconcile(survey)
-            limited = {check.channel for check in self.thresholds}
             self.fields |= {
                 "thresholds": threshold_table(self.thresholds, site.keys.levels),
-                "waiting_limits": site.waiting_limits(series.channels),
-                "unlimited": [name for name in series.namesakes(limited) if name not in limited],
+                "waiting_limits": site.waiting_limits(series.channels, series.names),
             }
         if self.series:
             with self._job("a gauge or limit"):
@@ -200,7 +200,8 @@ class _Update:
             return
         roles = None
         with self._job("the choice of channels"):
-            roles = site.roles(series.channels, series.units, series.awaited)
+            limited = {check.channel for check in self.thresholds}
+            roles = site.roles(series.units, limited, series.awaited)
             self.thermometers = roles.temperatures
         watched = roles.watched if roles else series.channels
         lost = {
