@@ -50,6 +50,9 @@ def test_a_site_with_nothing_yet_says_so_and_claims_nothing(yard, sound):
     yard.send("a.csv", sound[:48])
     status = yard.watch("2024-03-03", report=True)
     assert "too early" in status.answer and status.open_alarms.empty
+    assert "not all could be judged" in status.headline
+    kingpost.log(yard.file, "exclude", channel="mid", at="2024-03-02", until="2030", why="works")
+    assert "only limits are checked for mid until 2030" in words(yard)
 
 
 def markup(yard, channel=None):

@@ -183,9 +183,7 @@ def _limits(
         tables.append(_limit_table(limits))
     elif len(facts.thresholds):
         sentences.append(_reassurance(facts, "Readings are checked as they come, with no forecast"))
-    if facts.waiting_limits:
-        waiting = listed(facts.waiting_limits, most=_NAMES_TOLD)
-        sentences.append(f"No channel has arrived yet for the limit on {waiting}.")
+    sentences += waiting_limits(facts)
     if len(facts.stresses):
         # Imported here, so that a site without a model does not load the structural solvers.
         from kingpost.diagnosis.prognosis import stress_sentence
@@ -196,6 +194,12 @@ def _limits(
     answer = " ".join(sentences) or "No limit is being watched."
     grave = bool(len(alarms) + len(over))
     return StatusQuestion("Will a limit be passed?", answer, grave, tuple(tables))
+
+
+def waiting_limits(facts: SiteFacts) -> list[str]:
+    """A sentence on the limits that match no channel, if there are any."""
+    names = listed(facts.waiting_limits, most=_NAMES_TOLD)
+    return [f"No channel has arrived yet for the limit on {names}."] if names else []
 
 
 def _chances(facts: SiteFacts, limits: pd.DataFrame) -> list[str]:

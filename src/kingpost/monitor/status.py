@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kingpost.monitor.facts import MUTE, SiteFacts
-from kingpost.monitor.questions import StatusQuestion, five_questions, named
+from kingpost.monitor.questions import StatusQuestion, five_questions, named, waiting_limits
 from kingpost.report.page import cell
-from kingpost.words import counted
+from kingpost.words import counted, listed
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Status(SiteFacts):
             state += f", and {lasting} acknowledged but still active"
         elif lasting:
             state = f"{counted(lasting, 'alarm')} acknowledged but still active"
-        elif self.not_judged and not count:
+        elif not count and (self.not_judged or any(self.channels.get("learning", ()))):
             state += ", but not all could be judged"
         return f"{self.name}, {cell(self.now)}: {state}. {self.undelivered}".strip()
 
@@ -53,7 +53,12 @@ class Status(SiteFacts):
             sentences.append(f"Readings are missing or not analysed: {named(self.blind_spots)}.")
         if len(mute):
             sentences.append(f"These sensors say nothing of the structure: {named(mute)}.")
-        return [*sentences, *self.unjudged]
+        log = self.log[(self.log["kind"] == "exclude") & ~self.log["withdrawn"]]
+        current = log[(log["time"] <= self.now) & (self.now < log["until"])]
+        for until, entries in current.groupby("until"):
+            what = listed(name or "the whole site" for name in entries["channel"])
+            sentences.append(f"By the log, only limits are checked for {what} until {cell(until)}.")
+        return [*sentences, *waiting_limits(self), *self.unjudged]
 
     @property
     def answer(self) -> str:
