@@ -243,6 +243,17 @@ def test_the_heartbeat_stops_while_alarms_cannot_get_through(yard, web, sound, m
     assert b"t0ken" not in written and "t0ken" not in outcome.out + outcome.err
 
 
+def test_a_refused_message_is_an_alarm_until_a_person_gives_it_up(yard, web, sound):
+    yard.describe(f'webhook = "http://{web.host}"\n[limits]\nnorth = {{ upper = 0 }}')
+    yard.send("a.csv", sound[:48])
+    web.script = [(400, {})]
+    assert "undelivered" in set(yard.watch("2024-03-09").open_alarms["kind"])
+    kingpost.ack(yard.file, "all", why="told by telephone")
+    assert "undelivered" not in set(yard.watch("2024-03-09").standing_alarms["kind"])
+    names = [body["id"] for _, body, _ in web.calls]
+    assert names.count(names[0]) == 1
+
+
 def test_a_test_message_tells_who_took_it(yard, web, cli):
     yard.describe(f'webhook = "http://{web.host}"\n[notify.duty]\nurl_variable = "NOT_SET_HERE"')
     outcome = cli("notify", yard.file)

@@ -15,6 +15,7 @@ from kingpost.detection import STRUCTURAL
 from kingpost.errors import InputError, blaming, nearest
 from kingpost.monitor import ledger, logbook, publishing, witness
 from kingpost.monitor.clock import Clock, read_clock
+from kingpost.monitor.delivery import outbox
 from kingpost.monitor.ledger import Alarm
 from kingpost.monitor.logbook import MODES, NEW_ZERO
 from kingpost.monitor.opening import open_series
@@ -73,6 +74,8 @@ def acknowledge(site: Site, names: Sequence[str], signature: Signature, reset: b
                     event, time = "reset", _reset_time(store, alarm, others)
                     finding = replace(alarm.finding, end=time, accepted=True)
                     decided = replace(decided, finding=finding, condition="ended")
+                if alarm.finding.kind == "undelivered":
+                    outbox.give_up(store, alarm.finding.subject, clock.now)
                 ledger.record(
                     store, site, clock, decided, event, signature.why, signature.who, time
                 )

@@ -57,6 +57,17 @@ def queue_note(store: Store, recipient: str, name: str, note: Note) -> None:
     _put(store, recipient, f"{name} to {recipient}", json.dumps(note._asdict()))
 
 
+def give_up(store: Store, recipient: str, now: float) -> None:
+    """Stop trying the messages that a recipient refused while it took later ones.
+
+    They would never get through, and would keep an alarm active and the heartbeat silent for good.
+    """
+    statement = """UPDATE outbox SET delivered = :now WHERE recipient = :to AND delivered IS NULL
+        AND number < (SELECT max(number) FROM outbox
+            WHERE recipient = :to AND delivered IS NOT NULL)"""
+    store.execute(statement, {"now": now, "to": recipient})
+
+
 def _put(store: Store, recipient: str, name: str, body: str) -> None:
     statement = "INSERT OR IGNORE INTO outbox (id, recipient, body) VALUES (?, ?, ?)"
     store.execute(statement, [name, recipient, body])

@@ -18,8 +18,8 @@ _LONGEST_TITLE = 150  # characters, by judgement
 
 # Each service has its own markup and its own escapes, so signs are swapped for ones that look alike
 # and mean nothing to any: Slack's <!channel>, Teams's <at> and {{DATE()}}, Discord's @everyone,
-# Markdown's emphasis, links and code, and HTML's entities.
-_LOOKALIKES = str.maketrans("<>@[]{}*~`|\\&", "‹›＠()()∗∼ˋ¦∖＆")
+# Markdown's emphasis, headings, links and code, and HTML's entities.
+_LOOKALIKES = str.maketrans("<>@[]{}*~`|\\&#", "‹›＠()()∗∼ˋ¦∖＆＃")
 # Between two letters or digits, as in Chord_N, an underscore starts no emphasis.
 _LOOSE_UNDERSCORE = re.compile(r"(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 # Where a service would see a link: after "https:", and after the dots of a host's name.
@@ -53,7 +53,6 @@ def for_webhook(webhook: Webhook, name: str, body: str) -> Parcel:
 
 
 def for_audience(audience: Audience, title: str, lines: Sequence[str]) -> Parcel:
-    # Markdown's headings, lists and quotes need the start of a line, which is never the user's.
     title = inert(f"Kingpost, {title}")[:_LONGEST_TITLE]
     return Parcel(attempts.notify, (audience.address, title, [inert(line) for line in lines]))
 
