@@ -57,6 +57,23 @@ def test_misdated_rows_are_checked_but_never_analysed(yard, record, sound, days)
     np.testing.assert_array_equal(status.recent, sound[["north"]][:200])
 
 
+@pytest.mark.parametrize(("back", "kind"), [("30D", "clock"), ("1830min", "conflict")])
+def test_a_new_file_from_a_clock_that_went_back_is_not_analysed(yard, record, back, kind):
+    yard.send("a.csv", record)
+    yard.watch(NOW)
+    yard.send("b.csv", (record[-9:] + 200).shift(-1, back))
+    status = yard.watch(NOW)
+    assert opened(status) == [kind, "limit"] and status.forecast["mean"].max() < 100
+    np.testing.assert_array_equal(status.recent, record)
+
+
+def test_a_record_may_come_in_alternate_rows_and_from_a_fast_clock(yard, record):
+    record.iloc[-1] = 300
+    yard.send("a.csv", record[::2])
+    yard.send("b.csv", record[1::2])
+    assert opened(yard.watch(record.index[-3])) == ["limit"] and len(yard.stored()) == 96
+
+
 def test_since_believes_an_old_campaign_and_a_replay_may_start_in_a_gap(yard, record):
     yard.send("old.csv", record.shift(-400, "D"))
     yard.send("a.csv", record.drop(record.index[40:60]))
@@ -96,8 +113,19 @@ def test_an_unreadable_file_is_an_alarm_until_it_is_read_and_not_until_it_is_gon
     assert opened(yard.watch(NOW)) == ["unreadable"]
 
 
-def test_rows_that_cannot_be_read_are_an_alarm(yard, record):
-    yard.send("a.csv", record.to_csv().replace("2024-03-04 2", "2024-03-44 2"))
+@pytest.mark.parametrize(
+    "spoilt",
+    [
+        lambda text: text.replace("2024-03-04 2", "2024-03-44 2"),
+        lambda text: text.replace("north", "nord"),
+        lambda text: text.partition("\n")[2],
+        lambda text: "\0" * len(text),
+    ],
+    ids=["dates", "another heading", "no heading", "zero bytes"],
+)
+def test_readings_that_cannot_reach_their_limit_are_an_alarm(yard, record, spoilt):
+    yard.send("a.csv", record[:85])
+    yard.send("b.csv", spoilt(record[85:].to_csv()))
     assert opened(yard.watch(NOW)) == ["unreadable"]
 
 

@@ -20,6 +20,7 @@ _JUMP_STEPS = 3  # A replay's rows run on into the future if none is further fro
 # The oldest rows are misdated if the gap after them is longer than all of these: a time, so many
 # steps, and so many times their own length.
 LONG_GAP, _GAP_STEPS, _GAP_LENGTHS = 180 * DAY, 20, 2
+_SHORT_GAP = 7 * DAY  # in place of the long one, for rows that come after the record has begun
 _PUNCTUAL = 2 * DAY  # A row that came within this of its date is never taken for misdated.
 _LATEST_ROWS = 50  # from which the step is taken
 
@@ -32,8 +33,14 @@ def settle_dates(store: Store, site: Site, folder: str, clock: Clock) -> None:
             _release(store, folder, latest, clock)
         _hold_ahead(store, folder, latest, clock)
         latest = readings.stamps(store, folder, clock.latest, newest=True, count=_LATEST_ROWS)
-        stretches = readings.stretches(store, folder, clock.latest, LONG_GAP)
+        began = fact(store, f"began {folder}", -np.inf)
+        stretches = [
+            *readings.stretches(store, folder, -np.inf, began, _SHORT_GAP),
+            *readings.stretches(store, folder, began, clock.latest, LONG_GAP),
+        ]
         believe(store, site, folder, stretches, latest, clock)
+        believed = [first for first, _ in stretches if first >= believed_from(store, folder)]
+        set_fact(store, f"began {folder}", min(believed, default=-np.inf))
 
 
 def _hold_ahead(store: Store, folder: str, latest: np.ndarray, clock: Clock) -> None:
@@ -85,7 +92,7 @@ def believe(
         set_fact(store, f"punctual from {folder}", punctual := latest[-1])
     start, step = -np.inf, usual_step(latest) if len(latest) > 1 else 0.0
     for (first, last), (following, _) in pairwise(stretches):
-        least = max(_GAP_STEPS * step, _GAP_LENGTHS * (last - first))
+        least = max(_SHORT_GAP, _GAP_STEPS * step, _GAP_LENGTHS * (last - first))
         if last >= punctual or following - last <= least:
             break
         start = following

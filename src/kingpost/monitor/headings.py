@@ -1,16 +1,20 @@
 """The stored channel that each of a file's headings continues, and likewise its folder."""
 
 from collections import Counter
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from kingpost import units
 from kingpost.errors import InputError
+from kingpost.monitor import readings
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, put
 from kingpost.names import bare_name
 from kingpost.record import Caveat, Record
+from kingpost.words import listed
 
 _MOST_CHANNELS = 2000  # of a site, by judgement
 _TABLES_BY_FOLDER = ("files", "channels", "readings", "held", "over_range", "changes")
@@ -52,7 +56,25 @@ def place(store: Store, folder: str, record: Record) -> Placement:
                 text = f"{apart} It is a new channel, so check its limits."
                 placement.caveats.append(Caveat("not applied", text))
         placement.headings[heading], placement.units[heading] = name, stored.get(name) or unit
+    placement.caveats.extend(_replacements(store, folder, record, placement, stored))
     return placement
+
+
+def _replacements(
+    store: Store, folder: str, record: Record, placement: Placement, stored: Collection[str]
+) -> Iterator[Caveat]:
+    """A file that carries the record on under other headings would leave the limits behind."""
+    new = [name for name in placement.headings.values() if name not in stored]
+    times = readings.stamps(store, folder, np.inf, newest=True, count=2) if new else []
+    if placement.caveats or len(times) < 2 or record.seconds[0] <= times[-1]:
+        return
+    latest = readings.read(store, folder, times[0], np.inf).dropna(axis=1).columns
+    gone = [name for name in latest if name not in placement.headings.values()]
+    if len(gone) == len(new):
+        text = (
+            f"It has {listed(new)} in place of {listed(gone)}. Check the limits of the new names."
+        )
+        yield Caveat("not applied", text)
 
 
 def register(store: Store, folder: str, placement: Placement) -> None:
@@ -91,5 +113,5 @@ def follow_renaming(store: Store, site: Site, folder: str, record: Record) -> No
             statement = f"UPDATE OR REPLACE {table} SET folder = ? WHERE folder = ?"
             store.execute(statement, [folder, departed[0]])
         statement = "UPDATE OR REPLACE facts SET name = ? WHERE name = ?"
-        for name in ("believed from", "punctual from", "archive until"):
+        for name in ("believed from", "punctual from", "archive until", "began"):
             store.execute(statement, [f"{name} {folder}", f"{name} {departed[0]}"])

@@ -24,8 +24,8 @@ site's rule for `repeats` passed it over; or its time has a zone where the other
 _ALARMS = {
     "conflict": (
         "conflict",
-        "differ from another file's at the same times",
-        "If two loggers write here, give each its own entry in 'folders'.",
+        "conflict with another file's of the same time",
+        "Check the clock. If two loggers write here, give each its own entry in 'folders'.",
     ),
     "back": (
         "clock",

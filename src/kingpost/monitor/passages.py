@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost.monitor import readings
+from kingpost.monitor.dating import AHEAD
 from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import basis_of
 from kingpost.monitor.series import SiteSeries
@@ -93,13 +94,15 @@ def _unchecked(store: Store, series: SiteSeries, until: float) -> list[tuple[flo
     Misdated rows before the record are a span of their own, so that they cost no more than
     their number.
     """
-    oldest = store.execute("SELECT min(first) FROM readings").fetchone()[0]
+    oldest, newest = store.execute("SELECT min(first), max(last) FROM readings").fetchone()
     if oldest is None:
         return []
     changed = store.execute("SELECT first, last FROM changes").fetchall()
     within = [first for first, last in changed if last >= series.start]
     start = _rounded_down(store, series, max(oldest, min([until, series.stop, *within])))
-    spans = [(start, series.clock.arrived_until)]
+    # A replay has yet to come to the rest of its record, unless that is no more than a fast clock.
+    clock = series.clock
+    spans = [(start, clock.arrived_until if newest > clock.now + AHEAD else np.inf)]
     if start > oldest and len(within) < len(changed):
         spans.insert(0, (_rounded_down(store, series, oldest), min(start, series.start)))
     return spans

@@ -11,7 +11,6 @@ import pyarrow as arrow
 
 from kingpost.monitor.store import DamagedStore, Store, put
 from kingpost.series.over_range import runs
-from kingpost.series.timing import after
 
 # Sizes, by judgement.
 _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 60_000, 16
@@ -173,18 +172,19 @@ def latest_rows(store: Store, folder: str, stop: float, headings: Iterable[str])
     return pd.concat(found)
 
 
-def stretches(store: Store, folder: str, stop: float, gap: float) -> list[tuple[float, float]]:
-    """The first and last times before `stop` of the runs of rows that longer gaps part."""
+def stretches(
+    store: Store, folder: str, start: float, stop: float, gap: float
+) -> list[tuple[float, float]]:
+    """The first and last times of the runs of rows that longer gaps part, within a span."""
     times: list[float] = []
-    query = "SELECT first, last FROM readings WHERE folder = ? AND first < ? ORDER BY first"
-    for first, last in store.execute(query, [folder, stop]).fetchall():
+    query = """SELECT rowid, first, last FROM readings WHERE folder = ? AND first < ? AND last >= ?
+        ORDER BY first"""
+    for number, first, last in store.execute(query, [folder, stop, start]).fetchall():
         # A block that is shorter than the gap can hide none.
-        times += (
-            list(read(store, folder, first, min(stop, after(last))).index)
-            if last - first > gap
-            else [first, last]
-        )
-    return runs(np.array(times), gap)
+        is_plain = last - first <= gap and start <= first and last < stop
+        times += [first, last] if is_plain else _block(store, number).index.tolist()
+    known = np.array(times)
+    return runs(known[(known >= start) & (known < stop)], gap)
 
 
 def cuts(store: Store, folders: Sequence[str], start: float, stop: float) -> Iterator[float]:

@@ -24,15 +24,21 @@ from kingpost.readers.sources import Source
 from kingpost.record import Record, usual_step
 from kingpost.series.timing import after
 
-# Both by judgement.
+# All by judgement.
 _RISING = 0.8  # the share of its steps that go forward in a file that is in order of time
 _ROOM = 0.75  # steps to the rows on either side, from which a row fills a gap between them
 _NEIGHBOURS = 50  # stored rows from which that step is taken
+_SNIFFED = 4096  # bytes
+# Rows are evenly spaced if so many are, and this share of them within this share of their step.
+_FEWEST_EVEN, _MOSTLY, _JITTER = 3, 0.8, 0.1
 
 
 def parse_readings(site: Site, now: Any, store: Store, folder: Folder, arrival: Arrival) -> Keep:
     """With `site` and `now` given, the `Parse` of a logger's file."""
     record, logged = _read(arrival.path, folder)
+    if record.frame.empty and _is_wiped(arrival.path):
+        remedy = "Fetch it again from the logger"
+        raise InputError("It holds only zero bytes, as after a power cut", remedy=remedy)
     if record.frame.empty:
         # A logger's new file often has only its header at first, which needs no caveat.
         news = [caveat for caveat in record.caveats if caveat.kind != "foreign file"]
@@ -60,6 +66,11 @@ def parse_readings(site: Site, now: Any, store: Store, folder: Folder, arrival: 
         return kept._replace(caveats=[*placement.caveats, *record.caveats])
 
     return keep
+
+
+def _is_wiped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return set(file.read(_SNIFFED)) == {0}
 
 
 def _read(path: Path, folder: Folder) -> tuple[Record, list[Record]]:
@@ -122,9 +133,33 @@ class _File:
             is_old = frame.index <= self.arrival.span[1]
             behind.append(frame[is_old])
             frame, last = frame[~is_old], max(last, self.arrival.span[1])
-        added, revised = self._merge(frame, is_resent)
+        between = self._is_interleaved(frame)
+        self.hold("conflict", frame[between])
+        added, revised = self._merge(frame[~between], is_resent)
         added += self._settle(pd.concat(behind).dropna(how="all").sort_index(kind="stable"), last)
         return Kept(added, revised, (first, last))
+
+    def _is_interleaved(self, frame: pd.DataFrame) -> np.ndarray:
+        """Which rows fall between stored ones of their channels and rate, as another clock's do.
+
+        Rows that lie midway, throughout the record, are its other half.
+        """
+        store, name, times = self.store, self.folder.name, frame.index.to_numpy()
+        step, between = _even_step(times), np.zeros(len(times), bool)
+        if not step:
+            return between
+        near = readings.read(store, name, times[0] - step, times[-1] + step)
+        stored = near[near.columns.intersection(frame.columns)].dropna(how="all").index.to_numpy()
+        if abs(_even_step(stored) / step - 1) > _JITTER:
+            return between
+        following = np.searchsorted(stored, times).clip(1, len(stored) - 1)
+        before, beyond = times - stored[following - 1], stored[following] - times
+        between = (before > 0) & (beyond > 0) & (before + beyond < (1 + _JITTER) * step)
+        query = "SELECT total(rows) FROM readings WHERE folder = ?"
+        is_whole = len(stored) >= _MOSTLY * store.execute(query, [name]).fetchone()[0]
+        if between.sum() < _FEWEST_EVEN or (is_whole and (before == beyond)[between].all()):
+            between[:] = False
+        return between
 
     def _merge(self, frame: pd.DataFrame, is_resent: bool) -> tuple[int, int]:
         """Store rows that are in order, and return how many readings were new and replaced."""
@@ -178,6 +213,14 @@ class _File:
 
     def hold(self, reason: held.Reason, rows: pd.DataFrame) -> None:
         held.hold(self.store, self.folder.name, self.arrival.name, reason, rows, self.clock.now)
+
+
+def _even_step(times: np.ndarray) -> float:
+    """The step of evenly spaced times, and zero for any others."""
+    if len(times) < _FEWEST_EVEN:
+        return 0.0
+    step = usual_step(times)
+    return step if np.mean(abs(np.diff(times) / step - 1) < _JITTER) >= _MOSTLY else 0.0
 
 
 def _is_behind(times: np.ndarray, clock: Clock) -> np.ndarray:
