@@ -234,6 +234,10 @@ def _places(
     facts: SiteFacts, changed: pd.DataFrame, lone: pd.DataFrame, faulty: pd.DataFrame
 ) -> StatusQuestion:
     sentences, tables = [facts.damage_answer], []
+    if not facts.damage_answer and (changed["kind"] == "modes").any():
+        sentences.append(
+            "The modes point to no member: inspect the whole structure, and its sensors."
+        )
     if len(facts.members):
         tables.append(_member_table(facts))
     if len(gauged := _of_channels(changed)):

@@ -6,6 +6,7 @@ from functools import cached_property
 from kingpost.monitor.facts import MUTE, SiteFacts
 from kingpost.monitor.questions import StatusQuestion, five_questions, named, waiting_limits
 from kingpost.report.page import cell
+from kingpost.report.sketches import wall_seconds
 from kingpost.words import counted, listed
 
 
@@ -54,7 +55,9 @@ class Status(SiteFacts):
         if len(mute):
             sentences.append(f"These sensors say nothing of the structure: {named(mute)}.")
         log = self.log[(self.log["kind"] == "exclude") & ~self.log["withdrawn"]]
-        current = log[(log["time"] <= self.now) & (self.now < log["until"])]
+        # On the wall clock, since the site may have been given a zone since this update.
+        start, end, now = map(wall_seconds, (log["time"], log["until"], [self.now]))
+        current = log[(start <= now) & (now < end)]
         for until, entries in current.groupby("until"):
             what = listed(name or "the whole site" for name in entries["channel"])
             sentences.append(f"By the log, only limits are checked for {what} until {cell(until)}.")

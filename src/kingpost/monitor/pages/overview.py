@@ -18,7 +18,7 @@ from kingpost.report.sketches import ChartMark, sketch, wall_seconds
 _MOST_MODES, _MODE_POINTS = 5, 400
 _MOST_CARDS, _MOST_DECISIONS, _MOST_HAPPENINGS = 100, 200, 100
 _MOST_LABELS, _LEAST_MARKED = 8, 0.1  # members named on the drawing; their probability of damage
-_MOST_LINES = 12_000
+_MOST_LINES, _FEW_MEMBERS = 12_000, 50  # With few, the nodes are dotted, to count storeys by.
 _DRAWING_SHAPE = 5.0  # the most that a drawing is wider than high, or higher than wide
 
 
@@ -100,6 +100,7 @@ def _drawing(members: pd.DataFrame) -> dict[str, Any]:
     ends = (100 * (ends - (low + high - size) / 2) / size).round(2)
     marked = (members["p_damaged"] >= _LEAST_MARKED).to_numpy()
     unseen = members["unseen"].to_numpy() & ~marked
+    nodes = ends.reshape(-1, 2) if len(members) <= _FEW_MEMBERS else []
 
     def path(chosen: np.ndarray) -> str:
         return "".join(f"M{a} {b} {c} {d}" for a, b, c, d in ends[chosen].reshape(-1, 4))
@@ -114,6 +115,7 @@ def _drawing(members: pd.DataFrame) -> dict[str, Any]:
         "shape": size[0] / size[1],
         "seen": path(~marked & ~unseen),
         "unseen": path(unseen),
+        "nodes": "".join(f"M{x} {y}h0" for x, y in nodes),
         "suspects": suspects,
         "labels": suspects[::-1][:_MOST_LABELS],
     }
