@@ -98,7 +98,8 @@ def _recent_events(facts: SiteFacts, of_sensors: bool) -> Table:
     if len(events):
         chosen = (events["cause"] == "sensor") == of_sensors
         events = events[chosen & (events["end"] >= facts.now - pd.Timedelta(days=7))]
-        events = events[["channel", "kind", "size", "unit", "start", "end"]].iloc[::-1]
+        events = events[["channel", "kind", "size", "unit", "probability", "start", "end"]][::-1]
+        events = events.assign(probability=events["probability"].map(spoken, na_action="ignore"))
     return Table(
         events.rename(columns=str.capitalize), "Episodes that ended in the last week.", _EVENT_ROWS
     )
