@@ -131,9 +131,8 @@ def deliver(yard, *changes, budget=outbox.BUDGET):
             for alarm, event, level, highest in changes:
                 text = f"Yard: alarm {alarm} {event}. North is high."
                 message = {"alarm": alarm, "event": event, "level": level, "text": text}
-                outbox.queue(
-                    store, site, f"{alarm}-{event}", message | {"subject": "North"}, highest
-                )
+                about = {"subject": "North", "kind": "limit"}
+                outbox.queue(store, site, f"{alarm}-{event}", message | about, highest)
         return dict(outbox.Round(store, site, 0.0, budget).deliver())
 
 
@@ -198,7 +197,7 @@ def test_people_hear_from_their_level_up_in_one_message_with_the_gravest_first(y
     assert deliver(yard, RAISED, *changes) == {}
     assert [body["alarm"] for _, body, _ in web.calls] == ["k1", "k2", "k3", "k3"]
     (letter,) = mail.letters
-    assert letter["Subject"] == "Kingpost, Yard: alarm reopened, North, and 1 more"
+    assert letter["Subject"] == "Kingpost, Yard: alarm reopened, North (limit), and 1 more"
     assert letter.get_content().strip().split("\r\n\r\n") == [
         "Reopened (alarm): North is high. (k3)",
         "Cleared (alert): North is high. (k2)",

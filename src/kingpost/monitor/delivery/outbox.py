@@ -44,7 +44,7 @@ def queue(store: Store, site: Site, name: str, message: Mapping[str, Any], level
         if keys.level and rank < levels.index(keys.level):
             continue
         # It could hear that it cannot be reached only once that is no longer so.
-        if message.get("kind") == "undelivered" and message["subject"] == recipient:
+        if message["kind"] == "undelivered" and message["subject"] == recipient:
             continue
         if isinstance(keys, Webhook):
             _put(store, recipient, name, parcels.webhook_body(name, message))
@@ -80,7 +80,7 @@ def _note(site: Site, message: Mapping[str, Any], rank: int) -> Note:
         text += f" {message['who']}: {message['why']}"
     return Note(
         about=alarm,
-        title=f"{level} {event}, {message['subject']}",
+        title=f"{level} {event}, {message['subject']} ({message['kind']})",
         lines=[f"{event.capitalize()} ({level}): {text} ({alarm})"],
         urgency=0 if event in ("acknowledged", "cleared") else rank + 1,
     )
