@@ -65,7 +65,9 @@ def _replacements(
 ) -> Iterator[Caveat]:
     """A file that carries the record on under other headings would leave the limits behind."""
     new = [name for name in placement.headings.values() if name not in stored]
-    times = readings.stamps(store, folder, np.inf, newest=True, count=2) if new else []
+    if not new:
+        return
+    times = readings.stamps(store, folder, np.inf, newest=True, count=2)
     if placement.caveats or len(times) < 2 or record.seconds[0] <= times[-1]:
         return
     latest = readings.read(store, folder, times[0], np.inf).dropna(axis=1).columns
