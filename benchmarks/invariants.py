@@ -312,7 +312,7 @@ class Monitored(RuleBasedStateMachine):
         with opened(self.folder / "site-status" / "store.sqlite") as store:
             blocks = [
                 *store.execute("SELECT * FROM readings"),
-                *store.execute("SELECT * FROM held"),
+                *store.execute("SELECT * FROM held WHERE reason != 'corrected'"),
             ]
         stored = pd.concat(map(readings.unpacked, blocks))["a"]
         hours = (stored.index - ORIGIN.timestamp()) / 3600

@@ -119,9 +119,10 @@ def test_an_unreadable_file_is_an_alarm_until_it_is_read_and_not_until_it_is_gon
         lambda text: text.replace("2024-03-04 2", "2024-03-44 2"),
         lambda text: text.replace("north", "nord"),
         lambda text: text.partition("\n")[2],
+        lambda text: text[:-1] + "*\n",
         lambda text: "\0" * len(text),
     ],
-    ids=["dates", "another heading", "no heading", "zero bytes"],
+    ids=["dates", "another heading", "no heading", "flag", "zero bytes"],
 )
 def test_readings_that_cannot_reach_their_limit_are_an_alarm(yard, record, spoilt):
     yard.send("a.csv", record[:85])
@@ -196,6 +197,25 @@ def test_an_analysis_that_fails_is_an_alarm_and_the_limits_are_still_told(
         yard.watch(NOW, webhook=receiver.url)
     assert [message["kind"] for message in receiver.accepted] == ["limit", "stopped"]
     assert opened(yard.watch(NOW)) == ["limit"]
+
+
+def test_a_decision_on_one_silence_does_not_cover_the_next(yard, record):
+    yard.send("a.csv", record[:20])
+    yard.watch(NOW)
+    kingpost.ack(yard.file, "all", why="modem")
+    assert yard.watch("2024-03-06").open_alarms.empty
+    yard.send("b.csv", record[20:])
+    assert opened(yard.watch("2024-03-09")) == ["silent"]
+
+
+def test_limits_are_checked_though_this_machines_clock_has_gone_back(yard, record):
+    yard.send("a.csv", record[:90].shift(40_000, "D"))
+    yard.watch(record.index[89] + pd.Timedelta(days=40_000))
+    yard.send("b.csv", (record[90:] + 200).shift(40_000, "D"))
+    with pytest.raises(kingpost.InputError, match="Check the clock"):
+        yard.watch(None)
+    assert {"limit", "stopped"} <= set(pd.read_csv(yard.out / "alarms.csv")["kind"])
+    assert len(yard.stored()) == 96
 
 
 def test_a_message_that_did_not_arrive_is_an_alarm(yard, record, receiver):

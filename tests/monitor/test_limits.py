@@ -94,6 +94,19 @@ def test_a_decision_lasts_until_the_reading_grows_or_reaches_a_higher_level(yard
     assert status.limits["upper"].item() == 300
 
 
+@pytest.mark.parametrize("recurs", [False, True])
+def test_a_decision_on_a_lone_peak_does_not_cover_what_follows(yard, north, recurs):
+    north.iloc[100] = 400
+    north.iloc[[66, 88] if recurs else []] = 120
+    north.iloc[110] = 121
+    yard.describe(LIMIT).send("a.csv", north[:103])
+    yard.watch(north.index[102])
+    kingpost.ack(yard.file, "all", why="lightning")
+    yard.send("b.csv", north[103:115])
+    state = of_kind(yard.watch(north.index[114]), "limit")["state"].item()
+    assert state == ("acknowledged" if recurs else "open")
+
+
 def test_a_rate_is_the_change_since_a_day_before_and_is_spread_over_a_gap(yard):
     hours = np.r_[0:100, 340:400]
     crack = 0.1 * np.sin(hours * np.pi / 12) + 0.01 * hours + 0.02 * np.maximum(0, hours - 370)

@@ -38,6 +38,20 @@ def test_a_new_zero_is_carried_across_a_gap_with_no_alarm(yard, record, entry):
     np.testing.assert_allclose(status.recent, record.loc[status.recent.index], atol=0.4)
 
 
+def test_an_offset_never_takes_a_second_jump_with_it(yard, record):
+    record.loc["2024-04-11 02:00":, "north"] -= 40
+    record.loc["2024-04-11 08:00":, "north"] += 300
+    yard.describe("limits.north = [-60, 100]").send("a.csv", record[:1050])
+    yard.watch("2024-04-10")
+    kingpost.log(yard.file, "zeroed", channel="north", at="2024-04-11", **SIGNED)
+    assert {"offset", "limit"} <= set(yard.watch(record.index[1049]).open_alarms["kind"])
+    kingpost.log(yard.file, "withdraw", entry=1, **SIGNED)
+    kingpost.log(yard.file, "zeroed", channel="north", at="2024-04-11 02:00", **SIGNED)
+    status = yard.watch(record.index[1049])
+    assert status.log["offset"].iloc[-1] == pytest.approx(40, abs=1)
+    assert "offset" not in set(status.open_alarms["kind"])
+
+
 def test_a_period_is_left_out_of_the_analyses_but_not_of_the_limits_until_withdrawn(yard, record):
     record.loc["2024-04-20":"2024-04-21", ["north", "mid"]] += 100
     yard.describe("limits.north = [-60, 100]").send("a.csv", record[:1100])
@@ -74,6 +88,16 @@ def test_the_reset_of_one_step_leaves_a_later_one_open(yard, record):
     alarm = yard.watch(record.index[-1]).open_alarms.squeeze()
     assert (alarm["id"], alarm["condition"]) == (second, "active")
     assert alarm["size"] == pytest.approx(20, rel=0.2)
+
+
+def test_a_reset_does_not_bring_back_a_fault_that_had_passed(yard, record):
+    record.iloc[900:1000, 0] += np.random.default_rng(0).normal(0, 15, 100)
+    yard.send("a.csv", record)
+    assert "noisy" in set(yard.watch(record.index[990]).open_alarms["kind"])
+    before = yard.watch(record.index[1200]).alarms.query("kind == 'noisy'")
+    kingpost.log(yard.file, "works", at=record.index[1200], **SIGNED)
+    after = yard.watch(record.index[-1]).alarms.query("kind == 'noisy'")
+    assert before["state"].tolist() == after["state"].tolist() == ["cleared"]
 
 
 def test_an_acknowledged_drift_that_goes_on_is_an_alarm_again(yard, record):

@@ -51,6 +51,18 @@ def test_gross_damage_is_an_alarm(frame, sound_days, shapes):
     assert "modes" in set(status.open_alarms["kind"]) and "too early" not in status.modes_answer
 
 
+def test_a_change_among_the_first_records_does_not_become_scatter(frame):
+    frame(DAYS[:4])
+    alarm = frame(DAYS[4:30], (1, 0.5, 1, 1)).open_alarms.query("kind == 'modes'").squeeze()
+    assert alarm["start"] == DAYS[4] and alarm["size"] < -5
+
+
+def test_one_gross_record_is_not_vouched_for(frame):
+    frame(DAYS[:28])
+    answer = frame(DAYS[28:29], (1, 0.3, 1, 1)).modes_answer
+    assert f"up to {DAYS[27]:%Y-%m-%d}" in answer and "1 record since then differed" in answer
+
+
 def test_a_study_that_loses_the_baseline_leaves_the_modes_unjudged(yard, frame):
     frame(DAYS[:25])
     for path in yard.folder.glob("logger/modes/*"):

@@ -103,7 +103,7 @@ def test_a_loop_refuses_a_second_instance_outlasts_a_bad_edit_and_takes_decision
         second = cli("watch", yard.file, "--once")
         assert second.code == 2 and "Another" in second.err
         yard.describe("interval = ")
-        sleep(0.5)
+        wait_for("site file has failed")
         yard.describe('interval = "50ms"')
         assert cli("ack", yard.file, "all", "--why", "modem replaced").code == 0
         wait_for("modem replaced")

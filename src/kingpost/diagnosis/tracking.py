@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, ndtri, stdtr
@@ -23,11 +24,22 @@ _RECENT = 20  # records whose spacing says how many tests a year brings
 _RECORDS_PER_FREEDOM = 4  # neighbouring records are alike, so they count for less than their number
 _MOST_CHANGED = 48
 _FEWEST_PAIRED = 0.5  # the share of the baseline's modes that a record must have
-_GROSS_SHIFT = 0.15  # of log frequency: a change that is told even before anything is learned
+# A jump while the baseline is learned counts from this change of log frequency, and from so many
+# times the usual change between records.
+_GROSS_SHIFT, _GROSS_MOVES = 0.04, 10
 _REACH = 1.5  # degrees beyond those learned, within which a record can be judged
 _COMMON = 0.015  # the change common to all frequencies that is allowed without a thermometer
 _LARGEST_COMMON = 2 * _COMMON
 _YEAR = 365.25 * 86400
+
+
+class EarlyJump(NamedTuple):
+    """A `mode` jumped at a `record`. Its `shift` since, and its usual `scatter`, are shares."""
+
+    record: int
+    mode: int
+    shift: float
+    scatter: float
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,8 @@ class Tracking:
     `baseline` and `current` are then the modes before and since, at the same temperatures.
     `probability` is that of a change, were changes as frequent as the false alarms allowed.
     Unless the records were judged `by_temperature`, the margins were wider. From the record
-    `unpaired` on, if there is one, the modes are not those of the records before.
+    `unpaired` on, if there is one, the modes are not those of the records before. An
+    `early_jump` lies among the records from which the baseline is learned.
     """
 
     frequencies: np.ndarray
@@ -52,6 +65,7 @@ class Tracking:
     current: IdentifiedModes | None = None
     by_temperature: bool = True
     unpaired: int | None = None
+    early_jump: EarlyJump | None = None
 
 
 @dataclass(frozen=True)
@@ -113,28 +127,55 @@ def track(
         wider = _tracked(laid, times, temperatures[:, :0], false_alarms)
         if not wider.learning:
             found, by_temperature = wider, False
-    unpaired = _first_unpaired(records, _GROSS_SHIFT if found.learning else np.inf)
-    return replace(found, by_temperature=by_temperature, unpaired=unpaired)
+    unpaired, jump = _first_unpaired(records), _early_jump(laid.values[..., 0])
+    return replace(found, by_temperature=by_temperature, unpaired=unpaired, early_jump=jump)
 
 
-def _first_unpaired(records: Sequence[IdentifiedModes], reach: float) -> int | None:
+def _first_unpaired(records: Sequence[IdentifiedModes]) -> int | None:
     """The first of the latest records that pair with too few of the earliest records' modes.
 
-    The earliest are the measure, since the common modes of all become those of the majority. A
-    mode whose log frequency has moved further than `reach` does not count as paired.
+    The earliest are the measure, since the common modes of all become those of the majority.
     """
     earliest = min(FEWEST_SOUND, len(records) - FEWEST_CHANGED)
     if earliest < FEWEST_CHANGED:
         return None
     reference, first = pooled(records[:earliest]), len(records)
     while first > earliest and len(reference):
-        record = records[first - 1]
-        index = pair(reference, record, changed=True)
-        shifts = np.log(record.frequencies[index[index >= 0]] / reference.frequencies[index >= 0])
-        if len(shifts) - np.sum(abs(shifts) > reach) >= _FEWEST_PAIRED * len(reference):
+        if np.mean(pair(reference, records[first - 1], changed=True) >= 0) >= _FEWEST_PAIRED:
             break
         first -= 1
     return first if len(records) - first >= FEWEST_CHANGED else None
+
+
+def _early_jump(logs: np.ndarray) -> EarlyJump | None:
+    """The largest gross jump among the first log frequencies [record, mode] that still lasts.
+
+    It would otherwise be learned as scatter. Each side of it is a median of a few records.
+    """
+    few, known = FEWEST_CHANGED, np.ma.masked_invalid(logs)
+    early = known[: FEWEST_SOUND + few - 1]
+    if len(early) < 2 * few or not early.size:
+        return None
+    usual = np.ma.median(abs(np.ma.diff(early, axis=0)), axis=0)
+    medians = np.ma.stack(
+        [np.ma.median(early[at : at + few], axis=0) for at in range(len(early) - few + 1)]
+    )
+    jumps, shifts = (
+        medians[few:] - medians[:-few],
+        np.ma.median(known[-few:], axis=0) - medians[:-few],
+    )
+    is_gross = (
+        (abs(jumps) > _GROSS_SHIFT) & (abs(jumps) > _GROSS_MOVES * usual) & (shifts / jumps > 0.5)
+    )
+    if not is_gross.filled(False).any():
+        return None
+    at, mode = np.unravel_index(
+        np.where(is_gross.filled(False), abs(jumps), 0).argmax(), jumps.shape
+    )
+    # A median moves one record before or after the jump as well.
+    near = np.ma.diff(early[at + few - 2 : at + few + 2, mode]) * np.sign(jumps[at, mode])
+    record = at + few - 1 + int(near.argmax())
+    return EarlyJump(int(record), int(mode), float(np.expm1(shifts[at, mode])), float(usual[mode]))
 
 
 def _tracked(

@@ -106,18 +106,18 @@ def _revised(alarm: Alarm, found: Finding, levels: Sequence[str]) -> _Change:
     if earlier.accepted and found.end is None and not is_replayed:
         return _Change(alarm)  # It was reset while this analysis was running.
     graver = _aggravation(alarm.told, found, levels)
+    if alarm.state == "acknowledged":
+        graver = graver or _recurrence(alarm.told, found)
     if is_replayed and not graver and found.end is not None and found.end < earlier.last:
         # It is the new settings that end it so early, and not later readings.
-        return _Change(_unconfirmed(alarm))
+        return _unconfirmed(alarm)
     # All that an open alarm has reached must be over before it is.
     reach = {*found.reach, *(earlier.reach if alarm.state == "open" else ())}
     finding, pinned = replace(found, reach=sorted(reach)), alarm.pinned or is_replayed
     if pinned:
-        has_news = found.reading != earlier.reading or (
-            found.last > earlier.last and not is_replayed
-        )
-        if not (graver or has_news):
-            own = ("key", "basis", "end", "until", "accepted")
+        has_moved = found.last > earlier.last or [*found.course] != [*earlier.course]
+        if not graver and (is_replayed or not has_moved):
+            own = ("key", "basis", "end", "until", "accepted", "course", "lasting")
             finding = replace(earlier, **{name: getattr(found, name) for name in own})
         finding = replace(finding, start=earlier.start)
     condition = "ended" if alarm.condition == "ended" and found.accepted else finding.condition
@@ -164,6 +164,18 @@ def _aggravation(told: Finding, found: Finding, levels: Sequence[str]) -> str:
     return ""
 
 
+def _recurrence(told: Finding, found: Finding) -> str:
+    """A sentence on what has come since a decision and was not there when it was taken."""
+    if found.start > told.last:
+        return "It has ended, and come again."
+    since = [size for time, size in found.course if time > told.last]
+    if since and told.lasting is not None and _has_grown(told.lasting, max(since), found):
+        return (
+            f"Since the decision, it has been past a limit by {amount(max(since), found.unit, 3)}."
+        )
+    return ""
+
+
 def _has_grown(before: float, now: float, found: Finding) -> bool:
     """By its kind's factor, or to about as much the other way."""
     factor = KINDS[found.kind].growth
@@ -176,7 +188,7 @@ def _absent(alarm: Alarm, survey: Survey, findings: Sequence[Finding], clock: Cl
     """An alarm that follows no finding. Its own may have merged into another alarm's."""
     earlier = alarm.finding
     if not survey.is_over(earlier) or any(_overlaps(earlier, each) for each in findings):
-        return _Change(_unconfirmed(alarm))
+        return _unconfirmed(alarm)
     finding = replace(earlier, key="", end=clock.now if earlier.end is None else earlier.end)
     ended = replace(alarm, finding=finding, condition="ended")
     if alarm.state == "open":
@@ -184,8 +196,11 @@ def _absent(alarm: Alarm, survey: Survey, findings: Sequence[Finding], clock: Cl
     return _Change(ended, "ended" if alarm.condition != "ended" else "")
 
 
-def _unconfirmed(alarm: Alarm) -> Alarm:
-    return replace(alarm, condition="unconfirmed") if alarm.condition == "active" else alarm
+def _unconfirmed(alarm: Alarm) -> _Change:
+    if alarm.condition != "active":
+        return _Change(alarm)
+    reason = "It is not found any more, but no reading has shown that it is over."
+    return _Change(replace(alarm, condition="unconfirmed"), "unconfirmed", reason)
 
 
 def _name(store: Store, site: Site, finding: Finding) -> str:

@@ -117,7 +117,7 @@ def _unread(store: Store, folder: str) -> Iterator[Finding]:
             finding,
             key=f"unreadable files {folder}",
             facet="files",
-            start=unread[0]["seen"],
+            start=ledger.began(store, f"unreadable files {folder}", unread[0]["seen"]),
             reach=names,
             text=f"The folder '{folder}' has {counted(len(names), 'file')} that cannot be read:"
             f" {listed(names, most=_MOST_NAMED)}. {names[-1]}: {unread[-1]['problem']}",
@@ -128,7 +128,7 @@ def _unread(store: Store, folder: str) -> Iterator[Finding]:
             finding,
             key=f"unreadable rows {folder}",
             facet="rows",
-            start=partial[0]["seen"],
+            start=ledger.began(store, f"unreadable rows {folder}", partial[0]["seen"]),
             end=partial[-1]["seen"],
             reach=losses,
             text=f"The folder '{folder}' has {counted(len(losses), 'file')} with readings that"
@@ -147,7 +147,7 @@ def _silence(
             return None
         start, since = float(times[-1]), f"since {clock.words(times[-1])}"
     else:
-        start, since = ledger.standing(store, "silent").get(name, clock.now), "yet"
+        start, since = ledger.began(store, f"silent {name}", clock.now), "yet"
     text = f"The folder '{name}' has brought no readings {since}."
     return Finding(
         f"silent {name}",

@@ -1,10 +1,8 @@
-"""What temperature does not explain of the modes, and the search for the damage behind it."""
+"""The search for the damage behind a change of the modes, and the stresses that it leaves."""
 
 import json
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from kingpost import __version__
@@ -14,169 +12,52 @@ from kingpost.diagnosis.prognosis import with_stresses
 from kingpost.diagnosis.result import CONFIDENT, LIKELY, Place
 from kingpost.diagnosis.sentences import described, how_much
 from kingpost.diagnosis.study import Study
-from kingpost.diagnosis.tracking import FEWEST_CHANGED, FEWEST_SOUND, Tracking, track
+from kingpost.diagnosis.tracking import Tracking
 from kingpost.errors import InputError
 from kingpost.files import digest
-from kingpost.monitor import changes, dating, ledger, logbook, recordings
+from kingpost.monitor import ledger
 from kingpost.monitor.alarms import is_at_risk
-from kingpost.monitor.clock import Clock
-from kingpost.monitor.findings import Finding, Survey, basis_of
+from kingpost.monitor.findings import Finding
 from kingpost.monitor.recordings import Recordings
-from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, set_fact
 from kingpost.parallel import Map
 from kingpost.report.drawing import drawing_table
-from kingpost.series.timing import after
-from kingpost.words import counted, spoken
+from kingpost.words import spoken
 
 _SEARCH_FORMAT = 3  # of what is stored of a search; an older one is run again
-_KINDS = ("modes", "damage", "stress", "unjudged")
-_SCATTER = (
-    3.0  # standard deviations of one record, within which a change has not grown; by judgement
-)
 
 
-def assess(
+class Searched(NamedTuple):
+    """The search's findings and its fields of the `Status`, and whether any model `fits`."""
+
+    findings: list[Finding]
+    fields: dict[str, Any]
+    fits: bool
+
+
+def search(
     store: Store,
     site: Site,
     study: Study,
-    series: SiteSeries | None,
-    thermometers: list[str],
-    clock: Clock,
+    records: Recordings,
+    tracking: Tracking,
     seed: int,
     map_: Map,
-) -> tuple[Survey, dict[str, Any]]:
-    """What the vibration records show, and their fields of the `Status`."""
-    since = _baseline_start(store, site, clock)
-    records = recordings.load(store, study, series, thermometers, (since, clock.latest))
-    answer, findings, fields = "There is no vibration record to judge by yet.", [], {}
-    is_judged = fits = False
-    if records.modes:
-        set_fact(store, "modes until", after(records.times[-1]))
-        tracking = track(records.modes, records.times, records.temperatures, site.keys.false_alarms)
-        fields["modes"] = _modes_table(records, tracking, clock)
-        answer, is_judged = _answer(records, tracking, clock), not tracking.learning
-        if tracking.onset is not None:
-            found = _diagnosed(store, study, records, tracking, seed, map_)
-            fields |= {name: pd.DataFrame(found[name]) for name in ("members", "stresses")}
-            if found["members"]:
-                fields["drawing"] = drawing_table(study, fields["members"])
-            fields["damage_answer"], fits = found["answer"], "places" in found
-            start = float(records.times[tracking.onset])
-            text = f"{answer} {found['answer'].splitlines()[0]}"
-            findings = [
-                _change(tracking, f"modes {since}", start, text),
-                *_damaged(store, fields["members"], found.get("sizes", {}), start),
-                *_uncertain_places(store, found.get("places", []), start),
-                *_overstressed(store, site, fields["stresses"], start),
-            ]
-        if tracking.unpaired is not None:
-            start, text = (
-                float(records.times[tracking.unpaired]),
-                _unpaired(records, tracking, clock),
-            )
-            findings.append(
-                Finding(
-                    f"unpaired {since}", "modes", "modes", "unknown", start, text, facet="unpaired"
-                )
-            )
-            answer, is_judged, fits = (
-                f"{answer} {text}" if tracking.onset is not None else text,
-                True,
-                False,
-            )
-    if not is_judged and records.stored >= FEWEST_SOUND + FEWEST_CHANGED:
-        answer = (
-            f"The modes cannot be judged, though {records.stored:,} records are stored. Too few of"
-            " them have the same modes, as the study now reads them."
-        )
-        start = ledger.standing(store, "unjudged").get("modes", clock.now)
-        findings.append(Finding("unjudged modes", "modes", "unjudged", "monitor", start, answer))
-    if records.waiting > 1:  # The newest record often comes before its temperatures do.
-        answer += f" Temperatures are missing for the last {counted(records.waiting, 'record')}."
-
-    last = float(records.times.max(initial=-np.inf))
-    basis = basis_of(since, [digest(path) for path in study.inputs], site.keys.risk, thermometers)
-    assert site.keys.vibration
-    amendments = changes.amendments(store, site.keys.vibration.name)
-
-    def is_over(earlier: Finding) -> bool:
-        if earlier.kind == "unjudged":
-            return is_judged
-        if earlier.basis != basis or not is_judged:
-            return False
-        if earlier.kind == "modes":
-            return amendments.bear_on(earlier)
-        return fits and last > earlier.last
-
-    findings = [replace(each, basis=basis, until=max(last, each.start)) for each in findings]
-    return Survey(_KINDS, findings, is_over), fields | {"modes_answer": answer}
-
-
-def _baseline_start(store: Store, site: Site, clock: Clock) -> float:
-    """The time of the last reset, or of the last works that bear on the modes."""
-    assert site.keys.vibration
-    works = [
-        entry.until for entry in logbook.entries(store, "works") if entry.covers(logbook.MODES)
+) -> Searched:
+    """For records whose modes have changed."""
+    found = _diagnosed(store, study, records, tracking, seed, map_)
+    fields: dict[str, Any] = {name: pd.DataFrame(found[name]) for name in ("members", "stresses")}
+    fields["damage_answer"] = found["answer"]
+    if found["members"]:
+        fields["drawing"] = drawing_table(study, fields["members"])
+    start = float(records.times[tracking.onset])
+    findings = [
+        *_damaged(store, fields["members"], found.get("sizes", {}), start),
+        *_uncertain_places(store, found.get("places", []), start),
+        *_overstressed(store, site, fields["stresses"], start),
     ]
-    decided = [time for time, _ in ledger.resets(store, of_modes=True)]
-    believed = dating.believed_from(store, site.keys.vibration.name)
-    return max([believed, *decided, *(time for time in works if time < clock.latest)])
-
-
-def _answer(records: Recordings, tracking: Tracking, clock: Clock) -> str:
-    if tracking.learning:
-        return "It is too early to say for the modes."
-    if tracking.onset is None:
-        wider = (
-            "" if tracking.by_temperature else ", within margins widened for want of temperatures"
-        )
-        return f"The modes show no change up to {clock.words(records.times[-1])}{wider}."
-    beyond = "beyond temperature" if tracking.by_temperature else "(no temperature is allowed for)"
-    return f"The modes have changed {beyond} since {clock.words(records.times[tracking.onset])}."
-
-
-def _unpaired(records: Recordings, tracking: Tracking, clock: Clock) -> str:
-    assert tracking.unpaired is not None
-    return (
-        f"The modes since {clock.words(records.times[tracking.unpaired])} cannot be paired with the"
-        " earlier ones: the structure has changed grossly, or the sensors have."
-    )
-
-
-def _change(tracking: Tracking, key: str, start: float, text: str) -> Finding:
-    """Its size is the largest change of a frequency in the latest records, in per cent."""
-    judged = np.flatnonzero(np.isfinite(tracking.frequencies + tracking.expected).any(axis=1))
-    rows = judged[-FEWEST_CHANGED:]
-    expected = tracking.expected[rows]
-    shifts = np.ma.median(np.ma.masked_invalid(tracking.frequencies[rows] / expected - 1), axis=0)
-    mode = int(np.ma.abs(shifts).argmax())
-    size = 100 * float(shifts[mode])
-    return Finding(
-        key=key,
-        subject="modes",
-        kind="modes",
-        cause="structure",
-        start=start,
-        text=f"{text} The frequency of mode {mode + 1} has changed by {size:+.2g}%.",
-        size=size,
-        unit="%",
-        margin=100 * _SCATTER * float(np.nanmedian(tracking.sd[rows, mode] / expected[:, mode])),
-        probability=tracking.probability,
-    )
-
-
-def _modes_table(records: Recordings, tracking: Tracking, clock: Clock) -> pd.DataFrame:
-    count = tracking.frequencies.shape[1]
-    columns = {
-        "time": clock.dates(np.repeat(records.times, count)),
-        "mode": np.tile(np.arange(1, count + 1), len(records.times)),
-        "frequency": tracking.frequencies.ravel(),
-        "expected": tracking.expected.ravel(),
-        "sd": tracking.sd.ravel(),
-    }
-    return pd.DataFrame(columns).dropna(subset="frequency")
+    return Searched(findings, fields, "places" in found)
 
 
 def _diagnosed(

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kingpost.monitor import changes, held, readings
+from kingpost.monitor import changes, held, ledger, readings
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import Finding
@@ -133,7 +133,7 @@ def findings(store: Store, folder: str, ahead: np.ndarray, clock: Clock) -> Iter
             subject=folder,
             kind="clock",
             cause="sensor",
-            start=ahead[0],
+            start=ledger.began(store, f"fast {folder}", clock.now),
             facet="fast",
             text=f"The folder '{folder}' has readings dated in the future, up to"
             f" {clock.words(ahead[-1])}. Check the logger's clock and the site's 'timezone'.",

@@ -22,6 +22,7 @@ from kingpost.monitor.trail import Trail
 from kingpost.progress import track
 from kingpost.series.roles import Roles
 from kingpost.series.timing import after
+from kingpost.words import spoken
 
 _EDITION = 7  # Raise it only when the saved states must be discarded.
 _OPEN_EVENTS = "site open"  # the saved array with the rows of the events that were then open
@@ -147,7 +148,7 @@ def survey(
     """
     query = "SELECT * FROM events WHERE end IS NULL OR end >= ? ORDER BY start, id"
     episodes = [row for row in store.execute(query, [backlog.end(store)]) if row["kind"] in _KINDS]
-    findings = [_finding(row, series, detected, latest) for row in episodes]
+    findings = [_finding(store, row, series, detected, latest) for row in episodes]
     known, amendments = ledger.standing(store, "stale"), changes.amendments(store)
 
     def is_explained(finding: Finding) -> bool:
@@ -166,28 +167,38 @@ def survey(
     return Survey(_KINDS, [each for each in findings if not is_explained(each)], is_over)
 
 
-def _finding(row: Row, series: SiteSeries, detected: Detected, latest: pd.DataFrame) -> Finding:
-    channel, start, end = row["channel"], row["start"], row["end"]
+def _finding(
+    store: Store, row: Row, series: SiteSeries, detected: Detected, latest: pd.DataFrame
+) -> Finding:
+    channel, lasts = row["channel"], row["end"] is None
     time, reading = latest["time"].get(channel, np.nan), latest["reading"].get(channel, np.nan)
-    shows_reading = end is None and row["kind"] != "stale" and np.isfinite(reading)
-    is_reset = end is not None and any(
-        each.channel == channel and start < each.time and end <= each.time + series.step
-        for each in detected.resets
-    )
+    shows_reading = lasts and row["kind"] != "stale" and np.isfinite(reading)
+    text = f"{channel}: {_described(row)} from {series.clock.words(row['start'])}"
+    if row["kind"] in detection.STRUCTURAL:
+        text += f" (probability {spoken(row['probability'])})"
+    shared = ("kind", "cause", "start", "end", "size", "unit", "probability")
     return Finding(
         key=row["id"],
         subject=channel,
-        text=f"{channel}: {_described(row)} from {series.clock.words(start)}. {row['reason']}",
+        text=f"{text}. {row['reason']}",
         reading=reading if shows_reading else None,
         read_at=time if shows_reading else None,
-        until=time if end is None and np.isfinite(time) else None,
+        until=time if lasts and np.isfinite(time) else None,
         basis=detected.basis,
-        accepted=is_reset and row["kind"] not in ("stuck", "stale"),
-        **{
-            key: row[key]
-            for key in ("kind", "cause", "start", "end", "size", "unit", "probability")
-        },
+        accepted=not lasts and _ended_by_reset(store, row, series, detected.resets),
+        **{name: row[name] for name in shared},
     )
+
+
+def _ended_by_reset(store: Store, row: Row, series: SiteSeries, resets: Sequence[Reset]) -> bool:
+    """Whether a reset of its channel came after an episode's end, with no reading between."""
+    own = [
+        each.time for each in resets if each.channel == row["channel"] and each.time >= row["end"]
+    ]
+    if not own or row["kind"] in ("stuck", "stale"):
+        return False
+    spans = series.spans(store, series.floor(row["end"] + series.step), stop=series.floor(own[0]))
+    return not any(series.rows(store, *span)[row["channel"]].notna().any() for span in spans)
 
 
 def _described(row: Row) -> str:

@@ -48,6 +48,7 @@ KINDS = {
     "clock": AlarmKind("data", _MIDDLE, _ESTIMATED),
     "conflict": AlarmKind("data", _MIDDLE, _ESTIMATED),
     "unjudged": AlarmKind("monitor", _MIDDLE),
+    "offset": AlarmKind("monitor", _MIDDLE),
     "stopped": AlarmKind("monitor", _HIGH),
     "store": AlarmKind("monitor", _HIGH),
     "undelivered": AlarmKind("monitor", _MIDDLE),
@@ -65,6 +66,10 @@ class Finding:
     two sides of a limit. `until` is the time of the last reading that showed it, and `basis`
     stands for the settings under which it was found. `reach` names what it has spread to. Growth
     within `margin` is scatter. If it is `accepted`, a reset ended it, and not the readings.
+
+    A spell past a limit also has its `course`: the times and sizes of its peaks, each larger than
+    all that follow. `lasting` is the size that it has kept up, in the same terms. A lone peak
+    that is over does not count for that.
     """
 
     key: str
@@ -87,6 +92,8 @@ class Finding:
     reach: Sequence[str] = ()
     margin: float = 0.0
     accepted: bool = False
+    course: Sequence[Sequence[float]] = ()
+    lasting: float | None = None
 
     @property
     def condition(self) -> Condition:

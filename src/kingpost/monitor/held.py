@@ -15,9 +15,10 @@ from kingpost.monitor.store import Store, put
 from kingpost.series.over_range import BREAK
 from kingpost.words import counted, listed
 
-Reason = Literal["conflict", "back", "ahead", "repeat", "zone"]
+Reason = Literal["conflict", "back", "ahead", "repeat", "zone", "corrected"]
 """A row lost to another file's at its time; its clock went back; it is dated in the future; the
-site's rule for `repeats` passed it over; or its time has a zone where the others have none.
+site's rule for `repeats` passed it over; its time has a zone where the others have none; or its
+own file has corrected it. Only a corrected row no longer counts against the limits.
 """
 
 # The kind of alarm for each reason that is one, and what it says of the rows.
@@ -63,7 +64,8 @@ def _hashes(rows: pd.DataFrame) -> np.ndarray:
 def _blocks(store: Store, folder: str, times: pd.Index) -> list[Row]:
     if not len(times):
         return []
-    query = "SELECT * FROM held WHERE folder = ? AND last >= ? AND first <= ?"
+    query = """SELECT * FROM held
+        WHERE folder = ? AND last >= ? AND first <= ? AND reason != 'corrected'"""
     return store.execute(query, [folder, times.min(), times.max()]).fetchall()
 
 
@@ -74,13 +76,13 @@ def contested(store: Store, folder: str, times: pd.Index) -> np.ndarray:
 
 
 def withdraw(store: Store, folder: str, file: str) -> list[tuple[float, float]]:
-    """Drop the rows that a file held against itself, now that it comes corrected.
+    """Mark as corrected the rows that a file held against itself, now that it comes anew.
 
-    Returns the first and last times of what was dropped.
+    Returns the first and last times of those rows.
     """
-    own = "FROM held WHERE folder = ? AND file = ? AND reason IN ('back', 'repeat')"
-    spans = store.execute(f"SELECT first, last {own}", [folder, file]).fetchall()
-    store.execute(f"DELETE {own}", [folder, file])
+    own = "WHERE folder = ? AND file = ? AND reason IN ('back', 'repeat')"
+    spans = store.execute(f"SELECT first, last FROM held {own}", [folder, file]).fetchall()
+    store.execute(f"UPDATE held SET reason = 'corrected' {own}", [folder, file])
     return [tuple(span) for span in spans]
 
 

@@ -117,8 +117,9 @@ def _listing(site: Site, folder: Folder) -> Iterator[tuple[str, _Listed]]:
     others = {path.resolve() for path in others}
     paths: list[Path] = []
     refusals: list[OSError] = []
-    for parent, children, names in os.walk(folder.path, onerror=refusals.append):
+    for parent, children, names in os.walk(folder.path, onerror=refusals.append, followlinks=True):
         here = Path(parent)
+        others.add(here.resolve())  # A link may lead back.
         children[:] = [c for c in children if c[0] != "." and (here / c).resolve() not in others]
         paths += [here / name for name in names if _is_wanted(folder, here / name)]
     for path in [*paths, *(Path(error.filename) for error in refusals)]:

@@ -18,7 +18,7 @@ from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, put
 
 _NUMBERS = ("size", "reading", "limit", "probability")
-_UNSENT = ("ended",)  # of an alarm that a person has already closed
+_UNSENT = ("ended", "unconfirmed")  # the events that change no state and tell of nothing graver
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,17 @@ def alarms(store: Store, kinds: Collection[str] | None = None) -> list[Alarm]:
     return [Alarm.of(row) for row in rows if kinds is None or row["kind"] in kinds]
 
 
-def standing(store: Store, kind: str) -> dict[str, float]:
-    """The subjects that have an alarm of this kind whose cause is not over, and since when."""
-    found = [alarm.finding for alarm in alarms(store, [kind]) if alarm.condition != "ended"]
-    return {finding.subject: finding.start for finding in found}
+def standing(store: Store, kind: str) -> set[str]:
+    """The subjects that have an alarm of this kind whose cause is not over."""
+    query = "SELECT subject FROM alarms WHERE kind = ? AND condition != 'ended'"
+    return {subject for (subject,) in store.execute(query, [kind])}
+
+
+def began(store: Store, key: str, otherwise: float) -> float:
+    """The start of the alarm that has this key, for a finding that has no time of its own."""
+    query = "SELECT * FROM alarms WHERE json_extract(finding, '$.key') = ?"
+    row = store.execute(query, [key]).fetchone()
+    return Alarm.of(row).finding.start if row else otherwise
 
 
 def save(store: Store, alarm: Alarm) -> None:
@@ -84,7 +91,8 @@ def record(
     """
     finding, levels = alarm.finding, site.keys.levels
     rank = finding.rank_among(levels)
-    alarm = replace(alarm, told=finding, changes=alarm.changes + 1, level=levels[rank])
+    told = alarm.told if event in _UNSENT else finding
+    alarm = replace(alarm, told=told, changes=alarm.changes + 1, level=levels[rank])
     alarm = replace(alarm, highest=min(max(alarm.highest, rank), len(levels) - 1))
     save(store, alarm)
     seen = {name: getattr(finding, name) for name in ("subject", "kind", "unit", *_NUMBERS)}

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from kingpost.monitor import changes, passages
 from kingpost.monitor.backlog import condensed
 from kingpost.monitor.dating import AHEAD
+from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import Finding, Survey, amount, basis_of
 from kingpost.monitor.passages import Passage
 from kingpost.monitor.series import SiteSeries
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store
-from kingpost.monitor.thresholds import Check, Thresholds
+from kingpost.monitor.thresholds import Check, Thresholds, strictest_of
 from kingpost.series.over_range import BREAK
 from kingpost.units import spell_duration
 from kingpost.words import counted
@@ -94,6 +95,7 @@ class _Context(NamedTuple):
             sum(passage.count for passage in spell), "mean" if check.of_means else "reading"
         )
         extent = f" It was past a limit in {count} {times}." if last > start else ""
+        course, lasting = ([], None) if check.per else self._course(spell, last_read)
         return Finding(
             key=f"{check.channel}|{check.facet}|{start:.15g}",
             subject=check.channel,
@@ -111,8 +113,28 @@ class _Context(NamedTuple):
             rank=rank,
             facet=check.facet,
             basis=self.basis,
+            course=course,
+            lasting=lasting,
             text=self._sentence(worst, rank, excess) + extent,
         )
+
+    def _course(
+        self, spell: list[Passage], last_read: float | None
+    ) -> tuple[list[list[float]], float]:
+        """Past the strictest threshold. What lasts is the second worst day, or the last reading."""
+        limit = strictest_of(self.check, self.ranks.values())
+        points = [(each.peak_at, each.peak) for each in spell] + [
+            (each.last, each.final) for each in spell
+        ]
+        course: list[list[float]] = []
+        days: dict[float, float] = {}
+        for time, reading in sorted(points, reverse=True):
+            excess = self.check.excess(reading, limit)
+            days[time // DAY] = max(excess, days.get(time // DAY, 0.0))
+            if not course or excess > course[0][1]:
+                course.insert(0, [time, excess])
+        latest = course[-1][1] if course[-1][0] == last_read else 0.0
+        return course, max([latest, *sorted(days.values())[:-1]])
 
     def _sentence(self, worst: Passage, rank: int, excess: float) -> str:
         check, unit = self.check, self.series.units[self.check.channel]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kingpost.monitor import logbook, replay
+from kingpost.monitor.findings import Finding, Survey
 from kingpost.monitor.logbook import LogEntry
 from kingpost.monitor.series import Offset, SiteSeries
 from kingpost.monitor.store import Store, set_fact, transaction
@@ -19,6 +20,11 @@ from kingpost.series.timing import after
 # All by judgement.
 _BEFORE, _AFTER = 168, 24  # readings: a week and a day of hourly ones
 _MOST_PREDICTORS, _READINGS_A_PREDICTOR = 3, 12
+_JUMP, _USUAL = 3.0, 0.95  # A jump is so many times this quantile of the earlier changes.
+
+
+class _SeveralJumps(Exception):
+    """One is the new zero, but another may be the structure's, so none must be taken away."""
 
 
 def with_offsets(store: Store, series: SiteSeries) -> SiteSeries:
@@ -28,11 +34,34 @@ def with_offsets(store: Store, series: SiteSeries) -> SiteSeries:
         for channel in (name for name in entry.channels if name in series.units):
             later = [each.time for each in entries[at + 1 :] if channel in each.channels]
             stop = min([series.clock.arrived_until, *later])
-            if offset := _offset(store, series, entry, channel, stop):
+            try:
+                offset = _offset(store, series, entry, channel, stop)
+            except _SeveralJumps:
+                series = replace(series, unplaced=(*series.unplaced, (entry, channel)))
+                continue
+            if offset:
                 series = replace(series, offsets=(*series.offsets, offset))
                 carried[f"{entry.number} {channel}"] = offset.size
     set_fact(store, logbook.OFFSETS, carried)
     return series
+
+
+def survey(series: SiteSeries) -> Survey:
+    """A finding for each new zero that could not be placed. Another entry in the log mends it."""
+    findings = [
+        Finding(
+            key=f"offset {entry.number} {channel}",
+            subject=channel,
+            kind="offset",
+            cause="monitor",
+            start=entry.time,
+            text=f"{channel}: no offset is carried for entry {entry.number} of the log, as the"
+            " readings jump more than once in its time. Withdraw it, and enter the exact time or"
+            " the offset.",
+        )
+        for entry, channel in series.unplaced
+    ]
+    return Survey(["offset"], findings, lambda earlier: earlier.subject in series.units)
 
 
 def _offset(
@@ -58,10 +87,14 @@ def _offset(
     at = _new_zero(values, max(1, first), last, entry.offset)
     if at is None:
         return None
-    before, since = rows.iloc[max(0, at - _BEFORE) : at], rows.iloc[at : at + _AFTER]
-    size = entry.offset
+    size, start = entry.offset, max(0, at - _BEFORE)
     if size is None:
-        size = _estimated(before, since, channel, entry.channels)
+        jumps = start + 1 + np.flatnonzero(_are_jumps(values[start : last + _AFTER], first - start))
+        if np.sum((jumps >= first) & (jumps <= last)) > 1:
+            raise _SeveralJumps
+        # What follows a further jump is no part of the new zero.
+        end = min([at + _AFTER, *jumps[jumps > at]])
+        size = _estimated(rows.iloc[start:at], rows.iloc[at:end], channel, entry.channels)
     if len(rows) >= last + _AFTER:
         until = after(times[last + _AFTER - 1])
         arrays = {"time": np.array(times[at]), "size": np.array(size)}
@@ -84,6 +117,13 @@ def _new_zero(values: np.ndarray, first: int, last: int, stated: float | None) -
     if gains.max() > 0 or last < len(values):
         return first + int(gains.argmax())
     return None
+
+
+def _are_jumps(values: np.ndarray, sound: int) -> np.ndarray:
+    """Which changes between readings stand out from those among the first `sound` readings."""
+    moves = np.abs(np.diff(values))
+    usual = moves[: max(1, sound - 1)]
+    return moves > _JUMP * np.quantile(usual, _USUAL)
 
 
 def _gathered(

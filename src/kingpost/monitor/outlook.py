@@ -174,7 +174,7 @@ def _survey(
                     subject=channel,
                     kind="forecast",
                     cause="structure",
-                    start=standing.get(channel, series.stop),
+                    start=ledger.began(store, f"forecast {channel}", series.stop),
                     text=text,
                     probability=row["probability"],
                     unit=unit,

@@ -21,12 +21,13 @@ from kingpost.progress import track
 from kingpost.record import Record
 
 _NOT_HELD = 0  # in place of the number of a block of held rows
+_COUNTING = "FROM held WHERE reason != 'corrected'"
 
 
 class Passage(NamedTuple):
     """`count` readings past a threshold, from `first` to `last`, with the worst one, `peak`.
 
-    `before` is the time of the channel's reading before the first.
+    `final` is the last of them, and `before` the time of the channel's reading before the first.
     """
 
     channel: str
@@ -38,6 +39,7 @@ class Passage(NamedTuple):
     count: int  # type: ignore[assignment]
     peak: float
     peak_at: float
+    final: float
 
 
 def check(store: Store, series: SiteSeries, thresholds: Thresholds) -> dict[str, float]:
@@ -50,7 +52,7 @@ def check(store: Store, series: SiteSeries, thresholds: Thresholds) -> dict[str,
         done = {"until": -np.inf, "held": _NOT_HELD, "offsets": offsets}
     moved = [(offsets | done["offsets"])[name] for name in offsets.keys() ^ done["offsets"].keys()]
     spans = _unchecked(store, series, min([done["until"], *moved]))
-    blocks = "SELECT * FROM held WHERE number > ?", [_NOT_HELD if moved else done["held"]]
+    last_held = _NOT_HELD if moved else done["held"]
 
     found: list[Passage] = []
     last_read: dict[str, float] = {}
@@ -60,7 +62,7 @@ def check(store: Store, series: SiteSeries, thresholds: Thresholds) -> dict[str,
     for start, stop in track(slices if limits else [], "Checking limits"):
         record = _with_earlier(store, series, limits, start, stop)
         found += _passages(series, limits, record, (start, stop), _NOT_HELD, last_read)
-    for block in store.execute(*blocks):
+    for block in store.execute(f"SELECT * {_COUNTING} AND number > ?", [last_held]):
         if limits and block["folder"] in series.names:
             record = series.joined({block["folder"]: readings.unpacked(block)})
             whole = replace(series, stop=np.inf)
@@ -72,9 +74,9 @@ def check(store: Store, series: SiteSeries, thresholds: Thresholds) -> dict[str,
         for start, stop in spans:
             statement = "DELETE FROM passages WHERE held = ? AND first >= ? AND first < ?"
             store.execute(statement, [_NOT_HELD, start, stop])
-        statement = """DELETE FROM passages
-            WHERE held > ? AND held NOT IN (SELECT number FROM held WHERE number <= ?)"""
-        store.execute(statement, [_NOT_HELD, *blocks[1]])
+        checked = f"SELECT number {_COUNTING} AND number <= ?"
+        statement = f"DELETE FROM passages WHERE held != ? AND held NOT IN ({checked})"
+        store.execute(statement, [_NOT_HELD, last_held])
         store.executemany(
             f"INSERT INTO passages VALUES ({', '.join('?' * len(Passage._fields))})", found
         )
@@ -164,7 +166,6 @@ def _passages(
             days = np.split(past, np.flatnonzero(np.diff(times[past] // DAY)) + 1)
             for rows in days if len(past) else []:
                 peak = rows[excess[rows].argmax()]
-                first = times[max(0, rows[0] - 1)], times[rows[0]], times[rows[-1]]
-                yield Passage(
-                    each.channel, each.facet, held, *first, len(rows), values[peak], times[peak]
-                )
+                when = times[max(0, rows[0] - 1)], times[rows[0]], times[rows[-1]]
+                what = len(rows), values[peak], times[peak], values[rows[-1]]
+                yield Passage(each.channel, each.facet, held, *when, *what)

@@ -4,7 +4,7 @@ Only a file itself can correct its readings. Where two files disagree, the later
 the other's rows are held apart.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from kingpost.monitor.store import Store
 from kingpost.read_options import ReadOptions
 from kingpost.readers.reading import ReadContext
 from kingpost.readers.sources import Source
-from kingpost.record import Record, usual_step
+from kingpost.record import Caveat, Record, usual_step
 from kingpost.series.timing import after
 
 # All by judgement.
@@ -80,6 +80,9 @@ def _read(path: Path, folder: Folder) -> tuple[Record, list[Record]]:
     def job(sources: list[Source], context: ReadContext) -> tuple[Record, list[Record]]:
         context.logged = []
         record = readers.whole_record(sources, context)
+        for heading, cell in context.garbled.items():
+            text = f"'{heading}' has cells such as '{cell:.24}', which are no numbers."
+            record = replace(record, caveats=(*record.caveats, Caveat("rows", text)))
         tables: dict[tuple[str, ...], list[pd.DataFrame]] = {}
         for origin, frame in context.logged:
             tables.setdefault((origin, *frame.columns), []).append(frame)
@@ -165,13 +168,15 @@ class _File:
         """Store rows that are in order, and return how many readings were new and replaced."""
         # The old rows of a growing file must not undo what came in other files.
         stands = not self.arrival.grown
-        merged = self._stored(frame, replace=stands)
+        merged = self._stored(frame, stands=stands)
         rivals = merged.rivals if stands else frame.loc[merged.rivals.index]
         span = self.arrival.span
         # A file with a moving window of rows is still the same logger's if most of them agree.
         if stands and span and (is_resent or merged.agreed > merged.differed):
             own = (rivals.index >= span[0]) & (rivals.index <= span[1])
-            rivals = rivals[~own | held.contested(self.store, self.folder.name, rivals.index)]
+            own &= ~held.contested(self.store, self.folder.name, rivals.index)
+            self.hold("corrected", rivals[own])
+            rivals = rivals[~own]
         self.hold("repeat" if self.folder.repeats else "conflict", rivals)
         return merged.added, merged.differed if stands else 0
 
@@ -184,7 +189,7 @@ class _File:
         fits = known.copy()
         fits[~known] = self._has_room(rows.index[~known].to_numpy(), last)
         filling = rows[fits]
-        added = self._stored(filling.groupby(level=0).first(), replace=False).added
+        added = self._stored(filling.groupby(level=0).first(), stands=False).added
         _, different = readings.compared(self.store, self.folder.name, filling)
         reason: held.Reason = "repeat" if self.folder.repeats else "back"
         self.hold(reason, pd.concat([rows[~fits], filling[different]]))
@@ -205,8 +210,8 @@ class _File:
         in_gap = (following > 1) & (room >= _ROOM * step)
         return in_gap | (times >= last - step)
 
-    def _stored(self, frame: pd.DataFrame, *, replace: bool) -> readings.Merged:
-        merged = readings.merge(self.store, self.folder.name, frame, replace=replace)
+    def _stored(self, frame: pd.DataFrame, *, stands: bool) -> readings.Merged:
+        merged = readings.merge(self.store, self.folder.name, frame, replace=stands)
         if len(merged.changed):
             changes.note(self.store, self.folder.name, merged.changed[0], merged.changed[-1])
         return merged

@@ -42,45 +42,57 @@ class Monitor:
     def run_once(self, now: Any = None) -> Status:
         site = self._read_site()
         with _alone(site):
-            return self._refresh(site, now).raise_any_fault()
+            updated = self._refresh(site, now)
+        if updated.faults:
+            _log.info("%s", updated.status.answer)
+        return updated.raise_any_fault()
 
     def run_forever(self) -> NoReturn:
-        """Bad input stops the first update. After that it is logged, and the loop goes on."""
+        """Bad input stops the first update. After that it is an alarm, and the loop goes on."""
         site = self._read_site()
         with _alone(site):
             updated = self._refresh(site)
-            _log.info("%s\nResults are in %s", updated.raise_any_fault().answer, site.out)
+            _log.info("%s\nResults are in %s", updated.status.answer, site.out)
+            updated.raise_any_fault()
             while True:
                 try:
                     _wait(site, updated.decisions)
-                    # The results stay in the folder whose lock is held.
-                    site = self._read_site(out=site.out)
-                    updated = self._refresh(site)
+                    site, fault = self._read_again(site)
+                    updated = self._refresh(site, site_fault=fault)
                     _log.info("%s", updated.status.headline)
                     for fault in updated.faults:
                         _log.error("error: %s", fault)
                 except (InputError, OSError) as error:
-                    # Nobody is there to start it again once the disk or the site file is put right.
+                    # Nobody is there to start it again once the disk is put right.
                     _log.error("error: %s", error)
                     time.sleep(min(_PAUSE_AFTER_ERROR, site.keys.interval))
+
+    def _read_again(self, site: Site) -> tuple[Site, Exception | None]:
+        """The site as its file now has it; or else as it was, with what is wrong with the file."""
+        try:
+            # The results stay in the folder whose lock is held.
+            return self._read_site(out=site.out), None
+        except (InputError, OSError) as error:
+            return site, error
 
     def _read_site(self, **more: Any) -> Site:
         site = read_site(self.file, **{**self.keys, **more})
         _check(site)
         return site
 
-    def _refresh(self, site: Site, now: Any = None) -> Updated:
+    def _refresh(self, site: Site, now: Any = None, site_fault: Exception | None = None) -> Updated:
         try:
-            return self._update(site, now)
+            return self._update(site, now, site_fault)
         except DamagedStore as error:
             _log.error("error: %s. It is set aside.", error.problem)
             witness.set_aside(site)
-            return self._update(site, now)
+            return self._update(site, now, site_fault)
 
-    def _update(self, site: Site, now: Any) -> Updated:
+    def _update(self, site: Site, now: Any, site_fault: Exception | None) -> Updated:
         run = Run("watch", site.keys.model_dump(exclude=SECRET_KEYS, exclude_unset=True), self.seed)
         with opened(site.store) as store:
-            updated = update(store, site, now, Resources(self.seed, self.workers, self.scheduler))
+            resources = Resources(self.seed, self.workers, self.scheduler)
+            updated = update(store, site, now, resources, site_fault)
             witness.write(store, site)
             status = publish_update(store, site, run, updated.status, self.report)
             heartbeat.beat(store, site, status)

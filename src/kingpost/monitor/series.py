@@ -34,7 +34,8 @@ class SiteSeries:
     The loggers' rows come every `logged_step` seconds, and are averaged over `period` if there is
     one. Readings from `start` up to `stop` are ready, but for those before their folder's time in
     `starts`, which are misdated. `settings` changes whenever their meaning does, apart from the
-    log's `offsets` and `exclusions`.
+    log's `offsets` and `exclusions`. The new zeros of the `unplaced` entries and channels could
+    not be told from other jumps.
     """
 
     names: NamesByFolder
@@ -51,6 +52,7 @@ class SiteSeries:
     starts: Mapping[str, float] = field(default_factory=dict)
     offsets: tuple[Offset, ...] = ()
     exclusions: tuple[LogEntry, ...] = ()
+    unplaced: tuple[tuple[LogEntry, str], ...] = ()
 
     @property
     def is_ready(self) -> bool:

@@ -21,6 +21,7 @@ from kingpost.monitor import (
     events,
     ledger,
     logbook,
+    offsets,
     over_range,
     witness,
     zoning,
@@ -45,6 +46,8 @@ from kingpost.parallel import pool
 from kingpost.series.roles import Roles
 
 _RECENT_STEPS = 336  # on a channel's chart: two weeks of hourly rows, by judgement
+# The jobs on which others depend.
+_CLOCK, _VIBRATION_FILES = "this machine's clock", "the reading of vibration files"
 
 
 class Resources(NamedTuple):
@@ -74,11 +77,16 @@ def count_decisions(store: Store) -> int:
     return store.execute(query).fetchone()[0]
 
 
-def update(store: Store, site: Site, now: Any, resources: Resources) -> Updated:
-    clock = read_clock(store, site, now)
-    witness.restore(store, site, clock)
-    _refuse_going_back(store, site, clock)
+def update(
+    store: Store, site: Site, now: Any, resources: Resources, site_fault: Exception | None = None
+) -> Updated:
+    """With a `site_fault`, the site file cannot be used, and `site` is as it last could be."""
+    witness.restore(store, site, read_clock(store, site, now))
     decisions, work = count_decisions(store), _Update(store, site, now, resources)
+    with work.job("the reading of the site file"):
+        if site_fault:
+            raise site_fault
+    work.check_clock()
     work.take_files()
     work.check_limits()
     work.analyse_channels()
@@ -128,7 +136,7 @@ class _Update:
         self.passed: list[Finding] = []
 
     @contextmanager
-    def _job(self, name: str) -> Iterator[None]:
+    def job(self, name: str) -> Iterator[None]:
         """Without the store or the disk nothing can go on. Any other fault stops only this job."""
         try:
             yield
@@ -142,6 +150,18 @@ class _Update:
     def _reconcile(self, survey: Survey) -> None:
         alarms.reconcile(self.store, self.site, self.clock, survey)
 
+    def _blind(self, kind: str, subject: str, text: str) -> Finding:
+        key = f"{kind} {subject}"
+        start = ledger.began(self.store, key, self.clock.now)
+        return Finding(key, subject, kind, "monitor", start, text)
+
+    def check_clock(self) -> None:
+        """If this machine's clock has gone back, files are still taken and limits checked."""
+        if self.clock.is_replay:
+            _refuse_going_back(self.store, self.site, self.clock)
+        with self.job(_CLOCK):
+            _refuse_going_back(self.store, self.site, self.clock)
+
     def take_files(self) -> None:
         store, site = self.store, self.site
         self._take_readings()
@@ -149,13 +169,13 @@ class _Update:
             self._take_readings()
         # The clock is read again after an intake, since files settle whether it has a zone.
         self.clock = read_clock(store, site, self.now)
-        for folder in site.keys.folders:
+        for folder in site.keys.folders if _CLOCK in self.done else []:
             settle_dates(store, site, folder.name, self.clock)
-        if site.keys.vibration:
+        if site.keys.vibration and _CLOCK in self.done:
             # Imported here, so that a site without vibration files does not load the solvers.
             from kingpost.monitor import recordings
 
-            with self._job("the reading of vibration files"):
+            with self.job(_VIBRATION_FILES):
                 study = recordings.read_site_study(site)
                 taken = recordings.take(store, site, study, site.keys.vibration, self.clock)
                 self.fields["files_taken"] += taken
@@ -176,12 +196,13 @@ class _Update:
 
     def check_limits(self) -> None:
         store, site = self.store, self.site
-        with self._job("the check of the limits"):
+        with self.job("the check of the limits"):
             self.series = series = open_series(store, site, self.clock)
             if series is None:
                 return
             if series.is_ready:
                 backlog.mark(store, series.stop, series.step)
+            self._reconcile(offsets.survey(series))
             self.thresholds = site.thresholds(series.channels, series.names)
             survey, self.passed = check_limits(store, site, series, self.thresholds)
             self._reconcile(survey)
@@ -190,7 +211,7 @@ class _Update:
                 "waiting_limits": site.waiting_limits(series.channels, series.names),
             }
         if self.series:
-            with self._job("a gauge or limit"):
+            with self.job("a gauge or limit"):
                 check_names(site, self.series)
 
     def analyse_channels(self) -> None:
@@ -199,7 +220,7 @@ class _Update:
         if series is None:
             return
         roles = None
-        with self._job("the choice of channels"):
+        with self.job("the choice of channels"):
             limited = {check.channel for check in self.thresholds}
             roles = site.roles(series.units, limited, series.awaited)
             self.thermometers = roles.temperatures
@@ -210,21 +231,21 @@ class _Update:
         }
         spells = [spell for spell in lost if lost[spell].intersection(watched)]
         self._reconcile(over_range.survey(store, spells, self.clock))
-        if roles is None or not series.is_ready:
+        if roles is None or not series.is_ready or _CLOCK in self.faults:
             return
 
         # A silent folder is one alarm, not one for each channel. Nor is over range also stale.
         blind = {name for folder in self.silent for name in series.names.get(folder, {}).values()}
         blind |= {name for spell in spells if spell.end is None for name in lost[spell]}
         latest = None
-        with self._job("the search for changes"):
+        with self.job("the search for changes"):
             latest = self._detect(series, roles, blind)
             self.fields["events"] = events.event_table(store, series, spells, self.passed)
         if latest is None:
             return
         blind |= {name for kind in ("stuck", "stale") for name in ledger.standing(store, kind)}
         seed, workers, _ = self.resources
-        with self._job("the forecast"), pool(workers, threads=True) as map_:
+        with self.job("the forecast"), pool(workers, threads=True) as map_:
             outlook = look_ahead(
                 store, site, series, roles, self.thresholds, latest, blind, seed, map_
             )
@@ -261,29 +282,26 @@ class _Update:
         return latest
 
     def analyse_modes(self) -> None:
-        if "the reading of vibration files" not in self.done:
+        if _VIBRATION_FILES not in self.done:
             return
-        from kingpost.monitor import damage, recordings
+        from kingpost.monitor import modes, recordings
 
         seed, workers, scheduler = self.resources
         series = self.series if self.series and self.series.is_ready else None
-        with self._job("the analysis of the modes"), pool(workers, scheduler) as map_:
+        with self.job("the analysis of the modes"), pool(workers, scheduler) as map_:
             study = recordings.read_site_study(self.site)
-            survey, fields = damage.assess(
+            survey, fields = modes.assess(
                 self.store, self.site, study, series, self.thermometers, self.clock, seed, map_
             )
             self._reconcile(survey)
             self.fields |= fields
 
     def report_faults(self) -> None:
-        standing, findings = ledger.standing(self.store, "stopped"), []
+        findings = []
         for job, error in self.faults.items():
-            reason = error if isinstance(error, InputError) else f"A fault in Kingpost: {error!r}."
-            start, text = (
-                standing.get(job, self.clock.now),
-                f"{job.capitalize()} has failed. {reason}",
-            )
-            findings.append(Finding(f"stopped {job}", job, "stopped", "monitor", start, text))
+            is_ours = not isinstance(error, InputError | OSError)
+            reason = f"A fault in Kingpost: {error!r}." if is_ours else error
+            findings.append(self._blind("stopped", job, f"{job.capitalize()} has failed. {reason}"))
         self._reconcile(Survey(["stopped"], findings, lambda earlier: earlier.subject in self.done))
         if not self.faults:
             changes.forget(self.store)
@@ -291,18 +309,7 @@ class _Update:
     def deliver(self) -> None:
         """Those who can be reached are also told of those who cannot."""
         site, round_ = self.site, outbox.Round(self.store, self.site, self.clock.now)
-        standing = ledger.standing(self.store, "undelivered")
-        findings = [
-            Finding(
-                f"undelivered {name}",
-                name,
-                "undelivered",
-                "monitor",
-                standing.get(name, self.clock.now),
-                text,
-            )
-            for name, text in round_.deliver()
-        ]
+        findings = [self._blind("undelivered", *failure) for failure in round_.deliver()]
         named = {*site.recipients, *([HEARTBEAT] if site.keys.heartbeat else [])}
         self._reconcile(Survey(["undelivered"], findings, lambda earlier: earlier.subject in named))
         self.fields["unreached"] = dict(round_.deliver())

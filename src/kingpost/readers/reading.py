@@ -48,6 +48,7 @@ class ReadContext:
     last_stamps: dict[str, np.ndarray] = field(default_factory=dict)  # For a change of clocks.
     first_times: tuple[TimeKind, str] | None = None  # With the file that had them.
     over_range: dict[str, list[pd.Index]] = field(default_factory=lambda: defaultdict(list))
+    garbled: dict[str, str] = field(default_factory=dict)  # A cell with digits that is no number.
     # If a list, it receives each file's name with its rows in the order in which they were logged.
     logged: list[tuple[str, pd.DataFrame]] | None = None
 

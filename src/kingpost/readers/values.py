@@ -56,6 +56,8 @@ def as_numbers(
         for at, word in words.items():
             what = f"'{word[:24]}'" if len(words) <= MOST_WORDS_NAMED else "other words"
             context.count(f"Cells with {what} for a number, taken as missing", name, uses[at])
+            if uses[at] and re.search(r"\d", word):
+                context.garbled.setdefault(name, word)
     return values[text_of_row]
 
 
