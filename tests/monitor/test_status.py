@@ -134,3 +134,12 @@ def test_the_trail_keeps_every_peak_of_eight_years_however_the_rows_are_split():
 def test_ticks_are_round_for_readings_in_single_precision():
     chart = sketch("", {"reading": (np.arange(3.0), np.float32([0.05, 0.5, 0.9]))}, until=2)
     assert [text for text, _ in chart["values"]] == ["0", "0.2", "0.4", "0.6", "0.8"]
+
+
+def test_a_limit_taken_out_of_the_site_file_while_passed_is_named_until_a_decision(yard, sound):
+    yard.send("a.csv", sound[:48])
+    name = yard.watch("2024-03-03", limits={"north": {"upper": 0}}).open_alarms["id"].iloc[0]
+    kingpost.ack(yard.file, "all", why="seen")
+    assert name in " ".join(yard.watch("2024-03-03", report=True).not_judged)
+    kingpost.ack(yard.file, name, why="the limit was wrong")
+    assert "still passed" not in words(yard)

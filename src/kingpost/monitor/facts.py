@@ -99,6 +99,14 @@ class SiteFacts:
         return standing.assign(topic=[KINDS[kind].topic for kind in standing["kind"]])
 
     @property
+    def lost_from_view(self) -> pd.DataFrame:
+        """Limits that were still passed when acknowledged, and that are no longer checked."""
+        last_events = self.ledger.drop_duplicates("alarm", keep="last")
+        lost = last_events["alarm"][last_events["event"] == "unconfirmed"]
+        alarms = self.alarms[self.alarms["id"].isin(lost) & self.alarms["kind"].isin(PASSED)]
+        return alarms[(alarms["state"] == "acknowledged") & (alarms["condition"] == "unconfirmed")]
+
+    @property
     def blind_spots(self) -> pd.DataFrame:
         """The standing alarms that keep readings from being judged."""
         alarms = self.standing_alarms

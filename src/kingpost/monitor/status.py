@@ -54,6 +54,12 @@ class Status(SiteFacts):
             sentences.append(f"Readings are missing or not analysed: {named(self.blind_spots)}.")
         if len(mute):
             sentences.append(f"These sensors say nothing of the structure: {named(mute)}.")
+        if len(lost := self.lost_from_view):
+            names = listed(lost["subject"] + " (" + lost["id"] + ")")
+            sentences.append(
+                f"A limit was still passed when its settings changed: {names}."
+                " Acknowledge it again if that is as it should be."
+            )
         log = self.log[(self.log["kind"] == "exclude") & ~self.log["withdrawn"]]
         # On the wall clock, since the site may have been given a zone since this update.
         start, end, now = map(wall_seconds, (log["time"], log["until"], [self.now]))

@@ -162,9 +162,7 @@ def _concerns(card: PageRow, channel: PageRow) -> bool:
     if card["topic"] == "data":
         # A channel worked out from several has no one folder, and may depend on any.
         return not channel["folder"] or f"{card['subject']}/".startswith(f"{channel['folder']}/")
-    if card["topic"] == "monitor":
-        return card["kind"] != "unjudged"  # That is of the modes.
-    return card["subject"] == channel["channel"]
+    return card["kind"] in ("stopped", "store") or card["subject"] == channel["channel"]
 
 
 def _silences(card: PageRow) -> bool:
