@@ -23,11 +23,11 @@ import numpy as np
 import kingpost
 from benchmarks.monitor import simulate
 
-_TABLES = ("alarms.csv", "events.csv", "forecast.csv")
+_TABLES = ("alarms.csv", "ledger.csv", "events.csv", "forecast.csv")
 
 
 def deliveries(seed):
-    """(now, file, text): growing, half-written, late, re-sent and corrected files."""
+    """(now, file, text): growing, half-written, late and conflicting files."""
     record = simulate(18, 2600, seed).iloc[:, 10:]
     record.iloc[2250:, 2] += 40
     record.iloc[2350:2450, 3] = record.iloc[2350, 3]
@@ -87,11 +87,13 @@ def outcome(site, server):
     with closing(sqlite3.connect(out / "store.sqlite")) as store:
         assert store.execute("PRAGMA integrity_check").fetchone() == ("ok",)
         readings = store.execute("SELECT * FROM readings ORDER BY first").fetchall()
+        held = store.execute("SELECT * FROM held ORDER BY number").fetchall()
         files = store.execute(
             "SELECT name, added, revised, problem FROM files ORDER BY 1"
         ).fetchall()
     return {name: (out / name).read_bytes() for name in _TABLES} | {
         "readings": readings,
+        "held": held,
         "files": files,
         "messages": list(dict.fromkeys(server.received[f"/{site.parent.name}"])),
     }
@@ -111,7 +113,8 @@ def main(arguments):
         for site in sites:
             site.with_name("logger").mkdir(parents=True)
             hook = f"http://127.0.0.1:{server.server_port}/{site.parent.name}"
-            site.write_text(f'name = "Simulated"\nfolders = "logger"\nwebhook = "{hook}"\n')
+            keys = 'name = "Simulated"\nfolders = "logger"\nlimits = { "strain*" = [-50, 130] }'
+            site.write_text(f'{keys}\nwebhook = "{hook}"\n')
         warm, unbroken, killed, full = sites
         (warm.with_name("logger") / "a.csv").write_text(steps[0][2])
         kingpost.watch(warm, once=True, now=steps[0][0], workers=1)
