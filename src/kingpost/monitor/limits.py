@@ -90,11 +90,6 @@ class _Context(NamedTuple):
         start, last = spell[0].first, max(passage.last for passage in spell)
         has_ended = last_read is not None and last_read - last > _break(check)
         is_misdated = start > clock.now + AHEAD
-        times = f"from {clock.words(start)} to {clock.words(last)}"
-        count = counted(
-            sum(passage.count for passage in spell), "mean" if check.of_means else "reading"
-        )
-        extent = f" It was past a limit in {count} {times}." if last > start else ""
         course, lasting = ([], None) if check.per else self._course(spell, last_read)
         return Finding(
             key=f"{check.channel}|{check.facet}|{start:.15g}",
@@ -115,7 +110,7 @@ class _Context(NamedTuple):
             basis=self.basis,
             course=course,
             lasting=lasting,
-            text=self._sentence(worst, rank, excess) + extent,
+            text=f"{self._sentence(worst, rank, excess)} {self._extent(spell)}".strip(),
         )
 
     def _course(
@@ -146,4 +141,16 @@ class _Context(NamedTuple):
         return (
             f"{check.channel}: {what} at {self.series.clock.words(worst.peak_at)},"
             f" {amount(excess, unit, 3)} {side} its {self.levels[rank]} limit of {limit}."
+        )
+
+    def _extent(self, spell: list[Passage]) -> str:
+        """A sentence on the spell's other readings, if it has any."""
+        latest, words = max(spell, key=lambda passage: passage.last), self.series.clock.words
+        if latest.last == spell[0].first:
+            return ""
+        count = sum(passage.count for passage in spell)
+        final = amount(latest.final, self.series.units[self.check.channel])
+        return (
+            f"It was past a limit in {counted(count, 'mean' if self.check.of_means else 'reading')}"
+            f" from {words(spell[0].first)} to {words(latest.last)}, the last with {final}."
         )

@@ -40,7 +40,7 @@ def assess(
     assert site.keys.vibration
     since = _baseline_start(store, site.keys.vibration.name, clock)
     records = recordings.load(store, study, series, thermometers, (since, clock.latest))
-    answer, is_judged = "There is no vibration record to judge by yet.", False
+    answer, is_judged, is_in_doubt = "There is no vibration record to judge by yet.", False, True
     findings: list[Finding] = []
     searched = damage.Searched([], {}, fits=False)
     if records.modes:
@@ -56,6 +56,7 @@ def assess(
             findings += [_change(tracking, f"modes {since}", start, text), *searched.findings]
         searched.fields["modes"] = _modes_table(records, tracking, clock)
         answer = " ".join(sentences) or _unchanged(records, tracking, clock)
+        is_in_doubt = tracking.learning or _count_odd(tracking) > 0
         is_judged = bool(findings) or not tracking.learning
     if not is_judged and records.stored >= FEWEST_SOUND + FEWEST_CHANGED:
         answer = (
@@ -80,7 +81,8 @@ def assess(
         return is_explained or amendments.bear_on(earlier)
 
     findings = [replace(each, basis=basis, until=max(last, each.start)) for each in findings]
-    return Survey(_KINDS, findings, is_over), searched.fields | {"modes_answer": answer}
+    fields = {"modes_answer": answer, "unjudged": [answer] if is_in_doubt and not findings else []}
+    return Survey(_KINDS, findings, is_over), searched.fields | fields
 
 
 def _baseline_start(store: Store, folder: str, clock: Clock) -> float:
@@ -103,15 +105,20 @@ def _unchanged(records: Recordings, tracking: Tracking, clock: Clock) -> str:
     """The reassurance stops short of any latest records that are unlike the rest."""
     if tracking.learning:
         return "It is too early to say for the modes."
-    is_odd = (abs(tracking.frequencies - tracking.expected) > _ODD * tracking.sd).any(axis=1)
-    is_odd |= np.isnan(tracking.frequencies).all(axis=1)
-    sound = np.flatnonzero(~is_odd).max(initial=0)
-    answer = f"The modes show no change up to {clock.words(records.times[sound])}"
+    odd = _count_odd(tracking)
+    answer = f"The modes show no change up to {clock.words(records.times[-1 - odd])}"
     if not tracking.by_temperature:
         answer += ", within margins widened for want of temperatures"
-    if odd := len(is_odd) - 1 - sound:
+    if odd:
         answer += f", but {counted(odd, 'record')} since then differed, too few to judge by"
     return f"{answer}."
+
+
+def _count_odd(tracking: Tracking) -> int:
+    """How many of the latest records are far from what was expected, or pair with no mode."""
+    is_odd = (abs(tracking.frequencies - tracking.expected) > _ODD * tracking.sd).any(axis=1)
+    is_odd |= np.isnan(tracking.frequencies).all(axis=1)
+    return len(is_odd) - 1 - int(np.flatnonzero(~is_odd).max(initial=0))
 
 
 def _gross_changes(

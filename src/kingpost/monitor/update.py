@@ -211,7 +211,7 @@ class _Update:
                 "waiting_limits": site.waiting_limits(series.channels, series.names),
             }
         if self.series:
-            with self.job("a gauge or limit"):
+            with self.job("the matching of gauges and limits to channels"):
                 check_names(site, self.series)
 
     def analyse_channels(self) -> None:
@@ -294,6 +294,7 @@ class _Update:
                 self.store, self.site, study, series, self.thermometers, self.clock, seed, map_
             )
             self._reconcile(survey)
+            fields["unjudged"] = [*self.fields.get("unjudged", []), *fields["unjudged"]]
             self.fields |= fields
 
     def report_faults(self) -> None:
