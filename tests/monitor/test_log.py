@@ -120,6 +120,8 @@ def test_what_cannot_be_recorded_is_refused_and_what_is_cannot_be_changed(yard, 
         "Did you mean 'north'": ("note", "--channel", "nort"),
         "--until": ("exclude", "--at", "2024-03-02 10:00"),
         "no entry 7": ("withdraw", "--entry", "7"),
+        "no kind of entry": ("fixed",),
+        "year first": ("note", "--at", "01/02/2024"),
         "name is empty": ("note", "--who", " "),
     }
     for words, arguments in refusals.items():

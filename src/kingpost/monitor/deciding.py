@@ -17,7 +17,7 @@ from kingpost.monitor import ledger, logbook, publishing, witness
 from kingpost.monitor.clock import Clock, read_clock
 from kingpost.monitor.delivery import outbox
 from kingpost.monitor.ledger import Alarm
-from kingpost.monitor.logbook import MODES, NEW_ZERO
+from kingpost.monitor.logbook import ENTRY_KINDS, MODES, NEW_ZERO
 from kingpost.monitor.opening import open_series
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, opened, put, transaction
@@ -25,7 +25,7 @@ from kingpost.results import Result
 from kingpost.words import counted, listed
 
 _RESETTABLE = (*STRUCTURAL, "noisy", "modes")
-_DATE_ALONE = re.compile(r"\d{4}-\d\d?-\d\d?")
+_DATE = re.compile(r"(19|20|21)\d\d-\d\d?-\d\d?")
 
 
 class Signature(NamedTuple):
@@ -174,6 +174,14 @@ def enter(site: Site, request: LogRequest, signature: Signature) -> Result:
 
 def _check(request: LogRequest) -> None:
     kind = request.kind
+    if kind not in ENTRY_KINDS:
+        remedy = f"Choose {listed(ENTRY_KINDS, 'or')}"
+        raise InputError(f"'{kind}' is no kind of entry", remedy=remedy)
+    for written in (request.at, request.until):
+        # Day and month could be either way round in any other form.
+        if isinstance(written, str) and not _DATE.match(written.strip()):
+            remedy = "Write it as 2025-03-31 or 2025-03-31T08:00"
+            raise InputError(f"'{written}' is not a date with its year first", remedy=remedy)
     if kind in NEW_ZERO and not request.channels:
         raise InputError(f"Which sensor was {kind}?", remedy="Name it with --channel")
     if kind in (*NEW_ZERO, "exclude") and request.at is None:
@@ -189,7 +197,7 @@ def _check(request: LogRequest) -> None:
 def _check_against_log(
     store: Store, request: LogRequest, channels: list[str], time: float, until: float
 ) -> None:
-    standing = logbook.entries(store, *NEW_ZERO, "exclude", "works", "note")
+    standing = logbook.entries(store, *set(ENTRY_KINDS) - {"withdraw"})
     if request.entry is not None and request.entry not in [entry.number for entry in standing]:
         problem = f"There is no entry {request.entry} to withdraw"
         raise InputError(problem, remedy="log.csv lists the entries")
@@ -208,7 +216,7 @@ def _span(request: LogRequest, clock: Clock) -> tuple[float, float]:
     last = request.at if request.until is None else request.until
     until = time if last is None else clock.seconds(last, "until")
     is_date = isinstance(last, date) and not isinstance(last, datetime)
-    if is_date or _DATE_ALONE.fullmatch(str(last).strip()):
+    if is_date or _DATE.fullmatch(str(last).strip()):
         until = clock.seconds(pd.Timestamp(last) + pd.Timedelta(days=1), "until")
     if until < time or (until == time and request.kind == "exclude"):
         remedy = "Give its start with --at, and a later end with --until"

@@ -109,6 +109,7 @@ def _finding(folder: str, spell: list[Row], clock: Clock) -> Finding:
     is_over = clock.now - max(block["arrived"] for block in spell) > BREAK
     files = listed(dict.fromkeys(block["file"] for block in spell if block["file"]), most=3)
     where = f"The folder '{folder}', in {files}" if files else f"The folder '{folder}'"
+    times = listed(dict.fromkeys(map(clock.words, (start, last))), "to")
     return Finding(
         key=f"{reason} {folder} {start}",
         subject=folder,
@@ -120,7 +121,7 @@ def _finding(folder: str, spell: list[Row], clock: Clock) -> Finding:
         size=count,
         unit="rows",
         facet=reason,
-        text=f"{where}: readings {what}, in {counted(count, 'row')} from {clock.words(start)} to"
-        f" {clock.words(last)}. All are checked against the limits, but these are left out of the"
+        text=f"{where}: readings {what}, in {counted(count, 'row')} dated {times}."
+        " All are checked against the limits, but these are left out of the"
         f" analyses. {remedy}",
     )

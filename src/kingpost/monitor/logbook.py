@@ -9,6 +9,7 @@ from kingpost.monitor.clock import Clock
 from kingpost.monitor.store import Store, fact
 
 NEW_ZERO = ("replaced", "zeroed")  # the kinds of entry after which an offset is carried
+ENTRY_KINDS = (*NEW_ZERO, "exclude", "works", "note", "withdraw")
 MODES = "modes"  # stands for the vibration records, among an entry's channels
 OFFSETS = "offsets carried"  # a fact in the store: by entry and channel, as last estimated
 
