@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kingpost.monitor import intake, readings, rows
+from kingpost.monitor import contents, intake, readings, rows
 from kingpost.monitor.store import opened
 
 NOW = "2024-03-03"
@@ -81,8 +81,8 @@ def test_a_last_line_with_no_end_is_taken_after_an_hour_and_can_still_be_finishe
 
 
 def test_a_large_growing_file_is_read_as_its_head_and_new_lines(yard, sound, monkeypatch):
-    monkeypatch.setattr(intake, "_HEAD", 400)
-    monkeypatch.setattr(intake, "_LARGE", 1000)
+    monkeypatch.setattr(contents, "_HEAD", 400)
+    monkeypatch.setattr(contents, "_LARGE", 1000)
     lines = sound[:48].to_csv(lineterminator="\r\n").splitlines(keepends=True)
     yard.send("a.csv", "".join(lines[:46]))
     yard.watch(NOW)

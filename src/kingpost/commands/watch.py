@@ -136,7 +136,8 @@ def log(
     entry
         The number of the entry to withdraw.
     """
-    from kingpost.monitor.deciding import LogRequest, enter, signed
+    from kingpost.monitor.deciding import signed
+    from kingpost.monitor.entering import LogRequest, enter
     from kingpost.series.channels import as_names
 
     request = LogRequest(kind, as_names(channel), at, until, offset, entry)

@@ -1,6 +1,5 @@
 """Taking each file's content exactly once, whether it is new, growing, late or sent again."""
 
-import hashlib
 import math
 import os
 import re
@@ -11,10 +10,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from sqlite3 import DatabaseError, Row
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from kingpost import __version__
 from kingpost.errors import ForeignFile, InputError
+from kingpost.monitor import contents
 from kingpost.monitor.durations import HOUR
 from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import DamagedStore, Store, fact, put, set_fact, transaction
@@ -22,16 +22,10 @@ from kingpost.progress import track
 from kingpost.readers import is_logger_file
 from kingpost.record import Caveat
 
-# Sizes in bytes. All here is by judgement.
-_HEAD = 1 << 17  # enough for any header
-_LARGE = 1 << 22  # A larger file that grew is read as its head and its new lines.
-_SNIFFED = 4096  # A zero among these marks a binary file.
+# By judgement.
 _SETTLED = HOUR  # A last line with no end is taken once it has stood so long.
 _CAVEATS_KEPT, _LONGEST_PROBLEM = 3, 500  # of one file; in characters
 _LOSSES = ("rows", "unreadable file", "not applied")  # the caveats that leave readings unchecked
-# A number with decimals at the end of a line, which shows whether the line is whole.
-_LAST_DECIMALS = re.compile(rb"\d\.(\d+)$")
-_SEPARATORS = b",;\t"
 _SURROGATE = re.compile("[\ud800-\udfff]")  # how Python holds a byte that it cannot decode
 
 
@@ -83,7 +77,8 @@ def take_folder(
     """
     _retry_if_settings_changed(store, folder)
     present = dict(_listing(site, folder))
-    known = _known(store, folder)
+    query = "SELECT * FROM files WHERE folder = ?"
+    known = {row["name"]: row for row in store.execute(query, [folder.name])}
     due = [name for name, file in present.items() if _due(known.get(name), file.status, now)]
     # Oldest first, so that of two files that disagree the later one stands.
     due.sort(key=lambda name: (present[name].status.st_mtime_ns, name))
@@ -95,11 +90,6 @@ def take_folder(
         if known[name]["problem"] or known[name]["digest"] is None:
             store.execute("DELETE FROM files WHERE folder = ? AND name = ?", [folder.name, name])
     return count
-
-
-def _known(store: Store, folder: Folder) -> dict[str, Row]:
-    query = "SELECT * FROM files WHERE folder = ?"
-    return {row["name"]: row for row in store.execute(query, [folder.name])}
 
 
 def _retry_if_settings_changed(store: Store, folder: Folder) -> None:
@@ -176,30 +166,22 @@ def _take(
         try:
             with listed.path.open("rb") as file:
                 # A line with no end may be half written, unless the file has settled.
-                end = status.st_size if _unchanged(row, status) else _finished(file, status.st_size)
-                digest, grown = _digest(file, end, entry["taken"], entry.get("digest"))
-                query = "SELECT * FROM files WHERE folder = ? AND digest = ?"
+                end = status.st_size
+                if not _unchanged(row, status):
+                    end = contents.finished_length(file, end)
+                digest, grown = contents.digest(file, end, entry["taken"], entry.get("digest"))
+                query = "SELECT first, last FROM files WHERE folder = ? AND digest = ?"
                 same = store.execute(query, [folder.name, digest]).fetchone()
                 if end and not same:
-                    _copy(file, copy, entry["taken"] if grown and rows_only else 0, end)
+                    contents.snapshot(file, copy, entry["taken"] if grown and rows_only else 0, end)
+            taken = entry | {"taken": end, "digest": digest if end else None}
             if same or not end:
-                copied = {key: same[key] for key in ("first", "last")} if same else {}
-                put(
-                    store,
-                    "files",
-                    **entry | copied | {"taken": end, "digest": digest if end else None},
-                )
+                put(store, "files", **taken | dict(same or {}))
                 return False
             keep = parse(store, folder, Arrival(name, copy, grown, _span(row)))
             with transaction(store):
                 kept = keep()
-                outcome = _outcome(entry, kept, grown, copy)
-                is_taken = not (kept.empty or kept.problem)
-                put(
-                    store,
-                    "files",
-                    **entry | outcome | {"taken": end, "digest": digest if is_taken else None},
-                )
+                put(store, "files", **taken | _outcome(entry, kept, grown, copy))
             return bool(kept.added or kept.revised)
         except (DatabaseError, DamagedStore):
             raise
@@ -227,6 +209,8 @@ def _outcome(entry: dict[str, Any], kept: Kept, grown: bool, copy: Path) -> dict
         "revised": entry["revised"] + kept.revised,
         "problem": kept.problem,
     }
+    if kept.empty or kept.problem:
+        outcome["digest"] = None
     if kept.span:
         outcome["first"], outcome["last"] = kept.span
     losses = [caveat for caveat in kept.caveats if caveat.kind in _LOSSES]
@@ -244,56 +228,3 @@ def _explained(error: Exception, copy: Path, name: str) -> str:
     # A reader's remedy names options of the command line, which are keys in a site file.
     text = re.sub(r"(?<= )--([a-z-]+)", lambda option: f"'{option[1].replace('-', '_')}'", text)
     return text.replace(str(copy), name)[:_LONGEST_PROBLEM]
-
-
-def _finished(file: BinaryIO, size: int) -> int:
-    """The length up to the end of the last whole line; all of it for a binary file."""
-    file.seek(0)
-    if b"\0" in file.read(_SNIFFED):
-        return size
-    start = file.seek(max(0, size - _HEAD))
-    tail = file.read(size - start)
-    if not tail.endswith((b"\n", b"\r")) and _is_whole(tail.splitlines()[-2:]):
-        return size
-    return start + max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1
-
-
-def _is_whole(lines: list[bytes]) -> bool:
-    """Whether two lines have as many cells, and as many decimals in the last of them."""
-    decimals = [_LAST_DECIMALS.search(line) for line in lines]
-    shapes = [
-        (len(found[1]), *map(line.count, _SEPARATORS))
-        for line, found in zip(lines, decimals, strict=True)
-        if found
-    ]
-    return len(shapes) == 2 and shapes[0] == shapes[1]
-
-
-def _chunks(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
-    file.seek(start)
-    for position in range(start, end, _LARGE):
-        yield file.read(min(_LARGE, end - position))
-
-
-def _digest(file: BinaryIO, end: int, taken: int, earlier: str | None) -> tuple[str, bool]:
-    """The hash of the first `end` bytes, and whether they only add lines to those taken."""
-    hashed, middle, chunk = hashlib.sha256(), min(taken, end), b""
-    for chunk in _chunks(file, 0, middle):
-        hashed.update(chunk)
-    joint = chunk[-1:] + file.read(1)
-    grown = hashed.hexdigest() == earlier and (b"\n" in joint or b"\r" in joint)
-    for chunk in _chunks(file, middle, end):
-        hashed.update(chunk)
-    return hashed.hexdigest(), grown
-
-
-def _copy(file: BinaryIO, copy: Path, taken: int, end: int) -> None:
-    """A snapshot, since the logger may write on while it is read."""
-    file.seek(0)
-    head = file.read(_HEAD)
-    head = head[: head.rfind(b"\n") + 1]
-    shortened = taken > _LARGE and head and b"\0" not in head
-    with copy.open("wb") as target:
-        if shortened:
-            target.write(head)
-        target.writelines(_chunks(file, taken if shortened else 0, end))

@@ -148,7 +148,7 @@ class _Context(NamedTuple):
         latest, words = max(spell, key=lambda passage: passage.last), self.series.clock.words
         if latest.last == spell[0].first:
             return ""
-        count = sum(passage.count for passage in spell)
+        count = sum(passage.readings for passage in spell)
         final = amount(latest.final, self.series.units[self.check.channel])
         return (
             f"It was past a limit in {counted(count, 'mean' if self.check.of_means else 'reading')}"

@@ -25,7 +25,7 @@ _COUNTING = "FROM held WHERE reason != 'corrected'"
 
 
 class Passage(NamedTuple):
-    """`count` readings past a threshold, from `first` to `last`, with the worst one, `peak`.
+    """So many `readings` past a threshold, from `first` to `last`, with the worst one, `peak`.
 
     `final` is the last of them, and `before` the time of the channel's reading before the first.
     """
@@ -36,7 +36,7 @@ class Passage(NamedTuple):
     before: float
     first: float
     last: float
-    count: int  # type: ignore[assignment]
+    readings: int
     peak: float
     peak_at: float
     final: float

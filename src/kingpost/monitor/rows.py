@@ -13,12 +13,13 @@ import pandas as pd
 
 from kingpost import readers, settings
 from kingpost.errors import InputError
-from kingpost.monitor import changes, headings, held, over_range, readings, zoning
+from kingpost.monitor import changes, codes, contents, headings, held, readings, zoning
 from kingpost.monitor.clock import Clock, read_clock
 from kingpost.monitor.intake import Arrival, Keep, Kept
 from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import Store
 from kingpost.read_options import ReadOptions
+from kingpost.readers.periods import ticks
 from kingpost.readers.reading import ReadContext
 from kingpost.readers.sources import Source
 from kingpost.record import Caveat, Record, usual_step
@@ -28,7 +29,6 @@ from kingpost.series.timing import after
 _RISING = 0.8  # the share of its steps that go forward in a file that is in order of time
 _ROOM = 0.75  # steps to the rows on either side, from which a row fills a gap between them
 _NEIGHBOURS = 50  # stored rows from which that step is taken
-_SNIFFED = 4096  # bytes
 # Rows are evenly spaced if so many are, and this share of them within this share of their step.
 _FEWEST_EVEN, _MOSTLY, _JITTER = 3, 0.8, 0.1
 
@@ -36,7 +36,7 @@ _FEWEST_EVEN, _MOSTLY, _JITTER = 3, 0.8, 0.1
 def parse_readings(site: Site, now: Any, store: Store, folder: Folder, arrival: Arrival) -> Keep:
     """With `site` and `now` given, the `Parse` of a logger's file."""
     record, logged = _read(arrival.path, folder)
-    if record.frame.empty and _is_wiped(arrival.path):
+    if record.frame.empty and contents.is_wiped(arrival.path):
         remedy = "Fetch it again from the logger"
         raise InputError("It holds only zero bytes, as after a power cut", remedy=remedy)
     if record.frame.empty:
@@ -46,7 +46,7 @@ def parse_readings(site: Site, now: Any, store: Store, folder: Folder, arrival: 
     if not record.dated:
         remedy = "Give time_column and time_format, or a pattern that leaves this file out"
         raise InputError("Its rows have no dates", remedy=remedy)
-    record = over_range.judged_by_stored(store, folder.name, record)
+    record = codes.judged_by_stored(store, folder.name, record)
 
     def keep() -> Kept:
         headings.follow_renaming(store, site, folder.name, record)
@@ -59,18 +59,13 @@ def parse_readings(site: Site, now: Any, store: Store, folder: Folder, arrival: 
         headings.register(store, folder.name, placement)
         renamed = record.renamed({new: old for old, new in placement.headings.items()})
         is_resent = file.is_resent(record.seconds[0])
-        over_range.keep(store, folder.name, renamed, replace=is_resent)
+        codes.keep(store, folder.name, renamed, replace=is_resent)
         kept = file.keep(
             placement.frame(record), [placement.frame(part) for part in logged], is_resent
         )
         return kept._replace(caveats=[*placement.caveats, *record.caveats])
 
     return keep
-
-
-def _is_wiped(path: Path) -> bool:
-    with path.open("rb") as file:
-        return set(file.read(_SNIFFED)) == {0}
 
 
 def _read(path: Path, folder: Folder) -> tuple[Record, list[Record]]:
@@ -83,16 +78,15 @@ def _read(path: Path, folder: Folder) -> tuple[Record, list[Record]]:
         for heading, cell in context.garbled.items():
             text = f"'{heading}' has cells such as '{cell:.24}', which are no numbers."
             record = replace(record, caveats=(*record.caveats, Caveat("rows", text)))
-        tables: dict[tuple[str, ...], list[pd.DataFrame]] = {}
+        pieces: dict[tuple[str, ...], list[pd.DataFrame]] = {}
         for origin, frame in context.logged:
-            tables.setdefault((origin, *frame.columns), []).append(frame)
-        if sum(len(frame) for _, frame in context.logged) == len(record.frame) and all(
-            parts[0].index.append([part.index for part in parts[1:]]).is_monotonic_increasing
-            for parts in tables.values()
-        ):
+            pieces.setdefault((origin, *frame.columns), []).append(frame)
+        times = [np.concatenate([ticks(part.index) for part in parts]) for parts in pieces.values()]
+        is_rising = all((np.diff(each) > 0).all() for each in times)
+        if is_rising and sum(map(len, times)) == len(record.frame):
             return record, []
         frames = [
-            pd.concat(parts).reindex(columns=list(context.units)) for parts in tables.values()
+            pd.concat(parts).reindex(columns=list(context.units)) for parts in pieces.values()
         ]
         as_logged = [readers.as_record(frame, sources, context) for frame in frames]
         return record, [readers.in_units(each, options.unit) for each in as_logged]

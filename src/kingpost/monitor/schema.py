@@ -54,7 +54,7 @@ CREATE TABLE held (
 CREATE INDEX held_by_span ON held (folder, last, first);
 CREATE TABLE changes (folder TEXT, first REAL, last REAL);
 CREATE TABLE passages (
-    channel TEXT, facet TEXT, held INTEGER, before REAL, first REAL, last REAL, count INTEGER,
+    channel TEXT, facet TEXT, held INTEGER, before REAL, first REAL, last REAL, readings INTEGER,
     peak REAL, peak_at REAL, final REAL);
 CREATE INDEX passages_by_time ON passages (held, first);
 DROP TABLE alarms;
