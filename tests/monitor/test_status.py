@@ -51,7 +51,9 @@ def test_a_site_with_nothing_yet_says_so_and_claims_nothing(yard, sound):
     status = yard.watch("2024-03-03", report=True)
     assert "too early" in status.answer and status.open_alarms.empty
     assert "not all could be judged" in status.headline
-    kingpost.log(yard.file, "exclude", channel="mid", at="2024-03-02", until="2030", why="works")
+    kingpost.log(
+        yard.file, "exclude", channel="mid", at="2024-03-02", until="2030-01-01", why="works"
+    )
     assert "only limits are checked for mid until 2030" in words(yard)
 
 
