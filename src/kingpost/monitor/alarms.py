@@ -166,7 +166,7 @@ def _aggravation(told: Finding, found: Finding, levels: Sequence[str]) -> str:
 
 def _recurrence(told: Finding, found: Finding) -> str:
     """A sentence on what has come since a decision and was not there when it was taken."""
-    has_resumed = told.end is not None and found.last > told.last
+    has_resumed = told.end is not None and found.last > told.last and found.basis == told.basis
     if found.start > told.last or (has_resumed and KINDS[found.kind].topic in ("limit", "sensor")):
         return "It has ended, and come again."
     since = [size for time, size in found.course if time > told.last]

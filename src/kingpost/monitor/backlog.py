@@ -1,13 +1,15 @@
 """The spells of a long record that ended before the site's first update, as one finding."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from kingpost.monitor.clock import Clock
-from kingpost.monitor.findings import Finding
+from kingpost.monitor.findings import KINDS, Finding
 from kingpost.monitor.store import Store, fact, set_fact
+from kingpost.series.over_range import BREAK
 
 # Both by judgement.
 _FIRST_LOOK_STEPS = 168  # What ended earlier than this before the first update is the backlog.
@@ -22,6 +24,28 @@ def mark(store: Store, stop: float, step: float) -> None:
 
 def end(store: Store) -> float:
     return fact(store, "alarms since", -np.inf)
+
+
+def without_inherited(store: Store, spells: Sequence[Finding]) -> list[Finding]:
+    """Less the old spells past a limit that a store of format 1 listed, and raised no alarm for.
+
+    An upgrade is no news of them, unless they turn out materially worse than listed.
+    """
+    since, listed, growth = end(store), defaultdict(list), KINDS["limit"].growth
+    for channel, first, last, size in fact(store, "old spells", []):
+        listed[channel].append((first - BREAK, last + BREAK, growth * abs(size)))
+
+    def is_inherited(spell: Finding) -> bool:
+        return (
+            spell.kind == "limit"
+            and spell.last < since
+            and any(
+                first <= spell.start and spell.last <= last and abs(spell.size or 0) < most
+                for first, last, most in listed[spell.subject]
+            )
+        )
+
+    return [spell for spell in spells if not is_inherited(spell)]
 
 
 def condensed(store: Store, spells: Sequence[Finding], clock: Clock) -> list[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kingpost.monitor import changes, passages
-from kingpost.monitor.backlog import condensed
+from kingpost.monitor.backlog import condensed, without_inherited
 from kingpost.monitor.dating import AHEAD
 from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import Finding, Survey, amount, basis_of
@@ -50,7 +50,7 @@ def check_limits(
         context = _Context(site.keys.levels, series, check, thresholds[check], bases[name])
         own = [context.finding(spell, last_read.get(check.channel)) for spell in group]
         spells += own
-        findings += condensed(store, own, series.clock)
+        findings += condensed(store, without_inherited(store, own), series.clock)
     amendments = changes.amendments(store)
 
     def is_over(earlier: Finding) -> bool:

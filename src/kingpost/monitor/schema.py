@@ -57,6 +57,10 @@ CREATE TABLE passages (
     channel TEXT, facet TEXT, held INTEGER, before REAL, first REAL, last REAL, readings INTEGER,
     peak REAL, peak_at REAL, final REAL);
 CREATE INDEX passages_by_time ON passages (held, first);
+INSERT INTO facts SELECT 'old spells', json_group_array(json_array(channel, start, end, size))
+    FROM events WHERE kind = 'limit'
+    AND end < (SELECT CAST(value AS REAL) FROM facts WHERE name = 'alarms since')
+    GROUP BY kind;
 DROP TABLE alarms;
 DROP TABLE acknowledgements;
 CREATE TABLE alarms (
