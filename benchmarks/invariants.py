@@ -266,6 +266,13 @@ class Monitored(RuleBasedStateMachine):
         assert (after["state"] == "acknowledged").all() and (after["who"] == "K").all()
         assert after["seen"].equals(alarms["size"][waiting])
 
+    @rule(seen=PEAKS, later=PEAKS, grows=st.booleans())
+    def more_comes_after_a_decision(self, seen, later, grows):
+        self.readings_come(1, seen, grows)
+        self.somebody_decides(None)
+        self.readings_come(1, later, grows)
+        self.update(None)
+
     @rule(commit=st.none() | st.integers(0, 14))
     def an_update_runs(self, commit):
         self.update(commit)
