@@ -165,7 +165,7 @@ def test_a_renamed_folder_keeps_its_past(yard, record):
     assert status.open_alarms.query("kind == 'limit'")["id"].tolist() == raised
 
 
-@pytest.mark.parametrize("loss", ["emptied", "deleted", "overwritten", "block", "backup"])
+@pytest.mark.parametrize("loss", ["emptied", "deleted", "overwritten", "block", "table", "backup"])
 def test_a_lost_store_is_an_alarm_and_takes_no_alarm_or_decision_with_it(yard, record, loss):
     store = yard.out / "store.sqlite"
     yard.send("a.csv", record[:60])
@@ -177,6 +177,8 @@ def test_a_lost_store_is_an_alarm_and_takes_no_alarm_or_decision_with_it(yard, r
     high.unlink()
     if loss == "block":
         yard.query("UPDATE readings SET block = substr(block, 9)")
+    elif loss == "table":
+        yard.query("DROP TABLE files")
     elif loss == "backup":
         shutil.copy(backup, store)
     elif loss == "deleted":
@@ -185,7 +187,9 @@ def test_a_lost_store_is_an_alarm_and_takes_no_alarm_or_decision_with_it(yard, r
         store.write_text("notes " * 100 if loss == "overwritten" else "")
     status = yard.watch(record.index[62])
     assert opened(status) == ["limit", "store"] and status.log["who"].tolist() == ["K. Berg"]
-    assert (yard.out / "store-damaged-001.sqlite").exists() == (loss in ("overwritten", "block"))
+    is_kept = (yard.out / "store-damaged-001.sqlite").exists()
+    assert is_kept == (loss in ("overwritten", "block", "table"))
+    assert len(yard.stored()) == (62 if loss == "table" else 60)
 
 
 def test_an_analysis_that_fails_is_an_alarm_and_the_limits_are_still_told(

@@ -4,6 +4,7 @@ Times are seconds since 1970: in UTC, or as written where the readings have no z
 """
 
 import json
+import re
 from dataclasses import replace
 from sqlite3 import Connection, Row
 from typing import Any
@@ -75,6 +76,8 @@ CREATE TABLE log (
     number INTEGER PRIMARY KEY, time REAL, until REAL, kind TEXT, channels TEXT, offset REAL,
     who TEXT, why TEXT, recorded REAL, withdraws INTEGER)
 """
+TABLES = set(re.findall(r"CREATE TABLE (?:IF NOT EXISTS )?(\w+)", _FORMAT_1 + _FORMAT_2))
+TABLES.remove("acknowledgements")
 APPEND_ONLY = ("ledger", "log")
 
 

@@ -16,6 +16,7 @@ from kingpost.errors import InputError
 from kingpost.monitor import schema
 
 _PATIENCE = 60  # seconds to wait for another process's transaction, by judgement
+_IF_DAMAGED = "Restore it from a backup, or run kingpost watch to save what can be saved"
 Store = sqlite3.Connection
 
 
@@ -34,9 +35,10 @@ def opened(path: Path) -> Iterator[Store]:
     except sqlite3.DatabaseError as error:
         name = getattr(error, "sqlite_errorname", "")
         problem = f"The store cannot be used: {error}"
-        if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
-            remedy = "Restore it from a backup, or run kingpost watch to start again from the files"
-            raise DamagedStore(problem, file=path, remedy=remedy) from error
+        # Text that cannot be decoded is Python's own error, and so has no name.
+        is_garbled = not name and isinstance(error, sqlite3.OperationalError)
+        if is_garbled or name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+            raise DamagedStore(problem, file=path, remedy=_IF_DAMAGED) from error
         if name.startswith(
             ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")
         ):
@@ -47,6 +49,11 @@ def opened(path: Path) -> Iterator[Store]:
 
 def _prepare(store: Store, path: Path) -> None:
     if _format(store) == schema.FORMAT:
+        if lost := schema.TABLES - {
+            row[0] for row in store.execute("SELECT name FROM sqlite_master")
+        }:
+            problem = f"The store has no table '{min(lost)}'"
+            raise DamagedStore(problem, file=path, remedy=_IF_DAMAGED)
         return
     with transaction(store):
         # Asked again, since another process may have been first.

@@ -5,18 +5,25 @@ given what it lacks, and raises an alarm.
 """
 
 import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from kingpost.files import write_together
+from kingpost.monitor import readings
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.findings import Finding, Survey
 from kingpost.monitor.schema import APPEND_ONLY
 from kingpost.monitor.site import Site
-from kingpost.monitor.store import Store, fact, put, set_fact, transaction
+from kingpost.monitor.store import DamagedStore, Store, fact, put, set_fact, transaction
+from kingpost.words import counted
 
 FILE = "store-copy.json"
 _FORMAT = 1
+_MEASUREMENTS = ("channels", "readings", "held", "over_range", "modes")  # tables
 
 
 def write(store: Store, site: Site) -> None:
@@ -46,15 +53,45 @@ def restore(store: Store, site: Site, clock: Clock) -> None:
         set_fact(store, "copies written", copy.get("writes", 0))
         what = "was lost or damaged" if is_blank else "is older than the results beside it"
         kept = "Its alarms, decisions and log are restored" if copy else "Its alarms are lost"
-        text = (
-            f"The store {what}. {kept}, and the files that are still in the folders are read"
-            " again. Other readings are missing, so a baseline may now include a change."
-        )
-        if aside := sorted(path.name for path in site.out.glob("store-damaged-*.sqlite")):
-            text += f" The damaged file is kept as {aside[-1]}."
+        text = f"The store {what}. {kept}, and the files still in the folders are read again."
+        if is_blank and (aside := sorted(site.out.glob("store-damaged-*.sqlite"))):
+            rows = counted(_salvage(store, aside[-1]), "row")
+            text += f" It is kept as {aside[-1].name}, from which {rows} could be saved."
+        text += " Any other readings are missing, so a baseline may now include a change."
         set_fact(
             store, "losses", [*fact(store, "losses", []), (clock.now, copy.get("writes"), text)]
         )
+
+
+def _salvage(store: Store, path: Path) -> int:
+    """Copy the measurements that can still be read from a damaged store. Returns their rows."""
+    with closing(sqlite3.connect(path)) as damaged:
+        damaged.row_factory = sqlite3.Row
+        for table in _MEASUREMENTS:
+            for row in _readable(damaged, table):
+                with suppress(DamagedStore):
+                    if table in ("readings", "held"):
+                        readings.unpacked(row)
+                    put(store, table, **dict(row))
+        for row in _readable(damaged, "facts"):
+            if row["name"] in ("zoned", "identification"):
+                put(store, "facts", **dict(row))
+    return int(store.execute("SELECT total(rows) FROM readings").fetchone()[0])
+
+
+def _readable(damaged: Store, table: str) -> Iterator[sqlite3.Row]:
+    """Row by row, so that one bad page costs only the rows on it."""
+    numbers = []
+    with suppress(sqlite3.DatabaseError):
+        for (number,) in damaged.execute(f"SELECT rowid FROM {table}"):
+            numbers.append(number)
+    for number in numbers:
+        try:
+            yield from damaged.execute(
+                f"SELECT * FROM {table} WHERE rowid = ?", [number]
+            ).fetchall()
+        except sqlite3.DatabaseError:
+            continue
 
 
 def _read(site: Site) -> dict[str, Any]:
