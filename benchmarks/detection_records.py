@@ -72,6 +72,30 @@ def sound(
     return frame.mask(lost).rename_axis("time")
 
 
+def reservoir(days=1460, channels=5, seed=0, *, noise=0.02, wander=0.03):
+    """A dam read daily: piezometers that lag the level, a joint that opens, and a pendulum.
+
+    The level follows the season and the rain, and rests at its spillway. Errors are in metres.
+    """
+    random = np.random.default_rng(seed)
+    year = 2 * np.pi * (np.arange(days) / 365.25 + random.random())
+    inflow = lfilter([1], [1, -0.95], lfilter([1], [1, -0.95], random.normal(size=days)))
+    level = np.minimum(100 + 12 * np.sin(year) + 0.15 * inflow, 116).round(2)
+    columns = {"level": level}
+    for number in range(channels):
+        kept = np.exp(-1 / np.exp(random.uniform(0, 4)))
+        lagged = level[0] + lfilter([1 - kept], [1, -kept], level - level[0])
+        shape = [
+            0.4 * lagged,
+            0.4 * lagged + 0.005 * (lagged - 100) ** 2,
+            0.5 * np.maximum(level - random.uniform(98, 108), 0),
+            1e-4 * (level - 70) ** 3 + np.cos(year + 1),
+        ][number % 4]
+        strayed = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], random.normal(size=days))
+        columns[f"gauge_{number}"] = shape + wander * strayed + noise * random.normal(size=days)
+    return pd.DataFrame(columns, pd.date_range("2015-01-01", periods=days, name="time"))
+
+
 def daily_range(series):
     days = series.resample("D")
     return (days.max() - days.min()).median()
@@ -93,11 +117,12 @@ def seconds(frame):
 
 
 def begin(frame, **options):
+    """A column called `level` is a driver."""
+    options = {"drivers": ["level"] if "level" in frame else []} | options
     return detection.start(list(frame), np.median(np.diff(seconds(frame))), **options)
 
 
 def events(frame, **options):
-
     return detection.table(episodes(begin(frame, **options), frame))
 
 

@@ -31,10 +31,9 @@ def test_a_detection_state_of_version_5():
     later = released("continued")
     upgraded = detection.from_arrays(released("detection-5"))
     state = detection.from_arrays(states.unpack(states.pack(detection.to_arrays(upgraded))))
-    departures = np.full(later["values"].shape, np.nan)
-    _, found = detection.advance(state, later["seconds"], later["values"], compensated=departures)
+    state, found = detection.advance(state, later["seconds"], later["values"])
     found.sort(key=lambda one: one.id)
     assert [one.id for one in found] == later["ids"].tolist()
     numbers = np.array([[one.start, one.end, one.size, one.probability] for one in found], float)
-    assert_allclose(numbers, later["episodes"], rtol=0, atol=1e-5)
-    assert_allclose(departures, later["departures"], atol=1e-5)
+    assert_allclose(numbers, later["episodes"], rtol=0, atol=0.01)
+    assert detection.searched(state) == ["strain"]

@@ -10,6 +10,7 @@ _HOMES = {
     "InputError": "errors",
     "ack": "commands.watch",
     "backtest": "commands.forecast",
+    "baseline": "commands.baseline",
     "convert": "commands.records",
     "demo": "commands.demo",
     "detect": "commands.detect",

@@ -20,3 +20,8 @@ def spoken(probability: float) -> str:
     if probability < 0.01:
         return "below 0.01"
     return "above 0.99" if probability > 0.99 else f"{probability:.2f}"
+
+
+def signed(size: float) -> str:
+    """A size to three figures, as every sentence, table and message gives it."""
+    return f"{float(f'{size:.3g}'):+,.10g}"

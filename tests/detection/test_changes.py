@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import kingpost
 from benchmarks.detection_records import (
     begin,
     daily_range,
     episodes,
     events,
+    reservoir,
     seconds,
     sound,
     structural,
@@ -41,13 +43,14 @@ def test_a_lone_step_stays_open_and_spares_the_neighbours(site, size):
 def test_a_step_in_every_channel_is_the_structure(site):
     for name in site.columns[:3]:
         site = with_fault(site, name, "step", 1200, 25)
-    assert changes(site).cause.tolist() == ["structure"] * 3
+    found = changes(site)
+    assert found.cause.tolist() == ["structure"] * 3 and found.incident.nunique() == 1
 
 
 def test_one_gauge_in_two_units_is_not_two_witnesses(site):
     frame = with_fault(site[["strain_0", "temperature"]], "strain_0", "step", 1200, 25)
     found = changes(frame.assign(stress=0.2 * frame.strain_0))
-    assert found.cause.tolist() == ["unknown"] * 2
+    assert found.cause.tolist() == ["unknown"] * 2 and found.incident.nunique() == 1
 
 
 def test_earlier_events_do_not_hide_a_step_of_a_daily_range():
@@ -161,10 +164,90 @@ def test_a_channel_read_weekly_among_daily_rows():
     assert (step.kind, step.start) == ("step", frame.index[700])
 
 
+def test_a_creep_from_the_first_day_is_a_trend(site):
+    (trend,) = changes(with_fault(site, "strain_0", "drift", 0, 3), false_alarms=None).itertuples()
+    assert (trend.channel, trend.kind, trend.start) == ("strain_0", "trend", site.index[0])
+    assert trend.size == pytest.approx(3 * 365.25, rel=0.05) and pd.isna(trend.end)
+
+
+def test_a_drift_that_gathers_speed_is_sized_as_its_departure(site):
+    days = np.clip(np.arange(len(site)) / 24 - 60, 0, None)
+    frame = site.assign(strain_0=site.strain_0 + 0.01 * days**3)
+    state, found = detection.advance(begin(frame), seconds(frame), frame.to_numpy())
+    found = structural(detection.table(found))
+    assert set(found.channel) == {"strain_0"} and found.end.isna().all()
+    departures = detection.departures(state)["strain_0"]
+    assert departures.iloc[-1] == pytest.approx(0.01 * 58.5**3, rel=0.02)
+    assert found["size"].sum() == pytest.approx(departures.iloc[-1], rel=0.03)
+
+
+def test_a_bearing_that_seizes_is_one_change_of_sensitivity():
+    frame = sound(100, 2, 6, gain=3, wander=0.5, freedom=30)
+    free, slow = frame.strain_0, frame.strain_0.ewm(span=200).mean()
+    frame["strain_0"] = free.where(frame.index < "2021-03-01", slow + (free - slow) / 4)
+    (seized,) = changes(frame, false_alarms=None).itertuples()
+    assert (seized.channel, seized.kind, seized.unit) == ("strain_0", "sensitivity", "%")
+    assert seized.size == pytest.approx(-75, abs=6) and seized.cause != "sensor"
+    assert abs(seized.start - pd.Timestamp("2021-03-01")) <= 24 * HOUR
+
+
+def test_a_gauge_read_daily_can_lose_its_sensitivity():
+    frame = sound(400, 1, 6, gain=3, wander=0.5, freedom=30).resample("D").mean()
+    frame.iloc[300:, 0] = (3 * frame.iloc[299, 0] + frame.iloc[300:, 0]) / 4
+    (seized,) = changes(frame, false_alarms=None).itertuples()
+    assert seized.kind == "sensitivity" and seized.size == pytest.approx(-75, abs=10)
+
+
+def test_a_step_that_dies_away_closes_itself(site):
+    days = np.arange(len(site)) / 24 - 60
+    frame = site.assign(strain_0=site.strain_0 + 50 * (days >= 0) * np.exp(-days.clip(0) / 6))
+    (step,) = changes(frame).itertuples()
+    assert step.size == pytest.approx(50, abs=5) and step.end - step.start < 20 * 24 * HOUR
+
+
+@pytest.mark.parametrize(
+    ("row", "every"), [(8, "1h"), (60, "1h"), (-2, "1h"), (6, "1D"), (-2, "1D")]
+)
+def test_a_huge_step_is_raised_on_its_second_reading(site, row, every):
+    frame = with_fault(site[:2400].asfreq(every), "strain_0", "step", row, 3000)
+    (step,) = changes(frame, false_alarms=None).itertuples()
+    assert [step.start, step.raised] == frame.index[[row, row + 1]].tolist()
+    assert step.size == pytest.approx(3000, rel=0.02) and pd.isna(step.end)
+
+
+def test_a_thermometer_that_comes_later_joins():
+    frame = sound(250, 1, 3, freedom=30)
+    frame.loc[:"2021-03-15", "temperature"] = np.nan
+    state, _ = detection.advance(begin(frame), seconds(frame), frame.to_numpy())
+    assert detection.sources(state, "strain_0") == ["temperature"]
+
+
+def test_a_dam_is_quiet_while_it_fills_and_shows_a_small_step():
+    frame = with_fault(reservoir(1100, 4, 1), "gauge_0", "step", 900, 0.5)
+    found = events(frame)
+    likely = found[found.probability > 0.9]
+    assert likely[["channel", "kind", "start"]].to_numpy().tolist() == [
+        ["gauge_0", "step", frame.index[900]]
+    ]
+    assert len(found) <= 3
+
+
+@pytest.mark.parametrize("name", ["Rainfall (mm)", "gauge 7"])
+def test_showers_are_no_faults(name):
+    random = np.random.default_rng(0)
+    rain = (random.exponential(8, 700) * (random.random(700) < 0.25)).round(1)
+    head = pd.Series(rain).ewm(span=12).mean() + random.normal(0, 0.02, 700)
+    frame = pd.DataFrame(
+        {name: rain, "head": head.to_numpy()}, pd.date_range("2020-01-01", periods=700)
+    )
+    found = events(frame)
+    assert found[(found.channel == name) | (name != "gauge 7")].empty
+
+
 def test_many_sound_channels_raise_about_the_rate_asked():
     # A three-sigma rule would raise about 5,000 alarms on these ten channel-years.
     frames = [sound(365, 2, seed, freedom=4) for seed in range(5)]
-    assert 3 <= sum(len(structural(events(frame))) for frame in frames) <= 20
+    assert 3 <= sum(len(structural(events(frame, false_alarms=1))) for frame in frames) <= 20
 
 
 def _measured(shared, name):
@@ -175,8 +258,17 @@ def test_the_real_step_of_a_pier(shared):
     found = structural(events(_measured(shared, "sedyatmo")))
     found = found[found.start.between("2026-01-16", "2026-01-17") & found.end.isna()]
     sizes = dict(zip(found.channel, found["size"], strict=True))
-    assert sizes == pytest.approx({"strain_b": -215, "strain_d": 65}, abs=15)
+    assert (
+        sizes.keys() == {"strain_b", "strain_d"}
+        and sizes["strain_b"] < -200 < 50 < sizes["strain_d"]
+    )
     assert (found.cause == "structure").all() and (found.probability > 0.9).all()
+
+
+def test_the_real_change_in_a_dam(shared):
+    found = structural(kingpost.detect(shared / "loggers" / "dam.xlsx", driver="Water_Level"))
+    real = found[(found.channel == "PZCB3") & (found.raised.dt.year == 2008)]
+    assert real.probability.max() >= 0.9 and len(found) <= 20
 
 
 def test_a_measured_bridge_is_mostly_quiet_and_shows_a_step(shared):

@@ -25,11 +25,15 @@ def record(frame, tmp_path):
 
 def test_files_answer_and_report(cli, record, tmp_path, open_page):
     done = cli("detect", record, "--out", tmp_path / "out", "--limit", "strain_0=-1000:60")
-    assert done.code == 0 and "strain_0 stepped by +" in done.out and "2021-01-26 00:00" in done.out
+    assert (
+        done.code == 0 and "strain_0 had a step of +" in done.out and "2021-01-26 00:00" in done.out
+    )
     events = pd.read_csv(tmp_path / "out" / "events.csv")
     assert list(events)[:6] == ["channel", "kind", "start", "end", "size", "probability"]
     assert set(events.kind) == {"step", "stuck", "limit"} and f"'{NAME}" in set(events.channel)
-    assert json.loads((tmp_path / "out" / "run.json").read_text())["settings"]["false_alarms"] == 1
+    assert (
+        json.loads((tmp_path / "out" / "run.json").read_text())["settings"]["false_alarms"] is None
+    )
     page = open_page(tmp_path / "out" / "report.html")
     assert NAME in page.inner_text("body") and page.locator(".js-plotly-plot").count() >= 4
 
@@ -67,12 +71,31 @@ def test_a_short_record_is_not_called_sound(frame, tmp_path):
         ("--reset", "strain_9=2021-02-01", "strain_9"),
         ("--reset", "1999-01-01", "before the record"),
         ("--limit", "5:1", "lower limit"),
+        ("--smallest", "-1", "not a size"),
+        ("--smallest", "strain_9=1", "strain_9"),
         ("--stale", "long", "not a period"),
     ],
 )
 def test_bad_options(cli, record, tmp_path, option, value, words):
     done = cli("detect", record, "--out", tmp_path / "out", option, value)
     assert done.code == 2 and words in done.err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("smallest", "found"), [(30, 1), ("60", 0), (["60", "strain_0=1"], 1), ({"strain_0": 60}, 0)]
+)
+def test_changes_too_small_to_matter_are_ignored(frame, smallest, found):
+    assert (kingpost.detect(frame, smallest=smallest).kind == "step").sum() == found
+
+
+def test_what_could_not_be_judged_is_in_the_answer(frame):
+    calm = frame[["strain_0", "temperature"]][:590]
+    answer = kingpost.detect(calm).answer
+    assert (
+        "smallest step that would now show" in answer and "too early to look for a steady" in answer
+    )
+    jumped = with_fault(calm, "strain_0", "step", 589, 500)
+    assert "A jump in the last readings of strain_0" in kingpost.detect(jumped).answer
 
 
 def test_the_faulty_thermistor(shared):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from benchmarks.detection_records import begin, episodes, events, seconds, sound, with_fault
 from kingpost import InputError, detection
-from kingpost.detection import filters, records, tails
+from kingpost.detection.state import MOST_DAYS
 
 
 @pytest.fixture(scope="module")
@@ -80,48 +80,20 @@ def test_odd_readings_give_finite_episodes(values, step, seed):
     assert all(one.start <= one.raised and (one.end or np.inf) >= one.start for one in found)
 
 
-def test_a_step_leaves_its_state_alone_and_the_state_does_not_grow(troubled):
+def test_the_state_stops_growing():
+    days = np.arange(MOST_DAYS + 400.0)
+    state, sizes = detection.start(["a"], 86400), []
+    for part in np.split(days, [MOST_DAYS + 10]):
+        state, _ = detection.advance(state, 86400 * part, np.ones(len(part)))
+        sizes.append(sum(array.nbytes for array in state.arrays().values()))
+    assert sizes[0] == sizes[1]
+
+
+def test_a_step_leaves_its_state_alone(troubled):
     state = begin(troubled)
     assert episodes(state, troubled) == episodes(state, troubled)
     later, _ = detection.advance(state, seconds(troubled), troubled.to_numpy())
-    sizes = [sum(map(np.size, detection.to_arrays(one).values())) for one in (state, later)]
-    assert sizes[1] - sizes[0] < 5000
     with pytest.raises(ValueError, match="order of time"):
         episodes(later, troubled[-1:])
     with pytest.raises(InputError, match="format 99"):
         detection.from_arrays(detection.to_arrays(later) | {"version": np.array(99)})
-
-
-def test_candidates_match_generalised_least_squares():
-    random, count = np.random.default_rng(0), 60
-    bank, model = np.zeros(1, records.BANK), np.zeros((1, 1), records.FILTER)
-    bank["neighbours"], bank["threshold"], bank["gross"] = -1, np.inf, np.inf
-    model["noise"], model["wander"], model["memory"] = 0.5, 1.0, 0.7
-    model["squares"] = model["freedom"] = 1e3
-    prior = np.r_[1 / (1 - 0.49), 9, 0, 0, 0, [2.0] * 13]
-    model["covariance"] = np.diag(prior)
-    inputs = np.c_[np.ones((count, 4)), np.zeros(count), random.normal(size=(count, 13))]
-    ticks = np.cumsum(random.choice([1, 1, 2], count))
-    readings, feed = random.normal(size=count), np.zeros(1, records.FEED)
-    for tick, reading, row in zip(ticks, readings, inputs, strict=True):
-        feed["reading"], feed["time"], feed["inputs"] = reading, tick, row
-        filters.advance(bank, model, feed, tick, True)
-    covariance = 0.5 * np.eye(count) + prior[0] * 0.7 ** np.abs(ticks[:, None] - ticks)
-    covariance += inputs[:, 1:] * prior[1:] @ inputs[:, 1:].T
-    for slot in np.flatnonzero(bank["born"][0] > 0):
-        ramp = (ticks - bank["since"][0, slot]).clip(0)
-        shape = ramp if slot >= records.STEPS else 1.0 * (ramp > 0)
-        weights = np.linalg.solve(covariance, shape)
-        assert model["evidence"][0, 0, slot] == pytest.approx(weights @ readings)
-        assert model["information"][0, 0, slot] == pytest.approx(weights @ shape)
-
-
-@pytest.mark.parametrize("law", ["gaussian", "pareto"])
-def test_thresholds_give_about_the_rate_asked_of_a_known_tail(law):
-    chances = np.random.default_rng(0).random((300, 130))
-    peaks = np.sqrt(6.25 - 2 * np.log(chances)) if law == "gaussian" else 2.5 * chances**-0.25
-    banks = np.zeros(300, records.BANK)
-    banks["peaks"][:, 0], banks["count"], banks["ticks"] = np.sort(peaks)[:, -40:], 8766, 8766
-    levels = tails.threshold(banks, tails.ABRUPT, 1 / 8766 / tails.ABRUPT.share)
-    above = np.exp((6.25 - levels**2) / 2) if law == "gaussian" else (levels / 2.5) ** -4
-    assert 0.5 < 130 * above.mean() < 2

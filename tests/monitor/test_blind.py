@@ -186,7 +186,8 @@ def test_a_lost_store_is_an_alarm_and_takes_no_alarm_or_decision_with_it(yard, r
     else:
         store.write_text("notes " * 100 if loss == "overwritten" else "")
     status = yard.watch(record.index[62])
-    assert opened(status) == ["limit", "store"] and status.log["who"].tolist() == ["K. Berg"]
+    assert set(opened(status)) == {"limit", "step", "store"}
+    assert status.log["who"].tolist() == ["K. Berg"]
     is_kept = (yard.out / "store-damaged-001.sqlite").exists()
     assert is_kept == (loss in ("overwritten", "block", "table"))
     assert len(yard.stored()) == (62 if loss == "table" else 60)

@@ -117,13 +117,13 @@ def test_the_trail_keeps_every_peak_of_eight_years_however_the_rows_are_split():
     random, hours = np.random.default_rng(0), 3600.0 * np.arange(400_000, 470_000)
     rows = pd.DataFrame(random.normal(size=(len(hours), 2)), hours)
     rows.iloc[60_000:, 1] = np.nan
-    whole, pieces = Trail.empty(2).extended(rows, rows, 3600), Trail.empty(2)
+    whole, pieces = Trail.empty(2).extended(rows, 3600), Trail.empty(2)
     for start, stop in (0, 5), (5, 700), (700, 65_000), (65_000, None):
-        pieces = pieces.extended(rows.iloc[start:stop], rows.iloc[start:stop], 3600)
+        pieces = pieces.extended(rows.iloc[start:stop], 3600)
     periods = rows.groupby(hours // whole.width)
     assert 200 <= len(periods) <= 400
     for trail in whole, pieces:
-        tables = trail.tables([0, 1], pd.Index)
+        tables = trail.tables(rows, pd.Index)
         for name, known in (
             ("lows", periods.min()),
             ("highs", periods.max()),

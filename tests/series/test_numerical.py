@@ -62,7 +62,12 @@ def test_neighbours_are_found_despite_a_shared_spike_or_a_late_start():
     likeness = abs(neighbours.correlations(changes, 0))
     assert neighbours.strongest(likeness, np.arange(5) > 0, 2) == [2, 3]
     assert_allclose(likeness, abs(neighbours.correlations(changes))[0])
-    assert_allclose(neighbours.remainder(changes, changes[:, 2:3]).T @ changes[:, 2], 0, atol=1e-8)
+
+
+def test_forward_selection_passes_over_what_adds_nothing():
+    first, second, third, noise = np.random.default_rng(0).normal(size=(4, 500))
+    candidates = np.c_[third, first, second, 2 * first]
+    assert neighbours.forward_selection(candidates, 3 * first + second + noise, 4, 0.05) == [1, 2]
 
 
 def test_equals_are_ranked_by_their_place_in_the_file():

@@ -27,6 +27,7 @@ _COMMANDS = {
     "simulate": printing.answer,
     "identify": printing.answer,
     "plan": printing.answer,
+    "baseline": printing.answer,
     "detect": printing.answer,
     "watch": watching.watch,
     "ack": watching.sign,

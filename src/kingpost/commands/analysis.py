@@ -22,6 +22,9 @@ Temperature = Annotated[
         raw=True,
     ),
 ]
+Driver = Annotated[
+    Names, Option("NAME", "Another cause to allow for, such as water level.", many=True, raw=True)
+]
 
 
 def load_whole(source: Any, reading: LoadOptions) -> "Record":

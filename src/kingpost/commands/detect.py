@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from kingpost.commands.analysis import Temperature, load_whole
+from kingpost.commands.analysis import Driver, Temperature, load_whole
 from kingpost.commands.common import (
     Duration,
     Limits,
@@ -29,10 +29,13 @@ if TYPE_CHECKING:
 def detect(
     source: Records,
     *,
-    false_alarms: Annotated[float, Option("RATE")] = 1.0,
+    false_alarms: Annotated[float | None, Option("RATE")] = None,
+    smallest: Annotated[
+        Names | float | Mapping[str, float], Option("[NAME=]SIZE", many=True, raw=True)
+    ] = None,
     limit: Annotated[Limits, Option("[NAME=]LIMIT", many=True, raw=True)] = None,
     temperature: Temperature = None,
-    driver: Annotated[Names, Option("NAME", many=True, raw=True)] = None,
+    driver: Driver = None,
     reset: Annotated[
         Names | Mapping[str, Time | Sequence[Time]], Option("[NAME=]TIME", many=True, raw=True)
     ] = None,
@@ -47,17 +50,19 @@ def detect(
 ) -> "Result":
     """Find sensor faults and structural changes.
 
-    Each episode is a spike, a step, a drift, a stuck, noisy or stale sensor, or a passed limit.
+    Each episode is a step, a drift, a trend, a change of sensitivity, a spike, a stuck, noisy or
+    stale sensor, or a passed limit.
 
     Parameters
     ----------
     false_alarms
-        False steps and drifts to allow, per channel-year.
+        False changes to allow, per channel-year. By default about six a year for the whole site,
+        and at most 0.5 a channel.
+    smallest
+        Ignore changes below this size, in the channel's unit. In Python, also a dictionary.
     limit
         Report readings above 120, below -80, or outside LOW:HIGH, LOW: or :HIGH. In Python, also
         a number, a pair, or a dictionary of those by channel.
-    driver
-        Another cause to allow for, such as water level.
     reset
         Accept the level from this time as the baseline. In Python, also a dictionary of times by
         channel.
@@ -73,7 +78,7 @@ def detect(
 
     record = load_whole(source, reading)
     roles = record_roles(record, reading.channel, temperature, driver)
-    found = detect_in_record(record, roles, limit, reset, false_alarms, stale)
+    found = detect_in_record(record, roles, limit, reset, false_alarms, smallest, stale)
     answer = with_caveats(events_answer(found), record.caveats)
     if out is not None:
         page = events_page(found, answer) if report else None

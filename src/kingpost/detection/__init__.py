@@ -1,22 +1,29 @@
 """Sensor faults and structural changes, found row by row as episodes."""
 
-from kingpost.detection.episodes import STRUCTURAL, Episode, table
-from kingpost.detection.state import VERSION, DetectionState, from_arrays, start, to_arrays
-from kingpost.detection.update import advance, learning, overdue, reset, searched, sources
+from kingpost.detection.coverage import learning, searched, smallest_found, sources, unjudged
+from kingpost.detection.departing import departures
+from kingpost.detection.episodes import STRUCTURAL, Episode, describe, table
+from kingpost.detection.state import DetectionState, start
+from kingpost.detection.storing import VERSION, from_arrays, to_arrays
+from kingpost.detection.update import advance, overdue, reset
 
 __all__ = [
     "STRUCTURAL",
     "VERSION",
-    "Episode",
     "DetectionState",
+    "Episode",
     "advance",
+    "departures",
+    "describe",
     "from_arrays",
     "learning",
     "overdue",
     "reset",
     "searched",
+    "smallest_found",
     "sources",
     "start",
     "table",
     "to_arrays",
+    "unjudged",
 ]

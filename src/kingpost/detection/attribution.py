@@ -1,152 +1,133 @@
 """Sensor or structure: what the other channels did at the same time, in words."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from kingpost.detection import faults
-from kingpost.detection.episodes import Episode
-from kingpost.detection.filters import FIRST_ONSET
-from kingpost.detection.inputs import YEAR
-from kingpost.detection.records import STEPS
-from kingpost.detection.state import RESPONSE, TEMPERATURE, DetectionState, OpenChange
+from kingpost.detection import budget
+from kingpost.detection.state import BY_CELL, RESPONSE, TEMPERATURE, DetectionState, OpenChange
+from kingpost.series.neighbours import clipped_changes, correlations, strongest
+from kingpost.units.durations import YEAR
 from kingpost.words import listed
 
 # By judgement.
-_NOISY_GRADE = 0.99
-_GRADE_AT_THRESHOLD, _GRADE_POWER = 0.75, 3  # of other faults; doubt falls as a power of strength
-_MOVED, _STEADY = 4.0, 2.5  # a neighbour's score for the same onset: above, and below
-_WITNESS = 0.5  # the likeness from which a neighbour that stayed steady counts
-# Two changes are together within so many cells if both are abrupt, or else so many days.
-_ABRUPT_CELLS, _STEP_DAYS, _DRIFT_DAYS = 6, 3, 14
+MOST_NAMED = 4
+_MOVED, _STEADY = 4.5, 2.5  # a witness's score for the same onset: above, and below
+_APART = 3  # readings, over which changes are compared
+_WITNESSES, _LIKENESS = 4, 0.5  # how many, and the correlation of changes from which one counts
+# Two changes are together within so many cells if both are abrupt, or else so many readings.
+_ABRUPT_CELLS, _STEP_READINGS, _DRIFT_READINGS = 6, 3, 14
 _BY_CHANCE = 0.05  # false alarms expected in that time, below which any two channels may pair
-# Two columns are one gauge if the ratios of more than so many changes agree to this share.
-_COPY_CHANGES, _COPY_SPREAD = 8, 0.01
-_MOST_NAMED = 4
-
-_SPELLS = {
-    faults.SPIKE: (
-        "unknown",
-        "It came and went within a few readings: a glitch or a passing load.",
-    ),
-    faults.STUCK: ("sensor", "The same value came back for far longer than is usual here."),
-    faults.NOISY: ("sensor", "The scatter between readings is several times its usual size."),
-    faults.STALE: ("sensor", "No readings arrived."),
-    faults.LIMIT: ("unknown", "Readings passed the limit; the size is the furthest beyond it."),
-    faults.IMPOSSIBLE: ("sensor", "It reads far colder than any structure can be."),
-}
+# Two columns are one gauge if even their noise, beyond what a thermometer explains, is this alike.
+_ONE_GAUGE, _LEAST_READINGS, _MOST_READINGS = 0.98, 8, 400
 
 
-def spell(
-    state: DetectionState, column: int, kind: int, values: Sequence[float], ended: bool
-) -> Episode:
-    """The episode of a spell's start, last time, raising time, size and strength."""
-    start, last, raised, size, strength = map(float, values)
-    name, word = state.columns[column], faults.KINDS[kind]
-    cause, reason = _SPELLS[kind]
-    if kind == faults.NOISY:
-        grade = _NOISY_GRADE
-    else:
-        grade = 1 - (1 - _GRADE_AT_THRESHOLD) / strength**_GRADE_POWER
-    return Episode(
-        id=f"{name}|{word}|{raised:.15g}",
-        channel=name,
-        kind="noisy" if kind == faults.IMPOSSIBLE else word,
-        start=start,
-        end=last if ended else None,
-        raised=raised,
-        size=size,
-        unit="h" if kind == faults.STALE else state.units[column],
-        probability=grade,
-        cause=cause,
-        reason=reason,
-    )
+def _recent(state: DetectionState, column: int, others: Sequence[int] | slice) -> np.ndarray:
+    """Some columns' latest cells, or days if those are too few, at which this one was read."""
+    order = (np.arange(len(state.cells)) + state.day_number + 1) % len(state.cells)
+    days, cells = np.nonzero(np.isfinite(state.cells[order, :, column]))
+    if len(days) >= _MOST_READINGS / 4 or len(days) > state.watches["readings"][column]:
+        return state.cells[:, :, others][order[days], cells]
+    means = state.days.means[:, : len(state.columns)]
+    return means[:, others][np.isfinite(means[:, column])][-_MOST_READINGS:]
 
 
-def judge_spikes(state: DetectionState, episodes: Sequence[Episode]) -> Iterator[Episode]:
-    """A spike in one gauge of several is put down to the gauge."""
-    together = defaultdict(list)
-    for episode in episodes:
-        together[episode.kind, episode.raised].append(episode.channel)
-    several = (state.roles == RESPONSE).sum() > 1
-    for episode in episodes:
-        if episode.kind != "spike" or not several:
-            yield episode
-        elif len(names := together["spike", episode.raised]) == 1:
-            yield replace(episode, cause="sensor", reason="No other channel spiked with it.")
-        else:
-            others = listed([name for name in names if name != episode.channel], most=_MOST_NAMED)
-            yield replace(episode, reason=f"{others} spiked too: a passing load, or the logger.")
+def are_one_gauge(state: DetectionState, column: int, other: int) -> bool:
+    """Whether two columns are one gauge, in two units or with and without a thermal correction."""
+    causes = [cause for cause in state.steppers["causes"][other].tolist() if cause >= 0]
+    if not state.steppers["running"][other]:
+        causes = list(state.causes.thermometers[:1])
+    values = _recent(state, column, [column, other, *causes])
+    values = values[np.isfinite(values[:, 1])]
+    if len(values) < _LEAST_READINGS:
+        return False
+    # Second differences leave the noise, which two gauges do not share.
+    bends = clipped_changes(np.diff(values, axis=0), 1)
+    pair = bends[:, :2] - bends[:, 2:] @ np.linalg.lstsq(bends[:, 2:], bends[:, :2])[0]
+    return bool(max(abs(correlations(each, 0)[1]) for each in (bends, pair)) > _ONE_GAUGE)
 
 
-def judge(state: DetectionState, change: OpenChange, banks: np.ndarray, slot: int) -> OpenChange:
-    """Give a new change its cause, from its neighbours' evidence for the same onset."""
+def _alike(state: DetectionState, column: int) -> np.ndarray:
+    """Marks the other gauges that usually move with this one."""
+    changes = clipped_changes(_recent(state, column, slice(None)), _APART)
+    likeness = np.abs(correlations(changes, column)) * (state.roles == RESPONSE)
+    likeness[column] = 0.0
+    return np.where(likeness > _LIKENESS, likeness, 0.0)
+
+
+def judge(
+    state: DetectionState, change: OpenChange, score_of: Callable[[int], float]
+) -> OpenChange:
+    """Give a new change its cause and its incident, and put those it came with in the same.
+
+    `score_of` gives another channel's score for the same change, or NaN.
+    """
     column = change.column
     if state.roles[column] == TEMPERATURE:
         return _because(change, "sensor", "The thermometer jumped as weather does not.")
-    moved: list[str] = []
-    steady: list[str] = []
-    unsure: list[str] = []
-    same_kind = slice(STEPS) if slot < STEPS else slice(STEPS, None)
-    pairs = zip(banks[column]["neighbours"], state.gauges[column]["likeness"], strict=True)
-    for other, likeness in pairs:
-        bank = banks[other]
-        same = (bank["onset"] == banks[column]["onset"][slot]) & (bank["born"] >= FIRST_ONSET)
-        if other >= 0 and same[same_kind].any() and bank["tick"] == banks[column]["tick"]:
-            evidence = np.abs(bank["z"][same_kind][same[same_kind]]).max()
-            if evidence > _MOVED:
-                moved.append(state.columns[other])
-            elif likeness > _WITNESS and evidence < _STEADY:
-                steady.append(state.columns[other])
-            elif likeness > _WITNESS:
-                unsure.append(state.columns[other])
+    likeness = _alike(state, column)
+    witnesses = strongest(likeness, likeness > 0, _WITNESSES + 1)
+    twins = [other for other in witnesses if are_one_gauge(state, column, other)]
+    scores = {state.columns[other]: score_of(other) for other in witnesses if other not in twins}
+    moved = [name for name, score in scores.items() if score > _MOVED]
+    steady = [name for name, score in scores.items() if score < _STEADY]
     if moved:
-        return shared(change, moved)
-    if len(steady) > len(unsure):
-        names = listed(steady, most=_MOST_NAMED)
-        reason = f"It usually moves with {names}, which did not change."
-        return _because(change, "sensor", f"{reason} Check the gauge, then for damage close to it.")
-    return _because(change, "unknown", "No channel that moves with it can confirm or deny this.")
-
-
-def together(state: DetectionState, one: OpenChange, other: OpenChange) -> bool:
-    """Whether two channels' changes are too close in time and place for chance."""
-    if one.column == other.column or (state.roles[[one.column, other.column]] != RESPONSE).any():
-        return False
-    if one.anchor is not None and other.anchor is not None:
-        window = _ABRUPT_CELLS * state.cell
-    elif one.episode.kind == other.episode.kind == "drift":
-        window = _DRIFT_DAYS * state.day * state.cell
+        change = shared(change, moved)
+    elif 2 * len(steady) <= len(scores):
+        change = _because(
+            change, "unknown", "No channel that moves with it can confirm or deny this."
+        )
     else:
-        window = _STEP_DAYS * state.day * state.cell
-    if abs(one.episode.start - other.episode.start) > window:
-        return False
-    neighbours = state.fast["neighbours"]
-    near = other.column in neighbours[one.column] or one.column in neighbours[other.column]
-    unlikely = len(state.columns) * state.false_alarms * 2 * window / YEAR < _BY_CHANCE
-    return (near or unlikely) and not _copies(state.recent[:, [one.column, other.column]])
+        alone = f"It usually moves with {listed(steady, most=MOST_NAMED)}, which did not change."
+        # Gauges slip. A crack that opens or a bearing that seizes is gradual, and just as local.
+        if change.episode.kind == "step":
+            change = _because(
+                change, "sensor", f"{alone} Check the gauge, then for damage close to it."
+            )
+        else:
+            change = _because(
+                change, "unknown", f"{alone} Check for damage close to it, and the gauge."
+            )
+    return change
 
 
-def _copies(pair: np.ndarray) -> bool:
-    """Whether two columns are one gauge in two units.
+def together(state: DetectionState, change: OpenChange) -> list[OpenChange]:
+    """The open changes of other channels that are too close to this one for chance."""
+    others = [
+        each
+        for column, own in state.changes.items()
+        for each in own
+        if column != change.column and state.roles[column] == state.roles[change.column]
+    ]
+    if not others:
+        return []
+    windows = np.array([_window(state, change, each) for each in others])
+    near = np.abs([each.episode.start - change.episode.start for each in others]) <= windows
+    if not near.any():
+        return []
+    by_chance = len(state.columns) * budget.channel_rate(state) * 2 * windows / YEAR
+    related = _alike(state, change.column)[[each.column for each in others]] > 0
+    chosen = near & (related | (by_chance < _BY_CHANCE))
+    return [each for each, is_chosen in zip(others, chosen, strict=True) if is_chosen]
 
-    Typical changes decide, as a shared step would outweigh the rest.
-    """
-    changes = np.diff(pair[np.isfinite(pair).all(axis=1)], axis=0)
-    ratios = np.divide(*changes[changes.all(axis=1)].T)
-    if len(ratios) <= _COPY_CHANGES:
-        return False
-    lower, median, upper = np.quantile(ratios, [0.25, 0.5, 0.75])
-    return upper - lower < _COPY_SPREAD * abs(median)
+
+def _window(state: DetectionState, one: OpenChange, other: OpenChange) -> float:
+    """The seconds within which two onsets may be the same."""
+    kinds = {one.episode.kind, other.episode.kind}
+    if "trend" in kinds:
+        return -1.0
+    if one.scored == other.scored == BY_CELL:
+        return _ABRUPT_CELLS * state.calendar.cell
+    interval = max(state.calendar.day, state.normals["interval"][one.column, one.search])
+    return interval * (_DRIFT_READINGS if kinds == {"drift"} else _STEP_READINGS)
 
 
 def shared(change: OpenChange, names: Sequence[str]) -> OpenChange:
     """The change put down to the structure, since these channels changed too."""
     companions = list(dict.fromkeys([*change.companions, *names]))
     reason = (
-        f"{listed(companions, most=_MOST_NAMED)} changed too, which one faulty gauge cannot cause."
+        f"{listed(companions, most=MOST_NAMED)} changed too, which one faulty gauge cannot cause."
     )
     return replace(_because(change, "structure", reason), companions=companions)
 

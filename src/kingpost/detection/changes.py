@@ -1,356 +1,306 @@
-"""The life of a step or drift: raised, joined with its parts, measured, and closed."""
+"""What a new finding is: a new change, more of an open one, or its undoing."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kingpost.detection import attribution, baseline, tails
-from kingpost.detection.episodes import Episode
-from kingpost.detection.filters import FIRST_ONSET
-from kingpost.detection.records import DRIFT, FOR_RAMPS, FOR_STEPS, SLOPE, STEP, TRAIL
-from kingpost.detection.state import TEMPERATURE, DetectionState, OpenChange
+from kingpost.detection import attribution, budget, history
+from kingpost.detection.episodes import CAME_AND_WENT, Episode, Log
+from kingpost.detection.locating import Candidate
+from kingpost.detection.search import GAIN, RAMP, STEP
+from kingpost.detection.state import (
+    ALONE,
+    AMONG,
+    BY_CELL,
+    FORMER,
+    RESPONSE,
+    SWING,
+    DetectionState,
+    OpenChange,
+)
+from kingpost.series.normal.days import DRIFTING, HALTED, SHIFTED
 
-Log = dict[str, Episode]  # The latest version of each episode touched, by its id.
-
-# All values in this file are set by judgement.
-# Raising a change.
-_MOST_PEAK = 1.1  # times the threshold, at which an alarm's own peak is remembered
-_STEP_PREFERENCE = 1.05  # on a step's score, against a ramp's
-_CELLS_BEFORE, _CELLS_AFTER = 3, 2  # whose medians give the trail's levels about an abrupt step
-_SPREAD_STEP = 1.3  # times its sharpest part, from which the trail gives a step's size
-_CONTRAST_CELLS, _ONSET_DAYS = 12, 2  # in timing a slow step: cells each side, and days searched
-_FIRST_SCORE = 4.5  # that later evidence must pass to raise a probability
-_DOUBTFUL = 0.99  # the probability below which an alarm counts towards the false ones
-# Joining it with earlier ones.
-_SAME_STEP_CELLS = 3
-_STEP_TO_DRIFT_DAYS = 10
-_SPEEDING_UP = 1.3  # times the threshold, for a faster drift to be a new one
-_JITTERS = 3  # added to the daily wander, in judging a step that took several cells
-_SIZE_DOUBT, _JITTER_DOUBT = 0.15, 2  # of an abrupt step's size, as the slow bank is told it
-# A step undoes earlier changes if it leaves less than the first share of them. After so many days
-# they must be likely, and it is reported too if more than the second share of it is left over.
-_UNDONE, _LEFT_OVER, _LATE_DAYS, _LIKELY = 0.4, 0.1, 3, 0.5
-# Measuring it. It has gone once below this share of its largest size, by so many deviations.
-_GONE_SHARE, _GONE_DEVIATIONS = 1 / 3, 2
-_REVISED_AFTER_DAYS, _SCORE_GROWTH, _SIZE_CHANGE = 3, 1.1, 0.03  # before it is restated
+# By judgement.
+_SAME_CELLS = 4  # within which two abrupt steps are one
+_SETTLING, _STILL_DRIFTING = 6, 45  # readings after a step, and a drift, in which more is the same
+_UNDONE = 0.4  # a step undoes earlier changes if it leaves less than this share of them
+_LIKELY = 0.5  # and if they are recent, or at least this probable
+_DYING = 2.0  # times its life, for which what is left of a closed change may go on falling
+_FIRST_REVIEW = 2  # readings after it is raised
+_TAKEN_OVER = 4  # readings before a change of sensitivity, from which others are its symptoms
+_MOST_COMPANIONS = 8  # that are told of a change that came with theirs
+MARKS = {STEP: SHIFTED, RAMP: DRIFTING, GAIN: SHIFTED}
 
 
-def declare(state: DetectionState, log: Log, slow: bool, time: float) -> None:
-    """Act on every score of one bank that is past its threshold, strongest first."""
-    banks = state.slow if slow else state.fast
-    ratios = banks["alarm"].copy()
-    if slow and state.day > 1:
-        # What the fast bank is about to time to the hour is left to it.
-        ratios[state.fast["stirring"] > 0] = 0.0
-    columns = [int(column) for column in np.argsort(-ratios, kind="stable") if ratios[column] > 1]
-    # Every cause is judged before any channel's evidence is cleared.
-    found = [_candidate(state, column, slow, time) for column in columns]
-    for change, slot in found:
-        bank = banks[change.column]
-        # The peak is cut off by the alarm; a real change must not blunt the search for the next.
-        bank["peak"] = np.minimum(bank["peak"], _MOST_PEAK * bank["threshold"])
-        if change.episode.kind == "drift":
-            _add_drift(state, log, change, slot)
-        else:
-            _add_step(state, log, change, slot, slow)
+def kind_of(found: Candidate) -> str:
+    if found.search == SWING or found.shape == GAIN:
+        return "sensitivity"
+    return "drift" if found.shape == RAMP else "step"
 
 
-def _candidate(
-    state: DetectionState, column: int, slow: bool, time: float
-) -> tuple[OpenChange, int]:
-    """The change that a bank's best candidate stands for, and that candidate's slot."""
-    banks = state.slow if slow else state.fast
-    bank = banks[column]
-    evidence = np.where(bank["score"] > 0, np.abs(bank["z"][bank["slot"]]), 0.0)
-    # Across a gap a step and a ramp fit alike, and the step claims less.
-    is_drift = evidence[FOR_RAMPS] > _STEP_PREFERENCE * evidence[FOR_STEPS]
-    slot, score = (
-        int(bank["slot"][FOR_RAMPS if is_drift else FOR_STEPS]),
-        float(bank["score"].max()),
-    )
-    start, size, anchor = bank["onset"][slot], bank["size"][slot], None
-    if is_drift:
-        prior = tails.SLOW_RAMP
-        size *= bank["tick"] - bank["since"][slot]
-    elif slow:
-        prior = tails.SLOW_STEP
-        start = _sharpest(state.fast[column], start, size, _ONSET_DAYS * state.day * state.cell)
-    else:
-        prior = tails.ABRUPT
-        anchor = _trail(bank, bank["born"][slot], _CELLS_BEFORE)
-        # A step spread over several cells is larger than its sharpest part.
-        whole = _trail(bank, bank["count"], _CELLS_AFTER) - anchor
-        if whole / size > _SPREAD_STEP:
-            size = whole
-    name, size = state.columns[column], float(size * state.unit_size(column))
-    tick = state.day * state.cell if slow else state.cell
-    episode = Episode(
-        id=f"{name}|{'slow' if slow else 'fast'}|{time:.15g}",
-        channel=name,
-        kind="drift" if is_drift else "step",
-        start=float(start),
-        end=None,
-        raised=time,
-        size=size,
-        unit=state.units[column],
-        probability=tails.probability(bank, prior, score, tick),
-        cause="",
-        reason="",
-    )
-    change = OpenChange(
-        episode,
-        column,
-        live=bool(state.roles[column] != TEMPERATURE),
-        score=max(score, _FIRST_SCORE) if slow else _FIRST_SCORE,
-        largest=size,
-        anchor=anchor,
-    )
-    return attribution.judge(state, change, banks, slot), slot
+def interval_of(state: DetectionState, column: int) -> float:
+    """The usual seconds between a channel's daily readings."""
+    return max(float(state.normals["interval"][column, ALONE]), state.calendar.day)
 
 
-def _trail(bank: np.void, stop: int, count: int) -> float:
-    """The median of the trail over the `count` readings before reading number `stop`."""
-    return float(np.median(bank["trail"][np.arange(stop - count, stop) % TRAIL]))
-
-
-def _sharpest(bank: np.void, near: float, size: float, within: float) -> float:
-    """The cell near a day's start at which the fast trail best shows a step."""
-    places = np.arange(max(bank["count"] - TRAIL, 1), bank["count"]) % TRAIL
-    times, sums = bank["times"][places], np.r_[0, bank["trail"][places].cumsum()]
-    half = _CONTRAST_CELLS
-    if len(places) <= 2 * half:
-        return near
-    before, after = sums[half:-half] - sums[: -2 * half], sums[2 * half :] - sums[half:-half]
-    onsets = times[half : len(times) - half + 1]
-    close = np.abs(onsets - near) <= within
-    if not close.any():
-        return near
-    return onsets[np.where(close, np.sign(size) * (after - before), -np.inf).argmax()]
-
-
-def _add_step(state: DetectionState, log: Log, change: OpenChange, slot: int, slow: bool) -> None:
-    """Take a step into the filters: as more of the last one, as its undoing, or as a new one."""
-    column, episode = change.column, change.episode
-    scale = state.unit_size(column)
-    earlier = next(reversed(state.changes.get(column, [])), None)
-    same = (
-        earlier is not None
-        and earlier.episode.kind == "step"
-        and earlier.episode.size * episode.size > 0
-        and episode.start - earlier.episode.raised < _SAME_STEP_CELLS * state.cell
-    )
-    added = episode.size
-    if earlier and same and earlier.anchor is not None and not slow:
-        fast = state.fast[column]
-        whole = (_trail(fast, fast["count"], _CELLS_AFTER) - earlier.anchor) * scale
-        added = whole - earlier.episode.size
-    bank = state.slow[column] if slow else state.fast[column]
-    if slow:
-        baseline.adopt(bank, state.slow_filters[column], slot, not same)
-        baseline.forget_candidates(state.fast[column])
-    else:
-        _tell_both_banks(state, change, slot, added / scale, same)
-    undone = not same and _undoes(state, change)
-    if same or undone:
-        # One event leaves one peak.
-        bank["peak"] = 0.0
-    if earlier and same:
-        size = float(earlier.episode.size + added)
-        chance = max(
-            episode.probability, earlier.episode.probability, _by_size(state, column, size)
-        )
-        joined = _revised(earlier, size=size, probability=chance)
-        _put(
-            state,
-            log,
-            attribution.shared(joined, change.companions) if change.companions else joined,
-        )
-        return
-    _retire(state, column, "step")
-    if undone:
-        _undo(state, log, change)
-    else:
-        _open(state, log, change)
-
-
-def _by_size(state: DetectionState, column: int, size: float) -> float:
-    """The probability of a step that took several cells, judged against the daily wander."""
-    bank = state.slow[column]
-    if bank["count"] < FIRST_ONSET:
-        return 0.0
-    usual = np.hypot(
-        baseline.wander(bank, state.slow_filters[column]), _JITTERS * state.fast[column]["jitter"]
-    )
-    score = abs(size) / state.unit_size(column) / usual
-    return tails.probability(bank, tails.SLOW_STEP, score, state.cell * state.day)
-
-
-def _tell_both_banks(
-    state: DetectionState, change: OpenChange, slot: int, size: float, same: bool
+def declare(
+    state: DetectionState, log: Log, found: Candidate, time: float, score_of: Callable[[int], float]
 ) -> None:
-    """Take an abrupt step into the fast filters and the slow, and start the day's mean afresh."""
-    column = change.column
-    fast, slow, gauge = state.fast[column], state.slow[column], state.gauges[column]
-    baseline.adopt(fast, state.fast_filters[column], slot)
-    if not same:
-        baseline.fold(state.slow_filters[column], STEP)
-    seen = gauge["day_start"] > change.episode.start or not gauge["day_count"]
-    doubt = np.hypot(_SIZE_DOUBT * size, _JITTER_DOUBT * fast["jitter"])
-    baseline.impose(slow, state.slow_filters[column], size, doubt, bool(seen))
-    gauge["day_count"] = gauge["day_reading"] = gauge["day_inputs"] = 0.0
+    """Act on a finding. `score_of` gives another channel's score for the same change."""
+    column, kind = found.column, kind_of(found)
+    series = history.series_of(state, column, found.search)
+    watch = state.watches[column]
+    is_fading = (
+        found.scored != BY_CELL and found.amount * watch["dying"] > 0 and kind != "sensitivity"
+    )
+    if is_fading and time < watch["dying_until"]:
+        _blank(state, series, found.onset)
+        return
+    history.mark(state, series, found.onset, MARKS[found.shape])
+    if kind == "drift":
+        _stand_down(state, column)
+    family = ("sensitivity",) if kind == "sensitivity" else ("step", "drift")
+    own = [each for each in state.changes.get(column, []) if each.episode.kind in family]
+    if own and _is_same_step(state, own[-1], found):
+        put(state, log, sized(own[-1], found.amount))
+    elif own and found.search == SWING and own[-1].search != SWING:
+        # The daily swing measures a change of sensitivity better than the days' means do.
+        put(state, log, replace(sized(own[-1], found.amount), search=SWING, review=time))
+    elif undone := _undone(state, own, found):
+        for each in undone:
+            pass_over(state, log, each, found.onset)
+    elif own and _continues(state, own[-1], found):
+        _merge(state, log, own[-1], found, time)
+    else:
+        _open(state, log, found, time, score_of)
 
 
-def _undoes(state: DetectionState, change: OpenChange) -> list[OpenChange]:
-    """The latest changes, if this step takes the channel back to where it was before them."""
-    earlier = state.changes.get(change.column, [])
-    for first in reversed(range(len(earlier))):
-        departure = sum(each.episode.size for each in earlier[first:])
-        if abs(departure + change.episode.size) < _UNDONE * abs(departure):
+def _is_same_step(state: DetectionState, earlier: OpenChange, found: Candidate) -> bool:
+    """Whether a step that was raised on its second reading has now been found cell by cell."""
+    close_by = abs(found.onset - earlier.episode.start) < _SAME_CELLS * state.calendar.cell
+    abrupt = found.scored == earlier.scored == BY_CELL
+    return abrupt and close_by and found.amount * earlier.amount > 0
+
+
+def _undone(state: DetectionState, own: list[OpenChange], found: Candidate) -> list[OpenChange]:
+    """The latest changes, if this one takes the channel back to where it was before them."""
+    if found.shape == RAMP:
+        return []  # It may stop short or go on, so the departure will say.
+    for first in reversed(range(len(own))):
+        departure = sum(each.amount for each in own[first:])
+        if abs(departure + found.amount) < _UNDONE * abs(departure):
             # A doubtful old change must not swallow a new one.
-            likely = all(each.episode.probability > _LIKELY for each in earlier[first:])
-            return earlier[first:] if likely or not _late(state, earlier[first], change) else []
+            age = (found.onset - own[first].episode.start) / interval_of(state, found.column)
+            likely = all(each.episode.probability > _LIKELY for each in own[first:])
+            return own[first:] if likely or age < _STILL_DRIFTING else []
     return []
 
 
-def _late(state: DetectionState, earlier: OpenChange, change: OpenChange) -> bool:
-    return change.episode.start - earlier.episode.start > _LATE_DAYS * state.day * state.cell
+def _continues(state: DetectionState, earlier: OpenChange, found: Candidate) -> bool:
+    """Whether a finding is an open change settling, slowing, turning back or going on."""
+    if found.scored == BY_CELL:
+        return False
+    since = (found.onset - earlier.marked) / interval_of(state, found.column)
+    if found.amount * earlier.amount < 0:
+        if found.shape == RAMP and (earlier.episode.kind == "drift" or since < _SETTLING):
+            return True
+        is_smaller = abs(found.amount) < abs(earlier.amount)
+        return is_smaller and (found.shape == RAMP or since < _SETTLING)
+    return since < (_STILL_DRIFTING if earlier.episode.kind == "drift" else _SETTLING)
 
 
-def _undo(state: DetectionState, log: Log, change: OpenChange) -> None:
-    episode, undone = change.episode, _undoes(state, change)
-    for each in undone:
-        close(state, log, each, episode.start)
-    baseline.fold(state.slow_filters[change.column], STEP)
-    left = episode.size + sum(each.episode.size for each in undone)
-    if _late(state, undone[0], change) and abs(left) > _LEFT_OVER * abs(episode.size):
-        # Long after and not quite equal, it may be a second event and not a return.
-        log[episode.id] = replace(episode, end=episode.raised)
+def _merge(
+    state: DetectionState, log: Log, change: OpenChange, found: Candidate, time: float
+) -> None:
+    change = replace(change, marked=time, review=np.inf)
+    if kind_of(found) == "drift":
+        # It is bending, so its rate is taken anew from the latest readings too.
+        history.mark(state, found.column, state.days.times[-1], DRIFTING)
+    if found.amount * change.amount > 0:
+        kind = change.episode.kind
+        if kind == "step" and found.shape == RAMP:
+            kind = "drift"  # What looked like a step was the start of it.
+        # Each part is evidence of its own.
+        score = float(np.hypot(change.score, found.score))
+        odds = budget.odds_against(state, found.column, found.scored, score)
+        change = weighed(state, revised(change, kind=kind), odds)
+        if kind != "drift":
+            change = sized(change, change.amount + found.amount)
+    put(state, log, change)
 
 
-def _add_drift(state: DetectionState, log: Log, change: OpenChange, slot: int) -> None:
-    """Take a ramp into the slow filters: as more of an open drift or step, or as a new drift."""
-    column, episode = change.column, change.episode
-    bank, filters = state.slow[column], state.slow_filters[column]
+def _open(
+    state: DetectionState, log: Log, found: Candidate, time: float, score_of: Callable[[int], float]
+) -> None:
+    column, kind = found.column, kind_of(found)
+    name = state.columns[column]
+    identity = f"{name}|change|{time:.15g}"
+    odds = budget.odds_against(state, column, found.scored, found.score)
+    symptoms = _take_over(state, found) if kind == "sensitivity" else []
+    for each in symptoms[1:]:
+        close(state, log, each, time)
+    if symptoms:
+        identity = symptoms[0].episode.id
+        forget(state, symptoms[0])
+    elif identity in log:
+        identity += f"|{len(log)}"
+    episode = Episode(
+        id=identity,
+        channel=name,
+        kind=kind,
+        start=min(found.onset, time),
+        end=None,
+        raised=symptoms[0].episode.raised if symptoms else time,
+        size=0.0,
+        unit="%" if kind == "sensitivity" else state.units[column],
+        probability=0.0,
+        cause="",
+        reason="",
+        incident=identity,
+    )
+    episode = replace(episode, start=min(episode.start, episode.raised))
+    review = time + _FIRST_REVIEW * interval_of(state, column)
+    change = OpenChange(
+        episode, column, found.search, found.scored, found.score, 0.0, 0.0, time, review
+    )
+    change = weighed(state, change, odds)
+    change = attribution.judge(state, sized(change, found.amount), score_of)
+    put(state, log, _with_companions(state, log, change))
+    state.thresholds_due = 0
+
+
+def _with_companions(state: DetectionState, log: Log, change: OpenChange) -> OpenChange:
+    """Join the incident of the changes that came with this one. Two gauges bear each other out."""
+    others = sorted(attribution.together(state, change), key=lambda each: each.episode.raised)
+    if others:
+        change = revised(change, incident=others[0].episode.incident or others[0].episode.id)
+    for other in others[:_MOST_COMPANIONS]:
+        is_gauge = state.roles[change.column] == RESPONSE
+        if is_gauge and not attribution.are_one_gauge(state, change.column, other.column):
+            change = attribution.shared(change, [other.episode.channel])
+            put(state, log, attribution.shared(other, [change.episode.channel]))
+    return change
+
+
+def _take_over(state: DetectionState, found: Candidate) -> list[OpenChange]:
+    """Learn the channel anew from a change of sensitivity. Returns what was raised in its stead."""
+    column = found.column
     own = state.changes.get(column, [])
-    drifting = next((each for each in own if each.live and each.episode.kind == "drift"), None)
-    if drifting:
-        slope = baseline.estimate(bank, filters, SLOPE)[0] * state.unit_size(column)
-        added = episode.size / (bank["tick"] - bank["since"][slot])
-        fresh = episode.start < drifting.episode.raised
-        # Slowing down, turning back or settling on a rate are the same drift; speeding up is news.
-        faster = (
-            abs(added) > abs(slope) and change.score > _SPEEDING_UP * bank["threshold"][FOR_RAMPS]
-        )
-        if fresh or added * drifting.largest < 0 or not faster:
-            baseline.adopt(bank, filters, slot, anew=False)
-            bank["peak"] = 0.0
-            return
-    baseline.adopt(bank, filters, slot)
-    _retire(state, column, "drift")
-    last = own[-1] if own else None
-    if (
-        last
-        and last.episode.kind == "step"
-        and last.anchor is None
-        and last.episode.size * episode.size > 0
-        and episode.start - last.episode.raised < _STEP_TO_DRIFT_DAYS * state.day * state.cell
-    ):
-        # What looked like a small step was the start of this drift.
-        filters["mean"][:, DRIFT] += filters["mean"][:, STEP]
-        filters["mean"][:, STEP] = 0.0
-        baseline.fold(filters, STEP)
-        size = last.episode.size + episode.size
-        chance = max(last.episode.probability, episode.probability)
-        joined = _revised(last, kind="drift", size=size, probability=chance)
-        _put(state, log, replace(joined, live=True))
-    else:
-        _open(state, log, change)
+    if not any(each.episode.kind == "sensitivity" for each in own):
+        state.keep_model(column, FORMER, state.model(column, ALONE))
+    learn_anew(state, column, found.onset)
+    since = found.onset - _TAKEN_OVER * interval_of(state, column)
+    return [
+        each
+        for each in own
+        if each.episode.kind in ("step", "drift") and each.episode.start >= since
+    ]
 
 
-def measure(state: DetectionState, log: Log, fed: np.ndarray, time: float) -> None:
-    """After a day, revise the live changes of the channels fed, and close those that have gone."""
-    for column, own in state.changes.items():
-        if fed[column]:
-            for change in [each for each in own if each.live]:
-                _measure_one(state, log, change, time)
+def learn_anew(state: DetectionState, column: int, time: float) -> None:
+    """Drop what a channel's models know from before this time."""
+    watches, records = state.watches, state.searches.records
+    watches["learns_from"][column] = time + state.calendar.day / 2
+    later = state.days.times >= watches["learns_from"][column]
+    watches["readings"][column] = np.isfinite(state.days.means[later, column]).sum()
+    watches["fitted_at"][column] = watches["next_fit"][column] = watches["reduced_at"][column] = 0
+    records["running"][column, [ALONE, AMONG]] = state.steppers["running"][column] = False
+    state.cells[:, :, column][
+        np.arange(len(state.cells)) != state.day_number % len(state.cells)
+    ] = np.nan
+    _stand_down(state, column)
 
 
-def _measure_one(state: DetectionState, log: Log, change: OpenChange, time: float) -> None:
-    episode, scale = change.episode, state.unit_size(change.column)
-    bank, filters = state.slow[change.column], state.slow_filters[change.column]
-    is_drift, day = episode.kind == "drift", state.cell * state.day
-    size, spread = baseline.estimate(bank, filters, DRIFT if is_drift else STEP)
-    size, spread = size * scale, spread * scale
-    shrunk = size / change.largest < _GONE_SHARE
-    if shrunk and abs(change.largest - size) > _GONE_DEVIATIONS * spread:
-        close(state, log, change, time)
-        baseline.expect_wander(filters)
-        return
-    if change.anchor is None:
-        score = abs(size) / spread
-    else:
-        # An abrupt step's size was never in doubt; what counts is how it compares with wander.
-        score = abs(size) / (baseline.wander(bank, filters) * scale)
-    if is_drift:
-        baseline.let_bend(bank, filters)
-    chance = episode.probability
-    if score > _SCORE_GROWTH * change.score and time - episode.raised > _REVISED_AFTER_DAYS * day:
-        prior = tails.SLOW_RAMP if is_drift else tails.SLOW_STEP
-        chance = max(chance, tails.probability(bank, prior, score, day))
-        change = replace(change, score=score)
-    resized = change.anchor is None and abs(size - episode.size) > _SIZE_CHANGE * abs(episode.size)
-    if resized:
-        largest = max(size, change.largest, key=abs) if is_drift else change.largest
-        change = replace(_revised(change, size=size), largest=largest)
-    if resized or chance != episode.probability:
-        _put(state, log, _revised(change, probability=chance))
+def _stand_down(state: DetectionState, column: int) -> None:
+    """Have the channels that use this one as a neighbour choose again."""
+    users = (state.watches["neighbours"] == column).any(axis=1)
+    state.searches.records["running"][users, AMONG], state.watches["next_fit"][users] = False, 0
 
 
 def close(state: DetectionState, log: Log, change: OpenChange, time: float) -> None:
-    """End a change at this time, with its largest size. What is left of it joins the level."""
-    own = state.changes[change.column]
-    own[:] = [each for each in own if each.episode.id != change.episode.id]
-    if change.live:
-        if change.episode.kind == "drift":
-            baseline.halt(state.slow_filters[change.column])
-        else:
-            baseline.fold(state.slow_filters[change.column], STEP)
-        baseline.forget_candidates(state.slow[change.column])
-    size = max(change.largest, change.episode.size, key=abs)
-    log[change.episode.id] = replace(change.episode, end=time, size=size)
+    """End a change at this time, with its largest size. Any further movement is news."""
+    forget(state, change)
+    budget.settle(state, change)
+    kind, column = change.episode.kind, change.column
+    if kind != "trend" and state.days_kept:
+        series = history.series_of(state, column, change.search)
+        history.mark(state, series, max(time, state.days.times[-1] + state.calendar.day), HALTED)
+    episode = sized(change, change.largest).episode
+    log[episode.id] = replace(episode, end=max(time, episode.start))
 
 
-def _open(state: DetectionState, log: Log, change: OpenChange) -> None:
-    """Add a new change, and pair it with any that other channels made at the same time."""
-    if change.episode.probability < _DOUBTFUL:
-        gauge = state.gauges[change.column]
-        gauge["alarms"] += 1
-        gross = state.fast["gross"][change.column] * state.unit_size(change.column)
-        if change.anchor is not None and abs(change.episode.size) > gross:
-            gauge["leaps"] += 1
-    for own in state.changes.values():
-        if own and attribution.together(state, change, own[-1]):
-            change = attribution.shared(change, [own[-1].episode.channel])
-            _put(state, log, attribution.shared(own[-1], [change.episode.channel]))
-    state.changes.setdefault(change.column, []).append(change)
-    # Kept in the order of a state read back from disk.
-    state.changes = dict(sorted(state.changes.items()))
-    log[change.episode.id] = change.episode
+def pass_over(state: DetectionState, log: Log, change: OpenChange, time: float) -> None:
+    """Close a change that has gone. The models learn nothing from a brief one's rise and fall."""
+    fleeting = budget.probability(state, replace(change, lasted=0))
+    is_brief = time - change.episode.start < _STILL_DRIFTING * interval_of(state, change.column)
+    if is_brief:
+        change = revised(
+            replace(change, lasted=0), probability=min(fleeting, change.episode.probability)
+        )
+    if (
+        change.scored == BY_CELL
+        and time - change.episode.start <= _SAME_CELLS * state.calendar.cell
+    ):
+        forget(state, change)
+        log[change.episode.id] = replace(
+            change.episode, kind="spike", end=time, reason=CAME_AND_WENT, incident=""
+        )
+    else:
+        close(state, log, change, time)
+    series = history.series_of(state, change.column, change.search)
+    history.mark(state, series, time, SHIFTED)
+    if is_brief:
+        _blank(state, series, change.episode.start)
+    if is_brief and change.left * change.amount > 0 and change.search != SWING:
+        watch = state.watches[change.column]
+        watch["dying"], watch["dying_until"] = (
+            -change.amount,
+            time + _DYING * (time - change.episode.start),
+        )
 
 
-def _retire(state: DetectionState, column: int, kind: str) -> None:
-    """A newer change of the same kind takes over the measuring; the older stays open as it is."""
-    own = state.changes.get(column, [])
-    own[:] = [replace(each, live=False) if each.episode.kind == kind else each for each in own]
+def _blank(state: DetectionState, series: int, since: float) -> None:
+    state.days.marks[history.row_of(state, since) :, series] = SHIFTED | HALTED
+    history.outdate(state, series)
 
 
-def _revised(change: OpenChange, **values: Any) -> OpenChange:
+def forget(state: DetectionState, change: OpenChange) -> None:
+    own = [each for each in state.changes[change.column] if each.episode.id != change.episode.id]
+    state.changes[change.column] = own
+    if not own:
+        del state.changes[change.column]
+
+
+def sized(change: OpenChange, amount: float) -> OpenChange:
+    """The change at a new amount."""
+    is_ratio = change.episode.kind == "sensitivity"
+    size = 100 * np.expm1(min(amount, 50.0)) if is_ratio else amount
+    largest = max(amount, change.largest, key=abs) if change.episode.kind == "drift" else amount
+    return replace(revised(change, size=float(size)), amount=float(amount), largest=float(largest))
+
+
+def weighed(state: DetectionState, change: OpenChange, odds: float = np.inf) -> OpenChange:
+    """The change with the best `odds` that its scores have had, and with its lasting counted."""
+    change = replace(change, odds=min(odds, change.odds))
+    probability = max(budget.probability(state, change), change.episode.probability)
+    return revised(change, probability=probability)
+
+
+def revised(change: OpenChange, **values: Any) -> OpenChange:
     return replace(change, episode=replace(change.episode, **values))
 
 
-def _put(state: DetectionState, log: Log, change: OpenChange) -> None:
-    """Replace an open change by this revision of it."""
+def put(state: DetectionState, log: Log | None, change: OpenChange) -> None:
+    """Add an open change, or replace one by this revision of it. With a `log`, it is restated."""
+    if change.column not in state.changes:
+        # Kept in the order of a state read back from disk.
+        state.changes = dict(sorted((state.changes | {change.column: []}).items()))
     own = state.changes[change.column]
-    own[:] = [change if each.episode.id == change.episode.id else each for each in own]
-    log[change.episode.id] = change.episode
+    place = next(
+        (at for at, each in enumerate(own) if each.episode.id == change.episode.id), len(own)
+    )
+    own[place : place + 1] = [change]
+    if log is not None:
+        log[change.episode.id] = change.episode

@@ -6,7 +6,10 @@ from datetime import tzinfo
 
 import pandas as pd
 
-STRUCTURAL = ("step", "drift")
+from kingpost.words import signed
+
+STRUCTURAL = ("step", "drift", "trend", "sensitivity")
+CAME_AND_WENT = "It came and went within a few readings: a glitch or a passing load."
 _COLUMNS = [
     "channel",
     "kind",
@@ -19,6 +22,7 @@ _COLUMNS = [
     "cause",
     "reason",
     "id",
+    "incident",
 ]
 
 
@@ -27,6 +31,7 @@ class Episode:
     """Times are in seconds, and `end` is None while the episode is open.
 
     `id` stays the same while the rest is refined, and in a replay of the same readings.
+    Changes that came together share an `incident`, which is the id of the first to be raised.
     """
 
     id: str
@@ -40,6 +45,17 @@ class Episode:
     probability: float
     cause: str
     reason: str
+    incident: str = ""
+
+
+Log = dict[str, Episode]
+"""The latest version of each episode that some rows touched, by its id."""
+
+
+def describe(kind: str, size: float, unit: str) -> str:
+    """A structural episode's kind and size, as in "a step of +6.1 MPa"."""
+    kind = "change of sensitivity" if kind == "sensitivity" else kind
+    return f"a {kind} of {signed(size)} {unit}".strip()
 
 
 def table(

@@ -1,78 +1,89 @@
-"""All that detection remembers, whose size does not grow with the record."""
+"""All that detection remembers. It stops growing once it holds `MOST_DAYS` days."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 
-from kingpost import states
+from kingpost.detection import faults, tails
+from kingpost.detection.abrupt import STEPPER
 from kingpost.detection.episodes import Episode
-from kingpost.detection.faults import KINDS
-from kingpost.detection.inputs import DAY
-from kingpost.detection.records import BANK, FILTER, GAUGE, OWN, SCREEN, SPELL
+from kingpost.detection.search import Searches
 from kingpost.errors import InputError, nearest
-from kingpost.series.roles import guess_temperatures
-from kingpost.series.screening import period_of
+from kingpost.series.compiling import Floats, Integers, record_dtype
+from kingpost.series.normal.choosing import Causes
+from kingpost.series.normal.days import Calendar, Days
+from kingpost.series.normal.model import NORMAL, Model
+from kingpost.series.normal.terms import TERM
+from kingpost.series.roles import guess_rain_gauges, guess_temperatures
 
-VERSION = 6
 MOST_COLUMNS = 5000
 LEAST_RATE, MOST_RATE = 0.001, 12  # of false alarms in a channel-year
 RESPONSE, TEMPERATURE, DRIVER = range(3)
-# These values and the models below are set by judgement, with the records of
-# `python -m benchmarks detection` in view.
-RECENT = 360  # cells kept, from which a channel's sources and neighbours are chosen
-_MOST_CELLS_A_DAY = 24  # so that the slow filters' day shrinks with short cells
+# A channel's daily searches: of its departure alone, of that among its neighbours, and of its
+# daily swing. A fourth model is kept as it was before a change of sensitivity.
+ALONE, AMONG, SWING, FORMER = range(4)
+# The scores that have a tail and a share of the budget each: of the daily searches for sudden and
+# for gradual changes, of abrupt steps, and of the daily swing.
+BY_DAY, BY_WEEK, BY_CELL, BY_SWING = range(4)
+SCORES = 4
+# By judgement.
+RECENT_DAYS = 16  # whose cells are kept
+MOST_DAYS, DAYS_A_BLOCK = 3072, 128  # whose means are kept; room is made for so many at a time
+NEIGHBOURS = 4
 # No structure is this cold on any scale. Heat has no such bound, as the scale may be unstated.
 _COLDEST = -70.0
 
 
-class WanderModel(NamedTuple):
-    """How the unexplained part of a channel behaves. Variances are for a tick, in a common unit."""
+class Watch(Protocol):
+    """The schedule and the score-keeping of one channel. Times are in seconds."""
 
-    noise: float
-    wander: float = 0.0
-    memory: float = 0.0  # The share of the wander that is left after a tick.
-    walk: float = 0.0  # Of the level.
-    adapting: float = 0.0  # Of each coefficient of the regression.
-    bending: float = 0.0  # Of the slope.
-    seasonal: float = 0.0  # 1 allows a yearly cycle that temperature does not explain.
-    handicap: float = 0.0  # Twice the log odds against the model, before any reading.
+    smallest: float  # the least change that the user cares about
+    excused: float  # until when its cells are left out, after a reset
+    learns_from: float  # its models use no earlier day
+    # The last change that closed by itself may go on dying away, in this direction, until then.
+    dying: float
+    dying_until: float
+    readings: int  # days with one, since then
+    fitted_at: int  # that count at the last fit,
+    next_fit: int  # and at the next
+    reduced_at: int  # that count when its model last lost a cause
+    causes_read: int  # how many causes were being read at the last fit
+    stepper_causes: int  # and at the last start of its search for abrupt steps
+    outdated: Annotated[Integers, 3]  # 1 for a daily search that has missed a mark
+    neighbours: Annotated[Integers, NEIGHBOURS]  # their columns; -1 for none
+    # By score.
+    exposure: Annotated[Floats, SCORES]  # the readings scored
+    years: Annotated[Floats, SCORES]  # that they took
+    peak: Annotated[Floats, SCORES]  # of the latest excursion
+    peak_time: Annotated[Floats, SCORES]
+    threshold: Annotated[Floats, SCORES]
 
 
-_FAST = (
-    WanderModel(0.02, walk=1.0, adapting=1e-3),
-    WanderModel(1.0, walk=0.15, adapting=1e-4),
-    WanderModel(0.3, 1.0, 0.8, walk=0.01, adapting=1e-5),
-    WanderModel(1.0, walk=0.005),
-    WanderModel(0.3, walk=1.0, adapting=1e-4, bending=0.02),
-)
-# The frozen baseline: no level walks and no regression adapts. Long memory and a season of the
-# channel's own can both pass a drift off as normal, so they need more evidence.
-_SLOW = (
-    WanderModel(1.0, 0.1, 0.6),
-    WanderModel(0.0, 1.0, 0.5),
-    WanderModel(0.0, 1.0, 0.72),
-    WanderModel(0.0, 1.0, 0.87, handicap=1),
-    WanderModel(0.0, 1.0, 0.99, handicap=2),
-    WanderModel(1.0, 0.15, 0.98, handicap=3),
-    WanderModel(1.0, 0.1, 0.6, seasonal=1, handicap=10),
-    WanderModel(0.0, 1.0, 0.72, seasonal=1, handicap=10),
-    WanderModel(0.0, 1.0, 0.96, seasonal=1, handicap=11),
-)
+WATCH = record_dtype(Watch)
 
 
 @dataclass(frozen=True)
 class OpenChange:
-    """An open step or drift. A `live` one is still being measured by the slow filters."""
+    """An open episode of a structural kind. Times are in seconds."""
 
     episode: Episode
     column: int
-    live: bool
-    score: float  # From which its probability was last set.
-    largest: float  # Of its sizes so far.
-    anchor: float | None  # The fast trail before an abrupt step; None for a slow finding.
+    search: int  # That found it: ALONE, AMONG or SWING.
+    scored: int  # BY_DAY, BY_WEEK, BY_CELL or BY_SWING.
+    score: float
+    amount: float  # Its size; for a sensitivity, the logarithm of the new over the old.
+    largest: float  # Of its amounts so far.
+    marked: float  # When the model was last told of it.
+    review: float = np.inf  # When its onset and its score are next worked out.
+    # It is measured from this reading with its terms, where it amounted to `carried`.
+    before: Sequence[float] = ()
+    carried: float = 0.0
+    odds: float = 1e9  # Against it, by its best score: see `budget.odds_against`.
+    lasted: int = 0  # The readings at which it was plainly still there.
+    back: int = 0  # Readings in a row at which it had gone,
+    left: float = 0.0  # and what was left of it at the first.
     companions: Sequence[str] = ()  # The channels that changed with it.
 
 
@@ -83,50 +94,107 @@ class DetectionState:
     columns: list[str]
     units: list[str]
     step: float
-    false_alarms: float  # Steps and drifts asked for in a channel-year.
+    false_alarms: float | None  # Asked for in a channel-year; None for the site's budget.
+    changes: dict[int, list[OpenChange]]
+    due_marks: list[tuple[int, int, int]]  # Day, column and mark, for days not yet over.
+    resets: list[tuple[int, float]]  # Column and time.
     # By column.
     roles: np.ndarray  # RESPONSE, TEMPERATURE or DRIVER.
     reported: np.ndarray  # Whether its episodes are wanted.
     screens: np.ndarray  # A FaultScreen.
     spells: np.ndarray  # A Spell for each kind of fault.
-    gauges: np.ndarray  # A ChannelInputs.
-    fast: np.ndarray  # A FilterBank that is fed every cell,
-    fast_filters: np.ndarray  # with a ChannelFilter for each model.
-    slow: np.ndarray  # The same, fed every day.
-    slow_filters: np.ndarray
-    excused: np.ndarray  # The time until which its cells are left out, after a reset.
-    changes: dict[int, list[OpenChange]]
-    # The last cells, as a ring.
-    recent: np.ndarray  # Their means [cell, column].
-    recent_cells: np.ndarray  # Their numbers, counted from the origin.
+    watches: np.ndarray
+    steppers: np.ndarray
+    normals: np.ndarray  # By model,
+    terms: np.ndarray  # and by term.
+    peaks: np.ndarray  # Counted by score and bin.
+    false_peaks: np.ndarray  # Expected in a year, by score and edge.
+    searches: Searches
+    # The last days as a ring [day, cell, column]: the means, and the scores of abrupt steps.
+    cells: np.ndarray
+    cell_scores: np.ndarray
+    # The first `days_kept` rows are in use. If days have swings, those follow the columns.
+    history: Days
+    innovations: np.ndarray
+    days_kept: int = 0
+    day_number: int = 0  # Of the day in hand.
+    thresholds_due: int = 0  # A day's number.
+    channel_years: float = 0.0  # Searched so far.
+    spent: float = 0.0  # The false alarms among the changes that have closed,
+    real_changes: int = 0  # and the real ones.
+    real_rate: float = 0.0  # The real changes in a channel-year, as far as is known.
     time: float = np.nan  # Of the last row.
     origin: float = np.nan  # Of the first row.
     cell_number: int = 0  # Of the last row.
-    cells_seen: int = 0
 
     @property
-    def cell(self) -> float:
-        """The seconds over which readings are averaged."""
-        return period_of(self.step)
+    def calendar(self) -> Calendar:
+        return Calendar.of(self.step)
 
     @property
-    def day(self) -> int:
-        """How many cells make one reading of the slow filters."""
-        return min(max(round(DAY / self.cell), 1), _MOST_CELLS_A_DAY)
+    def days(self) -> Days:
+        return self.history.between(0, self.days_kept)
 
-    def unit_size(self, column: int) -> float:
-        """The unit of a channel's filters, in the channel's own."""
-        return float(self.gauges[column]["scale"][OWN])
+    @property
+    def causes(self) -> Causes:
+        return causes_of(self.roles)
+
+    def model(self, column: int, which: int) -> Model:
+        """A view of one of a channel's models."""
+        normal = self.normals[column, which : which + 1]
+        return Model(normal, self.terms[column, which, : normal["terms"][0]])
+
+    def keep_model(self, column: int, which: int, model: Model) -> None:
+        self.normals[column, which] = model.normal[0]
+        self.terms[column, which, : len(model.terms)] = model.terms
+
+    def day_of(self, time: float) -> int:
+        return (
+            int(self.calendar.number(np.float64(time - self.origin), self.step))
+            // self.calendar.cells
+        )
+
+    def recent_cells(self) -> np.ndarray:
+        """The means [cell, column] up to the end of the day in hand, oldest first."""
+        ring = np.roll(self.cells, -1 - self.day_number, axis=0)
+        return ring.reshape(-1, len(self.columns))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Every array, with those of the searches and the history under dotted names."""
+        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        for group in ("searches", "history"):
+            parts = getattr(self, group)._asdict()
+            arrays |= {f"{group}.{name}": each for name, each in parts.items()}
+        return arrays
+
+    def with_arrays(self, arrays: Mapping[str, np.ndarray]) -> "DetectionState":
+        """The same state, holding these in place of its `arrays`."""
+        plain: dict[str, Any] = {name: each for name, each in arrays.items() if "." not in name}
+        return replace(
+            self,
+            changes={column: list(own) for column, own in self.changes.items()},
+            resets=list(self.resets),
+            due_marks=list(self.due_marks),
+            searches=Searches(*(arrays[f"searches.{name}"] for name in Searches._fields)),
+            history=Days(*(arrays[f"history.{name}"] for name in Days._fields)),
+            **plain,
+        )
 
     def copy(self) -> "DetectionState":
-        arrays: dict[str, Any] = {name: array.copy() for name, array in _arrays(self).items()}
-        changes = {column: list(changes) for column, changes in self.changes.items()}
-        return replace(self, changes=changes, **arrays)
+        return self.with_arrays({name: array.copy() for name, array in self.arrays().items()})
 
     def column(self, name: str) -> int:
-        if name not in self.columns:
-            raise InputError(f"There is no channel '{name}'", remedy=nearest(name, self.columns))
-        return self.columns.index(name)
+        return _column(name, self.columns)
+
+
+def _column(name: str, columns: Sequence[str]) -> int:
+    if name not in columns:
+        raise InputError(f"There is no channel '{name}'", remedy=nearest(name, columns))
+    return columns.index(name)
+
+
+def causes_of(roles: np.ndarray) -> Causes:
+    return Causes(*(np.flatnonzero(roles == role).tolist() for role in (TEMPERATURE, DRIVER)))
 
 
 def start(
@@ -138,64 +206,82 @@ def start(
     drivers: Sequence[str] = (),
     units: Mapping[str, str] | None = None,
     limits: Mapping[str, tuple[float | None, float | None]] | None = None,
-    false_alarms: float = 1.0,
+    false_alarms: float | None = None,
+    smallest: Mapping[str, float] | None = None,
     stale: float | None = None,
 ) -> DetectionState:
-    """The state before any reading. `false_alarms` is steps and drifts for each channel-year."""
+    """The state before any reading.
+
+    `false_alarms` is for each channel-year, or None for the site's budget. `smallest` is the least
+    change that matters, by channel. A rain gauge counts as a driver.
+    """
     count = len(columns)
     if count > MOST_COLUMNS:
         remedy = "Split the record by part of the structure"
         raise InputError(f"There are {count} channels; the most is {MOST_COLUMNS}", remedy=remedy)
-    if not LEAST_RATE <= false_alarms <= MOST_RATE:
+    if false_alarms is not None and not LEAST_RATE <= false_alarms <= MOST_RATE:
         remedy = f"Give from {LEAST_RATE} to {MOST_RATE} for each channel-year"
         raise InputError(f"The false-alarm rate is {false_alarms:g}", remedy=remedy)
-    arrays: dict[str, Any] = _blank_arrays(count)
-    state = DetectionState(
-        columns=list(columns),
-        units=[(units or {}).get(name) or "" for name in columns],
-        step=float(step),
-        false_alarms=float(false_alarms),
-        changes={},
-        **arrays,
-    )
-    state.reported[:] = channels is None
-    _set_models(state.fast_filters, _FAST)
-    _set_models(state.slow_filters, _SLOW)
     if temperatures is None:
         temperatures = guess_temperatures(columns, units)
-    state.roles[[state.column(name) for name in temperatures]] = TEMPERATURE
-    state.roles[[state.column(name) for name in drivers]] = DRIVER
+    rain = [_column(name, columns) for name in guess_rain_gauges(columns)]
+    roles = np.full(count, RESPONSE)
+    roles[rain] = DRIVER
+    roles[[_column(name, columns) for name in temperatures]] = TEMPERATURE
+    roles[[_column(name, columns) for name in drivers]] = DRIVER
+    state = blank(columns, [(units or {}).get(name) or "" for name in columns], step, roles)
+    state.false_alarms = None if false_alarms is None else float(false_alarms)
+    state.reported[:] = channels is None
     state.reported[[state.column(name) for name in channels or ()]] = True
-    state.spells["raised"] = np.nan
     state.screens["patience"] = stale or 0.0
+    state.screens["dry_spells"][rain] = np.inf
+    for name, size in (smallest or {}).items():
+        state.watches["smallest"][state.column(name)] = size
     _set_ranges(state, limits or {})
     return state
 
 
-def _blank_arrays(count: int) -> dict[str, np.ndarray]:
-    return {
-        "roles": np.full(count, RESPONSE),
-        "reported": np.zeros(count, bool),
-        "screens": np.zeros(count, SCREEN),
-        "spells": np.zeros((count, len(KINDS)), SPELL),
-        "gauges": np.zeros(count, GAUGE),
-        "fast": np.zeros(count, BANK),
-        "fast_filters": np.zeros((count, len(_FAST)), FILTER),
-        "slow": np.zeros(count, BANK),
-        "slow_filters": np.zeros((count, len(_SLOW)), FILTER),
-        "excused": np.full(count, -np.inf),
-        "recent": np.full((RECENT, count), np.nan),
-        "recent_cells": np.zeros(RECENT, np.int64),
-    }
-
-
-def _arrays(state: DetectionState) -> dict[str, np.ndarray]:
-    return {name: value for name, value in vars(state).items() if isinstance(value, np.ndarray)}
-
-
-def _set_models(filters: np.ndarray, models: Sequence[WanderModel]) -> None:
-    for name in WanderModel._fields:
-        filters[name] = [getattr(model, name) for model in models]
+def blank(
+    columns: Sequence[str], units: Sequence[str], step: float, roles: np.ndarray, days: int = 0
+) -> DetectionState:
+    """A state with its arrays in shape, and with room for so many days."""
+    count, calendar = len(columns), Calendar.of(step)
+    terms = causes_of(roles).most_terms + NEIGHBOURS
+    table = (days, 2 * count if calendar.has_swing else count)
+    ring = (RECENT_DAYS, calendar.cells, count)
+    state = DetectionState(
+        columns=list(columns),
+        units=list(units),
+        step=float(step),
+        false_alarms=None,
+        changes={},
+        due_marks=[],
+        resets=[],
+        roles=roles,
+        reported=np.zeros(count, bool),
+        screens=np.zeros(count, faults.SCREEN),
+        spells=np.zeros((count, len(faults.KINDS)), faults.SPELL),
+        watches=np.zeros(count, WATCH),
+        steppers=np.zeros(count, STEPPER),
+        normals=np.zeros((count, FORMER + 1), NORMAL),
+        terms=np.zeros((count, FORMER + 1, terms), TERM),
+        peaks=np.zeros((count, SCORES, len(tails.EDGES))),
+        false_peaks=np.ones((count, SCORES, len(tails.EDGES))),
+        searches=Searches.blank((count, SWING + 1), terms),
+        cells=np.full(ring, np.nan),
+        cell_scores=np.zeros(ring, np.float32),
+        history=Days(
+            np.zeros(days), np.zeros(table), np.zeros(table, np.float32), np.zeros(table, np.int8)
+        ),
+        innovations=np.zeros((days, count), np.float32),
+    )
+    state.spells["raised"] = np.nan
+    state.screens["is_driver"] = roles == DRIVER
+    state.screens["lowest"], state.screens["highest"] = np.inf, -np.inf
+    for name in ("excused", "learns_from", "peak_time"):
+        state.watches[name] = -np.inf
+    state.watches["neighbours"], state.watches["threshold"] = -1, np.inf
+    return state
 
 
 def _set_ranges(
@@ -210,81 +296,3 @@ def _set_ranges(
         own["lower"], own["upper"] = np.where(np.isnan(sides), [-np.inf, np.inf], sides)
         if not own["lower"] < own["upper"]:
             raise InputError(f"The limits of '{name}' leave no room", remedy="Give the lower first")
-
-
-def to_arrays(state: DetectionState) -> dict[str, np.ndarray]:
-    """The state as plain arrays, which `numpy.savez` stores without pickle."""
-    arrays = _arrays(state)
-    header = {name: value for name, value in vars(state).items() if name not in arrays}
-    header["changes"] = [asdict(each) for _, own in sorted(state.changes.items()) for each in own]
-    return _FORMAT.encode(header, arrays)
-
-
-def from_arrays(arrays: Mapping[str, np.ndarray]) -> DetectionState:
-    """The state that `to_arrays` was given, by this version of Kingpost or an earlier one."""
-    with _FORMAT.decoding(arrays) as (header, stored):
-        changes: dict[int, list[OpenChange]] = {}
-        for saved in header.pop("changes"):
-            change = OpenChange(**saved | {"episode": Episode(**saved["episode"])})
-            changes.setdefault(change.column, []).append(change)
-        blanks = _blank_arrays(len(header["columns"]))
-        fields: dict[str, Any] = header | states.matching(stored, blanks)
-        return DetectionState(changes=changes, **fields)
-
-
-# What version 5 called the fields that have since been renamed.
-_BANK_5 = {
-    "innovation": "surprise",
-    "volatility": "weather",
-    "volatility_before": "weather_before",
-    "volatility_rate": "recall",
-    "warm_up": "childhood",
-}
-_NAMES_5 = {
-    "fast": _BANK_5,
-    "slow": _BANK_5,
-    "screens": {
-        "daily_range": "swing",
-        "day_count": "block_count",
-        "day_start": "block_start",
-        "days": "blocks",
-        "interval": "gap",
-        "longest_run": "longest",
-        "lowest_possible": "coldest",
-        "ranges": "swings",
-        "resolution": "quantum",
-    },
-    "gauges": {
-        "cycle_error": "restlessness",
-        "day_level_variance": "day_slip",
-        "day_noise_variance": "day_blur",
-        "front_days": "storm",
-        "lagged": "soaked",
-        "level_variance": "slip",
-        "resolution": "quantum",
-        "source_change": "pace",
-        "usual_change": "habit",
-        "usual_count": "usual",
-        "usual_total": "habits",
-        "warmth_change": "swerve",
-    },
-}
-
-
-def _from_version_5(stored: states.Arrays) -> states.SavedState:
-    header = json.loads(stored["rest"].tobytes())
-    arrays = {}
-    for name, blank in _blank_arrays(len(header["columns"])).items():
-        if blank.dtype.names:
-            arrays[name] = states.renamed(stored[name], blank.dtype, _NAMES_5.get(name, {}))
-        else:
-            arrays[name] = stored[name]
-    return states.SavedState(header, arrays)
-
-
-_FORMAT = states.StateFormat(
-    name="detection state",
-    version=VERSION,
-    remedy="Run detection again from the readings",
-    upgrades={5: _from_version_5},
-)

@@ -1,164 +1,121 @@
-"""How often a sound channel scores above a level, from the peaks of its own past scores.
+"""How often a sound channel scores above a level, learned from the whole site's past scores.
 
-Above the lowest peak kept, the tail is one of a family from Gaussian to Pareto. Scale and shape
-are integrated out, so a short history gives a cautious answer.
+The peaks of a score above `h` come at the rate
+
+    peaks * (1 + (h / scale)² / freedom) ** (-freedom / 2)
+
+That is Rice's formula for a Gaussian process when the freedom is large, and a power law when it is
+small. The site has a freedom and a scale, and each channel's scale lies near the site's. All are
+integrated out on a grid, so a short history gives a cautious threshold.
 """
 
-from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kingpost.detection.filters import FLOOR
-from kingpost.detection.inputs import HOUR, YEAR
-from kingpost.detection.records import FOR_RAMPS, FOR_STEPS
-
-# All values in this file are set by judgement. `python -m benchmarks detection` measures the
-# rates of false alarms and the honesty of the probabilities that they give.
-_POWERS = np.array([2.0, 1.3, 0.7, 0.05])  # score ** power has an exponential tail; 0 is Pareto's
-_DOUBTED = 2  # of the highest peaks, which may be real changes
-_PRIOR_PEAKS = 3  # that the expected rate of peaks is worth
-_LEAST_PEAKS = 1e-3  # keeps that rate above zero
-# Gross steps.
-_GROSS_THRESHOLD = 5.0  # at one false alarm a year of hours; it rises as this power of rarity:
-_RARITY_POWER = 1 / 3
-_PRIOR_LEAPS = 3  # that the rate asked for is worth
-_NOISE_RANGE, _NOISE_POWER = 8.0, 4  # below so many jitters a range is noise, and this raises it
-# Real changes have this share of their scores, for each unit of log score, about this score. The
-# share falls as the root of the score.
-_REAL_DENSITY, _REAL_SCORE = 0.12, 4.0
-_LEAST_SCORE = 1.1 * FLOOR
-# Numerical: the relative step of derivatives, and Newton's steps with their bound on log score.
-_DELTA, _NEWTON_STEPS, _MOST_MOVE = 0.01, 5, 0.5
+# By judgement. `python -m benchmarks detection` measures the rates of false alarms and the honesty
+# of the probabilities that these give.
+EDGES = 2.4 * 1.07 ** np.arange(57)  # of the bins of scores; the last bin has no upper one
+_FREEDOMS = np.array([2, 2.7, 3.6, 5, 7, 10, 15, 25, 50, 300])
+_SCALES = np.geomspace(0.4, 2.5, 38)
+_SCALE_SPREAD = 0.3  # of the logarithm of a site's scale, about 1
+# How the channels of a site may differ: the spread of their log scales, and the share of them that
+# have a law of their own.
+_VARIETIES = ((0.02, 0.001), (0.07, 0.01), (0.2, 0.1))
+# Channels share their weather, and the law matters only in the tail. So the peaks above any level
+# count for at most about so many independent ones.
+_MOST_PEAKS = 60.0
+# The longest tails, with this much probability in all, are left out. They would otherwise rule the
+# rate far out, and blind a young site to large changes. Tails are ranked at this score.
+_UNLIKELY, _FAR = 0.15, 12.0
+# Real changes have scores spread evenly in the logarithm between these.
+_REAL_SCORES = (3.0, 100.0)
 
 
-@dataclass(frozen=True)
-class TailPrior:
-    """A search's share of the false alarms, and what to expect of it before it has a history."""
+class Law(NamedTuple):
+    """One kind of score has so many `peaks` in a reading, each hiding others for `lasting` ones."""
 
-    search: int  # FOR_STEPS or FOR_RAMPS.
-    share: float
-    peaks: float  # For each reading.
-    excess: tuple[float, ...]  # The mean height of a peak above the floor, for each shape.
-    weight: float  # How many peaks this is worth.
-    shapes: tuple[float, ...]  # The probability of each.
-    caution: float  # The threshold is raised by this share at first, as little weather is known.
-    youth: float  # The readings over which caution fades.
+    peaks: float
+    lasting: float
 
 
-ABRUPT = TailPrior(
-    search=FOR_STEPS,
-    share=0.3,
-    peaks=0.015,
-    excess=(0.4, 0.45, 0.55, 0.65),
-    weight=12,
-    shapes=(0.3, 0.2, 0.2, 0.3),
-    caution=0.3,
-    youth=2000,
-)
-SLOW_STEP = TailPrior(
-    search=FOR_STEPS,
-    share=0.17,
-    peaks=0.008,
-    excess=(0.35, 0.45, 0.55, 0.65),
-    weight=12,
-    shapes=(0.6, 0.2, 0.12, 0.08),
-    caution=0.3,
-    youth=150,
-)
-SLOW_RAMP = replace(SLOW_STEP, search=FOR_RAMPS, share=0.55)
+SUDDEN, GRADUAL, ABRUPT = Law(1.0, 14), Law(0.3, 20), Law(0.1, 4)
+_WIDTH = np.log(EDGES[1] / EDGES[0])
+_REAL = (_REAL_SCORES[0] <= EDGES) * _WIDTH / np.log(_REAL_SCORES[1] / _REAL_SCORES[0])
+_REAL[-1] = 0.2
 
 
-@dataclass(frozen=True)
-class Tail:
-    """The fitted tails of some channels. Arrays are by channel, then by shape."""
-
-    base: np.ndarray  # The score above which peaks are fitted.
-    rate: np.ndarray  # Of those peaks, for each reading.
-    count: np.ndarray  # The shape and
-    total: np.ndarray  # the rate of the gamma posterior of the exponential's rate.
-    weights: np.ndarray  # The posterior probability of each shape.
-
-    def above(self, score: np.ndarray) -> np.ndarray:
-        """Peaks above `score`, for each reading."""
-        excess = _excess(np.maximum(score[:, None], self.base), self.base)
-        return self.rate * (self.weights * (1 + excess / self.total) ** -self.count).sum(axis=1)
-
-    def threshold(self, rate: np.ndarray) -> np.ndarray:
-        """The score that peaks pass at `rate` for each reading.
-
-        By Newton's method on logarithms, in which the tail is nearly straight. SciPy's
-        `find_root` takes four to nine times as long, and this runs every third day of a record.
-        """
-        score = self.base[:, 0] + 1
-        for _ in range(_NEWTON_STEPS):
-            here = self.above(score)
-            slope = np.log(self.above((1 + _DELTA) * score) / here) / np.log(1 + _DELTA)
-            move = np.clip(np.log(rate / here) / slope, -_MOST_MOVE, _MOST_MOVE)
-            score = np.maximum(score * np.exp(move), self.base[:, 0])
-        return score
+def bin_of(scores: Any) -> np.ndarray:
+    """-1 below the first edge."""
+    return np.searchsorted(EDGES, scores, "right") - 1
 
 
-def threshold(banks: np.ndarray, prior: TailPrior, rate: np.ndarray) -> np.ndarray:
-    """Each channel's threshold, where all searches together may raise `rate` alarms a tick."""
-    caution = 1 + prior.caution * np.exp(-banks["count"] / prior.youth)
-    return caution * _fit(banks, prior).threshold(prior.share * rate * _ticks_apart(banks))
+def false_rates(law: Law, counts: np.ndarray, readings: np.ndarray, unseen: float) -> np.ndarray:
+    """The false peaks above each edge in a reading [channel, edge].
 
-
-def gross_threshold(
-    banks: np.ndarray, ranges: np.ndarray, leaps: np.ndarray, rate: float
-) -> np.ndarray:
-    """The threshold for a step of most of a daily range, of which `leaps` were raised in doubt.
-
-    Such a step must not wait for the tail to be learned, nor hide behind a few real events that
-    lengthened it. Five standard deviations do, until the channel shows that it leaps by itself:
-    by leaping, or by a range no wider than its own jitter adds up to in a day.
+    `counts[channel, bin]` are the peaks so far, in so many `readings`. About `unseen` of
+    them may be real changes, which must not pass for a long tail.
     """
-    rarity = max(HOUR / YEAR / rate, 1) ** _RARITY_POWER
-    allowed = ABRUPT.share * rate * banks["ticks"]
-    leaping = np.maximum((leaps + _PRIOR_LEAPS) / (allowed + _PRIOR_LEAPS), 1)
-    noise = np.maximum(_NOISE_RANGE * banks["jitter"] / np.maximum(ranges, 1e-12), 1)
-    return _GROSS_THRESHOLD * rarity * leaping * noise**_NOISE_POWER
+    above, priors, mixing = _tables(law)
+    in_bins = -np.diff(above, axis=1, append=0.0)
+    real = unseen * _REAL / max(readings.sum(), 1)
+    trust = 1 / (1 + counts.sum(axis=0)[::-1].cumsum()[::-1] / _MOST_PEAKS)
+    logs = (counts * trust) @ np.log(in_bins + real + 1e-300).T - np.outer(
+        readings, in_bins @ trust
+    )
+    likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True)) + 1e-200
+    by_freedom = likelihoods.reshape(len(counts), len(_FREEDOMS), len(_SCALES))
+    own_law = (likelihoods @ priors.ravel())[:, None, None]
+    sites = np.array(
+        [
+            np.log(priors) + np.log((1 - odd) * (by_freedom @ near) + odd * own_law).sum(axis=0)
+            for near, (_, odd) in zip(mixing, _VARIETIES, strict=True)
+        ]
+    )
+    sites = np.exp(sites - sites.max())
+    expected = sum(
+        (1 - odd) * site @ near.T + odd * site.sum() * priors
+        for site, near, (_, odd) in zip(sites, mixing, _VARIETIES, strict=True)
+    )
+    posteriors = likelihoods * np.ravel(expected)
+    order = np.argsort(above[:, bin_of(_FAR)], kind="stable")
+    shares = (posteriors[:, order] / posteriors.sum(axis=1, keepdims=True)).cumsum(axis=1)
+    kept = np.diff(np.minimum(shares / (1 - _UNLIKELY), 1), axis=1, prepend=0.0)
+    return np.maximum(kept @ above[order], 1e-300)
 
 
-def probability(bank: np.void, prior: TailPrior, score: float, tick: float) -> float:
-    """The share of real changes among findings of this score; `tick` is in seconds.
+@cache
+def _tables(law: Law) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """The rates [law, edge], the prior [freedom, scale] and each variety's [scale, site scale]."""
+    freedoms, logs = _FREEDOMS[:, None, None], np.log(_SCALES)
+    above = law.peaks * (1 + (EDGES / _SCALES[:, None]) ** 2 / freedoms) ** (-freedoms / 2)
+    above = -np.expm1(-above * law.lasting) / law.lasting
+    priors = np.tile(np.exp(-((logs / _SCALE_SPREAD) ** 2) / 2), (len(_FREEDOMS), 1))
+    mixing = [np.exp(-(((logs[:, None] - logs) / spread) ** 2) / 2) for spread, _ in _VARIETIES]
+    mixing = [near / near.sum(axis=0) for near in mixing]
+    return above.reshape(-1, len(EDGES)), priors / priors.sum(), mixing
 
-    Real changes are taken to come once a channel-year (or in 8,766 ticks, if they are shorter
-    than an hour), with scores spread widely above the floor.
+
+def crossing(falling: np.ndarray, level: np.ndarray | float) -> np.ndarray:
+    """The score past which `falling[channel, edge]` stays below each channel's `level`."""
+    logs = np.log(falling) - np.log(np.reshape(level, (-1, 1)))
+    last = np.where(logs > 0, np.arange(len(EDGES)), 0).max(axis=1).clip(max=len(EDGES) - 2)
+    here, beyond = np.take_along_axis(logs, last[:, None] + [0, 1], axis=1).T
+    return EDGES[last] * np.exp(_WIDTH * np.clip(here / np.maximum(here - beyond, 1e-9), 0, 1))
+
+
+def odds_against(yearly: np.ndarray) -> np.ndarray:
+    """False peaks over real ones at each edge, if a real change comes once a channel-year.
+
+    `yearly[..., edge]` are the false peaks above each edge in a year.
     """
-    banks, scores = np.array([bank]), np.array([max(score, _LEAST_SCORE)])
-    tail = _fit(banks, prior)
-    scores = np.maximum(scores, tail.base[0])
-    false = (tail.above(scores) - tail.above((1 + _DELTA) * scores)) / _DELTA
-    years = max(tick, HOUR) * _ticks_apart(banks) / YEAR
-    real = years * _REAL_DENSITY * (_REAL_SCORE / scores) ** 0.5
-    return float((real / (real + false))[0])
+    density = -np.gradient(np.log(yearly), _WIDTH, axis=-1) * yearly
+    return np.maximum(density, 1e-300) * np.log(_REAL_SCORES[1] / _REAL_SCORES[0])
 
 
-def _ticks_apart(banks: np.ndarray) -> np.ndarray:
-    return np.maximum(banks["ticks"], 1) / np.maximum(banks["count"], 1)
-
-
-def _fit(banks: np.ndarray, prior: TailPrior) -> Tail:
-    # Each channel's highest peaks, with zeros in the places not yet filled.
-    peaks, readings = banks["peaks"][:, prior.search], banks["count"]
-    base = np.maximum(peaks.min(axis=1, keepdims=True), FLOOR)
-    heights = np.sort(np.maximum(peaks, base), axis=1)
-    found = (heights > base).sum(axis=1, keepdims=True)
-    # The highest may be real changes, so they count only as being above the next.
-    heights[:, -_DOUBTED:] = heights[:, -_DOUBTED - 1, None]
-    count = np.maximum(found - _DOUBTED, 0) + prior.weight
-    expected = (prior.weight - 1) * np.array(prior.excess)
-    total = _excess(heights[..., None], base[..., None]).sum(axis=1) + expected
-    # The log Jacobian of the transform makes the shapes' likelihoods comparable.
-    stretch = np.log(heights[:, :-_DOUBTED] / base).sum(axis=1, keepdims=True) * (_POWERS - 1)
-    logs = np.log(prior.shapes) + stretch + prior.weight * np.log(expected) - count * np.log(total)
-    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-    unseen = np.where(base[:, 0] > FLOOR, 0, _PRIOR_PEAKS)
-    rate = (found[:, 0] + unseen + _LEAST_PEAKS) / (readings + unseen / prior.peaks)
-    return Tail(base, rate, count, total, weights / weights.sum(axis=1, keepdims=True))
-
-
-def _excess(score: np.ndarray, base: np.ndarray) -> np.ndarray:
-    """The Box-Cox transform of a score's height above the base, for each shape."""
-    return base * ((score / base) ** _POWERS - 1) / _POWERS
+def odds_at(yearly: np.ndarray, score: float) -> float:
+    """`odds_against` for one channel, at any score."""
+    logs = np.log(odds_against(yearly))
+    beyond = max(np.log(score / EDGES[-1]), 0) * (logs[-1] - logs[-2]) / _WIDTH
+    return float(np.exp(np.interp(np.log(score), np.log(EDGES), logs) + beyond))

@@ -13,9 +13,9 @@ from kingpost.progress import track
 from kingpost.record import Record
 from kingpost.series import over_range
 from kingpost.series.channels import as_names, find_channels
-from kingpost.series.limits import Limit, read_limits
+from kingpost.series.limits import Limit, read_limits, read_sizes
 from kingpost.series.roles import Roles
-from kingpost.series.timing import after, moment, record_step, stamps
+from kingpost.series.timing import after, moment, record_step
 
 _BLOCK_ROWS = 2000  # By judgement. It bounds the memory, and changes no result.
 
@@ -28,41 +28,40 @@ class Reset(NamedTuple):
 
 
 class Walked(NamedTuple):
-    """The last state, every version of every episode, and the departures from the baseline.
-
-    `departures` has a column a channel and a row a day, under the seconds at which that day ended.
-    """
+    """The last state, and every version of every episode."""
 
     state: detection.DetectionState
     episodes: list[detection.Episode]
-    departures: pd.DataFrame
 
 
 class RecordEvents(NamedTuple):
-    """All that `detect` found. `events` and `departures` have their times as the record has."""
+    """All that `detect` found. `events` has its times as the record has."""
 
     record: Record
     roles: Roles
     limits: Mapping[str, Limit]
     state: detection.DetectionState
     events: pd.DataFrame
-    departures: pd.DataFrame
 
 
 def detect_in_record(
-    record: Record, roles: Roles, limit: Any, reset: Any, false_alarms: float, stale: Any
+    record: Record,
+    roles: Roles,
+    limit: Any,
+    reset: Any,
+    false_alarms: float | None,
+    smallest: Any,
+    stale: Any,
 ) -> RecordEvents:
-    """Walk through a whole record. `limit`, `reset` and `stale` are as the user wrote them."""
+    """Walk through a whole record. The options are as the user wrote them."""
     limits, resets = read_limits(limit, roles), _read_resets(reset, record)
     patience = None if stale is None else units.duration(stale)
-    state = start(roles, record_step(record), record.units, limits, false_alarms, patience)
-    state, episodes, departures = walk(
-        state, record.seconds, record.frame.to_numpy(float), resets, "Detecting"
-    )
+    sizes = read_sizes(smallest, roles)
+    state = start(roles, record_step(record), record.units, limits, false_alarms, patience, sizes)
+    state, episodes = walk(state, record.seconds, record.frame.to_numpy(float), resets, "Detecting")
     episodes += _over_range(record, roles)
     events = detection.table(episodes, record.dated, getattr(record.frame.index, "tz", None))
-    departures.index = stamps(departures.index.to_numpy(), record)
-    return RecordEvents(record, roles, limits, state, events, departures)
+    return RecordEvents(record, roles, limits, state, events)
 
 
 def _over_range(record: Record, roles: Roles) -> list[detection.Episode]:
@@ -102,8 +101,9 @@ def start(
     step: float,
     channel_units: Mapping[str, str],
     limits: Mapping[str, Limit],
-    false_alarms: float,
+    false_alarms: float | None,
     stale: float | None,
+    smallest: Mapping[str, float],
 ) -> detection.DetectionState:
     """The state before any reading."""
     return detection.start(
@@ -115,6 +115,7 @@ def start(
         units=channel_units,
         limits=limits,
         false_alarms=false_alarms,
+        smallest=smallest,
         stale=stale,
     )
 
@@ -136,16 +137,11 @@ def walk(
     edges = sorted({*range(0, len(seconds), _BLOCK_ROWS), len(seconds), *before_row})
     blocks = list(pairwise(edges))
     state, episodes = reset_channels(state, before_row.get(0, []))
-    days = [pd.DataFrame(index=seconds[:0], columns=state.columns, dtype=float)]
     for first, stop in track(blocks, title) if title else blocks:
-        departures = np.full((stop - first, len(state.columns)), np.nan)
-        state, found = detection.advance(
-            state, seconds[first:stop], values[first:stop], compensated=departures
-        )
-        days.append(pd.DataFrame(departures, seconds[first:stop], state.columns).dropna(how="all"))
+        state, found = detection.advance(state, seconds[first:stop], values[first:stop])
         state, closed = reset_channels(state, before_row.get(stop, []))
         episodes += [*found, *closed]
-    return Walked(state, episodes, pd.concat(days))
+    return Walked(state, episodes)
 
 
 def reset_channels(

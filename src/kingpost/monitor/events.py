@@ -20,11 +20,12 @@ from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, put, set_fact, transaction
 from kingpost.monitor.trail import Trail
 from kingpost.progress import track
+from kingpost.series.channels import known_channels
 from kingpost.series.roles import Roles
 from kingpost.series.timing import after
 from kingpost.words import spoken
 
-_EDITION = 7  # Raise it only when the saved states must be discarded.
+_EDITION = 8  # Raise it only when the saved states must be discarded.
 _OPEN_EVENTS = "site open"  # the saved array with the rows of the events that were then open
 _KINDS = (*detection.STRUCTURAL, "stuck", "noisy", "stale")  # that raise alarms
 _PAST_A_LIMIT = "Readings passed the limit; the size is the furthest beyond it."
@@ -38,6 +39,8 @@ class Detected:
     """
 
     learning: list[str]
+    unjudged: list[str]
+    departures: pd.DataFrame
     trail: Trail
     resets: list[Reset]
     basis: str
@@ -56,16 +59,22 @@ def detect(store: Store, site: Site, series: SiteSeries, roles: Roles) -> Detect
         trail = Trail.from_arrays(saved.arrays)
     else:
         keys, start, trail = site.keys, series.start, Trail.empty(len(series.channels))
-        state = walk.start(roles, series.step, series.units, {}, keys.false_alarms, keys.stale)
+        state = walk.start(
+            roles,
+            series.step,
+            series.units,
+            {},
+            keys.false_alarms,
+            keys.stale,
+            _smallest(site, roles),
+        )
     _rewind(store, saved)
 
     for begin, end in track(series.spans(store, start, replay.marks(series)), "Detecting"):
         frame = series.rows(store, begin, end)
         due = [each for each in resets if begin <= each.time < end]
-        state, episodes, departures = walk.walk(
-            state, frame.index.to_numpy(), frame.to_numpy(), due
-        )
-        trail = trail.extended(frame, departures, series.step)
+        state, episodes = walk.walk(state, frame.index.to_numpy(), frame.to_numpy(), due)
+        trail = trail.extended(frame, series.step)
         with transaction(store):
             _record(store, map(asdict, episodes), end)
             arrays = detection.to_arrays(state) | trail.to_arrays() | _open_events(store)
@@ -78,7 +87,14 @@ def detect(store: Store, site: Site, series: SiteSeries, roles: Roles) -> Detect
         _record(store, map(asdict, closed), after(series.stop))
         set_fact(store, "detection until", series.stop)
     basis = basis_of(series.settings, series.starts, series.corrections(), settings(np.inf))
-    return Detected(detection.learning(state), trail, resets, basis)
+    return Detected(
+        detection.learning(state),
+        detection.unjudged(state),
+        detection.departures(state),
+        trail,
+        resets,
+        basis,
+    )
 
 
 def _resets(store: Store, roles: Roles) -> list[Reset]:
@@ -92,9 +108,18 @@ def _resets(store: Store, roles: Roles) -> list[Reset]:
     return sorted(each for each in {*decided, *logged} if each.channel in roles.watched)
 
 
+def _smallest(site: Site, roles: Roles) -> dict[str, float]:
+    """A name that means no channel yet is passed over, which only makes the search finer."""
+    return {
+        channel: size
+        for name, size in site.keys.smallest.items()
+        for channel in known_channels(name, roles.channels)
+    }
+
+
 def _settings(site: Site, roles: Roles, resets: Sequence[Reset]) -> str:
     """All that a state depends on besides the rows. Its form is part of the store's format."""
-    options = site.keys.false_alarms, site.keys.stale
+    options = site.keys.false_alarms, site.keys.stale, site.keys.smallest
     channels = roles.watched, roles.temperatures, roles.drivers
     return repr((_EDITION, channels, options, [tuple(each) for each in resets]))
 
@@ -121,7 +146,18 @@ def event_table(
     store: Store, series: SiteSeries, spells: Iterable[OverRangeSpell], passed: Iterable[Finding]
 ) -> pd.DataFrame:
     """Every episode, with the `spells` over range and the limits `passed`, in order of onset."""
-    columns = ["channel", "kind", "start", "end", "size", "probability", "unit", "cause", "reason"]
+    columns = [
+        "channel",
+        "kind",
+        "start",
+        "end",
+        "size",
+        "probability",
+        "unit",
+        "cause",
+        "reason",
+        "incident",
+    ]
     rows = [dict(row) for row in store.execute("SELECT * FROM events")]
     for _, channel, start, end in spells:
         unit = series.units.get(channel, "")
@@ -131,7 +167,9 @@ def event_table(
             vars(spell) | {"id": spell.key, "channel": spell.subject, "reason": _PAST_A_LIMIT}
         )
     rows.sort(key=lambda row: (row["start"], row["id"]))
-    table = pd.DataFrame(rows, columns=columns)
+    table = pd.DataFrame(
+        [row | {"incident": row.get("incident") or ""} for row in rows], columns=columns
+    )
     return series.clock.dated(table, ["start", "end"]).astype({"size": float, "probability": float})
 
 
@@ -203,5 +241,5 @@ def _ended_by_reset(store: Store, row: Row, series: SiteSeries, resets: Sequence
 
 def _described(row: Row) -> str:
     if row["kind"] in detection.STRUCTURAL:
-        return f"a {row['kind']} of {row['size']:+.3g} {row['unit']}".strip()
+        return detection.describe(row["kind"], row["size"], row["unit"])
     return "no readings" if row["kind"] == "stale" else row["kind"]

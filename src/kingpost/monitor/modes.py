@@ -45,7 +45,9 @@ def assess(
     searched = damage.Searched([], {}, fits=False)
     if records.modes:
         set_fact(store, "modes until", after(records.times[-1]))
-        tracking = track(records.modes, records.times, records.temperatures, site.keys.false_alarms)
+        tracking = track(
+            records.modes, records.times, records.temperatures, site.keys.false_alarms or 1.0
+        )
         findings = _gross_changes(records, tracking, since, clock)
         sentences = [finding.text for finding in findings]
         if tracking.onset is not None:

@@ -43,6 +43,7 @@ CREATE TABLE outbox (
 """
 # A new store is made as format 1 and then migrated, so that the two cannot differ.
 _FORMAT_2 = """
+ALTER TABLE events ADD COLUMN incident TEXT;
 ALTER TABLE files ADD COLUMN first REAL;
 ALTER TABLE files ADD COLUMN last REAL;
 ALTER TABLE files ADD COLUMN lost TEXT;

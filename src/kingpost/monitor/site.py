@@ -63,7 +63,8 @@ class SiteKeys(ReadOptions):
     since: datetime | date | None = None
     horizon: Duration | None = None
     risk: float = Field(0.2, gt=0, lt=1)
-    false_alarms: float = Field(1.0, ge=0.001, le=12)
+    false_alarms: float | None = Field(None, ge=0.001, le=12)
+    smallest: dict[str, Annotated[float, Field(ge=0)]] = {}
     stale: Duration | None = None
     interval: Duration = 600.0
     vibration: Folder | None = None

@@ -19,7 +19,7 @@ class Trail:
 
     `times` are the starts of the periods that have rows, and `width` their length in seconds.
     `lows` and `highs` [period, channel] are the extreme readings, so no peak is averaged away.
-    `sums` and `counts` are of the departures. `last` is the time of each channel's last reading,
+    `last` is the time of each channel's last reading,
     and `latest` that reading.
     """
 
@@ -27,15 +27,13 @@ class Trail:
     width: np.ndarray
     lows: np.ndarray
     highs: np.ndarray
-    sums: np.ndarray
-    counts: np.ndarray
     last: np.ndarray
     latest: np.ndarray
 
     @classmethod
     def empty(cls, channels: int) -> Self:
         none, unknown = np.empty((0, channels)), np.full(channels, np.nan)
-        return cls(np.empty(0), np.array(0.0), none, none, none, none, unknown, unknown)
+        return cls(np.empty(0), np.array(0.0), none, none, unknown, unknown)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
@@ -44,8 +42,8 @@ class Trail:
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {_PREFIX + name: array for name, array in vars(self).items()}
 
-    def extended(self, rows: pd.DataFrame, departures: pd.DataFrame, step: float) -> "Trail":
-        """With later rows and their departures, both indexed by seconds."""
+    def extended(self, rows: pd.DataFrame, step: float) -> "Trail":
+        """With later rows, indexed by seconds."""
         if rows.empty:
             return self
         times = np.concatenate([self.times, rows.index])
@@ -57,7 +55,7 @@ class Trail:
         def merged(how: np.ufunc, old: np.ndarray, new: np.ndarray) -> np.ndarray:
             return how.reduceat(np.vstack([old, new]), starts).astype(np.float32)
 
-        readings, away = rows.to_numpy(float), departures.reindex(rows.index).to_numpy(float)
+        readings = rows.to_numpy(float)
         is_read = np.isfinite(readings)
         last_rows = len(rows) - 1 - is_read[::-1].argmax(axis=0)
         newest = readings[last_rows, np.arange(len(last_rows))]
@@ -66,18 +64,22 @@ class Trail:
             width=np.array(width),
             lows=merged(np.fmin, self.lows, readings),
             highs=merged(np.fmax, self.highs, readings),
-            sums=merged(np.add, self.sums, np.nan_to_num(away)),
-            counts=merged(np.add, self.counts, np.isfinite(away)),
             last=np.where(is_read.any(axis=0), rows.index[last_rows], self.last),
             latest=np.where(is_read.any(axis=0), newest, self.latest),
         )
 
     def tables(
-        self, channels: list[str], dates: Callable[[Any], pd.DatetimeIndex]
+        self, departures: pd.DataFrame, dates: Callable[[Any], pd.DatetimeIndex]
     ) -> dict[str, pd.DataFrame]:
         """`lows`, `highs` and `trail`, the mean departures, by the middles of the periods."""
-        with np.errstate(invalid="ignore"):
-            arrays = {"lows": self.lows, "highs": self.highs, "trail": self.sums / self.counts}
+        means = departures.groupby(departures.index // self.width * self.width).mean()
+        arrays = {
+            "lows": self.lows,
+            "highs": self.highs,
+            "trail": means.reindex(self.times).to_numpy(),
+        }
         # The last period is under way, so its middle may be yet to come.
         middles = dates(np.fmin(self.times + self.width / 2, np.fmax.reduce(self.last)))
-        return {name: pd.DataFrame(array, middles, channels) for name, array in arrays.items()}
+        return {
+            name: pd.DataFrame(array, middles, departures.columns) for name, array in arrays.items()
+        }

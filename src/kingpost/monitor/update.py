@@ -276,7 +276,8 @@ class _Update:
         self.fields |= {
             "channels": pd.DataFrame(channels),
             "recent": recent.set_axis(dates(recent.index)),
-            **trail.tables(series.channels, dates),
+            **trail.tables(detected.departures, dates),
+            "unjudged": [*self.fields.get("unjudged", []), *detected.unjudged],
             "guesses": " ".join(roles.guesses(in_site_file=True)),
         }
         return latest

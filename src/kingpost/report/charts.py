@@ -17,6 +17,7 @@ INK, BLUE, ORANGE, GREEN, PURPLE, GREY = COLOURS = (
     "#8a4f9e",
     "#7b8794",
 )
+_SEQUENCE = ((230, 170, 30), (70, 170, 110), (0, 104, 168), (50, 20, 90))  # red, green and blue
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross")
 
@@ -40,6 +41,15 @@ def points(x: Any, y: Any, name: str, style: int = 0, **more: Any) -> Trace:
     mark = {"color": COLOURS[style % 6], "symbol": SYMBOLS[style % 6], "size": 7}
     trace = {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": mark}
     return trace | more
+
+
+def shaded_points(x: Any, y: Any, name: str, place: float) -> Trace:
+    """One of a sequence of clouds, which run from light (`place` 0) to dark (1)."""
+    stops = np.linspace(0, 1, len(_SEQUENCE))
+    red, green, blue = (
+        round(np.interp(place, stops, part)) for part in zip(*_SEQUENCE, strict=True)
+    )
+    return points(x, y, name, marker={"color": f"rgb({red},{green},{blue})", "size": 4})
 
 
 def band(x: Any, lower: Any, upper: Any, name: str) -> list[Trace]:

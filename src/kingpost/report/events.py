@@ -6,17 +6,21 @@ import numpy as np
 import pandas as pd
 
 from kingpost import detection
-from kingpost.detection.inputs import YEAR
+from kingpost.detection import budget
 from kingpost.detection.walk import RecordEvents
 from kingpost.report import charts
 from kingpost.report.page import Figure, Section, Table, cell, page
+from kingpost.series.baseline import record_grid
+from kingpost.series.description import describe_record
 from kingpost.series.over_range import OVER_RANGE
-from kingpost.words import counted, listed, spoken
+from kingpost.series.timing import stamps
+from kingpost.words import counted, listed, signed, spoken
 
 # What fits an answer and a page, by judgement.
 _CHARTED, _NOTES, _TABLE_ROWS, _MOST_MARKS, _CHANGES_TOLD, _NAMES_TOLD = 8, 20, 30, 200, 5, 3
 _FAULTS = (OVER_RANGE, "stuck", "noisy", "stale", "spike")
 _MARKS = {"step": "square", "drift": "triangle-up", "limit": "star", OVER_RANGE: "star-open"}
+_MARKS |= {"trend": "triangle-right", "sensitivity": "diamond"}
 _MARKS |= {"stuck": "diamond-open", "noisy": "cross", "stale": "circle-open", "spike": "x"}
 _STRUCTURE_STYLE, _SENSOR_STYLE = 2, 1  # places in the charts' list of colours
 
@@ -24,23 +28,24 @@ _STRUCTURE_STYLE, _SENSOR_STYLE = 2, 1  # places in the charts' list of colours
 def events_answer(found: RecordEvents) -> str:
     events, state = found.events, found.state
     changes = _ranked(events[events.kind.isin(detection.STRUCTURAL)])
-    young, searched = detection.learning(state), len(detection.searched(state))
+    young, searched = detection.learning(state), detection.searched(state)
     sentences = []
     if len(over := events.channel[events.kind == OVER_RANGE].unique()):
         sentences.append(f"Readings over range could not be judged: {listed(over)}.")
     if len(changes):
-        first, still = next(changes.itertuples()), changes.end.isna().sum() or "none"
-        sentences += [
-            f"{counted(len(changes), 'step or drift', 'steps or drifts')}, {still} still open.",
-            f"{'The clearest: ' if len(changes) > 1 else ''}{first.channel} "
-            f"{'stepped' if first.kind == 'step' else 'drifted'} by {_size(first)} from "
-            f"{cell(first.start)} (probability {spoken(first.probability)}; "
-            f"cause: {first.cause}).",
-        ]
+        sentences += _change_sentences(changes)
     elif searched:
-        sentences.append(f"No step or drift in {counted(searched, 'channel')}.")
+        sentences.append(
+            f"No step, drift or other change was found in {counted(len(searched), 'channel')}."
+        )
+        if len(searched) <= _NAMES_TOLD:
+            sizes = listed(f"{_least_step(found, name)} in {name}" for name in searched)
+            sentences.append(f"The smallest step that would now show is about {sizes}.")
     if young:
-        sentences.append(f"Too few changing readings to look for steps in {_some(young)}.")
+        sentences.append(
+            f"Too few changing readings to look for any but huge steps in {_some(young)}."
+        )
+    sentences += detection.unjudged(state)
     if found.limits:
         sentences.append(_limit_sentence(found))
     faults = [
@@ -51,6 +56,23 @@ def events_answer(found: RecordEvents) -> str:
     sound = "No spikes, and no stuck, noisy or stale sensors."
     sentences.append(f"Sensors: {'; '.join(faults)}." if faults else sound)
     return "\n".join([" ".join(sentences), " ".join(found.roles.guesses())]).strip()
+
+
+def _change_sentences(changes: pd.DataFrame) -> list[str]:
+    first, still = next(changes.itertuples()), changes.end.isna().sum() or "none"
+    found = counted(len(changes), "change")
+    if changes.incident.nunique() < len(changes):
+        found += f" in {counted(changes.incident.nunique(), 'incident')}"
+    size = detection.describe(first.kind, first.size, first.unit)
+    others = changes.channel[
+        (changes.incident == first.incident) & (changes.channel != first.channel)
+    ]
+    sentences = [
+        f"{found}, {still} still open.",
+        f"{'The clearest: ' if len(changes) > 1 else ''}{first.channel} had {size} from"
+        f" {cell(first.start)} (probability {spoken(first.probability)}; cause: {first.cause}).",
+    ]
+    return sentences + ([f"It came with {_some(others)}."] if len(others) else [])
 
 
 def _limit_sentence(found: RecordEvents) -> str:
@@ -73,18 +95,26 @@ def events_page(found: RecordEvents, answer: str) -> str:
     changes = _ranked(events[events.kind.isin(detection.STRUCTURAL)])
     limits, faults = events[events.kind == "limit"], events[events.kind.isin(_FAULTS)]
     faults = faults.sort_values("kind", key=lambda kinds: kinds.map(_FAULTS.index), kind="stable")
-    chance = (
-        state.false_alarms * len(detection.searched(state)) * (state.time - state.origin) / YEAR
-    )
-    expected = f"Chance alone gives about {chance:.2g} in a sound record of this size."
-    sections = [Section("Steps and drifts", _listing(changes, expected))]
+    allowed = budget.channel_rate(state) * state.channel_years
+    expected = f"The budget allows about {allowed:.2g} false ones in a sound record of this size."
+    sections = [Section("Changes", _listing(changes, expected))]
     if len(limits):
         sections.append(Section("Limits", _listing(limits, "")))
     sections.append(Section("Sensor faults", _listing(faults, "")))
     quiet = sorted(found.roles.watched, key=lambda name: name in found.roles.causes)
     shown = [*dict.fromkeys([*changes.channel, *limits.channel, *faults.channel, *quiet])]
-    sections += [Section(name, _channel(name, found)) for name in shown[:_CHARTED]]
-    notes = [_METHOD, *record.notes[:_NOTES]]
+    sections += _searched(found)
+    days = record_grid(record, state.causes).days
+    departures = detection.departures(state, shown[:_CHARTED], days)
+    departures.index = stamps(departures.index.to_numpy(), record)
+    sections += [
+        Section(name, _channel(name, found, own.dropna())) for name, own in departures.items()
+    ]
+    notes = [
+        f"Read from {record.origin}: {describe_record(record)}",
+        _METHOD,
+        *record.notes[:_NOTES],
+    ]
     if len(shown) > _CHARTED:
         notes.append(
             f"{_CHARTED} of {len(shown)} channels are drawn; choose others with --channel."
@@ -93,10 +123,33 @@ def events_page(found: RecordEvents, answer: str) -> str:
 
 
 _METHOD = (
-    "A probability is that of a real change and not the channel's usual wander, judged from its "
-    "own history and supposing one real change a channel-year. An episode stays open until the "
-    "channel returns to its baseline or the baseline is reset."
+    "A probability is that of a real change and not the channel's usual wander, judged from the "
+    "site's own history. An episode stays open until the channel returns to its baseline or the "
+    "baseline is reset. The last few hours, or readings, were searched only for huge steps."
 )
+
+
+def _least_step(found: RecordEvents, name: str) -> str:
+    size = detection.smallest_found(found.state, name)
+    if not np.isfinite(size):
+        return "an unknown size"
+    return f"{cell(float(f'{size:.2g}'))} {found.record.units.get(name, '')}".strip()
+
+
+def _searched(found: RecordEvents) -> list[Section]:
+    """What explains each channel, and how small a step would have shown."""
+    state, names = found.state, detection.searched(found.state)
+    if not names:
+        return []
+    columns = {
+        "Channel": names,
+        "Allowed for": [listed([*detection.sources(state, name), "the season"]) for name in names],
+        "Smallest step": [_least_step(found, name) for name in names],
+    }
+    caption = (
+        "A sudden step of this size would now be raised within ten readings about half of the time."
+    )
+    return [Section("What was searched", [Table(pd.DataFrame(columns), caption, _TABLE_ROWS)])]
 
 
 def _listing(events: pd.DataFrame, caption: str) -> list[Any]:
@@ -111,10 +164,12 @@ def _listing(events: pd.DataFrame, caption: str) -> list[Any]:
         "Probability": events.probability.map(spoken, na_action="ignore"),
         "Cause": events.cause,
     }
+    if events.incident.replace("", None).dropna().duplicated().any():
+        columns["Incident"] = pd.Series(pd.factorize(events.incident)[0] + 1, events.index)
     return [Table(pd.DataFrame(columns), caption, _TABLE_ROWS)]
 
 
-def _channel(name: str, found: RecordEvents) -> list[Any]:
+def _channel(name: str, found: RecordEvents, departures: pd.Series) -> list[Any]:
     record, events = found.record, found.events[found.events.channel == name]
     readings, unit = record.frame[name], record.units.get(name)
     across = "Time" if record.dated else "Time (s)"
@@ -131,7 +186,8 @@ def _channel(name: str, found: RecordEvents) -> list[Any]:
             traces.append(mark | {"marker": mark["marker"] | {"size": 11, "symbol": _MARKS[kind]}})
     changes = events[events.kind.isin(detection.STRUCTURAL)]
     told = [
-        f"{row.kind.capitalize()} of {_size(row)} from {cell(row.start)}. {row.reason}"
+        f"It had {detection.describe(row.kind, row.size, row.unit)} from {cell(row.start)}."
+        f" {row.reason}"
         for row in _ranked(changes).head(_CHANGES_TOLD).itertuples()
     ]
     told += [
@@ -143,7 +199,6 @@ def _channel(name: str, found: RecordEvents) -> list[Any]:
     caption = "Marks show where episodes start." if len(traces) > 1 else "No episodes."
     blocks: list[Any] = [told] if told else []
     blocks.append(charts.chart(traces, across, charts.labelled("Reading", unit), caption))
-    departures = found.departures[name].dropna()
     if len(departures) > 2:
         span = readings.index[[0, -1]].tolist()
         blocks.append(_departures(name, found.state, charts.thin(departures), across, span))
@@ -154,7 +209,7 @@ def _departures(
     name: str, state: detection.DetectionState, departures: pd.Series, across: str, span: list[Any]
 ) -> Figure:
     allowed = listed([*detection.sources(state, name), "the season"])
-    caption = f"Mean departure from the baseline, after allowing for {allowed}."
+    caption = f"Each day's mean reading less the value expected from {allowed}."
     trace = charts.line(departures.index, departures, "departure")
     up = charts.labelled("Departure", state.units[state.column(name)])
     return charts.chart([trace], across, up, caption, height=260, xaxis={"range": span})
@@ -170,9 +225,10 @@ def _size(episode: Any) -> str:
         return ""
     if episode.kind == "stuck":
         return f"at {cell(episode.size)} {episode.unit}".strip()
-    signed = episode.kind not in ("noisy", "stale") and episode.size >= 0
-    rounded = cell(float(f"{episode.size:.3g}"))
-    return f"{'+' if signed else ''}{rounded} {episode.unit}".strip()
+    size = signed(episode.size)
+    return (
+        f"{size.lstrip('+') if episode.kind in ('noisy', 'stale') else size} {episode.unit}".strip()
+    )
 
 
 def _some(names: Any) -> str:

@@ -56,6 +56,26 @@ def read_limits(written: Any, roles: Roles) -> dict[str, Limit]:
         )
 
 
+def read_sizes(written: Any, roles: Roles) -> dict[str, float]:
+    """The smallest change that matters in each channel, from "[NAME=]SIZE" as limits are given.
+
+    A size with a name overrules one without.
+    """
+    sizes: dict[str, float] = {}
+    with blaming(None, "smallest"):
+        for name, size in sorted(_entries(written), key=lambda entry: entry[0] != ""):
+            try:
+                number = float(size)
+            except (TypeError, ValueError):
+                number = math.nan
+            if not 0 <= number < math.inf:
+                remedy = "Write it in the channel's own unit, as 0.05 or NAME=0.05"
+                raise InputError(f"'{size}' is not a size", remedy=remedy)
+            channels = find_channels(name, roles.channels) if name else _limited_channels("", roles)
+            sizes |= dict.fromkeys(channels, number)
+    return sizes
+
+
 def parse_limit(written: Any) -> Limit:
     """From "LOWER:UPPER" or a pair, where either side may be empty, or from one number.
 

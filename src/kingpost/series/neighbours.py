@@ -14,7 +14,7 @@ from kingpost.series.compiling import kernel
 _CLIP_TIMES, _CLIP_QUANTILE = 3.0, 0.9
 # Correlations are rounded, so that the choice between equals does not hang on the unit.
 _DECIMALS = 7
-_TINY = 1e-300
+_TINY, _NOTHING_NEW = 1e-300, 1e-10
 
 
 def clipped_changes(values: np.ndarray, rows_apart: int) -> np.ndarray:
@@ -37,10 +37,27 @@ def correlations(changes: np.ndarray, channels: int | slice = slice(None)) -> np
     return (unit[:, channels].T @ unit).round(_DECIMALS)
 
 
-def remainder(changes: np.ndarray, causes: np.ndarray) -> np.ndarray:
-    """What a least-squares fit on the columns of `causes` leaves of each column of `changes`."""
-    causes = _unit_columns(causes)
-    return changes - causes @ np.linalg.lstsq(causes, changes, rcond=1e-6)[0]
+def forward_selection(
+    candidates: np.ndarray, target: np.ndarray, most: int, least_gain: float
+) -> list[int]:
+    """The columns of `candidates` that explain `target`, each the best given those before it.
+
+    Each must explain more than the share `least_gain` of what the others left.
+    """
+    left, target = _unit_columns(candidates), _unit_columns(target)
+    chosen: list[int] = []
+    while len(chosen) < min(most, left.shape[1]):
+        lengths = np.einsum("ij,ij->j", left, left)
+        gains = (target @ left) ** 2 / np.maximum(lengths * (target @ target), _TINY)
+        gains = np.where(lengths > _NOTHING_NEW, gains.round(_DECIMALS), -1.0)
+        best = int(gains.argmax())
+        if not gains[best] > least_gain:
+            break
+        chosen.append(best)
+        direction = left[:, best] / np.sqrt(lengths[best])
+        target = target - direction * (direction @ target)
+        left = left - np.outer(direction, direction @ left)
+    return chosen
 
 
 def _unit_columns(columns: np.ndarray) -> np.ndarray:

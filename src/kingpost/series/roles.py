@@ -38,6 +38,10 @@ _CORRECTED = re.compile(
 # `(C)`, `(F)` and `(K)` also label positions, as in `Pile 3 (A)` to `(D)`, and `K` is kips too.
 _LETTER = re.compile(r"(?P<stem>.*?)\W*[(\[](?P<letter>[a-z])[)\]]", re.IGNORECASE)
 _TEMPERATURE_LETTERS = ("c", "f", "k")
+_RAIN = re.compile(
+    r"rain(fall)?|precip\w*|pluie|pluvio\w*|regen|niederschlag|lluvia|chuva|pioggia|\w*(降雨|雨量|降水)\w*"
+)
+_ACCUMULATED = re.compile(r"(ac)?cum\w*|ytd|\w*累\w*")
 # Tilt meters, ties and transducers are called T1, TA or t_3 as often as thermometers are.
 _HINT_OF_TEMPERATURE = re.compile(r"^t[ab]?[\W_]*\d*$|^t_|temp(?!t|orar)|therm", re.IGNORECASE)
 
@@ -144,6 +148,18 @@ def guess_temperatures(names: Sequence[str], units: Mapping[str, str] | None = N
         name
         for name in names
         if name not in labelled and _is_thermometer(name, _unit(name, units or {}))
+    ]
+
+
+def guess_rain_gauges(names: Sequence[str]) -> list[str]:
+    """The channels that plainly hold each interval's rain, by their name."""
+    words = {name: _words(name) for name in names}
+    return [
+        name
+        for name in names
+        if any(map(_RAIN.fullmatch, words[name]))
+        and not any(map(_ACCUMULATED.fullmatch, words[name]))
+        and not any(map(_OTHER_QUANTITY.fullmatch, words[name]))
     ]
 
 

@@ -232,10 +232,16 @@ def is_unusual_run(history: ReadingHistory) -> bool:
 
 
 @compiled
+def is_coarse(history: ReadingHistory) -> bool:
+    """Whether the logger often gives the same value twice."""
+    return history.repeats >= _RARE_SHARE * history.count
+
+
+@compiled
 def _usual_run(history: ReadingHistory) -> float:
     """How many repeats in a row this logger makes when nothing is wrong."""
     usual = _USUAL_TIMES_LONGEST * history.longest_run
-    if history.repeats < _RARE_SHARE * history.count and history.count > _KNOWN_AFTER:
+    if not is_coarse(history) and history.count > _KNOWN_AFTER:
         return usual
     return usual + _USUAL_EXTRA
 
@@ -247,7 +253,7 @@ def repeats_needed(history: ReadingHistory, period: float) -> float:
     still_from_start = history.count - history.run < _DAY_PERIODS * per_period
     if history.days == 0 or (history.daily_range == 0 and still_from_start):
         periods = _UNKNOWN_PERIODS
-    elif history.repeats < _RARE_SHARE * history.count:
+    elif not is_coarse(history):
         periods = _FINE_PERIODS
     else:
         # A logger that moves by a few counts a day stands still on any dull day.

@@ -1,5 +1,7 @@
 """A record's step, each channel's own step, and times on the record's clock."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from kingpost.record import Record, usual_step
 # are under these numbers of steps. By judgement, as is the longest step that a user may ask for.
 _DENSE_MEDIAN, _DENSE_SHORTEST = 2.5, 1.5
 _MOST_ROWS_A_STEP = 2
+_CALENDAR_UNIT = re.compile(r"\d{4}(-\d\d?){0,2}")
 
 
 def record_step(record: Record, written: str | float | None = None) -> float:
@@ -68,3 +71,22 @@ def moment(written: object, record: Record) -> float:
     except ValueError as error:
         remedy = "Write it as 2024-06-01 or 2024-06-01T12:00" if record.dated else "Give seconds"
         raise InputError(f"'{written}' is not a time in this record", remedy=remedy) from error
+
+
+def period(written: object, record: Record) -> tuple[float, float]:
+    """The seconds from FROM up to just after TO, written "FROM/TO" or as a pair.
+
+    Either may be empty. A date alone stands for its whole day, and a month or a year likewise.
+    """
+    ends = written.split("/") if isinstance(written, str) else np.ravel(np.array(written, object))
+    if len(ends) != 2:
+        raise InputError(f"'{written}' is not a period", remedy="Write it as 2023-01-01/2023-12-31")
+    first, last = ("" if end is None else str(end).strip() for end in ends)
+    start = moment(first, record) if first else -np.inf
+    stop = after(moment(last, record)) if last else np.inf
+    if record.dated and _CALENDAR_UNIT.fullmatch(last):
+        stop = moment((pd.Period(last) + 1).start_time, record)
+    if start >= stop or stop <= record.seconds[0] or start > record.seconds[-1]:
+        remedy = "Give the earlier time first, and times within the record"
+        raise InputError(f"The period '{first}/{last}' holds no readings", remedy=remedy)
+    return start, stop

@@ -6,6 +6,8 @@ from datetime import timedelta
 from kingpost.errors import InputError
 from kingpost.units.spelling import split_scale
 
+HOUR, DAY, WEEK = 3600.0, 86400.0, 7 * 86400.0
+YEAR = 365.2425 * DAY  # The Gregorian mean.
 _SECONDS = {
     1e-9: "ns nanosecond",
     1e-6: "us μs usec μsec microsecond micro",

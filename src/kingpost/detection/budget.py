@@ -1,0 +1,191 @@
+"""The rate of false alarms, its shares, and the thresholds that keep to it."""
+
+import numpy as np
+
+from kingpost.detection import tails
+from kingpost.detection.state import (
+    ALONE,
+    BY_CELL,
+    BY_DAY,
+    BY_SWING,
+    BY_WEEK,
+    RESPONSE,
+    DetectionState,
+    OpenChange,
+)
+from kingpost.units.durations import YEAR
+
+SITE_RATE, MOST_CHANNEL_RATE = 6.0, 0.5  # the default budget: for a site's year, and a channel's
+# By judgement.
+TREND_SHARE = 0.05
+# The share of a search that a channel does not have goes to its others.
+_SHARES = {BY_DAY: 0.4, BY_WEEK: 0.45, BY_CELL: 0.1, BY_SWING: 0.05}
+_LAWS = {
+    BY_DAY: tails.SUDDEN,
+    BY_WEEK: tails.GRADUAL,
+    BY_CELL: tails.ABRUPT,
+    BY_SWING: tails.SUDDEN,
+}
+# The default budget is spent only on findings with odds against of at most so much, if a real
+# change came once a channel-year.
+_WORTH_A_VISIT = {BY_DAY: 0.5, BY_WEEK: 2.0, BY_CELL: 0.5, BY_SWING: 0.5}
+# Where the tails mislead, the alarms raised so far pull the rate back, within these factors.
+_PRIOR_ALARMS, _PULLS = 4.0, (0.05, 1.5)
+# A model improves as it sees more, so a peak counts by this power of the share of the readings that
+# had been seen then, with so many added to both.
+_FADING, _UNFADED = 1.5, 60
+# A model that is young, or has lost a cause, has seen little weather. So its thresholds start
+# higher by this share, which fades over so many readings.
+_CAUTION, _YOUTH = 1.0, 45.0
+_RISING = {BY_DAY: 4, BY_WEEK: 20, BY_CELL: 0, BY_SWING: 4}  # readings since a peak last rose
+# A change counts as real once it has plainly been there for so many readings, as this share of the
+# real ones come to be. Their rate in a channel-year starts from this, and stays above this.
+_LASTED, _SEEN, _REAL_RATE, _LEAST_REAL = 8, 0.6, 0.5, 0.02
+_RARE = 0.15  # the rate of real changes by which alarms are counted against the budget
+# False alarms mostly die away. So the odds on a change double once it has plainly been there for so
+# many readings, and go on rising with their square, up to this factor.
+_LASTING, _MOST_FOR_LASTING = 4, 100.0
+# Real changes among the peaks counted as false: so many, and this share of the rate asked for.
+_LEAST_UNSEEN, _UNSEEN = 0.5, 0.3
+_LEAST_DAYS, _MOST_DAYS, _AGE_SHARE = 2, 20, 0.05  # between settings of the thresholds
+
+
+def channel_rate(state: DetectionState) -> float:
+    """The false alarms allowed in a channel-year."""
+    if state.false_alarms is not None:
+        return state.false_alarms
+    return min(SITE_RATE / max(int(np.sum(state.roles == RESPONSE)), 1), MOST_CHANNEL_RATE)
+
+
+def count_peaks(
+    state: DetectionState,
+    scored: int,
+    columns: np.ndarray,
+    scores: np.ndarray,
+    onsets: np.ndarray,
+    time: float,
+) -> None:
+    """Keep the peak of each excursion. A score whose onset came before the last peak is of that.
+
+    A channel's latest peak joins its counts when the next excursion begins.
+    """
+    peaks, times = state.watches["peak"][:, scored], state.watches["peak_time"][:, scored]
+    is_new = onsets > times[columns]
+    ended = columns[is_new & (peaks[columns] > 0)]
+    state.peaks[ended, scored, tails.bin_of(peaks[ended])] += 1
+    leads = is_new | (scores > peaks[columns])
+    peaks[columns[leads]], times[columns[leads]] = scores[leads], time
+
+
+def withdraw_peak(state: DetectionState, column: int, scored: int, onset: float) -> None:
+    """An excursion that is raised is counted with its episode instead."""
+    watch = state.watches[column]
+    if onset <= watch["peak_time"][scored]:
+        watch["peak"][scored], watch["peak_time"][scored] = 0.0, -np.inf
+
+
+def settle(state: DetectionState, change: OpenChange) -> None:
+    """Count a change that closes against the budget, and among the real ones if it lasted."""
+    if not _is_budgeted(state, change):
+        return
+    state.real_changes += change.lasted >= _LASTED
+    state.spent += _doubt(change)
+    _count_change(state.peaks[:, change.scored], change)
+
+
+def _doubt(change: OpenChange) -> float:
+    """How much of a false alarm a change counts for."""
+    return change.odds / (change.odds + _RARE)
+
+
+def _count_change(counts: np.ndarray, change: OpenChange) -> None:
+    weight = _doubt(change) if change.lasted >= _LASTED else 1.0
+    counts[change.column, max(int(tails.bin_of(change.score)), 0)] += weight
+
+
+def _is_budgeted(state: DetectionState, change: OpenChange) -> bool:
+    is_gauge = state.roles[change.column] == RESPONSE
+    return is_gauge and change.episode.kind != "trend" and change.score > 0
+
+
+def count_readings(
+    state: DetectionState, scored: int, counts: np.ndarray, seconds: np.ndarray | float
+) -> None:
+    """Add a day's readings to each channel's exposure, and let what came before count for less."""
+    watches = state.watches
+    kept = np.where(counts > 0, 1 - _FADING / (watches["readings"] + _UNFADED), 1.0)
+    state.peaks[:, scored] *= kept[:, None]
+    for name, added in (("exposure", counts), ("years", counts * seconds / YEAR)):
+        watches[name][:, scored] = kept * watches[name][:, scored] + added
+    if scored == BY_DAY:
+        state.channel_years += float(np.sum(counts * seconds)) / YEAR
+
+
+def set_thresholds(state: DetectionState) -> None:
+    """Set every threshold from the rate asked for, and from the site's past scores."""
+    watches, calendar = state.watches, state.calendar
+    exposure, years = watches["exposure"], watches["years"]
+    # One reading at the record's own pace stands in for a channel that has had none.
+    paces = np.array([calendar.cell if scored == BY_CELL else calendar.day for scored in _LAWS])
+    yearly = (exposure + 1) / (years + paces / YEAR)
+    shares = np.array(list(_SHARES.values()))
+    in_use = (exposure > 0) | (np.arange(len(shares)) <= BY_WEEK)
+    shares = shares * (1 - TREND_SHARE) / (in_use @ shares)[:, None]
+
+    opened = [each for own in state.changes.values() for each in own if _is_budgeted(state, each)]
+    real = state.real_changes + sum(each.lasted >= _LASTED for each in opened)
+    state.real_rate = max((real / _SEEN + 1) / (state.channel_years + 1 / _REAL_RATE), _LEAST_REAL)
+    spent = state.spent + sum(map(_doubt, opened))
+    rate = channel_rate(state)
+    pull = (rate * state.channel_years + _PRIOR_ALARMS) / (spent + _PRIOR_ALARMS)
+    allowed = rate * np.clip(pull**2, *_PULLS) * shares
+    for scored, law in _LAWS.items():
+        if scored > BY_WEEK and calendar.cells == 1:
+            continue
+        unseen = _LEAST_UNSEEN + _UNSEEN * rate * shares[:, scored] @ years[:, scored]
+        counts = _false_peaks(state, scored, opened)
+        rates = tails.false_rates(law, counts, exposure[:, scored], unseen)
+        rates = state.false_peaks[:, scored] = rates * yearly[:, scored, None]
+        threshold = tails.crossing(rates, allowed[:, scored])
+        if state.false_alarms is None or scored == BY_SWING:
+            worth = tails.crossing(tails.odds_against(rates), _WORTH_A_VISIT[scored])
+            threshold = np.maximum(threshold, worth)
+        watches["threshold"][:, scored] = threshold * _caution(state, scored)
+    wait = np.clip(_AGE_SHARE * watches["readings"].max(), _LEAST_DAYS, _MOST_DAYS)
+    state.thresholds_due = state.day_number + int(wait)
+
+
+def _false_peaks(state: DetectionState, scored: int, opened: list[OpenChange]) -> np.ndarray:
+    """The counts, with the open changes and the latest peaks.
+
+    A peak that is still rising is left out, or a drift would raise its own threshold.
+    """
+    watches, counts = state.watches, state.peaks[:, scored].copy()
+    today = state.origin + state.day_number * state.calendar.day
+    interval = np.maximum(state.normals["interval"][:, ALONE], state.calendar.day)
+    peaks = watches["peak"][:, scored]
+    settled = (today - watches["peak_time"][:, scored] >= _RISING[scored] * interval) & (peaks > 0)
+    counts[settled, tails.bin_of(peaks[settled])] += 1
+    for change in opened:
+        if change.scored == scored:
+            _count_change(counts, change)
+    return counts
+
+
+def _caution(state: DetectionState, scored: int) -> np.ndarray:
+    readings = state.watches["readings"] - state.watches["reduced_at"]
+    if scored == BY_CELL:
+        readings = state.steppers["count"]
+    return 1 + _CAUTION * np.exp(-((readings / _YOUTH) ** 2))
+
+
+def odds_against(state: DetectionState, column: int, scored: int, score: float) -> float:
+    """False findings over real ones at this score, if a real change comes once a channel-year."""
+    score /= _caution(state, scored)[column]
+    return tails.odds_at(state.false_peaks[column, scored], score)
+
+
+def probability(state: DetectionState, change: OpenChange) -> float:
+    """The share of real changes among those that scored as high and lasted as long."""
+    real = state.real_rate * min(1 + (change.lasted / _LASTING) ** 2, _MOST_FOR_LASTING)
+    return real / (real + change.odds)

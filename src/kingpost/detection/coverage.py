@@ -1,0 +1,82 @@
+"""What is being searched, by which causes, how finely, and what could not be judged."""
+
+import numpy as np
+
+from kingpost.detection import abrupt, search, trends
+from kingpost.detection.state import ALONE, AMONG, BY_CELL, BY_DAY, RESPONSE, DetectionState
+from kingpost.series.normal.terms import ABOVE, BELOW
+from kingpost.words import listed
+
+# By judgement.
+_OUTSIDE = 0.25  # spreads of a driver beyond its range, from which that is said
+_JUMP = 8.0  # usual changes, from which a jump in the last readings is named
+_MOST_NAMED = 4
+
+
+def _names(state: DetectionState, marked: np.ndarray) -> list[str]:
+    wanted = marked & state.reported & (state.roles == RESPONSE)
+    return [state.columns[column] for column in np.flatnonzero(wanted)]
+
+
+def searched(state: DetectionState) -> list[str]:
+    """The reported channels that are being searched for changes."""
+    return _names(state, state.searches.records["running"][:, ALONE])
+
+
+def learning(state: DetectionState) -> list[str]:
+    """The reported channels that have too few changing readings to be searched in full."""
+    return _names(state, ~state.searches.records["running"][:, ALONE])
+
+
+def sources(state: DetectionState, channel: str) -> list[str]:
+    """The temperatures and drivers that explain a channel; none while it is learning."""
+    return [state.columns[cause] for cause in state.model(state.column(channel), ALONE).causes]
+
+
+def smallest_found(state: DetectionState, channel: str) -> float:
+    """About the least sudden step that would now be raised in ten readings, half of the time."""
+    column = state.column(channel)
+    records, watch = state.searches.records[column], state.watches[column]
+    sizes = [
+        search.least_step(records[which], state.model(column, which), watch["threshold"][BY_DAY])
+        for which in (ALONE, AMONG)
+        if records["running"][which]
+    ]
+    if state.steppers["running"][column]:
+        sizes.append(abrupt.least_step(state.steppers[column], watch["threshold"][BY_CELL]))
+    return min(sizes, default=np.nan)
+
+
+def unjudged(state: DetectionState) -> list[str]:
+    """A sentence for each thing that the episodes so far do not cover, besides `learning`."""
+    records, screens = state.searches.records[:, ALONE], state.screens
+    running, terms = records["running"], state.terms[:, ALONE]
+    used = np.arange(terms.shape[1]) < state.normals["terms"][:, ALONE, None]
+    has_cause = (used & (terms["column"] >= 0)).any(axis=1)
+    is_driven = used & np.isin(terms["column"], state.causes.drivers)
+    outside = is_driven & np.isin(terms["curve"], (ABOVE, BELOW)) & (terms["value"] > _OUTSIDE)
+    drivers = listed(state.columns[column] for column in np.unique(terms["column"][outside]))
+    jumped = (screens["leap"] != 0) | (np.abs(screens["jump"]) > _JUMP * screens["movement"])
+    for column, own in state.changes.items():
+        jumped[column] &= all(each.episode.start < screens["jump_time"][column] for each in own)
+    doubts = {
+        "A jump in the last readings of {} is too recent to tell from a spike.": jumped,
+        "It is too early to look for a steady trend in {}.": running
+        & (state.watches["fitted_at"] < trends.LEAST_READINGS),
+        "A cause of {} is not being read, so its last readings were not searched.": running
+        & (records["skipped"] > 0),
+        "No cause is being read for {}, so its margins are wider.": running
+        & ~has_cause
+        & (len(state.causes.columns) > 0),
+    }
+    sentences = [
+        sentence.format(listed(names, most=_MOST_NAMED))
+        for sentence, marked in doubts.items()
+        if (names := _names(state, marked))
+    ]
+    if names := _names(state, running & outside.any(axis=1)):
+        hidden = listed(names, most=_MOST_NAMED)
+        sentences.append(
+            f"{drivers} is outside the range seen, which may hide a drift in {hidden}."
+        )
+    return sentences

@@ -1,0 +1,241 @@
+"""From scores to findings: by the reading, by the cell and by the day."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kingpost.detection import abrupt, budget, changes, history, locating, refitting
+from kingpost.detection.episodes import Log
+from kingpost.detection.locating import Candidate
+from kingpost.detection.search import GAIN, GRADUAL, SHAPES, STEP, SUDDEN
+from kingpost.detection.state import (
+    ALONE,
+    AMONG,
+    BY_CELL,
+    BY_DAY,
+    BY_SWING,
+    BY_WEEK,
+    DRIVER,
+    RESPONSE,
+    SWING,
+    TEMPERATURE,
+    DetectionState,
+)
+from kingpost.detection.tails import EDGES
+
+_PACES = {BY_SWING: SUDDEN, BY_DAY: SUDDEN, BY_WEEK: GRADUAL}
+# By judgement.
+# A thermometer's step must be this share of its daily range, while no other's scores so much.
+_THERMOMETER_RANGE, _WEATHER = 0.9, 3.0
+_FOLLOWS, _STEEPEST = 0.2, 50.0  # spreads of a channel for one of a driver: at least, and at most
+_GAIN_ODDS = 0.1  # against a change of gain, at most
+_NEAR_READINGS, _NEAR_SHARE = (
+    3,
+    0.5,
+)  # two onsets are near within so many readings, and of their age
+
+
+class Leap(NamedTuple):
+    column: int
+    onset: float
+    size: float
+    score: float
+
+
+def raise_leaps(
+    state: DetectionState, log: Log, leaps: Sequence[Leap], row: np.ndarray, time: float
+) -> None:
+    """Act on the huge steps that one row of readings bore out."""
+    scores = {column: score for column, _, _, score in leaps}
+    drivers = [column for column in scores if state.roles[column] == DRIVER]
+    scored = BY_CELL if state.calendar.cells > 1 else BY_DAY
+    for column, onset, size, score in leaps:
+        watch = state.watches[column]
+        if onset < watch["excused"] or abs(size) < watch["smallest"]:
+            continue
+        if column in drivers or _may_follow(state, column, onset, size, drivers, row):
+            continue
+        if score > watch["threshold"][scored]:
+            found = Candidate(column, STEP, onset, size, score, ALONE, scored)
+            changes.declare(state, log, found, time, lambda other: scores.get(other, 0.0))
+
+
+def _may_follow(
+    state: DetectionState, column: int, onset: float, size: float, leapt: list[int], row: np.ndarray
+) -> bool:
+    """Whether drivers may have moved this channel so far. Its models will then judge the move."""
+    if not state.searches.records["running"][column, ALONE]:
+        return bool(leapt)
+    model, days = state.model(column, ALONE), state.days
+    earlier = np.flatnonzero(np.isfinite(days.means[: history.row_of(state, onset), column]))
+    for driver in set(model.causes) & set(state.causes.drivers):
+        terms = model.terms[model.terms["column"] == driver]
+        values = np.append(days.means[earlier[-1] if len(earlier) else 0 :, driver], row[driver])
+        moved = (np.fmax.reduce(values) - np.fmin.reduce(values)) / terms["scale"][0]
+        if np.abs(terms["coefficient"]).sum() > _FOLLOWS and (
+            driver in leapt or abs(size) < _STEEPEST * model.scale * moved
+        ):
+            return True
+    return False
+
+
+def search_cell(
+    state: DetectionState, log: Log, means: np.ndarray, number: int, time: float
+) -> None:
+    """Take one cell into the searches for abrupt steps, and act on what they find."""
+    steppers, calendar = state.steppers, state.calendar
+    running = np.flatnonzero(steppers["running"])
+    greatest = abrupt.advance(steppers, running, means[None], number, calendar.cells)
+    if greatest < EDGES[0]:
+        return
+    columns = running[np.abs(steppers["score"][running]) >= EDGES[0]]
+    signed, cells = steppers["score"][columns], steppers["onset"][columns]
+    days, slots = np.divmod(cells, calendar.cells)
+    state.cell_scores[days % len(state.cell_scores), slots, columns] = signed
+    scores, onsets = np.abs(signed), state.origin + cells * calendar.cell
+    gauges = state.roles[columns] == RESPONSE
+    budget.count_peaks(state, BY_CELL, columns[gauges], scores[gauges], onsets[gauges], time)
+    for place in np.flatnonzero(scores > state.watches["threshold"][columns, BY_CELL]):
+        column, size = int(columns[place]), float(steppers["size"][columns[place]])
+        if abs(size) < steppers["smallest"][column]:
+            continue
+        if state.roles[column] == TEMPERATURE and _is_weather(state, column, size):
+            continue
+        found = Candidate(
+            column, STEP, float(onsets[place]), size, float(scores[place]), ALONE, BY_CELL
+        )
+        budget.withdraw_peak(state, column, BY_CELL, found.onset)
+        changes.declare(state, log, found, time, partial(_cell_score, state))
+        steppers["run"][column] = 0
+
+
+def _cell_score(state: DetectionState, column: int) -> float:
+    stepper = state.steppers[column]
+    is_judged = stepper["running"] and stepper["cell"] >= state.steppers["cell"].max()
+    return abs(stepper["score"]) if is_judged else np.nan
+
+
+def _is_weather(state: DetectionState, column: int, size: float) -> bool:
+    others = (state.roles == TEMPERATURE) & (np.arange(len(state.columns)) != column)
+    cells = state.cells[:, :, column]
+    ranges = np.fmax.reduce(cells, axis=1) - np.fmin.reduce(cells, axis=1)
+    is_small = abs(size) < _THERMOMETER_RANGE * np.nanmedian(ranges)
+    return bool(is_small or (state.steppers["score"][others] * np.sign(size) > _WEATHER).any())
+
+
+def search_day(state: DetectionState, log: Log, time: float) -> None:
+    """Act on every daily score that is past its threshold, strongest first, and count the peaks."""
+    watches, today, records = state.watches, state.days.times[-1], state.searches.records
+    fed = records["running"] & (records["time"] == today)
+    _count_exposure(state, fed)
+    waiting, is_drifting = np.ones(len(state.columns), bool), np.zeros(len(state.columns), bool)
+    # A drift that bends gives peaks which say nothing of a sound channel.
+    for column, own in state.changes.items():
+        is_drifting[column] = any(each.episode.kind == "drift" and each.lasted for each in own)
+    for scored in _PACES:
+        while strongest := _strongest(state, scored, fed, waiting):
+            waiting[strongest[0]] = False
+            _raise(state, log, *strongest, scored, fed, time)
+        scores, onsets = (
+            _scores(state, scored, fed, "any_score"),
+            records["any_onset"][..., _PACES[scored]],
+        )
+        if scored != BY_SWING:
+            scores[_culprits(state, scores, onsets) != np.arange(len(scores)), AMONG] = 0.0
+        is_counted = waiting & ~watches["outdated"].any(axis=1) & ~is_drifting
+        columns = np.flatnonzero(is_counted & (scores.max(axis=1) >= EDGES[0]))
+        best = columns, scores[columns].argmax(axis=1)
+        budget.count_peaks(state, scored, columns, scores[best], onsets[best], today)
+
+
+def _scores(state: DetectionState, scored: int, fed: np.ndarray, field: str) -> np.ndarray:
+    """Today's scores [channel, search], with zeros for the searches of the other tail."""
+    records = state.searches.records
+    is_own = (np.arange(SWING + 1) == SWING) == (scored == BY_SWING)
+    return np.where(fed & records["running"] & is_own, records[field][..., _PACES[scored]], 0.0)
+
+
+def _strongest(
+    state: DetectionState, scored: int, fed: np.ndarray, waiting: np.ndarray
+) -> tuple[int, float] | None:
+    """The waiting channel that the score furthest past its threshold points to, and that score."""
+    watches = state.watches
+    while True:
+        scores = _scores(state, scored, fed, "score")
+        ratios = scores / watches["threshold"][:, scored, None] * waiting[:, None]
+        column, search = np.unravel_index(ratios.argmax(), ratios.shape)
+        if ratios[column, search] <= 1:
+            return None
+        near = np.array([column, *(each for each in watches["neighbours"][column] if each >= 0)])
+        if not watches["outdated"][near].any():
+            break
+        refitting.catch_up(state, near)
+    if search == AMONG:
+        culprit = _culprits(
+            state, scores, state.searches.records["best_onset"][..., _PACES[scored]]
+        )[column]
+        return int(culprit if waiting[culprit] else column), float(scores[column, search])
+    return int(column), float(scores[column, search])
+
+
+def _culprits(state: DetectionState, scores: np.ndarray, onsets: np.ndarray) -> np.ndarray:
+    """For each channel, the one that its score among its neighbours points to.
+
+    A change shows in the search of every channel that has it as a neighbour. It belongs to the one
+    that shows it most, alone and among its own neighbours.
+    """
+    columns = np.arange(len(scores))[:, None]
+    suspects = np.where(state.watches["neighbours"] < 0, columns, state.watches["neighbours"])
+    suspects = np.hstack([columns, suspects])
+    onset, interval = onsets[:, AMONG, None, None], state.normals["interval"][:, AMONG, None, None]
+    reach = _NEAR_SHARE * (state.days.times[-1] - onset) + _NEAR_READINGS * interval
+    shown = (scores[suspects] ** 2 * (np.abs(onsets[suspects] - onset) <= reach)).sum(axis=2)
+    return suspects[columns[:, 0], shown.argmax(axis=1)]
+
+
+def _count_exposure(state: DetectionState, fed: np.ndarray) -> None:
+    cells = np.isfinite(state.cells[state.day_number % len(state.cells)]).sum(axis=0)
+    cells *= state.steppers["running"] & (state.roles == RESPONSE)
+    intervals = state.normals["interval"]
+    for scored, count, seconds in (
+        (BY_DAY, fed[:, ALONE], intervals[:, ALONE]),
+        (BY_WEEK, fed[:, ALONE], intervals[:, ALONE]),
+        (BY_SWING, fed[:, SWING], intervals[:, SWING]),
+        (BY_CELL, cells, state.calendar.cell),
+    ):
+        budget.count_readings(state, scored, count, seconds)
+
+
+def _raise(
+    state: DetectionState,
+    log: Log,
+    column: int,
+    score: float,
+    scored: int,
+    fed: np.ndarray,
+    time: float,
+) -> None:
+    search = int(_scores(state, scored, fed, "score")[column].argmax())
+    record = state.searches.records[column, search]
+    pace = _PACES[scored]
+    onset = float(record["best_onset"][pace])
+    # A change of gain has the channel learned anew, so it is claimed only on good evidence.
+    with_gain = budget.odds_against(state, column, scored, score) < _GAIN_ODDS
+    if SHAPES[record["best"][pace]] == GAIN and not with_gain:
+        return
+    found = locating.locate(state, column, search, onset, with_gain)
+    if found is None:
+        return
+    if found.scored != scored or found.score < score:
+        found = found._replace(scored=scored, score=score)
+    budget.withdraw_peak(state, column, scored, onset)
+
+    def score_of(other: int) -> float:
+        if search == SWING:
+            swing = state.searches.records[other, SWING]
+            return swing["score"].max() if swing["running"] else np.nan
+        return locating.score_at(state, other, found.shape, found.onset)
+
+    changes.declare(state, log, found, time, score_of)

@@ -1,0 +1,116 @@
+"""A channel's expected mean for each day, from models fitted on a reference period."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kingpost.series.normal import choosing
+from kingpost.series.normal.choosing import Causes, HeldCauses
+from kingpost.series.normal.days import Days, usual_reference
+from kingpost.series.normal.fitting import LEAST_READINGS, Fit, fit, for_long_range
+from kingpost.series.normal.model import tabulate
+from kingpost.series.normal.terms import TREND
+from kingpost.series.normal.wander import WANDERS, strayed
+from kingpost.units.durations import YEAR
+
+# By judgement.
+_JOINING = 30  # readings that a cause which came after the reference period needs
+_COVERING = 0.9  # of the days that a model left, on which a cause must be read to stand in
+# The wander that a model allows is held within these multiples of the variance that it left.
+_LEAST_WANDER, _MOST_WANDER = 1.0, 2.5
+_MOST_OF_A_YEAR = 0.9 * YEAR
+_FOR_EVER = 1e6  # intervals
+
+
+class Expectation(NamedTuple):
+    """By day, in the channel's unit; NaN on days without a model. `fitted` is the last to apply."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    fitted: Fit
+
+
+def fit_on(days: Days, held: HeldCauses, column: int, rows: np.ndarray, day: float) -> Fit | None:
+    """The model of a column on these rows, with those of the causes that were read on them."""
+    if len(rows) < LEAST_READINGS:
+        return None
+    chosen = choosing.choose(days, held, column, rows, still_read=False).causes
+    terms = choosing.list_terms(days, held, chosen, rows, day).array()
+    fitted = fit(days.between(0, rows[-1] + 1), column, terms, rows[0])
+    # In under a year, levels cannot tell the season from a trend.
+    if fitted and days.times[rows[-1]] - days.times[rows[0]] > _MOST_OF_A_YEAR:
+        for_long_range(fitted)
+    return fitted
+
+
+def expect(
+    days: Days, held: HeldCauses, column: int, reference: np.ndarray, day: float
+) -> Expectation | None:
+    """What a column should read, by a fit on the `reference` rows. None if they are too few.
+
+    A cause that comes later joins from its first reading, and one that fails is done without.
+    """
+    fitted = fit_on(days, held, column, reference, day)
+    if fitted is None:
+        return None
+    readings, known = days.means[:, column], np.isfinite(held.values)
+    found = _applied(fitted, days, readings)
+    for causes in _standing_in(held, known, np.isnan(found.mean) & np.isfinite(readings)):
+        is_left = np.isnan(found.mean) & np.isfinite(readings)
+        if is_left.any() and (other := fit_on(days, held.of_some(causes), column, reference, day)):
+            found = _joined(_applied(other, days, readings), found)
+
+    is_later = (np.arange(len(readings)) > reference[-1]) & np.isfinite(readings)
+    is_new = known[reference].mean(axis=0) < 1 - _COVERING
+    is_new &= known[is_later].sum(axis=0) >= _JOINING
+    if is_new.any():
+        rows = np.flatnonzero(np.isfinite(readings) & known[:, is_new].any(axis=1) & is_later)
+        rows = rows[days.times[rows] <= usual_reference(days.times[rows])]
+        other = fit_on(days, held, column, rows, day)
+        if other and set(other.model.causes) & set(np.compress(is_new, held.causes.columns)):
+            found = _joined(
+                found, _continuing(_applied(other, days, readings), found, readings, rows)
+            )
+    return found
+
+
+def _standing_in(held: HeldCauses, known: np.ndarray, is_left: np.ndarray) -> list[Causes]:
+    """The causes that were read on the days left over, and then none."""
+    is_read = known[is_left].sum(axis=0) >= _COVERING * is_left.sum()
+    return [held.causes.among(np.compress(is_read, held.causes.columns).tolist()), Causes([], [])]
+
+
+def _continuing(
+    later: Expectation, earlier: Expectation, readings: np.ndarray, rows: np.ndarray
+) -> Expectation:
+    """A later model, which keeps the departure that the earlier one shows on its `rows`."""
+    departure = np.nanmean(readings[rows] - earlier.mean[rows])
+    mean = np.where(np.arange(len(readings)) >= rows[0], later.mean - departure, np.nan)
+    # That departure is itself known only as well as the earlier model knows the level.
+    wandered = max(
+        np.nanmean(earlier.variance[rows]) - np.nanvar((readings - earlier.mean)[rows]), 0
+    )
+    return Expectation(mean, later.variance + wandered, later.fitted)
+
+
+def _joined(under: Expectation, over: Expectation) -> Expectation:
+    applies = np.isfinite(over.mean)
+    mean, variance = (np.where(applies, *pair) for pair in zip(over[:2], under[:2], strict=True))
+    return Expectation(mean, variance, over.fitted)
+
+
+def _applied(fitted: Fit, days: Days, readings: np.ndarray) -> Expectation:
+    """One model on every day that its causes were read. Its mean departure in the fit is zero."""
+    model, learned = fitted.model.copy(), fitted.readings.values
+    normal, is_trend = model.normal[0], model.terms["curve"] == TREND
+    foreseen = tabulate(model, days, foreseen=True)
+    terms = np.where(is_trend, 0.0, foreseen.values[:, 1:] - learned[:, 1:].mean(axis=0))
+    level = normal["centre"] + model.scale * learned[:, 0].mean()
+    left = (learned[:, 0] - learned[:, 1:] @ model.terms["coefficient"]).var()
+    allowed = normal["variance"] * strayed(WANDERS[normal["wander"]], _FOR_EVER) / 2
+    wander = np.clip(allowed, _LEAST_WANDER * left, _MOST_WANDER * left)
+    doubt = ((terms @ fitted.covariance) * terms).sum(axis=1) + foreseen.conditions["doubt"]
+    mean, variance = np.full((2, len(readings)), np.nan)
+    mean[foreseen.rows] = level + model.scale * terms @ model.terms["coefficient"]
+    variance[foreseen.rows] = model.scale**2 * (wander + doubt + foreseen.conditions["noise"])
+    return Expectation(mean, variance, fitted)

@@ -1,0 +1,252 @@
+"""A model's coefficients, delays, curves and wander, chosen by the evidence.
+
+The evidence is the product of each reading's probability given those before it, so it rewards
+skill in prediction and not closeness of fit. The priors of the groups of terms follow MacKay's
+updates (Bayesian Interpolation, 1992), held back by a hyperprior.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kingpost.series.compiling import kernel
+from kingpost.series.normal import wander
+from kingpost.series.normal.days import Days, usual_interval
+from kingpost.series.normal.model import NORMAL, Model, Normal, Readings, tabulate
+from kingpost.series.normal.terms import FIXED, KNEE, TREND
+from kingpost.series.normal.wander import STATES, WANDERS
+
+LEAST_READINGS = 6
+# By judgement, with the measured records of `python -m benchmarks detection` in view.
+_FIRST_WANDERS = np.array([1, 8, 11, 18])  # one of each family in WANDERS
+_BRIEF_WANDER, _LEVEL_SHARE = np.array([7]), 0.5  # for the long range
+_SHORTLIST = 5  # wanders that are weighed with their own coefficients
+# A short record cannot show slow wander, so models with little of it start at worse odds.
+_BRIEF = 0.3 * (WANDERS["noise"] + WANDERS["short"]) / (WANDERS["long"] + WANDERS["slope"])
+_LOG_PRIORS = -2 * np.log(np.maximum(_BRIEF, 1)) - 2 * (WANDERS["long_memory"] < 0.95)
+_RESTLESS = np.array([0.5, 1, 3, 10])  # the variance at the usual activity, over that at rest
+_TAIL_FREEDOM = 6  # of the Student t by which those are compared
+# No few delays and bends are exact. The share by which they may be wrong is that of the channel's
+# spread which wanders in so many readings, within these bounds.
+_ERROR_READINGS, _ERRORS = 10, (0.04, 0.1)
+_HYPERPRIOR_TERMS, _UNNEEDED = (
+    0.5,
+    0.03,
+)  # its weight, and the share of its prior that a group keeps
+_PASSES, _KNEES = 3, 60  # of MacKay's updates; and the places tried for a knee
+# Numerical: the least variance over the channel's spread squared, and a ridge against rounding.
+_LEAST_VARIANCE, _RIDGE = 1e-8, 1e-12
+
+
+class Fit(NamedTuple):
+    """A model, the readings that it has just been run through, and what the fit left.
+
+    `covariance` is that of the coefficients. `grams` are the products of the whitened reading and
+    terms under each wander on the shortlist, whose `weights` are their probabilities.
+    """
+
+    model: Model
+    readings: Readings
+    covariance: np.ndarray
+    grams: np.ndarray
+    variances: np.ndarray
+    weights: np.ndarray
+
+
+def fit(
+    days: Days, column: int, terms: np.ndarray, first: int = 0, held_out: int = 0
+) -> Fit | None:
+    """Fit a column from row `first` on, but for its last `held_out` readings.
+
+    None if there are too few readings, or they do not vary.
+    """
+    model = Model(np.zeros(1, NORMAL), terms)
+    normal = model.normal[0]
+    normal["column"], normal["terms"] = column, len(terms)
+    normal["scale"] = normal["interval"] = normal["calm"] = normal["variance"] = 1
+    raw = tabulate(model, days, first)
+    count = len(raw.rows) - held_out
+    if count < LEAST_READINGS:
+        return None
+    raw = raw.between(0, count)
+    spread, slope = _spread_and_slope(raw)
+    if not spread > 0:
+        return None
+    normal["centre"], normal["scale"] = raw.values[0, 0], spread
+    # A steady creep can be any number of times the spread about it.
+    trend = terms["curve"] == TREND
+    terms["stated"][trend] += (slope * terms["scale"][trend] / spread) ** 2
+    terms["prior"] = terms["stated"]
+    normal["interval"] = usual_interval(raw.conditions["time"])
+    raw.values[:, 0] = (raw.values[:, 0] - normal["centre"]) / normal["scale"]
+    raw.conditions["intervals"] /= normal["interval"]
+    raw.conditions["noise"] = 0
+    _solve(model, raw, _FIRST_WANDERS, passes=1)
+    for place in np.flatnonzero(terms["curve"] == KNEE).tolist():
+        _place_knee(model, raw, place)
+
+    # With rough coefficients in hand, the activity and the doubts of each day are known.
+    readings = tabulate(model, days, first)
+    learned = readings.between(0, count)
+    left = learned.values[:, :1] - learned.values[:, 1:] @ terms["coefficient"][:, None]
+    _choose_restlessness(model, learned.conditions, left)
+    innovations, logs = _whitened(model.normal, WANDERS, learned.conditions, left)
+    squares = np.maximum((innovations**2).sum(axis=(1, 2)), _LEAST_VARIANCE)
+    rough = _LOG_PRIORS - (logs + count * np.log(squares)) / 2
+    shortlist = np.argsort(-rough, kind="stable")[:_SHORTLIST]
+    fitted = Fit(model, readings, *_solve(model, learned, shortlist, _PASSES))
+    strayed = normal["variance"] * wander.strayed(WANDERS[normal["wander"]], _ERROR_READINGS)
+    normal["error"] = np.clip(np.sqrt(strayed), *_ERRORS)
+    return fitted
+
+
+def for_long_range(fitted: Fit) -> None:
+    """Move the coefficients towards those of a fit that trusts the readings' levels.
+
+    Under a long-lived wander the evidence rests on changes from one reading to the next. A
+    structure's response over years is not quite that over days, and both are wanted.
+    """
+    other, terms = fitted.model.copy(), fitted.model.terms
+    _solve(other, fitted.readings, _BRIEF_WANDER, _PASSES)
+    terms["coefficient"] += _LEVEL_SHARE * (other.terms["coefficient"] - terms["coefficient"])
+
+
+def _spread_and_slope(readings: Readings) -> tuple[float, float]:
+    """The readings' spread about a line that starts anew at every mark, and its mean slope."""
+    stretch = np.cumsum(readings.conditions["marks"] > 0)
+    counts = np.maximum(np.bincount(stretch), 1)
+    times, values = (
+        series - (np.bincount(stretch, series) / counts)[stretch]
+        for series in (readings.conditions["time"], readings.values[:, 0] - readings.values[0, 0])
+    )
+    slopes = np.bincount(stretch, times * values) / np.maximum(np.bincount(stretch, times**2), 1e-9)
+    return float((values - slopes[stretch] * times).std()), float(
+        times @ values / max(times @ times, 1e-9)
+    )
+
+
+def _place_knee(model: Model, readings: Readings, place: int) -> None:
+    """Put a driver's one sharp bend where it raises the evidence most."""
+    normal, terms, term = model.normal[0], model.terms, model.terms[place]
+    cause = readings.values[:, 1 + np.argmax(terms["column"] == term["column"])]
+    knots = np.linspace(term["low"], term["high"], _KNEES + 2)[1:-1]
+    bends = np.abs(cause[:, None] - knots) / 2
+    own = WANDERS[normal["wander"], None]
+    (whitened,), _ = _whitened(
+        model.normal, own, readings.conditions, np.c_[readings.values, bends]
+    )
+    known, tried = np.hsplit(whitened, [1 + len(terms)])
+    coefficients, covariance = posterior(known.T @ known, terms["prior"], normal["variance"])
+    shared = known[:, 1:].T @ tried
+    unshared = (tried**2).sum(axis=0) - (shared * (covariance @ shared)).sum(axis=0) / normal[
+        "variance"
+    ]
+    left = known[:, 0] - known[:, 1:] @ coefficients
+    best = ((left @ tried) ** 2 / (np.abs(unshared) + normal["variance"] / term["prior"])).argmax()
+    term["knot"], readings.values[:, 1 + place] = knots[best], bends[:, best]
+    _solve(model, readings, normal["wander"][None], passes=1)
+
+
+def _choose_restlessness(model: Model, conditions: np.ndarray, left: np.ndarray) -> None:
+    """Set how far the unexplained variance follows the activity of the causes."""
+    normal, usual = model.normal[0], conditions["activity"].mean()
+    if not usual > 0:
+        return
+    own = WANDERS[normal["wander"], None]
+    squares = _whitened(model.normal, own, conditions, left)[0][0, :, 0] ** 2
+    shapes = 1 + np.outer(_RESTLESS, conditions["activity"] / usual)
+    variances = shapes * (squares / shapes).mean(axis=1, keepdims=True) + _LEAST_VARIANCE**2
+    misfits = (_TAIL_FREEDOM + 1) * np.log1p(squares / variances / (_TAIL_FREEDOM - 2))
+    share = _RESTLESS[(np.log(variances) + misfits).sum(axis=1).argmin()]
+    normal["calm"], normal["restless"] = 1 / (1 + share), share / (1 + share) / usual
+
+
+def _solve(
+    model: Model, readings: Readings, choices: np.ndarray, passes: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Choose among these wanders, and set the model's coefficients, variance and priors."""
+    normal, terms = model.normal[0], model.terms
+    whitened, logs = _whitened(model.normal, WANDERS[choices], readings.conditions, readings.values)
+    grams = whitened.transpose(0, 2, 1) @ whitened
+    # The first reading, and the first after each mark, only fix the level.
+    count = max(len(readings.rows) - 1 - int(np.count_nonzero(readings.conditions["marks"])), 2)
+    evidence, variances = _evidence(grams, terms["stated"], count)
+    evidence += _LOG_PRIORS[choices] - logs / 2
+    best = evidence.argmax()
+    gram, variance, stated = grams[best], variances[best], terms["stated"]
+    priors, learned, groups = stated, terms["group"] != FIXED, np.maximum(terms["group"], 0)
+    for number in range(passes):
+        coefficients, covariance = posterior(gram, priors, variance)
+        determined = 1 - covariance.diagonal() / priors
+        squares = gram[0, 0] - coefficients @ (gram[0, 1:] + variance * coefficients / priors)
+        freedom = max(count - determined.sum(), 1.0)
+        variance = max(squares / freedom, _LEAST_VARIANCE)
+        if number < passes - 1:
+            sizes = np.bincount(groups, learned * coefficients**2 / stated)
+            counts = np.bincount(groups, learned * determined)
+            shares = (sizes + _HYPERPRIOR_TERMS * _UNNEEDED) / (counts + _HYPERPRIOR_TERMS)
+            priors = np.where(learned, stated * shares[groups], stated)
+    terms["coefficient"], terms["prior"] = coefficients, priors
+    normal["wander"], normal["variance"], normal["freedom"] = choices[best], variance, freedom
+    weights = np.exp(evidence - evidence[best])
+    return covariance, grams, variances * variance / variances[best], weights / weights.sum()
+
+
+def posterior(
+    gram: np.ndarray, priors: np.ndarray, variance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients' mean and covariance, from the whitened reading's and terms' products."""
+    ridge = variance / priors + _RIDGE * gram.diagonal()[1:]
+    inverse = np.linalg.inv(gram[1:, 1:] + np.diag(ridge))
+    return inverse @ gram[0, 1:], variance * inverse
+
+
+def _evidence(grams: np.ndarray, priors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The log evidence under each wander but for its filter's determinant, and the variance.
+
+    With the reading last, the Cholesky factor's last pivot is the penalised sum of squares.
+    """
+    grams, priors = grams[:, ::-1, ::-1], np.append(priors[::-1], np.inf)
+    diagonal = np.arange(len(priors))
+    variances = np.maximum(0.1 * grams[:, -1, -1] / count, _LEAST_VARIANCE)
+    for _ in range(2):
+        used, ridged = variances, grams.copy()
+        ridged[:, diagonal, diagonal] *= 1 + _RIDGE * len(priors)
+        ridged[:, diagonal, diagonal] += used[:, None] / priors + _LEAST_VARIANCE**2
+        pivots = np.linalg.cholesky(ridged)[:, diagonal, diagonal] ** 2
+        variances = np.maximum(pivots[:, -1] / count, _LEAST_VARIANCE)
+    determinants = np.log(pivots[:, :-1] * priors[:-1] / used[:, None]).sum(axis=1)
+    return -(count * np.log(variances) + determinants) / 2, variances
+
+
+def _whitened(
+    normals: np.ndarray, wanders: np.ndarray, conditions: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The innovations [wander, reading, series], and each filter's log determinant."""
+    whitened, logs = np.repeat(values[None], len(wanders), axis=0), np.zeros(len(wanders))
+    means = np.zeros((len(wanders), STATES, values.shape[1]))
+    _whiten_all(normals, wanders, conditions, np.empty((STATES, STATES)), means, whitened, logs)
+    return whitened, logs
+
+
+@kernel
+def _whiten_all(
+    normals: np.ndarray,
+    wanders: np.ndarray,
+    conditions: np.ndarray,
+    covariance: np.ndarray,
+    means: np.ndarray,
+    values: np.ndarray,
+    logs: np.ndarray,
+) -> None:
+    normal: Normal = normals[0]
+    for place in range(len(wanders)):
+        own = wanders[place]
+        wander.begin(own, covariance)
+        for row in range(len(conditions)):
+            day = conditions[row]
+            stir = normal.calm + normal.restless * day.activity
+            total = wander.whiten(
+                own, day, stir, normal.variance, covariance, means[place], values[place, row]
+            )
+            logs[place] += np.log(total)

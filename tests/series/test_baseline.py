@@ -1,0 +1,112 @@
+"""`baseline` on simulated records whose causes, delays and trends are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import kingpost
+from benchmarks.detection_records import reservoir, sound, with_fault
+
+
+@pytest.fixture(scope="module")
+def crack():
+    """It closes by 0.01 mm for each degree, and opens by 2 mm a year."""
+    air = sound(200, 1, 3).temperature
+    years = np.arange(len(air)) / 8765.82
+    width = 1 - 0.01 * air.ewm(span=5).mean() + np.random.default_rng(0).normal(0, 0.002, len(air))
+    return pd.DataFrame({"T (degC)": air, "=crack (mm)": width + 2 * years, "still (mm)": width})
+
+
+def coverage(table):
+    return table.observed.between(table.lower, table.upper).mean()
+
+
+def test_files_answer_and_report(cli, crack, tmp_path, open_page):
+    crack.to_csv(tmp_path / "record.csv")
+    done = cli("baseline", tmp_path / "record.csv", "--out", tmp_path)
+    assert done.code == 0 and "excludes zero: =crack (mm) +" in done.out
+    expected = pd.read_csv(tmp_path / "expected.csv")
+    assert list(expected) == [
+        "time",
+        "channel",
+        "observed",
+        "expected",
+        "lower",
+        "upper",
+        "departure",
+    ]
+    np.testing.assert_allclose(
+        expected.departure, expected.observed - expected.expected, atol=1e-12
+    )
+    opening, still = pd.read_csv(tmp_path / "trends.csv").itertuples()
+    assert opening.per_year == pytest.approx(2, rel=0.05) and opening.unit == "mm"
+    assert opening.lower < 2 < opening.upper and still.lower < 0 < still.upper
+    for effect in pd.read_csv(tmp_path / "sensitivities.csv").itertuples():
+        assert effect.per_unit == pytest.approx(-0.01, rel=0.1) and effect.unit == "mm/degC"
+    page = open_page(tmp_path / "report.html")
+    assert "=crack (mm)" in page.inner_text("body") and page.locator(".js-plotly-plot").count() == 6
+
+
+def test_the_departure_keeps_a_creep_and_nothing_else(crack):
+    table = kingpost.baseline(crack).set_index(["channel", "time"])
+    departure = table.departure["=crack (mm)"]
+    creep = 2 * np.arange(len(crack)) / 8765.82
+    assert (departure - creep).std() < 0.006 and table.departure["still (mm)"].std() < 0.006
+    assert coverage(table.loc["still (mm)"]) > 0.9
+
+
+def test_a_delay_and_a_curve_are_learned():
+    frame = reservoir(1100, 4, 2)
+    kept = np.exp(-1 / 20)
+    frame["gauge_0"] += lfilter([0.3 * (1 - kept)], [1, -kept], frame.level - frame.level.iloc[0])
+    frame["late"] = frame.gauge_0 - reservoir(1100, 4, 2).gauge_0 + frame.gauge_2 % 0.01
+    table = kingpost.baseline(frame, driver="level", reference="/2016")
+    later = table[table.time >= "2017"].groupby("channel", observed=True)
+    assert (later.departure.std() < 0.03 * later["observed"].std() + 0.05).all()
+    effect = table.sensitivities.set_index("channel").loc["late"]
+    assert effect.per_unit == pytest.approx(0.3, rel=0.05)
+    assert effect.delay_days == pytest.approx(20, rel=0.15)
+
+
+def test_doubt_grows_outside_the_range_seen_and_after_a_gap():
+    frame = reservoir(900, 1, 3)
+    frame.iloc[500:560] = np.nan
+    frame.iloc[800:, 0] += np.linspace(0, 40, 100)
+    table = kingpost.baseline(frame, driver="level").set_index("time")
+    width = (table.upper - table.lower).reindex(frame.index)
+    usual = width.iloc[100:300].median()
+    assert width.iloc[560] > 1.3 * usual and width.iloc[-1] > 5 * usual
+
+
+@pytest.mark.parametrize(("absent", "present"), [(slice(0, 3000), 5000), (slice(4000, None), 3500)])
+def test_a_thermometer_may_come_late_or_fail(absent, present):
+    frame = sound(240, 1, 4, wander=0.5)
+    frame.iloc[absent, 1] = np.nan
+    table = kingpost.baseline(frame)
+    assert len(table) == len(frame) and table.expected.notna().all()
+    with_it, without = table[present : present + 400], table[absent][-400:]
+    assert with_it.departure.std() < without.departure.std() / 2
+    assert coverage(with_it) > 0.9 and coverage(without) > 0.8
+
+
+def test_the_reference_is_the_period_given(crack):
+    stepped = with_fault(crack, "still (mm)", "step", 24 * 120, 1)
+    for reference, before in (("2021-01-01/2021-03-31", 0), (("2021-05-10", None), -1)):
+        table = kingpost.baseline(stepped, reference=reference, channel="still")
+        assert table.departure[:2000].mean() == pytest.approx(before, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("reference", "words"),
+    [
+        ("2021-02-01", "not a period"),
+        ("soon/2021-02-01", "not a time"),
+        ("2021-03-01/2021-02-01", "no readings"),
+        ("1999/2000", "no readings"),
+        ("2021-01-01/2021-01-02", "No gauge has"),
+    ],
+)
+def test_bad_references(crack, reference, words):
+    with pytest.raises(kingpost.InputError, match=words):
+        kingpost.baseline(crack, reference=reference)
