@@ -24,7 +24,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import kingpost
-from kingpost.monitor import readings
+from kingpost.monitor.intake import readings
 from kingpost.monitor.store import opened
 
 ORIGIN = pd.Timestamp("2025-01-01")  # All times in the model are hours from here.

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import kingpost
-from kingpost.monitor import readings
+from kingpost.monitor.intake import readings
 from kingpost.monitor.store import opened
 
 

@@ -223,6 +223,15 @@ def test_limits_are_checked_though_this_machines_clock_has_gone_back(yard, recor
     assert len(yard.stored()) == 96
 
 
+def test_a_broken_site_file_leaves_no_calm_page(yard, record):
+    yard.send("a.csv", record)
+    yard.watch(NOW, report=True)
+    with pytest.raises(kingpost.InputError):
+        yard.describe("limits = ").watch(NOW)
+    assert "site file has failed" in (yard.out / "report.html").read_text(encoding="utf-8")
+    assert yard.describe().watch(NOW).alarms["state"].tolist() == ["cleared"]
+
+
 def test_a_message_that_did_not_arrive_is_an_alarm(yard, record, receiver):
     yard.send("a.csv", record + 100)
     receiver.script = [400] * 2

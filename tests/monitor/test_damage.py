@@ -10,7 +10,7 @@ import kingpost
 from benchmarks import year
 from kingpost.diagnosis.prognosis import with_stresses
 from kingpost.examples import truss
-from kingpost.monitor import damage
+from kingpost.monitor.analyses import damage
 
 
 def test_a_place_is_an_alarm_where_no_one_member_is_and_stresses_are_identifys(yard, monkeypatch):
@@ -68,7 +68,7 @@ def test_a_chord_is_named_only_after_its_loss_and_a_reset_starts_anew(yard, open
     assert page.locator(".drawing .suspect title").last.text_content() == "13"
     assert "top chord from node TF4 (1.6, 0, 0.4) to TF5" in page.locator("main").inner_text()
 
-    monkeypatch.setattr("kingpost.monitor.damage.search_states", None)
+    monkeypatch.setattr("kingpost.monitor.analyses.damage.search_states", None)
     assert yard.watch(heat.index[-1]).damage_answer == after.damage_answer
     kingpost.ack(yard.file, "all", why="chord replaced", reset=True)
     anew = yard.watch(heat.index[-1])

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kingpost.monitor import contents, intake, readings, rows
+from kingpost.monitor.intake import contents, files, readings, rows
 from kingpost.monitor.store import opened
 
 NOW = "2024-03-03"
@@ -57,7 +57,7 @@ def test_old_files_are_not_opened_again(yard, sound, monkeypatch):
     yard.send("a.csv", sound[:30])
     yard.send("bad.csv", "time,x\nnot a time,1\nnor this,2\n")
     yard.watch(NOW)
-    monkeypatch.setattr(intake, "_take", lambda *_: pytest.fail("a file was opened"))
+    monkeypatch.setattr(files, "_take", lambda *_: pytest.fail("a file was opened"))
     assert yard.watch("2024-03-04").files_taken == 0
 
 

@@ -76,7 +76,9 @@ def test_records_that_come_under_one_name_make_a_history(yard, frame, monkeypatc
     frame(DAYS[:1])
     table = (yard.folder / "logger/modes/20240301_1200.csv").read_text()
     for day in DAYS[1:3]:
-        monkeypatch.setattr("kingpost.monitor.recordings._moment", lambda *_, day=day: (day, ()))
+        monkeypatch.setattr(
+            "kingpost.monitor.analyses.recordings._moment", lambda *_, day=day: (day, ())
+        )
         yard.send("modes/latest.csv", table + "\n" * day.day)
         status = yard.watch(day)
     assert status.modes["time"].unique().tolist() == DAYS[:3].tolist()

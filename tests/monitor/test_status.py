@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 import kingpost
+from kingpost.monitor.analyses.trail import Trail
 from kingpost.monitor.pages.wording import file_name
-from kingpost.monitor.trail import Trail
 from kingpost.report.sketches import sketch
 
 NAME = '<img src=x onerror="alert(1)">/..\\应变 & co'

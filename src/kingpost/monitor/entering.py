@@ -10,10 +10,10 @@ import pandas as pd
 
 from kingpost.errors import InputError, blaming
 from kingpost.monitor import ledger, logbook
+from kingpost.monitor.analyses.opening import open_series
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.deciding import Signature, deciding
 from kingpost.monitor.logbook import ENTRY_KINDS, MODES, NEW_ZERO
-from kingpost.monitor.opening import open_series
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, put, transaction
 from kingpost.results import Result

@@ -61,6 +61,7 @@ class Finding:
 
     Times are in seconds. `size`, `reading` and `limit` are in `unit`, and the reading was taken
     at `read_at`. `rank` is the place of its level in the site's list, if not that of its kind.
+    The changes of channels that moved together share an `incident`.
 
     The rest is for the ledger. `facet` tells apart findings of one kind and subject, such as the
     two sides of a limit. `until` is the time of the last reading that showed it, and `basis`
@@ -86,6 +87,7 @@ class Finding:
     read_at: float | None = None
     limit: float | None = None
     rank: int | None = None
+    incident: str = ""
     facet: str = ""
     until: float | None = None
     basis: str = ""

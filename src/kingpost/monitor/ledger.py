@@ -135,7 +135,7 @@ def alarm_table(store: Store, clock: Clock) -> pd.DataFrame:
         for alarm in sorted(alarms(store), key=_gravity)
     ]
     columns = """id state subject kind cause start end size probability text raised who acknowledged
-        why level rank condition unit reading read_at limit seen"""
+        why level rank condition unit reading read_at limit seen incident"""
     table = pd.DataFrame(rows, columns=columns.split())
     table = clock.dated(table, ["start", "end", "raised", "acknowledged", "read_at"])
     return table.astype(dict.fromkeys([*_NUMBERS, "seen"], float))

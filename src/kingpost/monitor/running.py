@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NoReturn
 
 from filelock import FileLock, Timeout
@@ -12,10 +13,12 @@ from filelock import FileLock, Timeout
 from kingpost.errors import InputError
 from kingpost.files import PathLike
 from kingpost.monitor import witness
+from kingpost.monitor.deciding import deciding
 from kingpost.monitor.delivery import heartbeat
+from kingpost.monitor.faults import SITE_FILE, report_faults
 from kingpost.monitor.publishing import publish_update
 from kingpost.monitor.recipients import SECRET_KEYS
-from kingpost.monitor.site import Site, read_site
+from kingpost.monitor.site import Site, SiteKeys, read_site
 from kingpost.monitor.status import Status
 from kingpost.monitor.store import DamagedStore, opened
 from kingpost.monitor.update import Resources, Updated, count_decisions, update
@@ -40,7 +43,7 @@ class Monitor:
     scheduler: str | None
 
     def run_once(self, now: Any = None) -> Status:
-        site = self._read_site()
+        site = self._first_site()
         with _alone(site):
             updated = self._refresh(site, now)
         if updated.faults:
@@ -49,7 +52,7 @@ class Monitor:
 
     def run_forever(self) -> NoReturn:
         """Bad input stops the first update. After that it is an alarm, and the loop goes on."""
-        site = self._read_site()
+        site = self._first_site()
         with _alone(site):
             updated = self._refresh(site)
             _log.info("%s\nResults are in %s", updated.status.answer, site.out)
@@ -66,6 +69,17 @@ class Monitor:
                     # Nobody is there to start it again once the disk is put right.
                     _log.error("error: %s", error)
                     time.sleep(min(_PAUSE_AFTER_ERROR, site.keys.interval))
+
+    def _first_site(self) -> Site:
+        """If its file cannot be used, the pages of its earlier updates must not stay calm."""
+        try:
+            return self._read_site()
+        except InputError as error:
+            bare = Site(SiteKeys.model_validate({"out": self.keys.get("out")}), Path(self.file))
+            if error.file and Path(error.file) == bare.file and bare.store.is_file():
+                with suppress(InputError, OSError), deciding(bare) as (store, clock):
+                    report_faults(store, bare, clock, {SITE_FILE: error}, ())
+            raise
 
     def _read_again(self, site: Site) -> tuple[Site, Exception | None]:
         """The site as its file now has it; or else as it was, with what is wrong with the file."""

@@ -13,31 +13,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kingpost.errors import InputError
-from kingpost.monitor import (
-    alarms,
-    backlog,
-    changes,
-    events,
-    ledger,
-    logbook,
-    offsets,
-    over_range,
-    witness,
-    zoning,
-)
-from kingpost.monitor.arrivals import check_arrivals
+from kingpost.monitor import alarms, ledger, logbook, witness
+from kingpost.monitor.analyses import backlog, events, offsets, over_range
+from kingpost.monitor.analyses.limits import check_limits
+from kingpost.monitor.analyses.opening import check_names, open_series
+from kingpost.monitor.analyses.outlook import look_ahead
+from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.clock import Clock, read_clock
-from kingpost.monitor.dating import settle_dates
 from kingpost.monitor.delivery import outbox
+from kingpost.monitor.faults import SITE_FILE, report_faults, report_undelivered
 from kingpost.monitor.findings import Finding, Survey
-from kingpost.monitor.intake import take_folder
-from kingpost.monitor.limits import check_limits
-from kingpost.monitor.opening import check_names, open_series
-from kingpost.monitor.outlook import look_ahead
-from kingpost.monitor.recipients import HEARTBEAT
-from kingpost.monitor.rows import parse_readings
-from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.intake import changes, zoning
+from kingpost.monitor.intake.arrivals import check_arrivals
+from kingpost.monitor.intake.dating import settle_dates
+from kingpost.monitor.intake.files import take_folder
+from kingpost.monitor.intake.rows import parse_readings
 from kingpost.monitor.site import Site
 from kingpost.monitor.status import Status
 from kingpost.monitor.store import DamagedStore, Store, fact, set_fact
@@ -83,7 +73,7 @@ def update(
     """With a `site_fault`, the site file cannot be used, and `site` is as it last could be."""
     witness.restore(store, site, read_clock(store, site, now))
     decisions, work = count_decisions(store), _Update(store, site, now, resources)
-    with work.job("the reading of the site file"):
+    with work.job(SITE_FILE):
         if site_fault:
             raise site_fault
     work.check_clock()
@@ -91,7 +81,6 @@ def update(
     work.check_limits()
     work.analyse_channels()
     work.analyse_modes()
-    work.report_faults()
     work.deliver()
     status = Status(
         name=site.name,
@@ -150,11 +139,6 @@ class _Update:
     def _reconcile(self, survey: Survey) -> None:
         alarms.reconcile(self.store, self.site, self.clock, survey)
 
-    def _blind(self, kind: str, subject: str, text: str) -> Finding:
-        key = f"{kind} {subject}"
-        start = ledger.began(self.store, key, self.clock.now)
-        return Finding(key, subject, kind, "monitor", start, text)
-
     def check_clock(self) -> None:
         """If this machine's clock has gone back, files are still taken and limits checked."""
         if self.clock.is_replay:
@@ -173,7 +157,7 @@ class _Update:
             settle_dates(store, site, folder.name, self.clock)
         if site.keys.vibration and _CLOCK in self.done:
             # Imported here, so that a site without vibration files does not load the solvers.
-            from kingpost.monitor import recordings
+            from kingpost.monitor.analyses import recordings
 
             with self.job(_VIBRATION_FILES):
                 study = recordings.read_site_study(site)
@@ -285,7 +269,7 @@ class _Update:
     def analyse_modes(self) -> None:
         if _VIBRATION_FILES not in self.done:
             return
-        from kingpost.monitor import modes, recordings
+        from kingpost.monitor.analyses import modes, recordings
 
         seed, workers, scheduler = self.resources
         series = self.series if self.series and self.series.is_ready else None
@@ -298,20 +282,12 @@ class _Update:
             fields["unjudged"] = [*self.fields.get("unjudged", []), *fields["unjudged"]]
             self.fields |= fields
 
-    def report_faults(self) -> None:
-        findings = []
-        for job, error in self.faults.items():
-            is_ours = not isinstance(error, InputError | OSError)
-            reason = f"A fault in Kingpost: {error!r}." if is_ours else error
-            findings.append(self._blind("stopped", job, f"{job.capitalize()} has failed. {reason}"))
-        self._reconcile(Survey(["stopped"], findings, lambda earlier: earlier.subject in self.done))
-        if not self.faults:
-            changes.forget(self.store)
-
     def deliver(self) -> None:
-        """Those who can be reached are also told of those who cannot."""
-        site, round_ = self.site, outbox.Round(self.store, self.site, self.clock.now)
-        findings = [self._blind("undelivered", *failure) for failure in round_.deliver()]
-        named = {*site.recipients, *([HEARTBEAT] if site.keys.heartbeat else [])}
-        self._reconcile(Survey(["undelivered"], findings, lambda earlier: earlier.subject in named))
+        """Those who can be reached are also told of the faults, and of those who cannot be."""
+        store, site, clock = self.store, self.site, self.clock
+        report_faults(store, site, clock, self.faults, self.done)
+        if not self.faults:
+            changes.forget(store)
+        round_ = outbox.Round(store, site, clock.now)
+        report_undelivered(store, site, clock, round_.deliver())
         self.fields["unreached"] = dict(round_.deliver())

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from kingpost.files import write_together
-from kingpost.monitor import readings
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.findings import Finding, Survey
+from kingpost.monitor.intake import readings
 from kingpost.monitor.schema import APPEND_ONLY
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import DamagedStore, Store, fact, put, set_fact, transaction

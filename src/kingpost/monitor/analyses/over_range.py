@@ -5,10 +5,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from kingpost.gauges import Gauges
-from kingpost.monitor import changes, readings
-from kingpost.monitor.backlog import condensed
+from kingpost.monitor.analyses.backlog import condensed
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.findings import Finding, Survey
+from kingpost.monitor.intake import changes, readings
 from kingpost.monitor.site import NamesByFolder
 from kingpost.monitor.store import Store
 from kingpost.series import over_range

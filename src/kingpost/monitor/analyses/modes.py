@@ -9,11 +9,13 @@ import pandas as pd
 from kingpost.diagnosis.study import Study
 from kingpost.diagnosis.tracking import FEWEST_CHANGED, FEWEST_SOUND, Tracking, track
 from kingpost.files import digest
-from kingpost.monitor import changes, damage, dating, ledger, logbook, recordings
+from kingpost.monitor import ledger, logbook
+from kingpost.monitor.analyses import damage, recordings
+from kingpost.monitor.analyses.recordings import Recordings
+from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.findings import Finding, Survey, basis_of
-from kingpost.monitor.recordings import Recordings
-from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.intake import changes, dating
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, set_fact
 from kingpost.parallel import Map
@@ -24,6 +26,7 @@ _KINDS = ("modes", "damage", "stress", "unjudged")
 # In standard deviations of one record's frequency, by judgement: growth within the first is
 # scatter, and a record beyond the second is unlike the rest.
 _SCATTER, _ODD = 3.0, 8.0
+_FALSE_ALARMS = 1.0  # a year, unless the site says otherwise; by judgement
 
 
 def assess(
@@ -46,7 +49,10 @@ def assess(
     if records.modes:
         set_fact(store, "modes until", after(records.times[-1]))
         tracking = track(
-            records.modes, records.times, records.temperatures, site.keys.false_alarms or 1.0
+            records.modes,
+            records.times,
+            records.temperatures,
+            site.keys.false_alarms or _FALSE_ALARMS,
         )
         findings = _gross_changes(records, tracking, since, clock)
         sentences = [finding.text for finding in findings]

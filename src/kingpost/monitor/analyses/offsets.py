@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kingpost.monitor import logbook, replay
+from kingpost.monitor import logbook
+from kingpost.monitor.analyses import replay
+from kingpost.monitor.analyses.series import Offset, SiteSeries
 from kingpost.monitor.findings import Finding, Survey
 from kingpost.monitor.logbook import LogEntry
-from kingpost.monitor.series import Offset, SiteSeries
 from kingpost.monitor.store import Store, set_fact, transaction
 from kingpost.series.timing import after
 

@@ -12,13 +12,15 @@ import pandas as pd
 from kingpost import detection
 from kingpost.detection import walk
 from kingpost.detection.walk import Reset
-from kingpost.monitor import backlog, changes, ledger, logbook, replay
+from kingpost.monitor import ledger, logbook
+from kingpost.monitor.analyses import backlog, replay
+from kingpost.monitor.analyses.over_range import OverRangeSpell
+from kingpost.monitor.analyses.series import SiteSeries
+from kingpost.monitor.analyses.trail import Trail
 from kingpost.monitor.findings import Finding, Survey, basis_of
-from kingpost.monitor.over_range import OverRangeSpell
-from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.intake import changes
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, put, set_fact, transaction
-from kingpost.monitor.trail import Trail
 from kingpost.progress import track
 from kingpost.series.channels import known_channels
 from kingpost.series.roles import Roles
@@ -146,18 +148,7 @@ def event_table(
     store: Store, series: SiteSeries, spells: Iterable[OverRangeSpell], passed: Iterable[Finding]
 ) -> pd.DataFrame:
     """Every episode, with the `spells` over range and the limits `passed`, in order of onset."""
-    columns = [
-        "channel",
-        "kind",
-        "start",
-        "end",
-        "size",
-        "probability",
-        "unit",
-        "cause",
-        "reason",
-        "incident",
-    ]
+    columns = "channel kind start end size probability unit cause reason incident"
     rows = [dict(row) for row in store.execute("SELECT * FROM events")]
     for _, channel, start, end in spells:
         unit = series.units.get(channel, "")
@@ -168,7 +159,7 @@ def event_table(
         )
     rows.sort(key=lambda row: (row["start"], row["id"]))
     table = pd.DataFrame(
-        [row | {"incident": row.get("incident") or ""} for row in rows], columns=columns
+        [row | {"incident": row.get("incident") or ""} for row in rows], columns=columns.split()
     )
     return series.clock.dated(table, ["start", "end"]).astype({"size": float, "probability": float})
 
@@ -222,6 +213,7 @@ def _finding(
         reading=reading if shows_reading else None,
         read_at=time if shows_reading else None,
         until=time if lasts and np.isfinite(time) else None,
+        incident=row["incident"] or "",
         basis=detected.basis,
         accepted=not lasts and _ended_by_reset(store, row, series, detected.resets),
         **{name: row[name] for name in shared},

@@ -10,8 +10,8 @@ import pandas as pd
 
 from kingpost import gauges as gauging
 from kingpost.gauges import Gauges
-from kingpost.monitor import readings
 from kingpost.monitor.clock import Clock
+from kingpost.monitor.intake import readings
 from kingpost.monitor.logbook import LogEntry
 from kingpost.monitor.site import NamesByFolder
 from kingpost.monitor.store import Store

@@ -9,11 +9,13 @@ import pandas as pd
 from kingpost.forecasting import auto
 from kingpost.forecasting.forecaster import Forecaster
 from kingpost.forecasting.kernels import Columns
-from kingpost.monitor import changes, ledger, replay
+from kingpost.monitor import ledger
 from kingpost.monitor.alarms import is_at_risk
+from kingpost.monitor.analyses import replay
+from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import Finding, Survey, amount, basis_of
-from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.intake import changes
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
 from kingpost.monitor.thresholds import NextLimit, Thresholds, next_limits

@@ -17,8 +17,8 @@ from kingpost.errors import InputError
 from kingpost.files import digest
 from kingpost.monitor import ledger
 from kingpost.monitor.alarms import is_at_risk
+from kingpost.monitor.analyses.recordings import Recordings
 from kingpost.monitor.findings import Finding
-from kingpost.monitor.recordings import Recordings
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, set_fact
 from kingpost.parallel import Map

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kingpost.monitor import changes, passages
-from kingpost.monitor.backlog import condensed, without_inherited
-from kingpost.monitor.dating import AHEAD
+from kingpost.monitor.analyses import passages
+from kingpost.monitor.analyses.backlog import condensed, without_inherited
+from kingpost.monitor.analyses.passages import Passage
+from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import Finding, Survey, amount, basis_of
-from kingpost.monitor.passages import Passage
-from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.intake import changes
+from kingpost.monitor.intake.dating import AHEAD
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store
 from kingpost.monitor.thresholds import Check, Thresholds, strictest_of

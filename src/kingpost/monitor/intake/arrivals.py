@@ -7,10 +7,11 @@ from sqlite3 import Row
 import numpy as np
 import pandas as pd
 
-from kingpost.monitor import dating, held, ledger, readings
+from kingpost.monitor import ledger
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.durations import HOUR
 from kingpost.monitor.findings import Finding, Survey
+from kingpost.monitor.intake import dating, held, readings
 from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import Store
 from kingpost.record import usual_step

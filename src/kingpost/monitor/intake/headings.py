@@ -9,7 +9,7 @@ import pandas as pd
 
 from kingpost import units
 from kingpost.errors import InputError
-from kingpost.monitor import readings
+from kingpost.monitor.intake import readings
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, put
 from kingpost.names import bare_name

@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from kingpost.monitor import changes, held, ledger, readings
+from kingpost.monitor import ledger
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import Finding
+from kingpost.monitor.intake import changes, held, readings
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, set_fact, transaction
 from kingpost.record import usual_step

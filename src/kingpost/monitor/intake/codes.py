@@ -1,6 +1,6 @@
 """The spells in which a logger wrote a code for over range, kept as its files come."""
 
-from kingpost.monitor import changes, readings
+from kingpost.monitor.intake import changes, readings
 from kingpost.monitor.store import Store, put
 from kingpost.readers.codes import HELD_ROWS, without_codes
 from kingpost.record import Record

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from kingpost import __version__
 from kingpost.errors import ForeignFile, InputError
-from kingpost.monitor import contents
 from kingpost.monitor.durations import HOUR
+from kingpost.monitor.intake import contents
 from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import DamagedStore, Store, fact, put, set_fact, transaction
 from kingpost.progress import track

@@ -16,11 +16,12 @@ from kingpost import read_options, readers
 from kingpost.diagnosis.measuring import measure
 from kingpost.diagnosis.study import Source, Study, read_study
 from kingpost.errors import InputError
-from kingpost.monitor import changes, dating, logbook, zoning
+from kingpost.monitor import logbook
+from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.clock import Clock, on_wall_clock
 from kingpost.monitor.durations import DAY, HOUR
-from kingpost.monitor.intake import Arrival, Keep, Kept, take_folder
-from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.intake import changes, dating, zoning
+from kingpost.monitor.intake.files import Arrival, Keep, Kept, take_folder
 from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import Store, fact, put, set_fact, transaction
 from kingpost.record import Caveat

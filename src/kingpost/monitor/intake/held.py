@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from kingpost.monitor import readings
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.findings import Finding
+from kingpost.monitor.intake import readings
 from kingpost.monitor.store import Store, put
 from kingpost.series.over_range import BREAK
 from kingpost.words import counted, listed

@@ -7,11 +7,13 @@ import numpy as np
 
 from kingpost import gauges
 from kingpost.errors import blaming
-from kingpost.monitor import dating, logbook, readings, replay
+from kingpost.monitor import logbook
+from kingpost.monitor.analyses import replay
+from kingpost.monitor.analyses.offsets import with_offsets
+from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.clock import Clock
 from kingpost.monitor.durations import HOUR
-from kingpost.monitor.offsets import with_offsets
-from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.intake import dating, readings
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
 from kingpost.names import match_name

@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kingpost.errors import InputError
-from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.store import Store, put
 from kingpost.states import Arrays, pack, unpack
 

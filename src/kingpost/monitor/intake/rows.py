@@ -13,9 +13,9 @@ import pandas as pd
 
 from kingpost import readers, settings
 from kingpost.errors import InputError
-from kingpost.monitor import changes, codes, contents, headings, held, readings, zoning
 from kingpost.monitor.clock import Clock, read_clock
-from kingpost.monitor.intake import Arrival, Keep, Kept
+from kingpost.monitor.intake import changes, codes, contents, headings, held, readings, zoning
+from kingpost.monitor.intake.files import Arrival, Keep, Kept
 from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import Store
 from kingpost.read_options import ReadOptions

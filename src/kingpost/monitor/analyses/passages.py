@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kingpost.monitor import readings
-from kingpost.monitor.dating import AHEAD
+from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import basis_of
-from kingpost.monitor.series import SiteSeries
+from kingpost.monitor.intake import readings
+from kingpost.monitor.intake.dating import AHEAD
 from kingpost.monitor.store import Store, fact, set_fact, transaction
 from kingpost.monitor.thresholds import Check, Thresholds, strictest_of
 from kingpost.progress import track

@@ -1,0 +1,1 @@
+"""From files to stored readings, and what went wrong on the way."""
