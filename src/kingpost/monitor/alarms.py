@@ -105,6 +105,9 @@ def _revised(alarm: Alarm, found: Finding, levels: Sequence[str]) -> _Change:
     earlier, is_replayed = alarm.finding, found.basis != alarm.finding.basis
     if earlier.accepted and found.end is None and not is_replayed:
         return _Change(alarm)  # It was reset while this analysis was running.
+    if alarm.told.size is None:
+        # Format 1 gave the modes no size, so their growth counts from the first that is known.
+        alarm = replace(alarm, told=replace(alarm.told, size=found.size))
     graver = _aggravation(alarm.told, found, levels)
     if alarm.state == "acknowledged":
         graver = graver or _recurrence(alarm.told, found)

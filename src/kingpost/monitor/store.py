@@ -30,6 +30,8 @@ def opened(path: Path) -> Iterator[Store]:
     try:
         with closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)) as store:
             store.row_factory = sqlite3.Row
+            # Some builds overwrite what is deleted, which doubles the cost of each saved state.
+            store.execute("PRAGMA secure_delete = OFF")
             _prepare(store, path)
             yield store
     except sqlite3.DatabaseError as error:

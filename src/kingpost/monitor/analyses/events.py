@@ -72,15 +72,17 @@ def detect(store: Store, site: Site, series: SiteSeries, roles: Roles) -> Detect
         )
     _rewind(store, saved)
 
-    for begin, end in track(series.spans(store, start, replay.marks(series)), "Detecting"):
+    spans = series.spans(store, start, replay.marks(series))
+    for count, (begin, end) in enumerate(track(spans, "Detecting"), 1):
         frame = series.rows(store, begin, end)
         due = [each for each in resets if begin <= each.time < end]
         state, episodes = walk.walk(state, frame.index.to_numpy(), frame.to_numpy(), due)
         trail = trail.extended(frame, series.step)
         with transaction(store):
             _record(store, map(asdict, episodes), end)
-            arrays = detection.to_arrays(state) | trail.to_arrays() | _open_events(store)
-            replay.save(store, "detection", series, end, settings(end), arrays)
+            if replay.is_worth_saving(series, end, count):
+                arrays = detection.to_arrays(state) | trail.to_arrays() | _open_events(store)
+                replay.save(store, "detection", series, end, settings(end), arrays)
 
     # A decision taken since the last row counts at once, and is applied again with the next row.
     fresh = [each.channel for each in resets if 0 <= each.time - series.stop <= series.step]

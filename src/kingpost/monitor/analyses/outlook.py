@@ -116,11 +116,14 @@ def _advanced(
     if saved and saved.until >= start:
         start, forecaster = saved.until, forecaster.restored(saved.arrays)
     marks = [*replay.marks(series), *np.arange(start, series.stop, reach / _SLICES)]
-    for begin, end in track(series.spans(store, start, marks), "Forecasting"):
+    for count, (begin, end) in enumerate(
+        track(series.spans(store, start, marks), "Forecasting"), 1
+    ):
         frame = series.rows(store, begin, end)
         forecaster, _ = forecaster.advance(frame.index.to_numpy(), frame.to_numpy(), map_)
-        with transaction(store):
-            replay.save(store, "forecast", series, end, settings, forecaster.to_arrays())
+        if replay.is_worth_saving(series, end, count):
+            with transaction(store):
+                replay.save(store, "forecast", series, end, settings, forecaster.to_arrays())
     return forecaster
 
 

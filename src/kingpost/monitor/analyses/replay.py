@@ -21,6 +21,9 @@ from kingpost.states import Arrays, pack, unpack
 # One state is kept for each power of `_SPREAD` in its age, counted in steps. By judgement.
 _SPREAD = 5
 _MARKED_POWERS = (1, 2, 3, 4)
+_SLICES_A_SAVE = (
+    8  # in a long catch-up, before its first mark; a large site's state is slow to write
+)
 
 
 class ResumePoint(NamedTuple):
@@ -63,6 +66,11 @@ def save(
 def marks(series: SiteSeries) -> list[float]:
     """Where a long catch-up should leave states, so that the first late file costs little."""
     return [series.stop - series.step * _SPREAD**power for power in _MARKED_POWERS]
+
+
+def is_worth_saving(series: SiteSeries, until: float, count: int) -> bool:
+    """Whether to save the state after so many slices. Most early ones would only be thinned out."""
+    return until >= series.floor(min(marks(series))) or count % _SLICES_A_SAVE == 0
 
 
 def _hashed(series: SiteSeries, until: float, settings: str) -> str:
