@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import kingpost
+from kingpost.monitor import store
 from kingpost.monitor.intake import readings
 from kingpost.monitor.store import opened
 
@@ -20,6 +21,7 @@ from kingpost.monitor.store import opened
 @dataclass
 class Yard:
     folder: Path
+    keys: dict = field(default_factory=dict)
 
     @property
     def file(self):
@@ -42,15 +44,35 @@ class Yard:
         return path
 
     def watch(self, now, report=False, **keys):
-        return kingpost.watch(self.file, once=True, now=now, report=report, workers=1, **keys)
+        return kingpost.watch(
+            self.file, once=True, now=now, report=report, workers=1, **self.keys | keys
+        )
 
     def stored(self):
-        with opened(self.out / "store.sqlite") as store:
-            return readings.read(store, "logger", -np.inf, np.inf)
+        with opened(self.out / "store.sqlite") as kept:
+            return readings.read(kept, "logger", -np.inf, np.inf)
 
     def query(self, statement):
-        with closing(sqlite3.connect(self.out / "store.sqlite")) as store, store:
-            return store.execute(statement).fetchall()
+        with closing(sqlite3.connect(self.out / "store.sqlite")) as kept, kept:
+            return kept.execute(statement).fetchall()
+
+
+@pytest.fixture(autouse=True)
+def unflushed(monkeypatch):
+    """No test cuts the power, and waiting for the disk at each commit is slow."""
+    prepare = store._prepare
+
+    def quickly(connection, path):
+        connection.execute("PRAGMA synchronous = OFF")
+        prepare(connection, path)
+
+    monkeypatch.setattr(store, "_prepare", quickly)
+
+
+@pytest.fixture
+def short_sighted(yard, twin):
+    """For tests that are not about the forecast, whose chances a week ahead are slow."""
+    yard.keys = twin.keys = {"horizon": "2h"}
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import pytest
 
 import kingpost
 
+pytestmark = pytest.mark.usefixtures("short_sighted")
 NOW = "2024-03-05"
 
 

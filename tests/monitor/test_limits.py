@@ -6,6 +6,7 @@ import pytest
 
 import kingpost
 
+pytestmark = pytest.mark.usefixtures("short_sighted")
 LIMIT = "[limits]\nnorth = { lower = -60, upper = 100 }\n"
 
 

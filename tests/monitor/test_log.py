@@ -9,6 +9,7 @@ import pytest
 
 import kingpost
 
+pytestmark = pytest.mark.usefixtures("short_sighted")
 SIGNED = {"why": "site visit", "who": "K. Berg"}
 
 

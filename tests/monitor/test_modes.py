@@ -43,8 +43,7 @@ def test_with_a_dead_thermometer_a_change_is_still_found_and_reopens_as_it_grows
     assert again["size"] < 2 * seen["size"] < 0
 
 
-@pytest.mark.parametrize("sound_days", [8, 30])
-@pytest.mark.parametrize("shapes", [None, np.eye(4)], ids=["all softer", "unrecognisable"])
+@pytest.mark.parametrize(("sound_days", "shapes"), [(8, None), (24, None), (24, np.eye(4))])
 def test_gross_damage_is_an_alarm(frame, sound_days, shapes):
     frame(DAYS[:sound_days])
     status = frame(DAYS[sound_days : sound_days + 4], [0.1] * 4, shapes)

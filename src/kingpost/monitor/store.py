@@ -96,4 +96,7 @@ def fact(store: Store, name: str, default: Any = None) -> Any:
 
 
 def set_fact(store: Store, name: str, value: Any) -> None:
-    put(store, "facts", name=name, value=json.dumps(value))
+    """One that has not changed is not written, which spares the disk a flush."""
+    statement = """INSERT INTO facts VALUES (?, ?)
+        ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE value != excluded.value"""
+    store.execute(statement, [name, json.dumps(value)])
