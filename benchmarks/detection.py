@@ -1,8 +1,13 @@
-"""False alarms, faults put into the measured records, honesty of probabilities, and speed."""
+"""False alarms and power on measured and simulated records, honesty of probabilities, and speed."""
 
 import argparse
-import io
+import resource
+import runpy
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,54 +15,87 @@ import pandas as pd
 import kingpost
 from benchmarks import detection_records as records
 from benchmarks.measure import SHARED
-from kingpost import detection
+from kingpost.detection import budget
 
 MEASURED = ("nansanhuan", "nibelungen", "sedyatmo", "tamar", "tunnel", "zion")
 FAULTS = {"step": 1, "spike": 3, "stuck": 0}  # Sizes in median daily ranges.
+SETTLED = pd.Timedelta("60D")
 
 
 def main(arguments):
-    parts = {part.__name__: part for part in (alarms, measured, faults, probabilities, speed)}
+    parts = {part.__name__: part for part in (scored, alarms, large, faults, probabilities, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--effort", type=int, default=1, help="multiplies the number of trials")
     parser.add_argument("--seed", type=int, default=1000)
-    parser.add_argument("--years", type=float, default=1.0, help="of hours in the speed test")
     options = parser.parse_args(arguments)
     for name in options.only or parts:
-        if name in ("measured", "faults") and not SHARED.is_dir():
+        if name in ("scored", "faults") and not SHARED.is_dir():
             print(f"{name}: skipped, as the measured records in ../shared are absent")
         else:
             parts[name](options)
 
 
+def scored(options):
+    """The scorer that comes with the measured records, calling the twin instead of the command."""
+    score = runpy.run_path(str(SHARED / "alarms" / "score.py"))["score"]
+    scorer = score.__globals__
+
+    def detect(_, record, rate):
+        found = kingpost.detect(
+            record, driver="level" if "level" in record else None, false_alarms=rate
+        )
+        is_change = ~found.kind.isin(scorer["NOT_CHANGES"])
+        return found[is_change & found.channel.isin(scorer["responses"](record))]
+
+    scorer["detect"] = detect
+    print({name: round(float(value), 2) for name, value in score("", SHARED / "alarms").items()})
+    print("Targets: a burden of at most 0.75, no file above 1.25, and a power of at least 0.62")
+
+
+def over_the_rate(frames, rate):
+    """The false incidents from the third month on, and how many the rate allows."""
+    count = allowed = 0
+    for frame in frames:
+        found = records.structural(records.events(frame, false_alarms=rate))
+        count += found.incident[found.raised > frame.index[0] + SETTLED].nunique()
+        years = (frame.index[-1] - frame.index[0] - SETTLED) / pd.Timedelta("365.25D")
+        state = records.begin(frame, false_alarms=rate)
+        allowed += budget.channel_rate(state) * years * frame.columns.str.contains("_").sum()
+    return f"{count / allowed:.2f} ({count} for {allowed:.0f})"
+
+
 def alarms(options):
-    print("False steps and drifts a channel-year, simulated sound records (target 0.5 to 2):")
-    cases = [(name, site, "1h", 1.0) for name, site in records.SITES.items()]
-    cases += [("days, read daily", {}, "1D", 1.0), ("days, rate set to 4", {}, "1h", 4.0)]
-    for number, (name, site, every, rate) in enumerate(cases):
-        seeds = options.seed + 100 * number + np.arange(5 * options.effort)
-        frames = [records.sound(730, 3, seed, **site).asfreq(every) for seed in seeds]
-        found = pd.concat(records.events(frame, false_alarms=rate) for frame in frames)
-        count, years = len(records.structural(found)), 6 * len(seeds)
-        others = found.kind.isin(["spike", "stuck", "noisy"]).sum() / years
-        print(f"  {name:20} {count / years:.2f} ({count} in {years}); sensor faults {others:.2f}")
+    print("False incidents over those asked for, 5 channels at 1 a year (target 0.67 to 1.5):")
+    for number, (name, site) in enumerate(records.SITES.items()):
+        seeds = options.seed + 100 * number + np.arange(4 * options.effort)
+        print(
+            f"  {name:16}",
+            over_the_rate((records.sound(730, 5, seed, **site) for seed in seeds), 1),
+        )
+    seeds = options.seed + np.arange(6 * options.effort)
+    for rate in (1, None):
+        dams = (records.reservoir(1460, 5, seed) for seed in seeds)
+        print(f"  dam, {rate or 'by default':11}", over_the_rate(dams, rate))
+
+
+def large(options):
+    print("The same for 400 channels, by default (6 a year):")
+    for name in ("Gaussian", "days"):
+        seeds = options.seed + np.arange(options.effort)
+        sites = (records.sound(730, 400, seed, **records.SITES[name]) for seed in seeds)
+        print(f"  {name:16}", over_the_rate(sites, None))
+    print(
+        f"  {'dam':16}", over_the_rate((records.reservoir(730, 400, seed) for seed in seeds), None)
+    )
 
 
 def read(name):
     return pd.read_csv(SHARED / "records" / f"{name}.csv", index_col=0, parse_dates=True)
 
 
-def measured(options):
-    count = len(records.structural(records.events(read("nansanhuan"))))
-    print(f"nansanhuan: {count} steps and drifts in 24 channel-months of strain (target 4 at most)")
-    print("sedyatmo:", kingpost.detect(read("sedyatmo")).attrs["answer"])
-    found = kingpost.detect(SHARED / "loggers" / "zion-toa5.dat", channel="TT_CTRL")
-    print("zion-toa5:", found.attrs["answer"])
-
-
 def faults(options):
-    print("Faults named within 6 hours, put at random readings after two weeks (target 95%):")
+    print("Faults named within 6 hours, put at random readings after two weeks:")
     random, trials = np.random.default_rng(options.seed), []
     for name in MEASURED:
         frame = read(name)
@@ -66,7 +104,9 @@ def faults(options):
             rows = present[(present > present[0] + 336) & (present < len(frame) - 96)]
             rows = np.sort(random.choice(rows, 8 * options.effort, replace=False))
             swing = records.daily_range(frame[channel])
-            for row, state in zip(rows, records.states_before(frame, rows), strict=True):
+            for row, state in zip(
+                rows, records.states_before(frame, rows, false_alarms=1), strict=True
+            ):
                 for kind, size in FAULTS.items():
                     size *= swing * random.choice([-1, 1])
                     faulty = records.with_fault(frame, channel, kind, row, size)[row : row + 168]
@@ -84,44 +124,57 @@ def faults(options):
 
 
 def probabilities(options):
-    print("Stated probability against the share that were real, with one change a channel-year:")
+    print(
+        "Stated probability against the share that were real, with a change in half the channels:"
+    )
     random, findings = np.random.default_rng(options.seed), []
-    for trial in range(45 * options.effort):
-        site = list(records.SITES.values())[trial % len(records.SITES)]
-        frame, onsets = records.sound(365, 3, options.seed + trial, **site), {}
-        for channel in frame.columns[:3]:
-            kind, row = random.choice(["step", "drift"]), random.integers(30 * 24, 335 * 24)
-            size = random.choice([-1, 1]) * np.exp(random.uniform(np.log(2), np.log(50)))
+    for trial in range(44 * options.effort):
+        sites, seed = list(records.SITES.values()), options.seed + trial
+        if trial % 11 < len(sites):
+            frame, unit = records.sound(365, 8, seed, **sites[trial % 11]), 1.0
+        else:
+            frame, unit = records.reservoir(730, 8, seed), 0.03
+        onsets = {}
+        for channel in random.choice(
+            frame.columns[frame.columns.str.contains("_")], 4, replace=False
+        ):
+            kind, row = random.choice(["step", "drift"]), int(len(frame) * random.uniform(0.2, 0.9))
+            size = unit * random.choice([-1, 1]) * np.exp(random.uniform(np.log(2), np.log(50)))
             frame = records.with_fault(
                 frame, channel, kind, row, size / (30 if kind == "drift" else 1)
             )
-            onsets[channel] = frame.index[row], kind
-        for one in records.structural(records.events(frame)).itertuples():
-            onset, kind = onsets[one.channel]
-            near = abs(one.start - onset) < pd.Timedelta("3D")
-            real = near or (kind == "drift" and one.raised > onset and one.kind == "drift")
-            findings.append((one.probability, real))
+            onsets[channel] = frame.index[row], kind, size
+        for one in records.structural(records.events(frame, false_alarms=1)).itertuples():
+            onset, kind, size = onsets.get(one.channel, (frame.index[0], None, 0))
+            is_timely = abs(one.start - onset) < pd.Timedelta("10D") or kind == "drift"
+            findings.append(
+                (one.probability, is_timely and one.raised > onset and one.size * size > 0)
+            )
     table = pd.DataFrame(findings, columns=["stated", "real"])
-    for _, part in table.groupby(pd.cut(table.stated, [0, 0.3, 0.6, 0.9, 1]), observed=True):
+    for _, part in table.groupby(pd.cut(table.stated, [0, 0.1, 0.3, 0.6, 0.9, 1]), observed=True):
         print(f"  stated {part.stated.mean():.2f}, real {part.real.mean():.2f} of {len(part)}")
 
 
 def speed(options):
-    frame = records.sound(int(365 * options.years) + 1, 411, options.seed)
-    records.events(frame.iloc[:400, -3:])  # Compiles.
-    seconds, values = records.seconds(frame), frame.to_numpy()
-    started = time.process_time()
-    state, _ = detection.advance(records.begin(frame), seconds[:-24], values[:-24])
-    first = time.process_time() - started
-    print(f"412 channels, {options.years:g} years of hours: {first:.1f} s CPU", end=" ")
-    print(f"({first / values.size * 1e6:.1f} µs a reading)")
-    costs = []
-    for row in range(len(frame) - 24, len(frame)):
-        started, file = time.process_time(), io.BytesIO()
-        np.savez(file, **detection.to_arrays(state))
-        file.seek(0)
-        state = detection.from_arrays(dict(np.load(file)))
-        state, _ = detection.advance(state, seconds[row : row + 1], values[row : row + 1])
-        costs.append(time.process_time() - started)
-    size = len(file.getbuffer()) / 1e6
-    print(f"Save, load and step one hour: {max(costs):.2f} s at worst (target 2); {size:.0f} MB")
+    print("A year of 412 hourly channels, by the whole command (target 20 s and 1 GB):")
+    with tempfile.TemporaryDirectory() as folder:
+        frame = records.sound(365, 411, options.seed).round(3)
+        frame.iloc[:1500, -3:].to_csv(small := Path(folder, "small.csv"))
+        frame.to_csv(whole := Path(folder, "whole.csv"))
+        for command in ("detect", "baseline"):
+            for path in (small, whole):  # The first compiles.
+                started = time.perf_counter()
+                line = [
+                    sys.executable,
+                    "-m",
+                    "kingpost",
+                    command,
+                    path,
+                    "--out",
+                    Path(folder, "out"),
+                ]
+                subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
+            megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
+            print(
+                f"  {command}: {time.perf_counter() - started:.1f} s; {megabytes:.0f} MB at most so far"
+            )

@@ -41,13 +41,18 @@ _RISING = {BY_DAY: 4, BY_WEEK: 20, BY_CELL: 0, BY_SWING: 4}  # readings since a 
 # A change counts as real once it has plainly been there for so many readings, as this share of the
 # real ones come to be. Their rate in a channel-year starts from this, and stays above this.
 _LASTED, _SEEN, _REAL_RATE, _LEAST_REAL = 8, 0.6, 0.5, 0.02
+# Any structure may leap by itself in a way that it has not yet shown. So the odds against a change
+# are at least the cube of this over its score.
+_EVEN_SCORE = 4.0
 _RARE = 0.15  # the rate of real changes by which alarms are counted against the budget
 # False alarms mostly die away. So the odds on a change double once it has plainly been there for so
 # many readings, and go on rising with their square, up to this factor.
 _LASTING, _MOST_FOR_LASTING = 4, 100.0
+# In a reservoir's first year the model's own errors last too, and are many.
+_MOST_IF_EARLY = 0.25
 # Real changes among the peaks counted as false: so many, and this share of the rate asked for.
 _LEAST_UNSEEN, _UNSEEN = 0.5, 0.3
-_LEAST_DAYS, _MOST_DAYS, _AGE_SHARE = 2, 20, 0.05  # between settings of the thresholds
+_LEAST_DAYS, _MOST_DAYS, _AGE_SHARE = 4, 20, 0.05  # between settings of the thresholds
 
 
 def channel_rate(state: DetectionState) -> float:
@@ -182,10 +187,11 @@ def _caution(state: DetectionState, scored: int) -> np.ndarray:
 def odds_against(state: DetectionState, column: int, scored: int, score: float) -> float:
     """False findings over real ones at this score, if a real change comes once a channel-year."""
     score /= _caution(state, scored)[column]
-    return tails.odds_at(state.false_peaks[column, scored], score)
+    return max(tails.odds_at(state.false_peaks[column, scored], score), (_EVEN_SCORE / score) ** 3)
 
 
 def probability(state: DetectionState, change: OpenChange) -> float:
     """The share of real changes among those that scored as high and lasted as long."""
-    real = state.real_rate * min(1 + (change.lasted / _LASTING) ** 2, _MOST_FOR_LASTING)
+    most = _MOST_IF_EARLY if change.is_early else _MOST_FOR_LASTING
+    real = state.real_rate * min(1 + (change.lasted / _LASTING) ** 2, most)
     return real / (real + change.odds)

@@ -21,12 +21,14 @@ from kingpost.detection.state import (
     OpenChange,
 )
 from kingpost.series.normal.days import DRIFTING, HALTED, SHIFTED
+from kingpost.units.durations import YEAR
 
 # By judgement.
 _SAME_CELLS = 4  # within which two abrupt steps are one
 _SETTLING, _STILL_DRIFTING = 6, 45  # readings after a step, and a drift, in which more is the same
 _UNDONE = 0.4  # a step undoes earlier changes if it leaves less than this share of them
 _LIKELY = 0.5  # and if they are recent, or at least this probable
+_FLEETING = 20.0  # by which the odds against a change rise if it soon dies away
 _DYING = 2.0  # times its life, for which what is left of a closed change may go on falling
 _FIRST_REVIEW = 2  # readings after it is raised
 _TAKEN_OVER = 4  # readings before a change of sensitivity, from which others are its symptoms
@@ -165,7 +167,9 @@ def _open(
     change = OpenChange(
         episode, column, found.search, found.scored, found.score, 0.0, 0.0, time, review
     )
-    change = weighed(state, change, odds)
+    read = state.days.times[np.isfinite(state.days.means[:, column])]
+    is_early = bool(state.causes.drivers) and not (read < found.onset - YEAR).any()
+    change = weighed(state, replace(change, is_early=is_early and found.scored != BY_CELL), odds)
     change = attribution.judge(state, sized(change, found.amount), score_of)
     put(state, log, _with_companions(state, log, change))
     state.thresholds_due = 0
@@ -233,12 +237,9 @@ def close(state: DetectionState, log: Log, change: OpenChange, time: float) -> N
 
 def pass_over(state: DetectionState, log: Log, change: OpenChange, time: float) -> None:
     """Close a change that has gone. The models learn nothing from a brief one's rise and fall."""
-    fleeting = budget.probability(state, replace(change, lasted=0))
     is_brief = time - change.episode.start < _STILL_DRIFTING * interval_of(state, change.column)
     if is_brief:
-        change = revised(
-            replace(change, lasted=0), probability=min(fleeting, change.episode.probability)
-        )
+        change = discredited(state, change)
     if (
         change.scored == BY_CELL
         and time - change.episode.start <= _SAME_CELLS * state.calendar.cell
@@ -259,6 +260,12 @@ def pass_over(state: DetectionState, log: Log, change: OpenChange, time: float) 
             -change.amount,
             time + _DYING * (time - change.episode.start),
         )
+
+
+def discredited(state: DetectionState, change: OpenChange) -> OpenChange:
+    """The change with the probability of one that did not last."""
+    fleeting = budget.probability(state, replace(change, lasted=0, odds=_FLEETING * change.odds))
+    return revised(replace(change, lasted=0), probability=min(fleeting, change.episode.probability))
 
 
 def _blank(state: DetectionState, series: int, since: float) -> None:

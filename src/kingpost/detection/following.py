@@ -114,7 +114,7 @@ def _measure_one(
     if change.back >= max(_GONE_READINGS, 0 if is_back else _AT_REST * age):
         if which == SWING:
             changes.learn_anew(state, change.column, time)
-        changes.pass_over(state, log, change, time)
+        changes.pass_over(state, log, _in_hindsight(state, change, which), time)
         return
     if now / change.largest > _GONE_SHARE and abs(now) > _PLAINLY * deviation:
         lasting = changes.weighed(state, replace(change, lasted=change.lasted + 1))
@@ -130,6 +130,22 @@ def _measure_one(
         is_resized = now / change.amount > _GROWN and moved > _PLAINLY * deviation
     if is_clear and is_resized:
         changes.put(state, log, changes.sized(change, now))
+
+
+def _in_hindsight(state: DetectionState, change: OpenChange, which: int) -> OpenChange:
+    """A drift that has gone, at the largest that today's model gives it, which the charts show."""
+    if change.episode.kind != "drift" or change.carried:
+        return change
+    model = state.model(change.column, which).copy()
+    readings = refitting.readings_of(state, change.column, which, model)
+    since = readings.values[readings.rows >= history.row_of(state, change.episode.start)]
+    shown = model.departures(since - change.before) / change.largest
+    if shown.max() > _GONE_SHARE:
+        return replace(change, largest=float(shown.max() * change.largest))
+    # It was the error of an earlier model.
+    return changes.discredited(
+        state, replace(change, largest=float(max(shown.max(), 0) * change.largest))
+    )
 
 
 def _departure_since(state: DetectionState, change: OpenChange, which: int) -> tuple[float, float]:

@@ -34,9 +34,10 @@ _WINDOW, _RUN_UP = 730, 1000  # readings that are fitted, and days before them f
 # The latest readings are left out of a fit, so that a drift under way is not learned as wander.
 _HELD_SHARE, _MOST_HELD = 0.1, 30
 _NEIGHBOUR_READINGS, _NEIGHBOUR_COVER, _SHORTLIST, _CLIP = 250, 0.8, 12, 4.0
-_TWIN_LIKENESS = 0.7  # of innovations, from which two columns may be one gauge
+_TWIN_LIKENESS = 0.85  # of innovations, from which two columns may be one gauge
 _LEAST_COUNTS = 1.5  # of the logger, as one count is no change
 _SWING_COVER, _SWING_READINGS, _LEAST_SWING_CHANGE = 0.7, 3, np.log(1.4)
+_SWING_GROWTH = 2.5  # times its degrees of freedom, before a swing is fitted again
 _WEATHER_READINGS = 12  # that a swing must last where no thermometer shows a dull spell
 _ALONE_WEIGHT = 0.75  # on the score of a change that its neighbours may share, as they do weather
 _STEPPER_DAYS = (2, 14)  # at which the search for abrupt steps chooses its causes
@@ -56,7 +57,7 @@ def refit(state: DetectionState) -> Iterator[tuple[int, Fit]]:
     for column in due.tolist():
         watch, rows = watches[column], _window(state, column, ALONE)
         watch["fitted_at"], watch["causes_read"] = watch["readings"], causes_read
-        state.searches.records["running"][column] = False
+        state.searches.records["running"][column, [ALONE, AMONG]] = False
         choice = choosing.choose(state.days, held, column, rows)
         if state.searches.records["skipped"][column, ALONE]:
             watch["reduced_at"], state.thresholds_due = watch["readings"], 0
@@ -91,7 +92,8 @@ def _is_due(state: DetectionState, causes_read: int) -> np.ndarray:
     has_come = causes_read > watches["causes_read"]
     is_back = has_come & (watches["reduced_at"] == watches["fitted_at"]) & (since > _SKIPPED)
     soon = since > np.minimum(_SOONER * watches["readings"], _MOST_HELD) + _SKIPPED
-    starved = (state.searches.records["skipped"][:, :SWING] >= _SKIPPED).any(axis=1)
+    records = state.searches.records[:, :SWING]
+    starved = (records["running"] & (records["skipped"] >= _SKIPPED)).any(axis=1)
     return (
         (watches["readings"] >= watches["next_fit"])
         | ((is_new | has_come) & soon)
@@ -196,6 +198,15 @@ def _fit_swing(state: DetectionState, column: int, thermometers: Sequence[int]) 
     if not state.calendar.has_swing:
         return
     days, rows = state.days, _window(state, column, SWING)
+    record, model = state.searches.records[column, SWING], state.model(column, SWING)
+    has_grown = (
+        len(rows) > _SWING_GROWTH * model.normal["freedom"][0] or record["count"] > 2 * _WINDOW
+    )
+    if record["running"] and not (
+        has_grown or record["skipped"] or bool(model.causes) != bool(thermometers)
+    ):
+        return
+    record["running"] = False
     if len(rows) < max(_SWING_COVER * min(state.watches["readings"][column], _WINDOW), FIRST_FIT):
         return
     listed = TermList(state.calendar.day)
@@ -218,7 +229,6 @@ def _fit_among_neighbours(
         listed.plain(other, means[np.isfinite(means)], state.calendar.day)
     if not neighbours or not _fit(state, column, AMONG, listed, rows):
         neighbours = []
-        state.searches.records["skipped"][column, AMONG] = 0
     state.searches.records["weight"][column, ALONE] = _ALONE_WEIGHT if neighbours else 1.0
     state.watches["neighbours"][column] = neighbours + [-1] * (NEIGHBOURS - len(neighbours))
 

@@ -81,6 +81,7 @@ class OpenChange:
     before: Sequence[float] = ()
     carried: float = 0.0
     odds: float = 1e9  # Against it, by its best score: see `budget.odds_against`.
+    is_early: bool = False  # Whether it began before its drivers had been seen for a year.
     lasted: int = 0  # The readings at which it was plainly still there.
     back: int = 0  # Readings in a row at which it had gone,
     left: float = 0.0  # and what was left of it at the first.

@@ -18,9 +18,9 @@ from kingpost.series.normal.wander import STATES, WANDERS
 
 LEAST_READINGS = 6
 # By judgement, with the measured records of `python -m benchmarks detection` in view.
-_FIRST_WANDERS = np.array([1, 8, 11, 18])  # one of each family in WANDERS
+_FIRST_WANDERS = np.array([5, 11, 18])  # one of each family in WANDERS
 _BRIEF_WANDER, _LEVEL_SHARE = np.array([7]), 0.5  # for the long range
-_SHORTLIST = 5  # wanders that are weighed with their own coefficients
+_SHORTLIST, _LEAST_WEIGHT = 4, 0.05  # wanders weighed with their own coefficients; and then kept
 # A short record cannot show slow wander, so models with little of it start at worse odds.
 _BRIEF = 0.3 * (WANDERS["noise"] + WANDERS["short"]) / (WANDERS["long"] + WANDERS["slope"])
 _LOG_PRIORS = -2 * np.log(np.maximum(_BRIEF, 1)) - 2 * (WANDERS["long_memory"] < 0.95)
@@ -29,6 +29,8 @@ _TAIL_FREEDOM = 6  # of the Student t by which those are compared
 # No few delays and bends are exact. The share by which they may be wrong is that of the channel's
 # spread which wanders in so many readings, within these bounds.
 _ERROR_READINGS, _ERRORS = 10, (0.04, 0.1)
+# A gauge that shows only noise may answer to a higher water by so many times its spread.
+_WARY = 100.0
 _HYPERPRIOR_TERMS, _UNNEEDED = (
     0.5,
     0.03,
@@ -86,6 +88,9 @@ def fit(
         _place_knee(model, raw, place)
 
     # With rough coefficients in hand, the activity and the doubts of each day are known.
+    strayed = normal["variance"] * wander.strayed(WANDERS[normal["wander"]], _ERROR_READINGS)
+    normal["error"] = np.clip(np.sqrt(strayed), *_ERRORS)
+    normal["wary"] = _WARY * min(strayed, 1)
     readings = tabulate(model, days, first)
     learned = readings.between(0, count)
     left = learned.values[:, :1] - learned.values[:, 1:] @ terms["coefficient"][:, None]
@@ -94,10 +99,7 @@ def fit(
     squares = np.maximum((innovations**2).sum(axis=(1, 2)), _LEAST_VARIANCE)
     rough = _LOG_PRIORS - (logs + count * np.log(squares)) / 2
     shortlist = np.argsort(-rough, kind="stable")[:_SHORTLIST]
-    fitted = Fit(model, readings, *_solve(model, learned, shortlist, _PASSES))
-    strayed = normal["variance"] * wander.strayed(WANDERS[normal["wander"]], _ERROR_READINGS)
-    normal["error"] = np.clip(np.sqrt(strayed), *_ERRORS)
-    return fitted
+    return Fit(model, readings, *_solve(model, learned, shortlist, _PASSES))
 
 
 def for_long_range(fitted: Fit) -> None:
@@ -189,7 +191,8 @@ def _solve(
     terms["coefficient"], terms["prior"] = coefficients, priors
     normal["wander"], normal["variance"], normal["freedom"] = choices[best], variance, freedom
     weights = np.exp(evidence - evidence[best])
-    return covariance, grams, variances * variance / variances[best], weights / weights.sum()
+    likely, variances = weights > _LEAST_WEIGHT, variances * variance / variances[best]
+    return covariance, grams[likely], variances[likely], weights[likely] / weights[likely].sum()
 
 
 def posterior(

@@ -6,7 +6,7 @@ import numpy as np
 
 from kingpost.series.compiling import compiled, kernel, record_dtype
 from kingpost.series.normal.days import Days
-from kingpost.series.normal.terms import ABOVE, BELOW, TIME, TREND, Term, follow
+from kingpost.series.normal.terms import ABOVE, ANYTHING, BELOW, TIME, TREND, Term, follow
 from kingpost.series.normal.wander import CONDITIONS, Conditions
 
 # By judgement.
@@ -29,6 +29,7 @@ class Normal(Protocol):
     calm: float
     restless: float
     error: float  # the share of the causes' effect by which the model may be wrong
+    wary: float  # the least slope that a driver may come to have outside its range
     freedom: float  # the degrees of freedom that the fit left
     # These follow the days.
     read: float  # the time of the last reading taken; NaN before the first
@@ -143,7 +144,8 @@ def follow_causes(
         if not (is_first or marked):
             normal.moved += term.coefficient * (term.value - before)
             if term.curve in (ABOVE, BELOW):
-                normal.ventured += (_CURVING * term.coefficient * (term.value - before)) ** 2
+                slope = max(abs(term.coefficient), normal.wary if term.stated >= ANYTHING else 0.0)
+                normal.ventured += (_CURVING * slope * (term.value - before)) ** 2
     return known
 
 

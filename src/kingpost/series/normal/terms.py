@@ -29,7 +29,7 @@ _AT_ONCE, _DELAYED, _GRADIENT = 1.0, 0.3, 0.5
 _BY_SEASON = 0.03  # a joint that cold has opened answers more to the water
 _HEAT_CURVE, _CURVE, _BENT, _DELAYED_CURVE = 0.02, 0.1, 0.1, 0.03
 # Of the change in slope beyond the range seen. A joint may open, or a drain start to flow.
-_HEAT_OUTSIDE, _WATER_OUTSIDE, _ANYTHING = 0.1, 3.0, 1e5
+_HEAT_OUTSIDE, _WATER_OUTSIDE, ANYTHING = 0.1, 3.0, 1e5
 _RARE, _OUTSIDE_DELAY = 0.02, 8  # the share of readings at each end that count as outside; days
 # The year's temperatures spread about three times as widely as a month's weather.
 _OWN_SEASON, _SEASON_WITHOUT_CAUSES = 1.0, 9.0
@@ -82,11 +82,11 @@ class TermList:
 
     def array(self) -> np.ndarray:
         terms = np.array(self._rows, TERM)
-        if self._is_wary:
+        if self._is_wary and self._drivers:
             is_outside = np.isin(terms["curve"], (ABOVE, BELOW)) & np.isin(
                 terms["column"], self._drivers
             )
-            terms["stated"][is_outside] = terms["prior"][is_outside] = _ANYTHING
+            terms["stated"][is_outside] = terms["prior"][is_outside] = ANYTHING
         return terms
 
     def distrust_outside(self) -> None:
