@@ -1,12 +1,8 @@
 """False alarms and power on measured and simulated records, honesty of probabilities, and speed."""
 
 import argparse
-import resource
 import runpy
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +10,7 @@ import pandas as pd
 
 import kingpost
 from benchmarks import detection_records as records
+from benchmarks import measure
 from benchmarks.measure import SHARED
 from kingpost.detection import budget
 
@@ -163,18 +160,5 @@ def speed(options):
         frame.to_csv(whole := Path(folder, "whole.csv"))
         for command in ("detect", "baseline"):
             for path in (small, whole):  # The first compiles.
-                started = time.perf_counter()
-                line = [
-                    sys.executable,
-                    "-m",
-                    "kingpost",
-                    command,
-                    path,
-                    "--out",
-                    Path(folder, "out"),
-                ]
-                subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
-            megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
-            print(
-                f"  {command}: {time.perf_counter() - started:.1f} s; {megabytes:.0f} MB at most so far"
-            )
+                cost = measure.kingpost(command, path, "--out", Path(folder, "out"))
+            print(f"  {command}: {cost}")

@@ -113,12 +113,14 @@ def test_a_heat_wave_beyond_the_range_learned_is_no_change(site):
     assert changes(site + np.outer(wave, gains)).empty
 
 
-@pytest.mark.parametrize("fault", ["step", "stuck", "dead"])
+@pytest.mark.parametrize("fault", ["step", "small step", "stuck", "dead"])
 def test_a_faulty_thermometer_is_not_blamed_on_the_structure(site, fault):
     if fault == "dead":
         site = site.assign(temperature=site.temperature[:1500])
     else:
-        site = with_fault(site, "temperature", fault, 1500, 20)
+        site = with_fault(
+            site, "temperature", fault.split()[-1], 1500, 5 if "small" in fault else 20
+        )
     found = events(site, **QUIET)
     found = found[found.kind != "spike"]
     assert found[["channel", "cause"]].to_numpy().tolist() == [["temperature", "sensor"]]
@@ -213,6 +215,35 @@ def test_a_huge_step_is_raised_on_its_second_reading(site, row, every):
     (step,) = changes(frame, false_alarms=None).itertuples()
     assert [step.start, step.raised] == frame.index[[row, row + 1]].tolist()
     assert step.size == pytest.approx(3000, rel=0.02) and pd.isna(step.end)
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        lambda days: 5000 * np.exp((days - 120) / 25),
+        lambda days: 10 * np.clip(days - 20, 0, None),
+        lambda days: 500 * np.clip(days - 6, 0, 2),
+        lambda days: 1200 * np.clip(days - 119, 0, None),
+    ],
+    ids=["from the start", "early", "in the first week", "on the last day"],
+)
+def test_a_runaway_is_never_learned_as_normal(site, added):
+    frame = site.assign(strain_0=site.strain_0 + added(np.arange(len(site)) / 24))
+    found = changes(frame, false_alarms=None)
+    assert set(found.channel) == {"strain_0"} and found.probability[found.end.isna()].max() > 0.9
+
+
+def test_a_huge_step_and_its_return_are_one_episode(site):
+    frame = with_fault(
+        with_fault(site, "strain_0", "step", 1900, 400), "strain_0", "step", 1912, -400
+    )
+    (step,) = changes(frame, false_alarms=None).itertuples()
+    assert [step.start, step.end] == site.index[[1900, 1912]].tolist()
+
+
+def test_a_coarse_gauge_has_no_swing_to_lose():
+    frame = sound(300, 1, 2, freedom=30)
+    assert changes(frame.assign(strain_0=(frame.strain_0 / 15).round()), false_alarms=None).empty
 
 
 def test_a_thermometer_that_comes_later_joins():

@@ -13,7 +13,7 @@ from kingpost.series.normal.wander import WANDERS
 
 def test_onsets_are_weighed_as_by_generalised_least_squares():
     frame = reservoir(90, 1, noise=0.3).drop(reservoir(90, 1).index[[40, 41, 70]])
-    days = grid_of(seconds(frame), frame.to_numpy(), 86400, [0]).days
+    days = grid_of(seconds(frame), frame.to_numpy(), 86400, Causes([], [0])).days
     held = HeldCauses.of(days, Causes([], [0]), 86400)
     model, readings, *_ = daily.fit_on(days, held, 1, np.arange(len(frame)), 86400)
     normal = model.normal[0]

@@ -90,6 +90,21 @@ def test_a_thermometer_may_come_late_or_fail(absent, present):
     assert coverage(with_it) > 0.9 and coverage(without) > 0.8
 
 
+@pytest.mark.parametrize("fault", ["cold", "stuck", "new zero"])
+def test_faulty_readings_are_named_and_move_no_estimate(crack, fault):
+    frame = crack.iloc[:, [0, 2]].copy()
+    if fault == "cold":
+        frame.iloc[1000:1100, 0] = -99 + frame.iloc[1000:1100, 0] / 10
+    elif fault == "stuck":
+        frame.iloc[4000:, 1] = frame.iloc[4000, 1]
+    else:
+        frame.iloc[1000:, 1] += 1
+    table = kingpost.baseline(frame)
+    assert ("Sudden jumps" if fault == "new zero" else "left out of the fit") in table.answer
+    assert table.trends.lower[0] < 0 < table.trends.upper[0]
+    assert table.sensitivities.per_unit[0] == pytest.approx(-0.01, rel=0.1)
+
+
 def test_the_reference_is_the_period_given(crack):
     stepped = with_fault(crack, "still (mm)", "step", 24 * 120, 1)
     for reference, before in (("2021-01-01/2021-03-31", 0), (("2021-05-10", None), -1)):
@@ -100,7 +115,7 @@ def test_the_reference_is_the_period_given(crack):
 @pytest.mark.parametrize(
     ("reference", "words"),
     [
-        ("2021-02-01", "not a period"),
+        ("2021/02/01", "not a period"),
         ("soon/2021-02-01", "not a time"),
         ("2021-03-01/2021-02-01", "no readings"),
         ("1999/2000", "no readings"),

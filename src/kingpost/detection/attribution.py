@@ -6,7 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from kingpost.detection import budget
-from kingpost.detection.state import BY_CELL, RESPONSE, TEMPERATURE, DetectionState, OpenChange
+from kingpost.detection.state import (
+    ALONE,
+    BY_CELL,
+    RESPONSE,
+    TEMPERATURE,
+    DetectionState,
+    OpenChange,
+)
 from kingpost.series.neighbours import clipped_changes, correlations, strongest
 from kingpost.units.durations import YEAR
 from kingpost.words import listed
@@ -90,6 +97,13 @@ def judge(
                 change, "unknown", f"{alone} Check for damage close to it, and the gauge."
             )
     return change
+
+
+def blame_cause(state: DetectionState, change: OpenChange) -> OpenChange:
+    """For a step in the departure where a cause jumped and the reading stood still."""
+    causes = [state.columns[cause] for cause in state.model(change.column, ALONE).causes]
+    reason = f"It did not follow a jump in {listed(causes, 'or')}. Check that sensor first."
+    return _because(change, "unknown", reason)
 
 
 def together(state: DetectionState, change: OpenChange) -> list[OpenChange]:

@@ -26,9 +26,11 @@ _LAWS = {
     BY_CELL: tails.ABRUPT,
     BY_SWING: tails.SUDDEN,
 }
-# The default budget is spent only on findings with odds against of at most so much, if a real
-# change came once a channel-year.
-_WORTH_A_VISIT = {BY_DAY: 0.5, BY_WEEK: 2.0, BY_CELL: 0.5, BY_SWING: 0.5}
+# The default budget is spent only on changes that are worth a visit: those with at most such odds
+# against them by their score, or with at least this probability. Others, up to the odds below, are
+# followed until they are.
+_WORTHY_ODDS, _WORTHY_PROBABILITY = 0.5, 0.3
+_FOLLOWED_ODDS = {BY_DAY: 0.5, BY_WEEK: 3.0, BY_CELL: 0.5, BY_SWING: 0.5}
 # Where the tails mislead, the alarms raised so far pull the rate back, within these factors.
 _PRIOR_ALARMS, _PULLS = 4.0, (0.05, 1.5)
 # A model improves as it sees more, so a peak counts by this power of the share of the readings that
@@ -47,7 +49,8 @@ _EVEN_SCORE = 4.0
 _RARE = 0.15  # the rate of real changes by which alarms are counted against the budget
 # False alarms mostly die away. So the odds on a change double once it has plainly been there for so
 # many readings, and go on rising with their square, up to this factor.
-_LASTING, _MOST_FOR_LASTING = 4, 100.0
+_LASTING, _MOST_FOR_LASTING = 4, 300.0
+_LEAST_PROBABILITY = 0.05  # About this share of even the weakest are real in the benchmark.
 # In a reservoir's first year the model's own errors last too, and are many.
 _MOST_IF_EARLY = 0.25
 # Real changes among the peaks counted as false: so many, and this share of the rate asked for.
@@ -152,8 +155,8 @@ def set_thresholds(state: DetectionState) -> None:
         rates = tails.false_rates(law, counts, exposure[:, scored], unseen)
         rates = state.false_peaks[:, scored] = rates * yearly[:, scored, None]
         threshold = tails.crossing(rates, allowed[:, scored])
-        if state.false_alarms is None or scored == BY_SWING:
-            worth = tails.crossing(tails.odds_against(rates), _WORTH_A_VISIT[scored])
+        if state.false_alarms is None:
+            worth = tails.crossing(tails.odds_against(rates), _FOLLOWED_ODDS[scored])
             threshold = np.maximum(threshold, worth)
         watches["threshold"][:, scored] = threshold * _caution(state, scored)
     wait = np.clip(_AGE_SHARE * watches["readings"].max(), _LEAST_DAYS, _MOST_DAYS)
@@ -194,4 +197,10 @@ def probability(state: DetectionState, change: OpenChange) -> float:
     """The share of real changes among those that scored as high and lasted as long."""
     most = _MOST_IF_EARLY if change.is_early else _MOST_FOR_LASTING
     real = state.real_rate * min(1 + (change.lasted / _LASTING) ** 2, most)
-    return real / (real + change.odds)
+    return max(real / (real + change.odds), _LEAST_PROBABILITY)
+
+
+def is_worth_a_visit(state: DetectionState, change: OpenChange) -> bool:
+    """A rate that the user asked for is all spent, so then every change is."""
+    is_clear = change.odds <= _WORTHY_ODDS or change.episode.probability >= _WORTHY_PROBABILITY
+    return is_clear or state.false_alarms is not None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kingpost.detection import attribution, budget, history
+from kingpost.detection import attribution, budget, envelope, history
 from kingpost.detection.episodes import CAME_AND_WENT, Episode, Log
 from kingpost.detection.locating import Candidate
 from kingpost.detection.search import GAIN, RAMP, STEP
@@ -30,6 +30,7 @@ _UNDONE = 0.4  # a step undoes earlier changes if it leaves less than this share
 _LIKELY = 0.5  # and if they are recent, or at least this probable
 _FLEETING = 20.0  # by which the odds against a change rise if it soon dies away
 _DYING = 2.0  # times its life, for which what is left of a closed change may go on falling
+_MOST_LOG_RATIO = np.log(101)  # of a sensitivity
 _FIRST_REVIEW = 2  # readings after it is raised
 _TAKEN_OVER = 4  # readings before a change of sensitivity, from which others are its symptoms
 _MOST_COMPANIONS = 8  # that are told of a change that came with theirs
@@ -54,22 +55,31 @@ def declare(
     column, kind = found.column, kind_of(found)
     series = history.series_of(state, column, found.search)
     watch = state.watches[column]
+    watch["found"] = time
     is_fading = (
-        found.scored != BY_CELL and found.amount * watch["dying"] > 0 and kind != "sensitivity"
+        found.scored != BY_CELL
+        and not found.is_runaway
+        and found.amount * watch["dying"] > 0
+        and kind != "sensitivity"
     )
     if is_fading and time < watch["dying_until"]:
-        _blank(state, series, found.onset)
+        history.set_aside(state, series, found.onset, abs(found.amount))
         return
     history.mark(state, series, found.onset, MARKS[found.shape])
     if kind == "drift":
         _stand_down(state, column)
     family = ("sensitivity",) if kind == "sensitivity" else ("step", "drift")
     own = [each for each in state.changes.get(column, []) if each.episode.kind in family]
-    if own and _is_same_step(state, own[-1], found):
-        put(state, log, sized(own[-1], found.amount))
-    elif own and found.search == SWING and own[-1].search != SWING:
+    if own and found.search == SWING and own[-1].search != SWING:
         # The daily swing measures a change of sensitivity better than the days' means do.
         put(state, log, replace(sized(own[-1], found.amount), search=SWING, review=time))
+    elif (
+        own
+        and found.search == SWING
+        and found.amount * own[-1].amount < 0
+        and not swing_is_back(state, own[-1])
+    ):
+        pass  # A gauge that no longer follows its thermometer misleads that search on dull days.
     elif undone := _undone(state, own, found):
         for each in undone:
             pass_over(state, log, each, found.onset)
@@ -79,11 +89,27 @@ def declare(
         _open(state, log, found, time, score_of)
 
 
-def _is_same_step(state: DetectionState, earlier: OpenChange, found: Candidate) -> bool:
-    """Whether a step that was raised on its second reading has now been found cell by cell."""
-    close_by = abs(found.onset - earlier.episode.start) < _SAME_CELLS * state.calendar.cell
-    abrupt = found.scored == earlier.scored == BY_CELL
-    return abrupt and close_by and found.amount * earlier.amount > 0
+def refine(state: DetectionState, log: Log, found: Candidate) -> bool:
+    """Whether an abrupt step was already acted on at its second reading. It is then sized anew."""
+    leapt = state.watches["leapt"][found.column]
+    if abs(found.onset - leapt) >= _SAME_CELLS * state.calendar.cell:
+        return False
+    for change in state.changes.get(found.column, []):
+        is_step = change.episode.kind == "step" and change.episode.start == leapt
+        if is_step and found.amount / change.amount > _UNDONE:
+            put(state, log, sized(change, found.amount))
+    return True
+
+
+def swing_is_back(state: DetectionState, change: OpenChange) -> bool:
+    """Whether the daily swing itself is nearer again to what it was before the change."""
+    swings = state.days.means[:, history.series_of(state, change.column, SWING)]
+    onset = history.row_of(state, change.episode.start)
+    before, since = (part[np.isfinite(part)] for part in np.split(swings, [onset]))
+    if not len(before) or not len(since):
+        return False
+    moved = np.median(since[-_SETTLING // 2 :]) - np.median(before[-_STILL_DRIFTING:])
+    return bool(moved / change.amount < 0.5)
 
 
 def _undone(state: DetectionState, own: list[OpenChange], found: Candidate) -> list[OpenChange]:
@@ -106,6 +132,8 @@ def _continues(state: DetectionState, earlier: OpenChange, found: Candidate) -> 
         return False
     since = (found.onset - earlier.marked) / interval_of(state, found.column)
     if found.amount * earlier.amount < 0:
+        if found.is_runaway:
+            return False
         if found.shape == RAMP and (earlier.episode.kind == "drift" or since < _SETTLING):
             return True
         is_smaller = abs(found.amount) < abs(earlier.amount)
@@ -122,13 +150,14 @@ def _merge(
         history.mark(state, found.column, state.days.times[-1], DRIFTING)
     if found.amount * change.amount > 0:
         kind = change.episode.kind
-        if kind == "step" and found.shape == RAMP:
+        is_settling = change.scored == BY_CELL and not found.is_runaway
+        if kind == "step" and found.shape == RAMP and not is_settling:
             kind = "drift"  # What looked like a step was the start of it.
         # Each part is evidence of its own.
         score = float(np.hypot(change.score, found.score))
         odds = budget.odds_against(state, found.column, found.scored, score)
         change = weighed(state, revised(change, kind=kind), odds)
-        if kind != "drift":
+        if found.is_runaway or (kind != "drift" and found.shape != RAMP):
             change = sized(change, change.amount + found.amount)
     put(state, log, change)
 
@@ -163,28 +192,34 @@ def _open(
         incident=identity,
     )
     episode = replace(episode, start=min(episode.start, episode.raised))
-    review = time + _FIRST_REVIEW * interval_of(state, column)
+    review = np.inf if found.is_runaway else time + _FIRST_REVIEW * interval_of(state, column)
     change = OpenChange(
         episode, column, found.search, found.scored, found.score, 0.0, 0.0, time, review
     )
     read = state.days.times[np.isfinite(state.days.means[:, column])]
     is_early = bool(state.causes.drivers) and not (read < found.onset - YEAR).any()
+    change = replace(change, is_told=bool(symptoms) and symptoms[0].is_told)
     change = weighed(state, replace(change, is_early=is_early and found.scored != BY_CELL), odds)
-    change = attribution.judge(state, sized(change, found.amount), score_of)
-    put(state, log, _with_companions(state, log, change))
+    change = sized(change, found.amount)
+    if found.is_still:
+        put(state, log, attribution.blame_cause(state, change))
+    else:
+        put(state, log, _with_companions(state, log, attribution.judge(state, change, score_of)))
     state.thresholds_due = 0
 
 
 def _with_companions(state: DetectionState, log: Log, change: OpenChange) -> OpenChange:
     """Join the incident of the changes that came with this one. Two gauges bear each other out."""
-    others = sorted(attribution.together(state, change), key=lambda each: each.episode.raised)
+    others = [each for each in attribution.together(state, change) if each.is_told]
+    others.sort(key=lambda each: each.episode.raised)
     if others:
         change = revised(change, incident=others[0].episode.incident or others[0].episode.id)
     for other in others[:_MOST_COMPANIONS]:
         is_gauge = state.roles[change.column] == RESPONSE
         if is_gauge and not attribution.are_one_gauge(state, change.column, other.column):
             change = attribution.shared(change, [other.episode.channel])
-            put(state, log, attribution.shared(other, [change.episode.channel]))
+            if budget.is_worth_a_visit(state, change):
+                put(state, log, attribution.shared(other, [change.episode.channel]))
     return change
 
 
@@ -196,11 +231,12 @@ def _take_over(state: DetectionState, found: Candidate) -> list[OpenChange]:
         state.keep_model(column, FORMER, state.model(column, ALONE))
     learn_anew(state, column, found.onset)
     since = found.onset - _TAKEN_OVER * interval_of(state, column)
-    return [
+    symptoms = [
         each
         for each in own
         if each.episode.kind in ("step", "drift") and each.episode.start >= since
     ]
+    return sorted(symptoms, key=lambda each: not each.is_told)
 
 
 def learn_anew(state: DetectionState, column: int, time: float) -> None:
@@ -214,6 +250,7 @@ def learn_anew(state: DetectionState, column: int, time: float) -> None:
     state.cells[:, :, column][
         np.arange(len(state.cells)) != state.day_number % len(state.cells)
     ] = np.nan
+    envelope.clear(state.envelopes, column)
     _stand_down(state, column)
 
 
@@ -232,7 +269,8 @@ def close(state: DetectionState, log: Log, change: OpenChange, time: float) -> N
         series = history.series_of(state, column, change.search)
         history.mark(state, series, max(time, state.days.times[-1] + state.calendar.day), HALTED)
     episode = sized(change, change.largest).episode
-    log[episode.id] = replace(episode, end=max(time, episode.start))
+    if change.is_told:
+        log[episode.id] = replace(episode, end=max(time, episode.start))
 
 
 def pass_over(state: DetectionState, log: Log, change: OpenChange, time: float) -> None:
@@ -245,15 +283,18 @@ def pass_over(state: DetectionState, log: Log, change: OpenChange, time: float) 
         and time - change.episode.start <= _SAME_CELLS * state.calendar.cell
     ):
         forget(state, change)
-        log[change.episode.id] = replace(
-            change.episode, kind="spike", end=time, reason=CAME_AND_WENT, incident=""
-        )
+        spike = replace(change.episode, kind="spike", end=time, reason=CAME_AND_WENT, incident="")
+        log[spike.id] = spike
     else:
         close(state, log, change, time)
     series = history.series_of(state, change.column, change.search)
-    history.mark(state, series, time, SHIFTED)
-    if is_brief:
-        _blank(state, series, change.episode.start)
+    is_last = all(each.episode.kind == "trend" for each in state.changes.get(change.column, []))
+    if is_last and (is_brief or not change.is_told):
+        history.set_aside(
+            state, series, change.episode.start, abs(change.largest) if is_brief else 0.0
+        )
+    else:
+        history.mark(state, series, time, SHIFTED)
     if is_brief and change.left * change.amount > 0 and change.search != SWING:
         watch = state.watches[change.column]
         watch["dying"], watch["dying_until"] = (
@@ -268,22 +309,25 @@ def discredited(state: DetectionState, change: OpenChange) -> OpenChange:
     return revised(replace(change, lasted=0), probability=min(fleeting, change.episode.probability))
 
 
-def _blank(state: DetectionState, series: int, since: float) -> None:
-    state.days.marks[history.row_of(state, since) :, series] = SHIFTED | HALTED
-    history.outdate(state, series)
-
-
 def forget(state: DetectionState, change: OpenChange) -> None:
     own = [each for each in state.changes[change.column] if each.episode.id != change.episode.id]
     state.changes[change.column] = own
     if not own:
         del state.changes[change.column]
+    _add_up(state, change.column)
+
+
+def _add_up(state: DetectionState, column: int) -> None:
+    own = state.changes.get(column, [])
+    state.open_amounts[column] = sum(
+        each.amount for each in own if each.episode.kind in ("step", "drift")
+    )
 
 
 def sized(change: OpenChange, amount: float) -> OpenChange:
     """The change at a new amount."""
     is_ratio = change.episode.kind == "sensitivity"
-    size = 100 * np.expm1(min(amount, 50.0)) if is_ratio else amount
+    size = 100 * np.expm1(min(amount, _MOST_LOG_RATIO)) if is_ratio else amount
     largest = max(amount, change.largest, key=abs) if change.episode.kind == "drift" else amount
     return replace(revised(change, size=float(size)), amount=float(amount), largest=float(largest))
 
@@ -301,6 +345,8 @@ def revised(change: OpenChange, **values: Any) -> OpenChange:
 
 def put(state: DetectionState, log: Log | None, change: OpenChange) -> None:
     """Add an open change, or replace one by this revision of it. With a `log`, it is restated."""
+    if not change.is_told and log is not None and budget.is_worth_a_visit(state, change):
+        change = replace(revised(change, raised=state.now), is_told=True)
     if change.column not in state.changes:
         # Kept in the order of a state read back from disk.
         state.changes = dict(sorted((state.changes | {change.column: []}).items()))
@@ -309,5 +355,6 @@ def put(state: DetectionState, log: Log | None, change: OpenChange) -> None:
         (at for at, each in enumerate(own) if each.episode.id == change.episode.id), len(own)
     )
     own[place : place + 1] = [change]
-    if log is not None:
+    _add_up(state, change.column)
+    if log is not None and change.is_told:
         log[change.episode.id] = change.episode

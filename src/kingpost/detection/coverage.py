@@ -58,7 +58,9 @@ def unjudged(state: DetectionState) -> list[str]:
     drivers = listed(state.columns[column] for column in np.unique(terms["column"][outside]))
     jumped = (screens["leap"] != 0) | (np.abs(screens["jump"]) > _JUMP * screens["movement"])
     for column, own in state.changes.items():
-        jumped[column] &= all(each.episode.start < screens["jump_time"][column] for each in own)
+        jumped[column] &= all(
+            each.episode.start < screens["jump_time"][column] for each in own if each.is_told
+        )
     doubts = {
         "A jump in the last readings of {} is too recent to tell from a spike.": jumped,
         "It is too early to look for a steady trend in {}.": running

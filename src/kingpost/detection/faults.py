@@ -11,6 +11,7 @@ import numpy as np
 from kingpost.series import screening
 from kingpost.series.compiling import Floats, compiled, inlined, kernel, record_dtype
 from kingpost.series.screening import LONGEST_SPIKE, ReadingHistory
+from kingpost.units.durations import DAY
 
 KINDS = ("spike", "stuck", "noisy", "stale", "limit", "impossible", "leap")
 SPIKE, STUCK, NOISY, STALE, LIMIT, IMPOSSIBLE, LEAP = range(7)
@@ -37,6 +38,7 @@ _CLEAR_SPIKE = screening.SpikeRule(times_usual=10.0, least_counts=6.0)
 _HUGE = screening.SpikeRule(times_usual=20.0, least_counts=10.0)
 _HUGE_RANGES, _RANGE_CELLS, _LEAPS_AFTER = 4.0, 24.0, 3
 SHOWERY = 5  # dry spells, after which a channel that is mostly zero is taken for a rain gauge
+_SHOWER_COUNTS = 2.5  # that a shower must be, as a coarse gauge leaves zero by one
 _DRY_SHARE = 0.2  # of its readings, which repeat a zero
 # Noise: Page's cumulative sum, which rises with each cell of third differences so many times the
 # usual, and falls with each other cell.
@@ -237,7 +239,7 @@ def _count_dry_spells(own: FaultScreen, value: float) -> None:
     """Count the runs of zeros that end. A channel that goes below zero is no rain gauge."""
     if value < 0 and own.dry_spells < np.inf:
         own.dry_spells = -np.inf
-    elif own.value == 0 and value != 0:
+    elif own.value == 0 and value > _SHOWER_COUNTS * own.resolution:
         own.dry_spells += 1
 
 
@@ -259,6 +261,7 @@ def _check_shower(own: FaultScreen, spell: Spell, time: float, value: float) -> 
     """Rain in this reading or the last counts as a leap, since it may explain another's."""
     if value or own.value:
         spell.start = spell.last = spell.raised = time
+        spell.size = value + own.value
         return True
     return False
 
@@ -296,7 +299,9 @@ def _leap_limit(own: FaultScreen, span: float, resolution: float, cell: float) -
     else:
         seen = own.count * own.interval / period
         usual_range = (own.high - own.low) * max(np.sqrt(_RANGE_CELLS / seen), 1.0)
-    ranges = _HUGE_RANGES * usual_range * (1 + span / period / _RANGE_CELLS)
+    # The range of a channel that is read daily is already that of weeks.
+    times = _HUGE_RANGES if period < DAY else 1.0
+    ranges = times * usual_range * (1 + span / period / _RANGE_CELLS)
     usual = screening.spike_limit(_HUGE, own.movement, resolution)
     return max(ranges, usual, _SPIKE_REPEATED * own.spikes[0])
 

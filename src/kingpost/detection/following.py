@@ -19,9 +19,10 @@ _GONE_SHARE, _DEVIATIONS, _GONE_READINGS = 1 / 3, 2.0, 3
 _EARLIER = 24  # readings by which a review may move an onset back, besides twice its delay
 # A review restates a change unless its odds against are so many times worse, and not tiny.
 _AS_CLEAR, _CERTAIN = 3.0, 1e-3
+_LIKELY = 0.5
 _AT_REST = 0.3  # the share of its age for which a change that is nearly gone must have stood still
 _PLAINLY, _RESTATED_CHANCE = (
-    3.5,
+    3.0,
     0.005,
 )  # deviations; and the least rise in probability that is told
 _RESTATED, _GROWN = 0.02, 1.1  # the share by which a drift's size must move; a step's multiple
@@ -70,7 +71,7 @@ def _anchored(state: DetectionState, change: OpenChange, which: int) -> OpenChan
     )
     if len(before) and not is_reset:
         return replace(change, before=before.mean(axis=0).tolist(), carried=0.0)
-    carried = change.amount + _later(state, change)
+    carried = (change.amount if change.now is None else change.now) + _later(state, change)
     return replace(change, before=readings.values[-1].tolist(), carried=carried)
 
 
@@ -98,16 +99,7 @@ def _measure_one(
         changes.put(state, None, change)
     now, deviation = _departure_since(state, change, which)
     now -= sum(each.amount for each in later)
-    is_gone = (
-        now / change.largest < _GONE_SHARE and abs(change.largest - now) > _DEVIATIONS * deviation
-    )
-    if is_gone or change.back:
-        is_falling = not change.back or (
-            now / change.largest > 0 and abs(now - change.left) > _DEVIATIONS * deviation
-        )
-        back, left = (1, now) if is_falling else (change.back + 1, change.left)
-        change = replace(change, back=back if is_gone else 0, left=left)
-        changes.put(state, None, change)
+    change = _count_return(state, replace(change, now=now), which, now, deviation)
     # What is still dying away would be raised as a drift, so it must first be back or at rest.
     age = (time - change.episode.start) / changes.interval_of(state, change.column)
     is_back = now / change.largest < 0 or abs(now) < _DEVIATIONS * deviation
@@ -116,20 +108,49 @@ def _measure_one(
             changes.learn_anew(state, change.column, time)
         changes.pass_over(state, log, _in_hindsight(state, change, which), time)
         return
-    if now / change.largest > _GONE_SHARE and abs(now) > _PLAINLY * deviation:
-        lasting = changes.weighed(state, replace(change, lasted=change.lasted + 1))
-        is_news = lasting.episode.probability > change.episode.probability + _RESTATED_CHANCE
-        change = lasting if is_news else replace(lasting, episode=change.episode)
-        changes.put(state, log if is_news else None, change)
-    is_clear = now * change.amount > 0 and abs(now) > _DEVIATIONS * deviation
+    followed = _resized(_count_lasting(state, change, now, deviation), now, deviation)
+    changes.put(state, log if followed.episode != change.episode else None, followed)
+
+
+def _count_return(
+    state: DetectionState, change: OpenChange, which: int, now: float, deviation: float
+) -> OpenChange:
+    """Count the readings in a row at which the change has gone and is no longer falling."""
+    # A likely change is given up only on good evidence.
+    is_plain = abs(change.largest - now) > _DEVIATIONS * deviation
+    is_gone = now / change.largest < _GONE_SHARE and (
+        is_plain or change.episode.probability < _LIKELY
+    )
+    if not is_gone or (which == SWING and not changes.swing_is_back(state, change)):
+        return replace(change, back=0)
+    is_falling = now / change.largest > 0 and abs(now - change.left) > _DEVIATIONS * deviation
+    if is_falling or not change.back:
+        return replace(change, back=1, left=now)
+    return replace(change, back=change.back + 1)
+
+
+def _count_lasting(
+    state: DetectionState, change: OpenChange, now: float, deviation: float
+) -> OpenChange:
+    """Count a reading at which the change is plainly there, or take one off if it is not there."""
+    if now / change.largest < _GONE_SHARE:
+        return replace(change, lasted=max(change.lasted - 1, 0))
+    if abs(now) < _PLAINLY * deviation:
+        return change
+    lasting = changes.weighed(state, replace(change, lasted=change.lasted + 1))
+    is_news = lasting.episode.probability > change.episode.probability + _RESTATED_CHANCE
+    return lasting if is_news else replace(lasting, episode=change.episode)
+
+
+def _resized(change: OpenChange, now: float, deviation: float) -> OpenChange:
+    """A drift follows its departure. A step keeps its first size unless it has plainly grown."""
     moved = abs(now - change.amount)
     if change.episode.kind == "drift":
-        is_resized = moved > _RESTATED * abs(change.amount)
+        has_moved = moved > _RESTATED * abs(change.amount)
     else:
-        # A step keeps its first size unless it has plainly grown.
-        is_resized = now / change.amount > _GROWN and moved > _PLAINLY * deviation
-    if is_clear and is_resized:
-        changes.put(state, log, changes.sized(change, now))
+        has_moved = now / change.amount > _GROWN and moved > _PLAINLY * deviation
+    is_clear = now * change.amount > 0 and abs(now) > _DEVIATIONS * deviation
+    return changes.sized(change, now) if has_moved and is_clear else change
 
 
 def _in_hindsight(state: DetectionState, change: OpenChange, which: int) -> OpenChange:
@@ -144,7 +165,7 @@ def _in_hindsight(state: DetectionState, change: OpenChange, which: int) -> Open
         return replace(change, largest=float(shown.max() * change.largest))
     # It was the error of an earlier model.
     return changes.discredited(
-        state, replace(change, largest=float(max(shown.max(), 0) * change.largest))
+        state, replace(change, largest=float(max(shown, key=abs) * change.largest))
     )
 
 

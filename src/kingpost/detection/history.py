@@ -13,6 +13,9 @@ from kingpost.detection.state import (
 )
 from kingpost.series.normal.days import PROFILE_DAYS, SHIFTED, Days, summarise
 
+_DOUBT = 10.0  # times a passing change, so that its days count for nothing; by judgement
+_MOST_NOISE = 1e30  # that single precision holds
+
 
 def close_day(state: DetectionState) -> bool:
     """Add the day in hand to the history. Returns whether it had any reading."""
@@ -24,7 +27,12 @@ def close_day(state: DetectionState) -> bool:
     row, history, count = state.days_kept, state.history, len(state.columns)
     history.times[row] = state.origin + number * state.calendar.day
     history.noise[row], history.marks[row], state.innovations[row] = 0.0, 0, np.nan
-    history.means[row, :count], history.noise[row, :count] = day.mean, day.noise.clip(max=1e30)
+    history.means[row, :count], history.noise[row, :count] = (
+        day.mean,
+        day.noise.clip(max=_MOST_NOISE),
+    )
+    history.noise[row] += state.due_noise
+    state.due_noise[:] = 0.0
     for when, column, mark in state.due_marks:
         if when <= number:
             history.marks[row, column] |= mark
@@ -71,6 +79,21 @@ def mark(state: DetectionState, series: int, time: float, kind: int) -> None:
         else:
             state.history.marks[row, series] |= kind
             outdate(state, series)
+
+
+def set_aside(state: DetectionState, series: int, since: float, size: float) -> None:
+    """Take the days since this time to be unmarked, but in doubt by a passing change of this size.
+
+    The level before them still holds after them. The day in hand may show the last of the change.
+    """
+    row, variance = row_of(state, since), min((_DOUBT * size) ** 2, _MOST_NOISE)
+    if any(column == series and since < time for column, time in state.resets):
+        return
+    state.days.marks[row:, series] = 0
+    state.days.noise[row:, series] = np.maximum(state.days.noise[row:, series], variance)
+    state.due_marks = [each for each in state.due_marks if each[1] != series]
+    state.due_noise[series] = variance
+    outdate(state, series)
 
 
 def outdate(state: DetectionState, series: int) -> None:

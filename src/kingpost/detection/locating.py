@@ -8,6 +8,7 @@ from kingpost.detection import refitting, search
 from kingpost.detection.search import GAIN, RAMP, SHAPES, SLOTS, STEP, Schedule, Searches
 from kingpost.detection.state import ALONE, BY_DAY, BY_SWING, BY_WEEK, SWING, DetectionState
 from kingpost.series.normal.model import Model, Readings
+from kingpost.series.normal.terms import TIME
 
 # By judgement.
 _LEAST_REACH = 3  # readings each side of the rough onset; it grows to half the onset's age
@@ -16,7 +17,9 @@ _PREFERENCE = {
     RAMP: 0.95,
     GAIN: 0.85,
 }  # on a score: the shape that claims less wins a tie
+_GAP_SHARE = 0.8  # of the best score, from which a step within the last gap is preferred
 _IN_A_GAP = 0.6  # of a ramp's length
+_STILL = 0.4  # the share of its causes' jump, below which a reading stood still
 _TIMED = 3.0  # the score of an abrupt step that times one found by the day
 _NEVER = 2**62
 
@@ -31,6 +34,8 @@ class Candidate(NamedTuple):
     score: float
     search: int
     scored: int
+    is_runaway: bool = False  # Whether it was found without a model.
+    is_still: bool = False  # Whether the causes stepped and the reading did not.
 
 
 def locate(
@@ -56,6 +61,24 @@ def locate(
         if 2 * reach < own:
             break
         centre, reach = int(found["born"][slot]), min(2 * reach // own + 1, reach - 1)
+    live = state.searches.records[column, which]
+    if (
+        live["born"][-1] > 0
+        and live["onset"][-1] >= found["onset"][slot] - model.normal["interval"][0] * _LEAST_REACH
+    ):
+        # A long gap holds most of the times at which a change could have come.
+        at_gap = _weigh(
+            state,
+            column,
+            which,
+            model,
+            readings,
+            int(np.searchsorted(readings.conditions["time"], live["onset"][-1])),
+            0,
+        )
+        intervals = (live["onset"][-1] - live["since"][-1]) / model.normal["interval"][0]
+        if abs(at_gap["scores"][0]) > _GAP_SHARE * fits[slot] - np.log(intervals) / fits[slot]:
+            found, slot = at_gap, 0
     if (
         found["count"] - found["born"][slot]
         < state.searches.records["least_readings"][column, which]
@@ -63,6 +86,16 @@ def locate(
         return None  # It is too young to tell from an outlier.
     shape, size, onset = int(SHAPES[slot]), found["size"][slot], found["onset"][slot]
     amount = np.log(max(1 + size, 0.01)) if shape == GAIN else size * model.scale
+    read, caused = _moves(model, readings, int(found["born"][slot]), shape)
+    if shape == RAMP:
+        # A smooth wander lets a ramp's fitted size run ahead of the readings.
+        amount = np.sign(amount) * min(abs(amount), abs(read) + abs(caused))
+    is_still = (
+        shape == STEP
+        and which == ALONE
+        and abs(read) < _STILL * abs(caused)
+        and amount * caused < 0
+    )
     if shape == STEP and which != SWING:
         onset = _timed(state, column, onset, amount)
     peaks = found["peaks"][:, slot]
@@ -71,7 +104,27 @@ def locate(
     else:
         scored = int((peaks / state.watches["threshold"][column, [BY_DAY, BY_WEEK]]).argmax())
         score = peaks[scored]
-    return Candidate(column, shape, float(onset), float(amount), float(score), which, scored)
+    return Candidate(
+        column,
+        shape,
+        float(onset),
+        float(amount),
+        float(score),
+        which,
+        scored,
+        is_still=bool(is_still),
+    )
+
+
+def _moves(model: Model, readings: Readings, onset: int, shape: int) -> tuple[float, float]:
+    """How far the reading and its causes' part moved: across a step, or since a ramp began."""
+    last = len(readings.rows) - 1
+    moved = (
+        readings.values[last if shape == RAMP else min(onset + 1, last)]
+        - readings.values[onset - 1]
+    )
+    coefficients = model.terms["coefficient"] * (model.terms["column"] != TIME)
+    return model.scale * moved[0], model.scale * moved[1:] @ coefficients
 
 
 def _mostly_in_a_gap(readings: Readings, found: np.void) -> np.ndarray:
@@ -113,6 +166,8 @@ def _weigh(
     # Judged by the scores that were usual before it, and not by those that it has caused.
     record = scratch.records[0]
     record["least_readings"] = 1
+    if which != SWING:
+        record["smallest"] = min(record["smallest"], state.watches["count"][column] / model.scale)
     older = np.where((record["born"] >= 0) & (record["born"] <= centre), record["born"], -1)
     if older.max() >= 0:
         record["usual"] = record["usual_before"][older.argmax()]

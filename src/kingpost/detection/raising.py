@@ -1,12 +1,10 @@
-"""From scores to findings: by the reading, by the cell and by the day."""
+"""From the searches' scores to findings, by the cell and by the day."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from kingpost.detection import abrupt, budget, changes, history, locating, refitting
+from kingpost.detection import abrupt, budget, changes, locating, refitting
 from kingpost.detection.episodes import Log
 from kingpost.detection.locating import Candidate
 from kingpost.detection.search import GAIN, GRADUAL, SHAPES, STEP, SUDDEN
@@ -17,7 +15,6 @@ from kingpost.detection.state import (
     BY_DAY,
     BY_SWING,
     BY_WEEK,
-    DRIVER,
     RESPONSE,
     SWING,
     TEMPERATURE,
@@ -29,56 +26,13 @@ _PACES = {BY_SWING: SUDDEN, BY_DAY: SUDDEN, BY_WEEK: GRADUAL}
 # By judgement.
 # A thermometer's step must be this share of its daily range, while no other's scores so much.
 _THERMOMETER_RANGE, _WEATHER = 0.9, 3.0
-_FOLLOWS, _STEEPEST = 0.2, 50.0  # spreads of a channel for one of a driver: at least, and at most
-_GAIN_ODDS = 0.1  # against a change of gain, at most
+_MISSED, _MISSED_RANGE = 5.0, 0.15  # deviations of its gauges' errors; and the share that then does
+_SOAKING = 12  # cells in which a thermometer's step still shows in the gauges' forecasts
+_GAIN_ODDS = 0.2  # against a change of sensitivity, at most
 _NEAR_READINGS, _NEAR_SHARE = (
     3,
     0.5,
 )  # two onsets are near within so many readings, and of their age
-
-
-class Leap(NamedTuple):
-    column: int
-    onset: float
-    size: float
-    score: float
-
-
-def raise_leaps(
-    state: DetectionState, log: Log, leaps: Sequence[Leap], row: np.ndarray, time: float
-) -> None:
-    """Act on the huge steps that one row of readings bore out."""
-    scores = {column: score for column, _, _, score in leaps}
-    drivers = [column for column in scores if state.roles[column] == DRIVER]
-    scored = BY_CELL if state.calendar.cells > 1 else BY_DAY
-    for column, onset, size, score in leaps:
-        watch = state.watches[column]
-        if onset < watch["excused"] or abs(size) < watch["smallest"]:
-            continue
-        if column in drivers or _may_follow(state, column, onset, size, drivers, row):
-            continue
-        if score > watch["threshold"][scored]:
-            found = Candidate(column, STEP, onset, size, score, ALONE, scored)
-            changes.declare(state, log, found, time, lambda other: scores.get(other, 0.0))
-
-
-def _may_follow(
-    state: DetectionState, column: int, onset: float, size: float, leapt: list[int], row: np.ndarray
-) -> bool:
-    """Whether drivers may have moved this channel so far. Its models will then judge the move."""
-    if not state.searches.records["running"][column, ALONE]:
-        return bool(leapt)
-    model, days = state.model(column, ALONE), state.days
-    earlier = np.flatnonzero(np.isfinite(days.means[: history.row_of(state, onset), column]))
-    for driver in set(model.causes) & set(state.causes.drivers):
-        terms = model.terms[model.terms["column"] == driver]
-        values = np.append(days.means[earlier[-1] if len(earlier) else 0 :, driver], row[driver])
-        moved = (np.fmax.reduce(values) - np.fmin.reduce(values)) / terms["scale"][0]
-        if np.abs(terms["coefficient"]).sum() > _FOLLOWS and (
-            driver in leapt or abs(size) < _STEEPEST * model.scale * moved
-        ):
-            return True
-    return False
 
 
 def search_cell(
@@ -97,18 +51,21 @@ def search_cell(
     scores, onsets = np.abs(signed), state.origin + cells * calendar.cell
     gauges = state.roles[columns] == RESPONSE
     budget.count_peaks(state, BY_CELL, columns[gauges], scores[gauges], onsets[gauges], time)
-    for place in np.flatnonzero(scores > state.watches["threshold"][columns, BY_CELL]):
+    past = np.flatnonzero(scores > state.watches["threshold"][columns, BY_CELL])
+    # Thermometers come first, as one's fault shows in every gauge that it explains.
+    for place in past[np.argsort(gauges[past], kind="stable")]:
         column, size = int(columns[place]), float(steppers["size"][columns[place]])
-        if abs(size) < steppers["smallest"][column]:
+        if abs(size) < steppers["smallest"][column] or steppers["run"][column] <= 0:
             continue
         if state.roles[column] == TEMPERATURE and _is_weather(state, column, size):
             continue
-        found = Candidate(
-            column, STEP, float(onsets[place]), size, float(scores[place]), ALONE, BY_CELL
-        )
-        budget.withdraw_peak(state, column, BY_CELL, found.onset)
-        changes.declare(state, log, found, time, partial(_cell_score, state))
+        onset, score = float(onsets[place]), float(scores[place])
+        found = Candidate(column, STEP, onset, size, score, ALONE, BY_CELL)
+        budget.withdraw_peak(state, column, BY_CELL, onset)
+        if not changes.refine(state, log, found):
+            changes.declare(state, log, found, time, partial(_cell_score, state))
         steppers["run"][column] = 0
+        steppers["run"][(steppers["causes"] == column).any(axis=1)] = -_SOAKING
 
 
 def _cell_score(state: DetectionState, column: int) -> float:
@@ -121,7 +78,12 @@ def _is_weather(state: DetectionState, column: int, size: float) -> bool:
     others = (state.roles == TEMPERATURE) & (np.arange(len(state.columns)) != column)
     cells = state.cells[:, :, column]
     ranges = np.fmax.reduce(cells, axis=1) - np.fmin.reduce(cells, axis=1)
-    is_small = abs(size) < _THERMOMETER_RANGE * np.nanmedian(ranges)
+    # Gauges follow the weather, so where most of them missed this jump a smaller one is a fault.
+    users = state.steppers[state.steppers["running"] & (state.steppers["causes"][:, 0] == column)]
+    missed = np.abs(users["errors"][:, 1:].sum(axis=1)) > _MISSED * np.sqrt(users["variance"])
+    missed &= np.abs(users["changes"][:, 1]) < np.abs(users["errors"][:, 1])
+    share = _MISSED_RANGE if 2 * missed.sum() > len(users) else _THERMOMETER_RANGE
+    is_small = abs(size) < share * np.nanmedian(ranges)
     return bool(is_small or (state.steppers["score"][others] * np.sign(size) > _WEATHER).any())
 
 
@@ -221,12 +183,15 @@ def _raise(
     record = state.searches.records[column, search]
     pace = _PACES[scored]
     onset = float(record["best_onset"][pace])
-    # A change of gain has the channel learned anew, so it is claimed only on good evidence.
+    # A change of sensitivity has the channel learned anew, so it is claimed only on good evidence.
     with_gain = budget.odds_against(state, column, scored, score) < _GAIN_ODDS
-    if SHAPES[record["best"][pace]] == GAIN and not with_gain:
+    if (search == SWING or SHAPES[record["best"][pace]] == GAIN) and not with_gain:
         return
     found = locating.locate(state, column, search, onset, with_gain)
-    if found is None:
+    if found is None or (
+        changes.kind_of(found) != "sensitivity"
+        and abs(found.amount) < state.watches["smallest"][column]
+    ):
         return
     if found.scored != scored or found.score < score:
         found = found._replace(scored=scored, score=score)

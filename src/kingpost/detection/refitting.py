@@ -6,6 +6,7 @@ import numpy as np
 
 from kingpost.detection import abrupt, faults, history, search
 from kingpost.detection.attribution import are_one_gauge
+from kingpost.detection.search import GRADUAL, SUDDEN
 from kingpost.detection.state import (
     ALONE,
     AMONG,
@@ -18,14 +19,15 @@ from kingpost.detection.state import (
 from kingpost.series.neighbours import forward_selection
 from kingpost.series.normal import choosing
 from kingpost.series.normal.choosing import HeldCauses
-from kingpost.series.normal.days import Days
+from kingpost.series.normal.days import DRIFTING, Days, usual_interval
 from kingpost.series.normal.fitting import Fit, fit
 from kingpost.series.normal.model import Model, Readings, tabulate
 from kingpost.series.normal.terms import ABOVE, BELOW, TermList
+from kingpost.series.normal.wander import WANDERS, strayed
 
 # By judgement, with the measured records of `python -m benchmarks detection` in view.
 FIRST_FIT = 10  # readings
-_GROWTH, _MOST_BETWEEN = 0.65, 365  # readings between fits: a share of those so far, and at most
+_GROWTH, _MOST_BETWEEN = 0.65, 365  # between fits: a share of the readings so far, and days at most
 _FIRST_AMONG = 15  # readings, before which neighbours cannot be told from chance
 _SOONER = 0.12  # that share, when a cause has come or has left its range
 _OUTSIDE = 0.5  # spreads of a cause beyond its range
@@ -33,6 +35,9 @@ _SKIPPED = 3  # readings in a row without one of its causes, after which a searc
 _WINDOW, _RUN_UP = 730, 1000  # readings that are fitted, and days before them for the delays
 # The latest readings are left out of a fit, so that a drift under way is not learned as wander.
 _HELD_SHARE, _MOST_HELD = 0.1, 30
+# A wander has swollen if its variance over so many readings is so many times another's. A drift's
+# onset is known to this share of its age.
+_STRAYING_READINGS, _SWOLLEN, _ONSET_DOUBT = 20, 6.0, 0.2
 _NEIGHBOUR_READINGS, _NEIGHBOUR_COVER, _SHORTLIST, _CLIP = 250, 0.8, 12, 4.0
 _TWIN_LIKENESS = 0.85  # of innovations, from which two columns may be one gauge
 _LEAST_COUNTS = 1.5  # of the logger, as one count is no change
@@ -40,6 +45,8 @@ _SWING_COVER, _SWING_READINGS, _LEAST_SWING_CHANGE = 0.7, 3, np.log(1.4)
 _SWING_GROWTH = 2.5  # times its degrees of freedom, before a swing is fitted again
 _WEATHER_READINGS = 12  # that a swing must last where no thermometer shows a dull spell
 _ALONE_WEIGHT = 0.75  # on the score of a change that its neighbours may share, as they do weather
+_RAIN_MEMORY = 0.5  # the most that one day's rain correlates with the next's
+_SWING_NOISES = 1.5  # that a usual swing must be, of the noise and of the logger's count
 _STEPPER_DAYS = (2, 14)  # at which the search for abrupt steps chooses its causes
 
 
@@ -61,8 +68,10 @@ def refit(state: DetectionState) -> Iterator[tuple[int, Fit]]:
         choice = choosing.choose(state.days, held, column, rows)
         if state.searches.records["skipped"][column, ALONE]:
             watch["reduced_at"], state.thresholds_due = watch["readings"], 0
+        yearly = _MOST_BETWEEN * state.calendar.day / usual_interval(state.days.times[rows])
         growth = _SOONER if choice.waiting else _GROWTH
-        watch["next_fit"] = watch["readings"] + min(growth * watch["readings"] + 1, _MOST_BETWEEN)
+        watch["next_fit"] = watch["readings"] + min(growth * watch["readings"] + 1, yearly)
+        watch["count"] = _count_of(state, column)
         if _is_showery(state.days.means[rows, column]):
             continue
         listed = choosing.list_terms(
@@ -105,7 +114,9 @@ def _is_due(state: DetectionState, causes_read: int) -> np.ndarray:
 def _is_showery(means: np.ndarray) -> bool:
     """Whether these are a rain gauge's days, which have no level that could change."""
     dry = means == 0
-    return bool(means.min() == 0 and np.count_nonzero(dry[:-1] & ~dry[1:]) >= faults.SHOWERY)
+    if means.min() != 0 or np.count_nonzero(dry[:-1] & ~dry[1:]) < faults.SHOWERY:
+        return False
+    return bool(np.corrcoef(means[1:], means[:-1])[0, 1] < _RAIN_MEMORY)
 
 
 def _window(state: DetectionState, column: int, which: int) -> np.ndarray:
@@ -132,9 +143,13 @@ def _fit(
 ) -> Fit | None:
     days, first = _run_up(state, rows[0])
     held_out = len(rows) - len(_learned(rows))
-    fitted = fit(days, history.series_of(state, column, which), listed.array(), first, held_out)
-    if fitted is None:
+    series = history.series_of(state, column, which)
+    plain = fit(days, series, listed.array(), first, held_out)
+    if plain is None:
         return None
+    fitted = (
+        plain if which == SWING else _unswayed(state, column, which, plain, days, first, held_out)
+    )
     state.keep_model(column, which, fitted.model)
     record = state.searches.records[column, which]
     record["weight"], record["with_gradual"] = 1.0, which != SWING
@@ -142,13 +157,53 @@ def _fit(
         smallest = _LEAST_SWING_CHANGE
         record["least_readings"] = _SWING_READINGS if fitted.model.causes else _WEATHER_READINGS
     else:
-        smallest = max(state.watches["smallest"][column], _LEAST_COUNTS * _count_of(state, column))
+        smallest = max(
+            state.watches["smallest"][column], _LEAST_COUNTS * state.watches["count"][column]
+        )
         record["least_readings"] = 1 if state.calendar.cells > 1 and which == AMONG else 2
     record["smallest"] = smallest / fitted.model.scale
     _replay(
         state, column, which, fitted.readings._replace(rows=fitted.readings.rows + rows[0] - first)
     )
-    return fitted
+    return plain
+
+
+def _unswayed(
+    state: DetectionState,
+    column: int,
+    which: int,
+    plain: Fit,
+    days: Days,
+    first: int,
+    held_out: int,
+) -> Fit:
+    """The fit, unless its wander has swollen and one drift would account for that.
+
+    The wander is then learned as if that drift were marked, so that the search can still find it.
+    """
+    record, before = state.searches.records[column, which], state.model(column, which)
+    if (
+        not len(before.terms)
+        or not record["count"]
+        or _straying(plain.model) < _SWOLLEN * _straying(before)
+    ):
+        return plain
+    pace = GRADUAL if record["any_score"][GRADUAL] else SUDDEN
+    row = int(np.searchsorted(days.times, record["any_onset"][pace]))
+    reach = 1 + int(_ONSET_DOUBT * (len(days.times) - row))
+    marks = days.marks.copy()
+    marks[max(row - reach, 0) : row + reach, column] |= DRIFTING
+    other = fit(days._replace(marks=marks), column, plain.model.terms.copy(), first, held_out)
+    if other is None or _straying(plain.model) < _SWOLLEN * _straying(other.model):
+        return plain
+    return other._replace(readings=tabulate(other.model, days, first))
+
+
+def _straying(model: Model) -> float:
+    normal = model.normal[0]
+    return (
+        model.scale**2 * normal["variance"] * strayed(WANDERS[normal["wander"]], _STRAYING_READINGS)
+    )
 
 
 def _count_of(state: DetectionState, column: int) -> float:
@@ -208,6 +263,13 @@ def _fit_swing(state: DetectionState, column: int, thermometers: Sequence[int]) 
         return
     record["running"] = False
     if len(rows) < max(_SWING_COVER * min(state.watches["readings"][column], _WINDOW), FIRST_FIT):
+        return
+    stepper = state.steppers[column]
+    noise = max(stepper["scale"] * np.sqrt(stepper["variance"]), state.watches["count"][column])
+    if (
+        np.exp(np.median(days.means[rows, history.series_of(state, column, SWING)]))
+        < _SWING_NOISES * noise
+    ):
         return
     listed = TermList(state.calendar.day)
     for thermometer in thermometers:
@@ -286,7 +348,8 @@ def start_steppers(state: DetectionState) -> None:
     cells, columns = state.recent_cells(), np.flatnonzero(is_due)
     for column in columns.tolist():
         abrupt.begin(steppers[column], column, cells, causes if is_response[column] else [])
-        counts = _LEAST_COUNTS * _count_of(state, column)
+        watches["count"][column] = _count_of(state, column)
+        counts = _LEAST_COUNTS * watches["count"][column]
         steppers["smallest"][column] = max(watches["smallest"][column], counts)
     watches["stepper_causes"][columns] = len(causes)
     first = (state.day_number + 1) * calendar.cells - len(cells)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Protocol
 
 import numpy as np
 
-from kingpost.detection import faults, tails
+from kingpost.detection import envelope, faults, tails
 from kingpost.detection.abrupt import STEPPER
 from kingpost.detection.episodes import Episode
 from kingpost.detection.search import Searches
@@ -17,6 +17,7 @@ from kingpost.series.normal.days import Calendar, Days
 from kingpost.series.normal.model import NORMAL, Model
 from kingpost.series.normal.terms import TERM
 from kingpost.series.roles import guess_rain_gauges, guess_temperatures
+from kingpost.series.screening import COLDEST
 
 MOST_COLUMNS = 5000
 LEAST_RATE, MOST_RATE = 0.001, 12  # of false alarms in a channel-year
@@ -32,8 +33,6 @@ SCORES = 4
 RECENT_DAYS = 16  # whose cells are kept
 MOST_DAYS, DAYS_A_BLOCK = 3072, 128  # whose means are kept; room is made for so many at a time
 NEIGHBOURS = 4
-# No structure is this cold on any scale. Heat has no such bound, as the scale may be unstated.
-_COLDEST = -70.0
 
 
 class Watch(Protocol):
@@ -45,6 +44,9 @@ class Watch(Protocol):
     # The last change that closed by itself may go on dying away, in this direction, until then.
     dying: float
     dying_until: float
+    found: float  # when a change was last found in it
+    leapt: float  # the onset of its last huge step
+    count: float  # one count of its logger, if that is coarse; else zero
     readings: int  # days with one, since then
     fitted_at: int  # that count at the last fit,
     next_fit: int  # and at the next
@@ -80,7 +82,9 @@ class OpenChange:
     # It is measured from this reading with its terms, where it amounted to `carried`.
     before: Sequence[float] = ()
     carried: float = 0.0
+    now: float | None = None  # What was last measured of it, however unclear.
     odds: float = 1e9  # Against it, by its best score: see `budget.odds_against`.
+    is_told: bool = True  # Whether it has been raised, or is only being followed.
     is_early: bool = False  # Whether it began before its drivers had been seen for a year.
     lasted: int = 0  # The readings at which it was plainly still there.
     back: int = 0  # Readings in a row at which it had gone,
@@ -106,6 +110,8 @@ class DetectionState:
     spells: np.ndarray  # A Spell for each kind of fault.
     watches: np.ndarray
     steppers: np.ndarray
+    envelopes: np.ndarray
+    open_amounts: np.ndarray  # The sum of its open steps and drifts.
     normals: np.ndarray  # By model,
     terms: np.ndarray  # and by term.
     peaks: np.ndarray  # Counted by score and bin.
@@ -117,6 +123,7 @@ class DetectionState:
     # The first `days_kept` rows are in use. If days have swings, those follow the columns.
     history: Days
     innovations: np.ndarray
+    due_noise: np.ndarray  # To add to the day in hand.
     days_kept: int = 0
     day_number: int = 0  # Of the day in hand.
     thresholds_due: int = 0  # A day's number.
@@ -125,6 +132,7 @@ class DetectionState:
     real_changes: int = 0  # and the real ones.
     real_rate: float = 0.0  # The real changes in a channel-year, as far as is known.
     time: float = np.nan  # Of the last row.
+    now: float = np.nan  # Of the row in hand.
     origin: float = np.nan  # Of the first row.
     cell_number: int = 0  # Of the last row.
 
@@ -264,6 +272,8 @@ def blank(
         spells=np.zeros((count, len(faults.KINDS)), faults.SPELL),
         watches=np.zeros(count, WATCH),
         steppers=np.zeros(count, STEPPER),
+        envelopes=np.zeros(count, envelope.ENVELOPE),
+        open_amounts=np.zeros(count),
         normals=np.zeros((count, FORMER + 1), NORMAL),
         terms=np.zeros((count, FORMER + 1, terms), TERM),
         peaks=np.zeros((count, SCORES, len(tails.EDGES))),
@@ -274,12 +284,14 @@ def blank(
         history=Days(
             np.zeros(days), np.zeros(table), np.zeros(table, np.float32), np.zeros(table, np.int8)
         ),
+        due_noise=np.zeros(table[1], np.float32),
         innovations=np.zeros((days, count), np.float32),
     )
     state.spells["raised"] = np.nan
+    envelope.clear(state.envelopes, slice(None))
     state.screens["is_driver"] = roles == DRIVER
     state.screens["lowest"], state.screens["highest"] = np.inf, -np.inf
-    for name in ("excused", "learns_from", "peak_time"):
+    for name in ("excused", "learns_from", "peak_time", "found", "leapt"):
         state.watches[name] = -np.inf
     state.watches["neighbours"], state.watches["threshold"] = -1, np.inf
     return state
@@ -290,7 +302,7 @@ def _set_ranges(
 ) -> None:
     screens = state.screens
     screens["lower"], screens["upper"] = -np.inf, np.inf
-    screens["lowest_possible"] = np.where(state.roles == TEMPERATURE, _COLDEST, -np.inf)
+    screens["lowest_possible"] = np.where(state.roles == TEMPERATURE, COLDEST, -np.inf)
     for name, (lower, upper) in limits.items():
         own = screens[state.column(name)]
         sides = np.array([lower, upper], float)

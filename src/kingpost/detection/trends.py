@@ -46,7 +46,7 @@ def judge(state: DetectionState, log: Log, column: int, fitted: Fit, time: float
     # Far out, the t distribution's two tails hold twice its density times this.
     beyond = 2 * _density(score, _FREEDOM) * (_FREEDOM + score**2) / (_FREEDOM * max(score, 1))
     moved = abs(per_year) * (times[-1] - times[0]) / YEAR
-    if beyond > allowed or chance < _LEAST_PROBABILITY or moved < watch["smallest"]:
+    if not beyond <= allowed or chance < _LEAST_PROBABILITY or moved < watch["smallest"]:
         return
     if change is None:
         change = _new(state, column, max(times[0], accepted), time)

@@ -9,8 +9,10 @@ import numpy as np
 from kingpost.detection import (
     budget,
     changes,
+    envelope,
     faults,
     following,
+    gross,
     history,
     raising,
     refitting,
@@ -71,10 +73,10 @@ def _take_spells(
     state: DetectionState, log: Log, ended: list[tuple], row: np.ndarray, time: float
 ) -> None:
     """Log the spells that one row ended, and act on its huge steps."""
-    leaps, episodes = [], []
+    leaps, episodes, state.now = [], [], time
     for _, column, kind, *spell in ended:
         if kind == faults.LEAP:
-            leaps.append(raising.Leap(column, spell[0], *spell[3:]))
+            leaps.append(gross.Leap(column, spell[0], *spell[3:]))
         else:
             episodes.append(spells.spell(state, column, kind, spell, True))
     for episode in spells.judge_spikes(state, episodes):
@@ -84,7 +86,7 @@ def _take_spells(
                 changes.forget(state, change)
                 episode = replace(episode, id=change.episode.id, raised=change.episode.raised)
         log[episode.id] = episode
-    raising.raise_leaps(state, log, leaps, row, time)
+    gross.raise_leaps(state, log, leaps, row, time)
 
 
 def _spells(state: DetectionState) -> Log:
@@ -104,7 +106,7 @@ def _reported(state: DetectionState, log: Log) -> list[Episode]:
 
 def take_cell(state: DetectionState, log: Log, means: np.ndarray, number: int, time: float) -> None:
     """Search one cell's means, and the day that it ends. `time` is when they became known."""
-    calendar = state.calendar
+    calendar, state.now = state.calendar, time
     day, slot = divmod(number, calendar.cells)
     if day > state.day_number:
         _end_day(state, log, time, day)
@@ -112,6 +114,7 @@ def take_cell(state: DetectionState, log: Log, means: np.ndarray, number: int, t
     state.cells[day % RECENT_DAYS, slot] = means
     if calendar.cells > 1:
         raising.search_cell(state, log, means, number, time)
+    gross.raise_runaways(state, log, means, state.origin + number * calendar.cell, time)
     if slot == calendar.cells - 1:
         _end_day(state, log, time, day + 1)
 
@@ -134,12 +137,15 @@ def _search_day(state: DetectionState, log: Log, time: float) -> None:
     for column, fitted in refitting.refit(state):
         following.unanchor(state, column)
         trends.judge(state, log, column, fitted, time)
+    # A filter that wild readings have broken must not pass for a calm one.
+    records["running"] &= np.isfinite(records["innovation"])
     refitting.start_steppers(state)
     if state.day_number >= state.thresholds_due:
         budget.set_thresholds(state)
     raising.search_day(state, log, time)
     refitting.catch_up(state, np.array(list(state.changes), int))
     following.measure(state, log, time)
+    gross.widen_ranges(state)
 
 
 def reset(state: DetectionState, channel: str) -> tuple[DetectionState, list[Episode]]:
@@ -157,6 +163,7 @@ def reset(state: DetectionState, channel: str) -> tuple[DetectionState, list[Epi
         screen["roughness"], screen["evidence"] = faults.THIRD_DIFFERENCE * spell["size"], 0.0
         spell["raised"] = np.nan
     watch, calendar = state.watches[column], state.calendar
+    envelope.clear(state.envelopes, column)
     state.resets.append((column, state.time))
     # A record that is read daily or less often loses no reading to the work.
     watch["excused"] = state.time + (

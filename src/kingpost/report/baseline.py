@@ -15,13 +15,14 @@ from kingpost.words import counted, listed, signed
 # What fits an answer and a page, by judgement.
 _CHARTED, _TOLD, _NOTES, _TABLE_ROWS, _POINTS, _CAUSES_DRAWN = 8, 3, 20, 60, 2500, 2
 _LAST_SHARE = 0.1  # of the readings after the reference period, which show where a gauge now stands
-_MOSTLY = 0.5
+_MOSTLY, _OFTEN = 0.5, 0.15  # shares of the readings
+_MARGIN = 0.2  # of a cause's range of daily means
 _METHOD = [
     "The expected reading comes from the gauge's causes and the season, with delays and curves"
     " fitted over the reference period. The departure is the reading less that, and keeps any"
     " trend.",
     "A trend is fitted over the whole record. Its 90% interval allows for wander, and for a"
-    " season that has not yet been seen. A step, such as a new zero, counts towards it.",
+    " season that has not yet been seen. A sudden jump does not count towards it.",
     "A sensitivity is the settled change for one unit of a cause, over the range seen in the"
     " reference period. The first thermometer's is for all of them warming together. The delay is"
     " the time to 63% of it.",
@@ -60,6 +61,18 @@ def baseline_answer(fitted: Baseline) -> str:
     seconds = fitted.record.seconds
     if seconds[-1] - seconds[0] < YEAR:
         sentences.append("The record is under a year long, so a trend may be partly the season.")
+    if beyond := _beyond_range(fitted):
+        sentences.append(
+            f"Much of the record is outside the reference period's range of {listed(beyond)}."
+        )
+    if fitted.faulty:
+        sentences.append(
+            f"Stuck or impossible readings were left out of the fit: {listed(fitted.faulty)}."
+        )
+    if fitted.jumped:
+        sentences.append(
+            f"Sudden jumps are in the departures but not in the trends: {listed(fitted.jumped)}."
+        )
     if fitted.unfitted:
         sentences.append(
             f"Too few changing readings in the reference period: {listed(fitted.unfitted)}."
@@ -80,6 +93,19 @@ def _clear_trends(fitted: Baseline) -> pd.DataFrame:
     return trends.iloc[
         np.argsort(-(trends["per_year"] / (trends["upper"] - trends["lower"])).abs())
     ]
+
+
+def _beyond_range(fitted: Baseline) -> list[str]:
+    """The causes that often left the range on which some gauge was fitted."""
+    ranges = {
+        each[:1] + each[-2:] for gauge in fitted.gauges.values() for each in gauge.sensitivities
+    }
+    names = []
+    for cause, low, high in sorted(ranges):
+        values, margin = fitted.record.frame.iloc[:, cause].dropna(), _MARGIN * (high - low)
+        if (~values.between(low - margin, high + margin)).mean() > _OFTEN:
+            names.append(fitted.record.channels[cause])
+    return list(dict.fromkeys(names))
 
 
 def _now_outside(fitted: Baseline) -> list[str]:

@@ -216,8 +216,9 @@ def _departures(
 
 
 def _ranked(changes: pd.DataFrame) -> pd.DataFrame:
-    """Open before closed, then the most probable first."""
-    return changes.iloc[np.lexsort([-changes.probability, changes.end.notna()])]
+    """The most probable first, where one that has closed counts for half."""
+    weights = changes.probability.to_numpy() * np.where(changes.end.isna(), 1, 0.5)
+    return changes.iloc[np.argsort(-weights, kind="stable")]
 
 
 def _size(episode: Any) -> str:

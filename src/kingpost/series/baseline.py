@@ -59,6 +59,8 @@ class Baseline:
     level: float
     gauges: dict[str, GaugeBaseline]
     unfitted: list[str]
+    faulty: list[str]  # The channels whose stuck or impossible readings were left out.
+    jumped: list[str]  # Those with a jump that the fits stepped over.
 
     def expected(self, names: list[str] | None = None) -> pd.DataFrame:
         """A row for each reading of these gauges, by default all."""
@@ -127,7 +129,7 @@ def causes_in(roles: Roles) -> Causes:
 
 def record_grid(record: Record, causes: Causes) -> Grid:
     values = record.frame.to_numpy(float)
-    return grid_of(record.seconds, values, record_step(record), list(causes.drivers))
+    return grid_of(record.seconds, values, record_step(record), causes)
 
 
 def fit_baseline(
@@ -162,7 +164,11 @@ def fit_baseline(
             file=record.origin,
             remedy="Give a longer record, or a longer --reference",
         )
-    return Baseline(record, roles, level, gauges, [name for name in fitted if name not in gauges])
+    used = sorted({*columns, *causes.columns})
+    faulty = [record.channels[column] for column in used if column in grid.faulty]
+    jumped = [record.channels[column] for column in used if grid.days.marks[:, column].any()]
+    unfitted = [name for name in fitted if name not in gauges]
+    return Baseline(record, roles, level, gauges, unfitted, faulty, jumped)
 
 
 def _fit_gauge(

@@ -33,6 +33,8 @@ NOTABLE = SpikeRule(times_usual=6.0, least_counts=3.6)
 # A spike that is left out of an hourly mean, where one reading less costs little.
 SLIGHT = SpikeRule(times_usual=3.5, least_counts=2.1)
 
+# No structure is this cold on any scale. Heat has no such bound, as the scale may be unstated.
+COLDEST = -70.0
 SHARE_LEFT = 0.5  # of a departure, below which it is undone: nearer the old level than the new
 LONGEST_SPIKE = 3  # readings or periods, by judgement
 _BULK = 0.9  # the quantile at which sizes are capped for `usual_size`, by judgement
@@ -153,31 +155,43 @@ def find_spikes(values: np.ndarray, rule: SpikeRule = GROSS) -> np.ndarray:
     return spikes
 
 
-def is_stuck(seconds: np.ndarray, values: np.ndarray, step: float) -> bool:
-    """Whether a channel is stuck at its last reading. `step` is the record's, in seconds."""
-    present = np.isfinite(values)
-    times, readings = np.asarray(seconds, float)[present], np.asarray(values, float)[present]
+def find_stuck(seconds: np.ndarray, values: np.ndarray, step: float) -> np.ndarray:
+    """Mark the readings that repeat a stuck value. `step` is the record's, in seconds."""
+    rows, stuck = np.flatnonzero(np.isfinite(values)), np.zeros(len(values), bool)
+    times, readings = np.asarray(seconds, float)[rows], np.asarray(values, float)[rows]
     # Most channels are plainly moving, and then nothing need be compiled.
-    latest = readings[-1 - int(_FINE_PERIODS) :]
-    if len(readings) < 2 or np.ptp(latest) > 0:
+    moves = np.flatnonzero(np.diff(readings, prepend=np.nan, append=np.nan) != 0)
+    if np.diff(moves).max(initial=0) > _FINE_PERIODS:
+        marks = np.zeros(len(rows), bool)
+        _mark_stuck(np.zeros(1, _READING_HISTORY), times, readings, float(period_of(step)), marks)
+        stuck[rows] = marks
+    return stuck
+
+
+def is_stuck(seconds: np.ndarray, values: np.ndarray, step: float) -> bool:
+    """Whether a channel is stuck at its last reading."""
+    rows = np.flatnonzero(np.isfinite(values))
+    if len(rows) < 2 or np.ptp(values[rows[-1 - int(_FINE_PERIODS) :]]) > 0:
         return False
-    return _ends_stuck(np.zeros(1, _READING_HISTORY), times, readings, float(period_of(step)))
+    return bool(find_stuck(seconds, values, step)[rows[-1]])
 
 
 @kernel
-def _ends_stuck(
-    memory: np.ndarray, seconds: np.ndarray, readings: np.ndarray, period: float
-) -> bool:
+def _mark_stuck(
+    memory: np.ndarray, seconds: np.ndarray, readings: np.ndarray, period: float, marks: np.ndarray
+) -> None:
     history: ReadingHistory = memory[0]
-    stuck = False
     for row in range(len(readings)):
         time, value = seconds[row], readings[row]
         ordinary = history.count > 0 and follow_run(history, time, value)
-        stuck = history.run > 0 and (stuck or history.run >= repeats_needed(history, period))
+        if history.run > 0 and marks[row - 1]:
+            marks[row] = True
+        elif history.run > 0 and history.run >= repeats_needed(history, period):
+            for earlier in range(row + 1 - int(history.run), row + 1):
+                marks[earlier] = True
         if ordinary:
             learn_range(history, time, value, period)
         remember(history, time, value)
-    return stuck
 
 
 @compiled

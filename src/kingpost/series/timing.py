@@ -79,6 +79,8 @@ def period(written: object, record: Record) -> tuple[float, float]:
     Either may be empty. A date alone stands for its whole day, and a month or a year likewise.
     """
     ends = written.split("/") if isinstance(written, str) else np.ravel(np.array(written, object))
+    if len(ends) == 1 and _CALENDAR_UNIT.fullmatch(str(ends[0]).strip()):
+        ends = [ends[0], ends[0]]
     if len(ends) != 2:
         raise InputError(f"'{written}' is not a period", remedy="Write it as 2023-01-01/2023-12-31")
     first, last = ("" if end is None else str(end).strip() for end in ends)

@@ -14,6 +14,7 @@ from kingpost.series.normal.wander import WANDERS, strayed
 from kingpost.units.durations import YEAR
 
 # By judgement.
+_PLAIN = 1.5  # deviations
 _JOINING = 30  # readings that a cause which came after the reference period needs
 _COVERING = 0.9  # of the days that a model left, on which a cause must be read to stand in
 # The wander that a model allows is held within these multiples of the variance that it left.
@@ -83,14 +84,11 @@ def _standing_in(held: HeldCauses, known: np.ndarray, is_left: np.ndarray) -> li
 def _continuing(
     later: Expectation, earlier: Expectation, readings: np.ndarray, rows: np.ndarray
 ) -> Expectation:
-    """A later model, which keeps the departure that the earlier one shows on its `rows`."""
+    """A later model, which keeps any plain departure that the earlier one shows on its `rows`."""
     departure = np.nanmean(readings[rows] - earlier.mean[rows])
-    mean = np.where(np.arange(len(readings)) >= rows[0], later.mean - departure, np.nan)
-    # That departure is itself known only as well as the earlier model knows the level.
-    wandered = max(
-        np.nanmean(earlier.variance[rows]) - np.nanvar((readings - earlier.mean)[rows]), 0
-    )
-    return Expectation(mean, later.variance + wandered, later.fitted)
+    kept = departure if departure**2 > _PLAIN**2 * np.nanmean(earlier.variance[rows]) else 0.0
+    mean = np.where(np.arange(len(readings)) >= rows[0], later.mean - kept, np.nan)
+    return Expectation(mean, later.variance, later.fitted)
 
 
 def _joined(under: Expectation, over: Expectation) -> Expectation:

@@ -19,7 +19,7 @@ _MOST_CELLS = 24
 _LEAST_COVER = 0.5  # of the channel's usual cells, for a day to count
 _NOISY = 4.0  # times the usual variance from cell to cell, beyond which a day counts for less
 _SWING_CELLS, _SWING_COVER = 4, 0.8  # that a day must have, and have read, to show its swing
-_SWING_CORRELATION = 0.3  # of one cell with the next, below which the swing is only noise
+_LEAST_SWING = 0.25  # of the variance within the day, below which it is lost in the noise
 _TINY = 1e-300
 
 
@@ -106,7 +106,8 @@ def summarise(cells: np.ndarray) -> DaySummary:
     # Noise is independent from one cell to the next, so it drops out of their product.
     cycle = _without_slope(anomalies[-1], read[-1])
     spread = _mean(cycle[1:] * cycle[:-1], pairs[-1], axis=0)
-    swings = spread > _SWING_CORRELATION * _mean(cycle**2, read[-1], axis=0)
+    spread = np.maximum(spread, _LEAST_SWING * _mean(cycle**2, read[-1], axis=0))
+    swings = spread > 0
     swings &= (count >= max(_SWING_COVER * cells.shape[1], _SWING_CELLS)) & (excess == 0)
     return DaySummary(
         np.where(counted, mean, np.nan),

@@ -29,8 +29,9 @@ _TAIL_FREEDOM = 6  # of the Student t by which those are compared
 # No few delays and bends are exact. The share by which they may be wrong is that of the channel's
 # spread which wanders in so many readings, within these bounds.
 _ERROR_READINGS, _ERRORS = 10, (0.04, 0.1)
-# A gauge that shows only noise may answer to a higher water by so many times its spread.
-_WARY = 100.0
+# A gauge that shows little but noise, by this share of its variance, may answer to a higher water
+# by so many times its spread.
+_STILL, _WARY = 0.5, 100.0
 _HYPERPRIOR_TERMS, _UNNEEDED = (
     0.5,
     0.03,
@@ -77,12 +78,14 @@ def fit(
     normal["centre"], normal["scale"] = raw.values[0, 0], spread
     # A steady creep can be any number of times the spread about it.
     trend = terms["curve"] == TREND
-    terms["stated"][trend] += (slope * terms["scale"][trend] / spread) ** 2
-    terms["prior"] = terms["stated"]
+    terms["stated"][trend] = np.maximum(
+        terms["stated"][trend], (slope * terms["scale"][trend] / spread) ** 2
+    )
+    terms["prior"], terms["coefficient"] = terms["stated"], 0.0
     normal["interval"] = usual_interval(raw.conditions["time"])
     raw.values[:, 0] = (raw.values[:, 0] - normal["centre"]) / normal["scale"]
     raw.conditions["intervals"] /= normal["interval"]
-    raw.conditions["noise"] = 0
+    raw.conditions["noise"] /= normal["scale"] ** 2
     _solve(model, raw, _FIRST_WANDERS, passes=1)
     for place in np.flatnonzero(terms["curve"] == KNEE).tolist():
         _place_knee(model, raw, place)
@@ -90,7 +93,7 @@ def fit(
     # With rough coefficients in hand, the activity and the doubts of each day are known.
     strayed = normal["variance"] * wander.strayed(WANDERS[normal["wander"]], _ERROR_READINGS)
     normal["error"] = np.clip(np.sqrt(strayed), *_ERRORS)
-    normal["wary"] = _WARY * min(strayed, 1)
+    normal["wary"] = _WARY * np.clip(strayed - _STILL, 0, 1)
     readings = tabulate(model, days, first)
     learned = readings.between(0, count)
     left = learned.values[:, :1] - learned.values[:, 1:] @ terms["coefficient"][:, None]
@@ -115,6 +118,11 @@ def for_long_range(fitted: Fit) -> None:
 
 def _spread_and_slope(readings: Readings) -> tuple[float, float]:
     """The readings' spread about a line that starts anew at every mark, and its mean slope."""
+    # Days that were set aside are passed over.
+    noise = readings.conditions["noise"]
+    readings = Readings(
+        *(table[noise <= max(readings.values[:, 0].var(), np.median(noise))] for table in readings)
+    )
     stretch = np.cumsum(readings.conditions["marks"] > 0)
     counts = np.maximum(np.bincount(stretch), 1)
     times, values = (

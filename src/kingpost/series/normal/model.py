@@ -35,7 +35,7 @@ class Normal(Protocol):
     read: float  # the time of the last reading taken; NaN before the first
     marks: int  # met since
     moved: float  # the change in the expected reading since
-    ventured: float  # the variance added since by causes that moved outside their range
+    ventured: float  # the doubt added since by causes that moved outside their range
     activity: float
 
 
@@ -145,7 +145,7 @@ def follow_causes(
             normal.moved += term.coefficient * (term.value - before)
             if term.curve in (ABOVE, BELOW):
                 slope = max(abs(term.coefficient), normal.wary if term.stated >= ANYTHING else 0.0)
-                normal.ventured += (_CURVING * slope * (term.value - before)) ** 2
+                normal.ventured += _CURVING * slope * (term.value - before)
     return known
 
 
@@ -164,11 +164,8 @@ def take(
     elapsed = normal.interval if is_first else time - normal.read
     values[0] = (means[normal.column] - normal.centre) / normal.scale
     day.time, day.intervals, day.marks = time, elapsed / normal.interval, normal.marks
-    day.noise, day.doubt, day.settling = (
-        noise[normal.column] / normal.scale**2,
-        0.0,
-        normal.ventured,
-    )
+    day.noise = noise[normal.column] / normal.scale**2
+    day.doubt, day.settling = 0.0, normal.ventured**2
     for place in range(normal.terms):
         term: Term = terms[place]
         values[1 + place] = term.value

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kingpost.series.normal.fitting import Fit
+from kingpost.series.normal.model import Model
 from kingpost.series.normal.terms import BY_SINE, TERM, curve_of
 
 _DELAYS = np.geomspace(1e-4, 4, 200)  # times the longest time constant
@@ -32,38 +33,44 @@ def sensitivities(fitted: Fit, thermometers: Sequence[int]) -> list[Sensitivity]
 
     The first thermometer's is for all of them warming together. Each other's is then a gradient's.
     """
-    model, found = fitted.model, []
-    terms = model.terms.view((np.record, TERM))
+    model, terms, found = fitted.model, fitted.model.terms, []
     warmed = [cause for cause in model.causes if cause in thermometers]
     for cause in model.causes:
         own = terms[terms["column"] == cause][0]
-        low, high = own.centre + own.scale * own.low, own.centre + own.scale * own.high
+        low, high = (own["centre"] + own["scale"] * own[end] for end in ("low", "high"))
         if high == low:
             continue
-        slopes = np.array(
-            [
-                curve_of(term, high) - curve_of(term, low) if term.column == cause else 0
-                for term in terms
-            ]
-        )
-        slopes[terms["curve"] >= BY_SINE] = 0.0  # They average out over the year.
-        slopes = slopes * model.scale / (high - low)
+        slopes = _slopes(model, cause, low, high)
         if warmed and cause == warmed[0]:
             slopes += np.isin(terms["column"], warmed[1:]) * model.scale / terms["scale"]
-        parts = slopes * terms["coefficient"]
-        times = terms["delay"].max() * _DELAYS
-        reached = -np.expm1(-times[:, None] / np.maximum(terms["delay"], 1e-9)) @ parts
-        delay = times[np.argmax(reached * np.sign(parts.sum()) >= _MOST_OF_IT * abs(parts.sum()))]
+        settled, times = slopes @ terms["coefficient"], terms["delay"].max() * _DELAYS
+        reached = _reached(model, times[:, None]) @ (slopes * terms["coefficient"])
+        soonest = np.argmax(reached * np.sign(settled) >= _MOST_OF_IT * abs(settled))
+        against = warmed[0] if cause in warmed[1:] else None
         deviation = np.sqrt(slopes @ fitted.covariance @ slopes)
-        found.append(
-            Sensitivity(
-                cause,
-                warmed[0] if cause in warmed[1:] else None,
-                parts.sum(),
-                deviation,
-                delay * (delay > times[0]),
-                low,
-                high,
-            )
-        )
+        delay = times[soonest] if soonest else 0.0
+        found.append(Sensitivity(cause, against, settled, deviation, delay, low, high))
     return found
+
+
+def effect(model: Model, cause: int, low: float, high: float, seconds: float) -> float:
+    """The change for one unit of a cause between two of its values, after so many seconds."""
+    return _reached(model, seconds) @ (
+        _slopes(model, cause, low, high) * model.terms["coefficient"]
+    )
+
+
+def _slopes(model: Model, cause: int, low: float, high: float) -> np.ndarray:
+    """Each term's settled change for one unit of the cause, times the channel's scale."""
+    # Terms that turn with the season average out over the year.
+    changes = [
+        curve_of(term, high) - curve_of(term, low)
+        if term.column == cause and term.curve < BY_SINE
+        else 0.0
+        for term in model.terms.view((np.record, TERM))
+    ]
+    return np.array(changes) * model.scale / (high - low)
+
+
+def _reached(model: Model, seconds: np.ndarray | float) -> np.ndarray:
+    return -np.expm1(-seconds / np.maximum(model.terms["delay"], 1e-9))

@@ -32,7 +32,10 @@ def trend_of(fitted: Fit) -> Trend:
         priors[waves] = np.maximum(priors, terms["stated"])[waves]
     # While a cause runs one way, it may be behind all of the channel's movement.
     caused, whole = terms["column"] != TIME, fitted.readings.values[:, 0].var()
-    priors[caused] = np.maximum(priors, whole * terms["stated"] * (terms["group"] != FIXED))[caused]
+    if times[-1] - times[0] < 2 * YEAR:
+        priors[caused] = np.maximum(priors, whole * terms["stated"] * (terms["group"] != FIXED))[
+            caused
+        ]
     priors[place] = _FLAT
     sparing = np.where(terms["curve"] == TREND, _FLAT, terms["prior"])
     estimates, means, variances = np.empty((3, len(fitted.weights)))
