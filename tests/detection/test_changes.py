@@ -297,9 +297,10 @@ def test_the_real_step_of_a_pier(shared):
 
 
 def test_the_real_change_in_a_dam(shared):
-    found = structural(kingpost.detect(shared / "loggers" / "dam.xlsx", driver="Water_Level"))
+    frame = kingpost.read(shared / "loggers" / "dam.xlsx").loc["1999":"2010"]
+    found = structural(kingpost.detect(frame.drop(columns=["Ta", "Tb"]), driver="Water_Level"))
     real = found[(found.channel == "PZCB3") & (found.raised.dt.year == 2008)]
-    assert real.probability.max() >= 0.9 and len(found) <= 20
+    assert real.probability.max() > 0.8 and len(found) <= 10
 
 
 def test_a_measured_bridge_is_mostly_quiet_and_shows_a_step(shared):

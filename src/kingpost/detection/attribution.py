@@ -18,6 +18,7 @@ from kingpost.series.neighbours import clipped_changes, correlations, strongest
 from kingpost.units.durations import YEAR
 from kingpost.words import listed
 
+_CHECK = "Check the gauge, and for damage close to it."
 # By judgement.
 MOST_NAMED = 4
 _MOVED, _STEADY = 4.5, 2.5  # a witness's score for the same onset: above, and below
@@ -87,16 +88,16 @@ def judge(
         )
     else:
         alone = f"It usually moves with {listed(steady, most=MOST_NAMED)}, which did not change."
-        # Gauges slip. A crack that opens or a bearing that seizes is gradual, and just as local.
-        if change.episode.kind == "step":
-            change = _because(
-                change, "sensor", f"{alone} Check the gauge, then for damage close to it."
-            )
-        else:
-            change = _because(
-                change, "unknown", f"{alone} Check for damage close to it, and the gauge."
-            )
+        change = of_kind(_because(change, "sensor", f"{alone} {_CHECK}"), change.episode.kind)
     return change
+
+
+def of_kind(change: OpenChange, kind: str) -> OpenChange:
+    """The change as this kind. Gauges slip, but what is gradual is as likely damage close by."""
+    cause = (
+        "unknown" if kind != "step" and change.episode.cause == "sensor" else change.episode.cause
+    )
+    return replace(change, episode=replace(change.episode, kind=kind, cause=cause))
 
 
 def blame_cause(state: DetectionState, change: OpenChange) -> OpenChange:

@@ -27,9 +27,9 @@ _LAWS = {
     BY_SWING: tails.SUDDEN,
 }
 # The default budget is spent only on changes that are worth a visit: those with at most such odds
-# against them by their score, or with at least this probability. Others, up to the odds below, are
-# followed until they are.
-_WORTHY_ODDS, _WORTHY_PROBABILITY = 0.5, 0.3
+# against them, by their score and their lasting. Others, up to the odds below, are followed until
+# they are.
+_WORTHY_ODDS = 0.35
 _FOLLOWED_ODDS = {BY_DAY: 0.5, BY_WEEK: 3.0, BY_CELL: 0.5, BY_SWING: 0.5}
 # Where the tails mislead, the alarms raised so far pull the rate back, within these factors.
 _PRIOR_ALARMS, _PULLS = 4.0, (0.05, 1.5)
@@ -193,14 +193,19 @@ def odds_against(state: DetectionState, column: int, scored: int, score: float) 
     return max(tails.odds_at(state.false_peaks[column, scored], score), (_EVEN_SCORE / score) ** 3)
 
 
+def _for_lasting(change: OpenChange) -> float:
+    """The factor by which a change's lasting raises the odds on it."""
+    most = _MOST_IF_EARLY if change.is_early else _MOST_FOR_LASTING
+    return min(1 + (change.lasted / _LASTING) ** 2, most)
+
+
 def probability(state: DetectionState, change: OpenChange) -> float:
     """The share of real changes among those that scored as high and lasted as long."""
-    most = _MOST_IF_EARLY if change.is_early else _MOST_FOR_LASTING
-    real = state.real_rate * min(1 + (change.lasted / _LASTING) ** 2, most)
+    real = state.real_rate * _for_lasting(change)
     return max(real / (real + change.odds), _LEAST_PROBABILITY)
 
 
 def is_worth_a_visit(state: DetectionState, change: OpenChange) -> bool:
     """A rate that the user asked for is all spent, so then every change is."""
-    is_clear = change.odds <= _WORTHY_ODDS or change.episode.probability >= _WORTHY_PROBABILITY
-    return is_clear or state.false_alarms is not None
+    odds = change.odds / max(_for_lasting(change), 1)
+    return state.false_alarms is not None or odds <= _WORTHY_ODDS

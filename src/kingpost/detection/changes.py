@@ -32,7 +32,9 @@ _FLEETING = 20.0  # by which the odds against a change rise if it soon dies away
 _DYING = 2.0  # times its life, for which what is left of a closed change may go on falling
 _MOST_LOG_RATIO = np.log(101)  # of a sensitivity
 _FIRST_REVIEW = 2  # readings after it is raised
-_TAKEN_OVER = 4  # readings before a change of sensitivity, from which others are its symptoms
+# Readings before a change of sensitivity, from which other changes are its symptoms: by whether the
+# daily swing dates it.
+_TAKEN_OVER = {True: 4, False: 20}
 _MOST_COMPANIONS = 8  # that are told of a change that came with theirs
 MARKS = {STEP: SHIFTED, RAMP: DRIFTING, GAIN: SHIFTED}
 
@@ -156,7 +158,7 @@ def _merge(
         # Each part is evidence of its own.
         score = float(np.hypot(change.score, found.score))
         odds = budget.odds_against(state, found.column, found.scored, score)
-        change = weighed(state, revised(change, kind=kind), odds)
+        change = weighed(state, attribution.of_kind(change, kind), odds)
         if found.is_runaway or (kind != "drift" and found.shape != RAMP):
             change = sized(change, change.amount + found.amount)
     put(state, log, change)
@@ -181,7 +183,7 @@ def _open(
         id=identity,
         channel=name,
         kind=kind,
-        start=min(found.onset, time),
+        start=min([found.onset, time, *(each.episode.start for each in symptoms)]),
         end=None,
         raised=symptoms[0].episode.raised if symptoms else time,
         size=0.0,
@@ -191,7 +193,6 @@ def _open(
         reason="",
         incident=identity,
     )
-    episode = replace(episode, start=min(episode.start, episode.raised))
     review = np.inf if found.is_runaway else time + _FIRST_REVIEW * interval_of(state, column)
     change = OpenChange(
         episode, column, found.search, found.scored, found.score, 0.0, 0.0, time, review
@@ -230,7 +231,7 @@ def _take_over(state: DetectionState, found: Candidate) -> list[OpenChange]:
     if not any(each.episode.kind == "sensitivity" for each in own):
         state.keep_model(column, FORMER, state.model(column, ALONE))
     learn_anew(state, column, found.onset)
-    since = found.onset - _TAKEN_OVER * interval_of(state, column)
+    since = found.onset - _TAKEN_OVER[found.search == SWING] * interval_of(state, column)
     symptoms = [
         each
         for each in own
@@ -276,7 +277,7 @@ def close(state: DetectionState, log: Log, change: OpenChange, time: float) -> N
 def pass_over(state: DetectionState, log: Log, change: OpenChange, time: float) -> None:
     """Close a change that has gone. The models learn nothing from a brief one's rise and fall."""
     is_brief = time - change.episode.start < _STILL_DRIFTING * interval_of(state, change.column)
-    if is_brief:
+    if is_brief and change.score:
         change = discredited(state, change)
     if (
         change.scored == BY_CELL

@@ -4,11 +4,11 @@ import numpy as np
 
 from kingpost.detection import abrupt, search, trends
 from kingpost.detection.state import ALONE, AMONG, BY_CELL, BY_DAY, RESPONSE, DetectionState
-from kingpost.series.normal.terms import ABOVE, BELOW
+from kingpost.series.normal.terms import outside
 from kingpost.words import listed
 
 # By judgement.
-_OUTSIDE = 0.25  # spreads of a driver beyond its range, from which that is said
+_OUTSIDE = 0.05  # spreads of a driver beyond its range, from which that is said
 _JUMP = 8.0  # usual changes, from which a jump in the last readings is named
 _MOST_NAMED = 4
 
@@ -53,9 +53,8 @@ def unjudged(state: DetectionState) -> list[str]:
     running, terms = records["running"], state.terms[:, ALONE]
     used = np.arange(terms.shape[1]) < state.normals["terms"][:, ALONE, None]
     has_cause = (used & (terms["column"] >= 0)).any(axis=1)
-    is_driven = used & np.isin(terms["column"], state.causes.drivers)
-    outside = is_driven & np.isin(terms["curve"], (ABOVE, BELOW)) & (terms["value"] > _OUTSIDE)
-    drivers = listed(state.columns[column] for column in np.unique(terms["column"][outside]))
+    is_outside = (outside(terms) > _OUTSIDE) & np.isin(terms["column"], state.causes.drivers)
+    drivers = listed(state.columns[column] for column in np.unique(terms["column"][is_outside]))
     jumped = (screens["leap"] != 0) | (np.abs(screens["jump"]) > _JUMP * screens["movement"])
     for column, own in state.changes.items():
         jumped[column] &= all(
@@ -76,7 +75,7 @@ def unjudged(state: DetectionState) -> list[str]:
         for sentence, marked in doubts.items()
         if (names := _names(state, marked))
     ]
-    if names := _names(state, running & outside.any(axis=1)):
+    if names := _names(state, running & is_outside.any(axis=1)):
         hidden = listed(names, most=_MOST_NAMED)
         sentences.append(
             f"{drivers} is outside the range seen, which may hide a drift in {hidden}."

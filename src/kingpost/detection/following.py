@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kingpost.detection import budget, changes, history, locating, refitting, search
+from kingpost.detection import attribution, budget, changes, history, locating, refitting, search
 from kingpost.detection.episodes import Log
 from kingpost.detection.state import ALONE, AMONG, BY_CELL, SWING, DetectionState, OpenChange
 from kingpost.series.normal.days import SHIFTED
@@ -109,7 +109,8 @@ def _measure_one(
         changes.pass_over(state, log, _in_hindsight(state, change, which), time)
         return
     followed = _resized(_count_lasting(state, change, now, deviation), now, deviation)
-    changes.put(state, log if followed.episode != change.episode else None, followed)
+    is_same = followed.is_told and followed.episode == change.episode
+    changes.put(state, None if is_same else log, followed)
 
 
 def _count_return(
@@ -199,7 +200,7 @@ def _review(state: DetectionState, log: Log, change: OpenChange, time: float) ->
         change = replace(change, review=np.inf)
     else:
         change = _weighed_again(state, change)
-    changes.put(state, log if change.episode != episode else None, change)
+    changes.put(state, None if change.is_told and change.episode == episode else log, change)
     return change
 
 
@@ -241,5 +242,5 @@ def _weighed_again(state: DetectionState, change: OpenChange) -> OpenChange:
         marks[:2] = 0
         history.outdate(state, series)
         history.mark(state, series, onset, changes.MARKS[best.shape])
-        change = replace(changes.revised(change, start=onset, kind=kind), before=())
+        change = replace(changes.revised(attribution.of_kind(change, kind), start=onset), before=())
     return changes.sized(changes.weighed(state, change, odds), best.amount)

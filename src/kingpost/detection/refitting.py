@@ -22,7 +22,7 @@ from kingpost.series.normal.choosing import HeldCauses
 from kingpost.series.normal.days import DRIFTING, Days, usual_interval
 from kingpost.series.normal.fitting import Fit, fit
 from kingpost.series.normal.model import Model, Readings, tabulate
-from kingpost.series.normal.terms import ABOVE, BELOW, TermList
+from kingpost.series.normal.terms import TermList, outside
 from kingpost.series.normal.wander import WANDERS, strayed
 
 # By judgement, with the measured records of `python -m benchmarks detection` in view.
@@ -30,7 +30,7 @@ FIRST_FIT = 10  # readings
 _GROWTH, _MOST_BETWEEN = 0.65, 365  # between fits: a share of the readings so far, and days at most
 _FIRST_AMONG = 15  # readings, before which neighbours cannot be told from chance
 _SOONER = 0.12  # that share, when a cause has come or has left its range
-_OUTSIDE = 0.5  # spreads of a cause beyond its range
+_OUTSIDE = 0.3  # spreads of a cause beyond its range
 _SKIPPED = 3  # readings in a row without one of its causes, after which a search gives that up
 _WINDOW, _RUN_UP = 730, 1000  # readings that are fitted, and days before them for the delays
 # The latest readings are left out of a fit, so that a drift under way is not learned as wander.
@@ -94,10 +94,7 @@ def refit(state: DetectionState) -> Iterator[tuple[int, Fit]]:
 def _is_due(state: DetectionState, causes_read: int) -> np.ndarray:
     watches, terms = state.watches, state.terms[:, ALONE]
     since = watches["readings"] - watches["fitted_at"]
-    used = np.arange(terms.shape[1]) < state.normals["terms"][:, ALONE, None]
-    beyond = (terms["curve"] == ABOVE) | (terms["curve"] == BELOW)
-    is_new = (used & beyond & (terms["value"] > _OUTSIDE)).any(axis=1)
-    is_new &= len(state.causes.drivers) > 0
+    is_new = (outside(terms) > _OUTSIDE).any(axis=1) & bool(state.causes.drivers)
     has_come = causes_read > watches["causes_read"]
     is_back = has_come & (watches["reduced_at"] == watches["fitted_at"]) & (since > _SKIPPED)
     soon = since > np.minimum(_SOONER * watches["readings"], _MOST_HELD) + _SKIPPED

@@ -155,6 +155,7 @@ class DetectionState:
 
     def keep_model(self, column: int, which: int, model: Model) -> None:
         self.normals[column, which] = model.normal[0]
+        self.terms[column, which] = 0
         self.terms[column, which, : len(model.terms)] = model.terms
 
     def day_of(self, time: float) -> int:

@@ -177,6 +177,15 @@ class TermList:
             self._rows.append((*fixed, np.nan, 0, 0, 0))
 
 
+def outside(terms: np.ndarray) -> np.ndarray:
+    """By term, how many spreads its cause is beyond the range seen; zero for most kinds of term."""
+    margins = np.where(
+        terms["curve"] == ABOVE, terms["high"] - terms["knot"], terms["knot"] - terms["low"]
+    )
+    is_edge = (terms["curve"] == ABOVE) | (terms["curve"] == BELOW)
+    return np.where(is_edge, terms["value"] - margins, 0.0)
+
+
 def _waves(period: float, orders: Iterable[int]) -> list[tuple[int, float, float]]:
     return [(wave, 2 * np.pi * order / period, 0) for order in orders for wave in (SINE, COSINE)]
 
