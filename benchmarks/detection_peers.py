@@ -23,7 +23,7 @@ from kingpost.detection import STRUCTURAL
 
 SIZES = 2.0 ** np.arange(-4, 3.1)  # In daily ranges: a step's, or what a drift reaches in time.
 DAYS = {"step": 7, "drift": 30}
-WANTED = 0.8
+WANTED, RATE = 0.8, 1.0  # The share to be found; and the false alarms asked for a channel-year.
 
 
 def main(arguments):
@@ -49,12 +49,14 @@ def compare(name, frames, learned, repeats, peers, seed):
     random, allowed = np.random.default_rng(seed), 0
     sound, faulty, trials = [], [], []
     for frame in frames:
-        found = records.structural(records.events(frame))
+        found = records.structural(records.events(frame, false_alarms=RATE))
         allowed += (found.raised > frame.index[24 * learned]).sum()
         for channel in frame.columns[frame.columns.str.startswith("strain")]:
             sound.append(residual(frame, channel, learned))
             rows = np.sort(random.integers(24 * learned, len(frame) - 24 * 31, repeats))
-            for row, state in zip(rows, records.states_before(frame, rows), strict=True):
+            for row, state in zip(
+                rows, records.states_before(frame, rows, false_alarms=RATE), strict=True
+            ):
                 unit = records.daily_range(frame[channel]) * random.choice([-1, 1])
                 for kind, size in pd.MultiIndex.from_product([DAYS, SIZES]):
                     added = unit * size / (DAYS[kind] if kind == "drift" else 1)
