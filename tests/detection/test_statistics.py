@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.detection_records import reservoir, seconds
-from kingpost.detection import search, tails
+from kingpost.detection import onsets, search, tails
 from kingpost.series.normal import daily
 from kingpost.series.normal.choosing import Causes, HeldCauses
 from kingpost.series.normal.gridding import grid_of
@@ -29,11 +29,11 @@ def test_onsets_are_weighed_as_by_generalised_least_squares():
         covariance += own[part] / (1 - own[f"{part}_memory"] ** 2) * own[f"{part}_memory"] ** apart
     covariance = normal["variance"] * covariance + terms * model.terms["prior"] @ terms.T
     found = one.records[0]
-    slots = np.flatnonzero((found["born"] > 0) & (search.SHAPES != search.GAIN))
+    slots = np.flatnonzero((found["born"] > 0) & (onsets.SHAPES != onsets.GAIN))
     assert len(slots) > 20
     for slot in slots:
         ramp = (day - found["since"][slot] / 86400).clip(0)
-        shape = ramp if search.SHAPES[slot] == search.RAMP else 1.0 * (ramp > 0)
+        shape = ramp if onsets.SHAPES[slot] == onsets.RAMP else 1.0 * (ramp > 0)
         weights = np.linalg.solve(covariance, shape)
         assert found["information"][slot] == pytest.approx(weights @ shape, rel=1e-3)
         deviation = np.sqrt(weights @ shape)

@@ -2,17 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from kingpost.detection import attribution, budget, envelope, history
-from kingpost.detection.episodes import CAME_AND_WENT, Episode, Log
+from kingpost.detection import attribution, budget, history
+from kingpost.detection.closing import (
+    close,
+    learn_anew,
+    pass_over,
+    stand_down,
+    swing_is_back,
+)
+from kingpost.detection.episodes import Episode, Log
 from kingpost.detection.locating import Candidate
-from kingpost.detection.search import GAIN, RAMP, STEP
+from kingpost.detection.onsets import GAIN, RAMP, STEP
+from kingpost.detection.opened import (
+    SAME_CELLS,
+    SETTLING,
+    STILL_DRIFTING,
+    forget,
+    interval_of,
+    put,
+    revised,
+    sized,
+    weighed,
+)
 from kingpost.detection.state import (
     ALONE,
-    AMONG,
     BY_CELL,
     FORMER,
     RESPONSE,
@@ -20,17 +36,12 @@ from kingpost.detection.state import (
     DetectionState,
     OpenChange,
 )
-from kingpost.series.normal.days import DRIFTING, HALTED, SHIFTED
+from kingpost.series.normal.days import DRIFTING, SHIFTED
 from kingpost.units.durations import YEAR
 
 # By judgement.
-_SAME_CELLS = 4  # within which two abrupt steps are one
-_SETTLING, _STILL_DRIFTING = 6, 45  # readings after a step, and a drift, in which more is the same
 _UNDONE = 0.4  # a step undoes earlier changes if it leaves less than this share of them
 _LIKELY = 0.5  # and if they are recent, or at least this probable
-_FLEETING = 20.0  # by which the odds against a change rise if it soon dies away
-_DYING = 2.0  # times its life, for which what is left of a closed change may go on falling
-_MOST_LOG_RATIO = np.log(101)  # of a sensitivity
 _FIRST_REVIEW = 2  # readings after it is raised
 # Readings before a change of sensitivity, from which other changes are its symptoms: by whether the
 # daily swing dates it.
@@ -43,11 +54,6 @@ def kind_of(found: Candidate) -> str:
     if found.search == SWING or found.shape == GAIN:
         return "sensitivity"
     return "drift" if found.shape == RAMP else "step"
-
-
-def interval_of(state: DetectionState, column: int) -> float:
-    """The usual seconds between a channel's daily readings."""
-    return max(float(state.normals["interval"][column, ALONE]), state.calendar.day)
 
 
 def declare(
@@ -69,7 +75,7 @@ def declare(
         return
     history.mark(state, series, found.onset, MARKS[found.shape])
     if kind == "drift":
-        _stand_down(state, column)
+        stand_down(state, column)
     family = ("sensitivity",) if kind == "sensitivity" else ("step", "drift")
     own = [each for each in state.changes.get(column, []) if each.episode.kind in family]
     if own and found.search == SWING and own[-1].search != SWING:
@@ -94,24 +100,13 @@ def declare(
 def refine(state: DetectionState, log: Log, found: Candidate) -> bool:
     """Whether an abrupt step was already acted on at its second reading. It is then sized anew."""
     leapt = state.watches["leapt"][found.column]
-    if abs(found.onset - leapt) >= _SAME_CELLS * state.calendar.cell:
+    if abs(found.onset - leapt) >= SAME_CELLS * state.calendar.cell:
         return False
     for change in state.changes.get(found.column, []):
         is_step = change.episode.kind == "step" and change.episode.start == leapt
         if is_step and found.amount / change.amount > _UNDONE:
             put(state, log, sized(change, found.amount))
     return True
-
-
-def swing_is_back(state: DetectionState, change: OpenChange) -> bool:
-    """Whether the daily swing itself is nearer again to what it was before the change."""
-    swings = state.days.means[:, history.series_of(state, change.column, SWING)]
-    onset = history.row_of(state, change.episode.start)
-    before, since = (part[np.isfinite(part)] for part in np.split(swings, [onset]))
-    if not len(before) or not len(since):
-        return False
-    moved = np.median(since[-_SETTLING // 2 :]) - np.median(before[-_STILL_DRIFTING:])
-    return bool(moved / change.amount < 0.5)
 
 
 def _undone(state: DetectionState, own: list[OpenChange], found: Candidate) -> list[OpenChange]:
@@ -124,7 +119,7 @@ def _undone(state: DetectionState, own: list[OpenChange], found: Candidate) -> l
             # A doubtful old change must not swallow a new one.
             age = (found.onset - own[first].episode.start) / interval_of(state, found.column)
             likely = all(each.episode.probability > _LIKELY for each in own[first:])
-            return own[first:] if likely or age < _STILL_DRIFTING else []
+            return own[first:] if likely or age < STILL_DRIFTING else []
     return []
 
 
@@ -136,11 +131,11 @@ def _continues(state: DetectionState, earlier: OpenChange, found: Candidate) -> 
     if found.amount * earlier.amount < 0:
         if found.is_runaway:
             return False
-        if found.shape == RAMP and (earlier.episode.kind == "drift" or since < _SETTLING):
+        if found.shape == RAMP and (earlier.episode.kind == "drift" or since < SETTLING):
             return True
         is_smaller = abs(found.amount) < abs(earlier.amount)
-        return is_smaller and (found.shape == RAMP or since < _SETTLING)
-    return since < (_STILL_DRIFTING if earlier.episode.kind == "drift" else _SETTLING)
+        return is_smaller and (found.shape == RAMP or since < SETTLING)
+    return since < (STILL_DRIFTING if earlier.episode.kind == "drift" else SETTLING)
 
 
 def _merge(
@@ -238,124 +233,3 @@ def _take_over(state: DetectionState, found: Candidate) -> list[OpenChange]:
         if each.episode.kind in ("step", "drift") and each.episode.start >= since
     ]
     return sorted(symptoms, key=lambda each: not each.is_told)
-
-
-def learn_anew(state: DetectionState, column: int, time: float) -> None:
-    """Drop what a channel's models know from before this time."""
-    watches, records = state.watches, state.searches.records
-    watches["learns_from"][column] = time + state.calendar.day / 2
-    later = state.days.times >= watches["learns_from"][column]
-    watches["readings"][column] = np.isfinite(state.days.means[later, column]).sum()
-    watches["fitted_at"][column] = watches["next_fit"][column] = watches["reduced_at"][column] = 0
-    records["running"][column, [ALONE, AMONG]] = state.steppers["running"][column] = False
-    state.cells[:, :, column][
-        np.arange(len(state.cells)) != state.day_number % len(state.cells)
-    ] = np.nan
-    envelope.clear(state.envelopes, column)
-    _stand_down(state, column)
-
-
-def _stand_down(state: DetectionState, column: int) -> None:
-    """Have the channels that use this one as a neighbour choose again."""
-    users = (state.watches["neighbours"] == column).any(axis=1)
-    state.searches.records["running"][users, AMONG], state.watches["next_fit"][users] = False, 0
-
-
-def close(state: DetectionState, log: Log, change: OpenChange, time: float) -> None:
-    """End a change at this time, with its largest size. Any further movement is news."""
-    forget(state, change)
-    budget.settle(state, change)
-    kind, column = change.episode.kind, change.column
-    if kind != "trend" and state.days_kept:
-        series = history.series_of(state, column, change.search)
-        history.mark(state, series, max(time, state.days.times[-1] + state.calendar.day), HALTED)
-    episode = sized(change, change.largest).episode
-    if change.is_told:
-        log[episode.id] = replace(episode, end=max(time, episode.start))
-
-
-def pass_over(state: DetectionState, log: Log, change: OpenChange, time: float) -> None:
-    """Close a change that has gone. The models learn nothing from a brief one's rise and fall."""
-    is_brief = time - change.episode.start < _STILL_DRIFTING * interval_of(state, change.column)
-    if is_brief and change.score:
-        change = discredited(state, change)
-    if (
-        change.scored == BY_CELL
-        and time - change.episode.start <= _SAME_CELLS * state.calendar.cell
-    ):
-        forget(state, change)
-        spike = replace(change.episode, kind="spike", end=time, reason=CAME_AND_WENT, incident="")
-        log[spike.id] = spike
-    else:
-        close(state, log, change, time)
-    series = history.series_of(state, change.column, change.search)
-    is_last = all(each.episode.kind == "trend" for each in state.changes.get(change.column, []))
-    if is_last and (is_brief or not change.is_told):
-        history.set_aside(
-            state, series, change.episode.start, abs(change.largest) if is_brief else 0.0
-        )
-    else:
-        history.mark(state, series, time, SHIFTED)
-    if is_brief and change.left * change.amount > 0 and change.search != SWING:
-        watch = state.watches[change.column]
-        watch["dying"], watch["dying_until"] = (
-            -change.amount,
-            time + _DYING * (time - change.episode.start),
-        )
-
-
-def discredited(state: DetectionState, change: OpenChange) -> OpenChange:
-    """The change with the probability of one that did not last."""
-    fleeting = budget.probability(state, replace(change, lasted=0, odds=_FLEETING * change.odds))
-    return revised(replace(change, lasted=0), probability=min(fleeting, change.episode.probability))
-
-
-def forget(state: DetectionState, change: OpenChange) -> None:
-    own = [each for each in state.changes[change.column] if each.episode.id != change.episode.id]
-    state.changes[change.column] = own
-    if not own:
-        del state.changes[change.column]
-    _add_up(state, change.column)
-
-
-def _add_up(state: DetectionState, column: int) -> None:
-    own = state.changes.get(column, [])
-    state.open_amounts[column] = sum(
-        each.amount for each in own if each.episode.kind in ("step", "drift")
-    )
-
-
-def sized(change: OpenChange, amount: float) -> OpenChange:
-    """The change at a new amount."""
-    is_ratio = change.episode.kind == "sensitivity"
-    size = 100 * np.expm1(min(amount, _MOST_LOG_RATIO)) if is_ratio else amount
-    largest = max(amount, change.largest, key=abs) if change.episode.kind == "drift" else amount
-    return replace(revised(change, size=float(size)), amount=float(amount), largest=float(largest))
-
-
-def weighed(state: DetectionState, change: OpenChange, odds: float = np.inf) -> OpenChange:
-    """The change with the best `odds` that its scores have had, and with its lasting counted."""
-    change = replace(change, odds=min(odds, change.odds))
-    probability = max(budget.probability(state, change), change.episode.probability)
-    return revised(change, probability=probability)
-
-
-def revised(change: OpenChange, **values: Any) -> OpenChange:
-    return replace(change, episode=replace(change.episode, **values))
-
-
-def put(state: DetectionState, log: Log | None, change: OpenChange) -> None:
-    """Add an open change, or replace one by this revision of it. With a `log`, it is restated."""
-    if not change.is_told and log is not None and budget.is_worth_a_visit(state, change):
-        change = replace(revised(change, raised=state.now), is_told=True)
-    if change.column not in state.changes:
-        # Kept in the order of a state read back from disk.
-        state.changes = dict(sorted((state.changes | {change.column: []}).items()))
-    own = state.changes[change.column]
-    place = next(
-        (at for at, each in enumerate(own) if each.episode.id == change.episode.id), len(own)
-    )
-    own[place : place + 1] = [change]
-    _add_up(state, change.column)
-    if log is not None and change.is_told:
-        log[change.episode.id] = change.episode

@@ -4,18 +4,21 @@ Spikes and stuck values are those of `series.screening`, with the reading before
 one. The readings that pass are averaged into cells for the search for changes.
 """
 
-from typing import Annotated, Protocol
-
 import numpy as np
 
+from kingpost.detection.leaps import (
+    check_leap,
+    check_shower,
+    count_dry_spells,
+    is_resting,
+    is_showery,
+)
+from kingpost.detection.screens import HELD, FaultScreen, Spell
 from kingpost.series import screening
-from kingpost.series.compiling import Floats, compiled, inlined, kernel, record_dtype
-from kingpost.series.screening import LONGEST_SPIKE, ReadingHistory
-from kingpost.units.durations import DAY
+from kingpost.series.compiling import compiled, inlined, kernel
 
 KINDS = ("spike", "stuck", "noisy", "stale", "limit", "impossible", "leap")
 SPIKE, STUCK, NOISY, STALE, LIMIT, IMPOSSIBLE, LEAP = range(7)
-HELD = LONGEST_SPIKE + 1  # cells in hand, from which a spike can still be taken out
 # The mean absolute third difference of white noise, in standard deviations: sqrt(20 * 2 / pi).
 THIRD_DIFFERENCE = 3.57
 
@@ -33,13 +36,6 @@ _NEW_JUMP = 1.5  # times the jump in hand, which it then replaces
 # next rule and so many times the third highest of the channel's past spikes.
 _SPIKE_RANGES, _SPIKE_REPEATED = 1.5, 2.0
 _CLEAR_SPIKE = screening.SpikeRule(times_usual=10.0, least_counts=6.0)
-# A leap is huge beside the channel's usual change, its logger's count and its daily range. The
-# range counts for more in the first readings and after a gap, by each of so many cells.
-_HUGE = screening.SpikeRule(times_usual=20.0, least_counts=10.0)
-_HUGE_RANGES, _RANGE_CELLS, _LEAPS_AFTER = 4.0, 24.0, 3
-SHOWERY = 5  # dry spells, after which a channel that is mostly zero is taken for a rain gauge
-_SHOWER_COUNTS = 2.5  # that a shower must be, as a coarse gauge leaves zero by one
-_DRY_SHARE = 0.2  # of its readings, which repeat a zero
 # Noise: Page's cumulative sum, which rises with each cell of third differences so many times the
 # usual, and falls with each other cell.
 _ROUGH, _RISE, _FALL = 3.5, 1.5, 0.6
@@ -48,51 +44,6 @@ _NOISE_AFTER_DAYS = 3
 _LEAST_ROUGHNESS = 1.5  # counts of the logger
 _ROUGHNESS_WINDOW = 500.0  # cells
 _MOST_ROUGHNESS, _CAPPED_AFTER = 6.0, 24  # the cap on one difference, in usual ones; readings
-
-
-class FaultScreen(ReadingHistory, Protocol):
-    """The checks of one channel's readings, in its own unit."""
-
-    lower: float  # the user's limits
-    upper: float
-    lowest_possible: float  # below which the sensor is at fault
-    patience: float  # seconds of silence that make it stale; 0 to judge by its interval
-    movement: float  # mean absolute change between readings
-    jump: float  # the change that began a possible spike, or 0 if there is none
-    jump_time: float
-    jump_count: float  # the count of readings then
-    anchor: float  # the reading before it
-    peak: float  # the furthest departure from that since
-    spikes: Annotated[Floats, 3]  # the highest spikes so far, in rising order
-    leap: float  # a change that will be a huge step if the next reading bears it out; or 0
-    leap_time: float
-    leap_anchor: float  # the reading before it
-    leap_span: float  # the seconds since that reading was first given
-    is_driver: bool
-    lowest: float  # of its ordinary readings
-    highest: float
-    dry_spells: float  # runs of zeros that have ended; a rain gauge counts as having many
-    change: float  # the last first difference of the readings
-    bend: float  # and second difference
-    roughness: float  # mean absolute third difference
-    evidence: float  # the cumulative sum for a noisy spell, in cells
-    total: Annotated[Floats, HELD]  # of the sound readings in each cell in hand, as a ring
-    kept: Annotated[Floats, HELD]  # their number
-    doubted_total: Annotated[Floats, HELD]  # the same of the readings since a jump
-    doubted: Annotated[Floats, HELD]
-
-
-class Spell(Protocol):
-    """One kind of fault in one channel. Times are in seconds."""
-
-    start: float
-    last: float
-    raised: float  # NaN while there is no such fault
-    size: float
-    strength: float  # the evidence, as a multiple of what raises an episode
-
-
-SCREEN, SPELL = record_dtype(FaultScreen), record_dtype(Spell)
 
 
 @kernel
@@ -197,14 +148,14 @@ def _check_reading(
     is_over[IMPOSSIBLE] = _check_range(spells[IMPOSSIBLE], time, value, lowest, np.inf, cell)
     sound = value >= lowest
     if own.count:
-        _count_dry_spells(own, value)
+        count_dry_spells(own, value)
         ordinary = screening.follow_run(own, time, value)
         if is_showery(own):
             ordinary = False
             is_over[NOISY] = True
             _settle(own, True)
-            is_over[LEAP] = _check_shower(own, spells[LEAP], time, value)
-        elif own.run and _is_resting(own):
+            is_over[LEAP] = check_shower(own, spells[LEAP], time, value)
+        elif own.run and is_resting(own):
             ordinary = False
         elif own.run:
             _check_stuck(own, spells[STUCK], time, cell)
@@ -217,7 +168,9 @@ def _check_reading(
             if is_over[SPIKE]:
                 own.leap = 0.0
             else:
-                is_over[LEAP] = _check_leap(own, spells[LEAP], time, value, cell)
+                is_over[LEAP] = check_leap(
+                    own, spells[LEAP], time, value, cell, own.evidence > _NO_SPIKES_FROM
+                )
             if not (own.leap or is_over[LEAP]):
                 _learn_movement(own, value, cell)
                 screening.learn_range(own, time, value, cell)
@@ -232,78 +185,6 @@ def _check_reading(
     elif sound:
         own.total[slot] += value
         own.kept[slot] += 1
-
-
-@inlined
-def _count_dry_spells(own: FaultScreen, value: float) -> None:
-    """Count the runs of zeros that end. A channel that goes below zero is no rain gauge."""
-    if value < 0 and own.dry_spells < np.inf:
-        own.dry_spells = -np.inf
-    elif own.value == 0 and value > _SHOWER_COUNTS * own.resolution:
-        own.dry_spells += 1
-
-
-@compiled
-def is_showery(own: FaultScreen) -> bool:
-    """Whether the channel is a rain gauge, whose showers and droughts are no faults."""
-    mostly_dry = own.repeats + own.run > _DRY_SHARE * own.count
-    return own.dry_spells == np.inf or (own.dry_spells >= SHOWERY and mostly_dry)
-
-
-@inlined
-def _is_resting(own: FaultScreen) -> bool:
-    """Whether a driver came to rest at an end of its range, as a reservoir does at its spillway."""
-    return own.is_driver and own.lowest < own.highest and own.value in (own.lowest, own.highest)
-
-
-@inlined
-def _check_shower(own: FaultScreen, spell: Spell, time: float, value: float) -> bool:
-    """Rain in this reading or the last counts as a leap, since it may explain another's."""
-    if value or own.value:
-        spell.start = spell.last = spell.raised = time
-        spell.size = value + own.value
-        return True
-    return False
-
-
-@compiled
-def _check_leap(own: FaultScreen, spell: Spell, time: float, value: float, cell: float) -> bool:
-    """Follow a huge change. Returns whether this reading bears one out."""
-    if not own.leap:
-        change, span = value - own.value, time - own.run_start
-        if own.count >= _LEAPS_AFTER and abs(change) > _leap_limit(own, span, 0.0, cell):
-            own.leap, own.leap_time, own.leap_anchor, own.leap_span = change, time, own.value, span
-        return False
-    if value == own.value and not screening.is_coarse(own):
-        return False  # It may be stuck at a wild value.
-    first, own.leap = own.leap, 0.0
-    size = value - own.leap_anchor
-    limit = _leap_limit(own, own.leap_span, own.resolution, cell)
-    if (
-        not screening.is_borne_out(size, first)
-        or abs(size) <= limit
-        or own.evidence > _NO_SPIKES_FROM
-    ):
-        return False
-    spell.start, spell.last, spell.raised, spell.size = own.leap_time, time, time, size
-    spell.strength = abs(size) / max(own.movement, own.resolution)
-    return True
-
-
-@compiled
-def _leap_limit(own: FaultScreen, span: float, resolution: float, cell: float) -> float:
-    """The size from which a change over `span` seconds is huge."""
-    period = max(cell, own.interval)
-    if own.days:
-        usual_range = own.daily_range
-    else:
-        seen = own.count * own.interval / period
-        usual_range = (own.high - own.low) * max(np.sqrt(_RANGE_CELLS / seen), 1.0)
-    # The range of a channel that is read daily is already that of weeks.
-    times = _HUGE_RANGES if period < DAY else 1.0
-    ranges = times * usual_range * (1 + span / period / _RANGE_CELLS)
-    usual = screening.spike_limit(_HUGE, own.movement, resolution)
-    return max(ranges, usual, _SPIKE_REPEATED * own.spikes[0])
 
 
 @compiled

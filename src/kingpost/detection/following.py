@@ -4,7 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from kingpost.detection import attribution, budget, changes, history, locating, refitting, search
+from kingpost.detection import (
+    attribution,
+    budget,
+    changes,
+    closing,
+    history,
+    locating,
+    opened,
+    replaying,
+    search,
+)
 from kingpost.detection.episodes import Log
 from kingpost.detection.state import ALONE, AMONG, BY_CELL, SWING, DetectionState, OpenChange
 from kingpost.series.normal.days import SHIFTED
@@ -53,13 +63,13 @@ def _measured_by(change: OpenChange) -> int | None:
 def unanchor(state: DetectionState, column: int) -> None:
     """After a new fit, the terms from which a channel's changes were measured no longer hold."""
     for change in state.changes.get(column, []):
-        changes.put(state, None, replace(change, before=()))
+        opened.put(state, None, replace(change, before=()))
 
 
 def _anchored(state: DetectionState, change: OpenChange, which: int) -> OpenChange:
     """With the readings before its onset, or else with today's and its present amount."""
     model = state.model(change.column, which).copy()
-    readings = refitting.readings_of(state, change.column, which, model)
+    readings = replaying.readings_of(state, change.column, which, model)
     onset = int(np.searchsorted(readings.rows, history.row_of(state, change.episode.start)))
     # An earlier change or a reset makes the readings before it no guide.
     marked = np.flatnonzero(readings.conditions["marks"][:onset] & SHIFTED)
@@ -96,21 +106,21 @@ def _measure_one(
         return  # The later change takes up whatever moves.
     if not change.before:
         change = _anchored(state, change, which)
-        changes.put(state, None, change)
+        opened.put(state, None, change)
     now, deviation = _departure_since(state, change, which)
     now -= sum(each.amount for each in later)
     change = _count_return(state, replace(change, now=now), which, now, deviation)
     # What is still dying away would be raised as a drift, so it must first be back or at rest.
-    age = (time - change.episode.start) / changes.interval_of(state, change.column)
+    age = (time - change.episode.start) / opened.interval_of(state, change.column)
     is_back = now / change.largest < 0 or abs(now) < _DEVIATIONS * deviation
     if change.back >= max(_GONE_READINGS, 0 if is_back else _AT_REST * age):
         if which == SWING:
-            changes.learn_anew(state, change.column, time)
-        changes.pass_over(state, log, _in_hindsight(state, change, which), time)
+            closing.learn_anew(state, change.column, time)
+        closing.pass_over(state, log, _in_hindsight(state, change, which), time)
         return
     followed = _resized(_count_lasting(state, change, now, deviation), now, deviation)
     is_same = followed.is_told and followed.episode == change.episode
-    changes.put(state, None if is_same else log, followed)
+    opened.put(state, None if is_same else log, followed)
 
 
 def _count_return(
@@ -122,7 +132,7 @@ def _count_return(
     is_gone = now / change.largest < _GONE_SHARE and (
         is_plain or change.episode.probability < _LIKELY
     )
-    if not is_gone or (which == SWING and not changes.swing_is_back(state, change)):
+    if not is_gone or (which == SWING and not closing.swing_is_back(state, change)):
         return replace(change, back=0)
     is_falling = now / change.largest > 0 and abs(now - change.left) > _DEVIATIONS * deviation
     if is_falling or not change.back:
@@ -138,7 +148,7 @@ def _count_lasting(
         return replace(change, lasted=max(change.lasted - 1, 0))
     if abs(now) < _PLAINLY * deviation:
         return change
-    lasting = changes.weighed(state, replace(change, lasted=change.lasted + 1))
+    lasting = opened.weighed(state, replace(change, lasted=change.lasted + 1))
     is_news = lasting.episode.probability > change.episode.probability + _RESTATED_CHANCE
     return lasting if is_news else replace(lasting, episode=change.episode)
 
@@ -151,7 +161,7 @@ def _resized(change: OpenChange, now: float, deviation: float) -> OpenChange:
     else:
         has_moved = now / change.amount > _GROWN and moved > _PLAINLY * deviation
     is_clear = now * change.amount > 0 and abs(now) > _DEVIATIONS * deviation
-    return changes.sized(change, now) if has_moved and is_clear else change
+    return opened.sized(change, now) if has_moved and is_clear else change
 
 
 def _in_hindsight(state: DetectionState, change: OpenChange, which: int) -> OpenChange:
@@ -159,13 +169,13 @@ def _in_hindsight(state: DetectionState, change: OpenChange, which: int) -> Open
     if change.episode.kind != "drift" or change.carried:
         return change
     model = state.model(change.column, which).copy()
-    readings = refitting.readings_of(state, change.column, which, model)
+    readings = replaying.readings_of(state, change.column, which, model)
     since = readings.values[readings.rows >= history.row_of(state, change.episode.start)]
     shown = model.departures(since - change.before) / change.largest
     if shown.max() > _GONE_SHARE:
         return replace(change, largest=float(shown.max() * change.largest))
     # It was the error of an earlier model.
-    return changes.discredited(
+    return closing.discredited(
         state, replace(change, largest=float(max(shown, key=abs) * change.largest))
     )
 
@@ -194,13 +204,13 @@ def _review(state: DetectionState, log: Log, change: OpenChange, time: float) ->
     """Weigh a change again with the readings since, as if it had not been marked."""
     column, episode = change.column, change.episode
     age = time - episode.start
-    is_last = age > _LAST_REVIEW * changes.interval_of(state, column)
+    is_last = age > _LAST_REVIEW * opened.interval_of(state, column)
     change = replace(change, review=np.inf if is_last else time + _REVIEW_GROWTH * age)
     if _later_changes(state, change):
         change = replace(change, review=np.inf)
     else:
         change = _weighed_again(state, change)
-    changes.put(state, None if change.is_told and change.episode == episode else log, change)
+    opened.put(state, None if change.is_told and change.episode == episode else log, change)
     return change
 
 
@@ -232,7 +242,7 @@ def _weighed_again(state: DetectionState, change: OpenChange) -> OpenChange:
     against = [budget.odds_against(state, column, each.scored, each.score) for each in agreeing]
     best, odds = agreeing[int(np.argmin(against))], min(against)
     if change.scored == BY_CELL:
-        return changes.weighed(state, change, odds)
+        return opened.weighed(state, change, odds)
     score = max([change.score, *(each.score for each in agreeing if each.scored == change.scored)])
     change = replace(change, score=score)
     if odds > max(_AS_CLEAR * change.odds, _CERTAIN):
@@ -242,5 +252,5 @@ def _weighed_again(state: DetectionState, change: OpenChange) -> OpenChange:
         marks[:2] = 0
         history.outdate(state, series)
         history.mark(state, series, onset, changes.MARKS[best.shape])
-        change = replace(changes.revised(attribution.of_kind(change, kind), start=onset), before=())
-    return changes.sized(changes.weighed(state, change, odds), best.amount)
+        change = replace(opened.revised(attribution.of_kind(change, kind), start=onset), before=())
+    return opened.sized(opened.weighed(state, change, odds), best.amount)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kingpost.detection import changes, envelope, history, locating
+from kingpost.detection import changes, envelope, history, locating, opened
 from kingpost.detection.episodes import Log
 from kingpost.detection.locating import Candidate
-from kingpost.detection.search import RAMP, STEP
+from kingpost.detection.onsets import RAMP, STEP
 from kingpost.detection.state import (
     ALONE,
     BY_CELL,
@@ -72,7 +72,7 @@ def _may_follow(
     model, days = state.model(column, ALONE), state.days
     earlier = np.flatnonzero(np.isfinite(days.means[: history.row_of(state, onset), column]))
     first = earlier[-1] if len(earlier) else 0
-    span = onset - days.times[first] + changes.interval_of(state, column)
+    span = onset - days.times[first] + opened.interval_of(state, column)
     for driver in set(model.causes) & set(state.causes.drivers):
         values = np.append(days.means[first:, driver], row[driver])
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kingpost.detection import refitting, search
-from kingpost.detection.search import GAIN, RAMP, SHAPES, SLOTS, STEP, Schedule, Searches
+from kingpost.detection import replaying, search
+from kingpost.detection.onsets import GAIN, RAMP, SHAPES, SLOTS, STEP, Schedule
+from kingpost.detection.search import Searches
 from kingpost.detection.state import ALONE, BY_DAY, BY_SWING, BY_WEEK, SWING, DetectionState
 from kingpost.series.normal.model import Model, Readings
 from kingpost.series.normal.terms import TIME
@@ -43,7 +44,7 @@ def locate(
 ) -> Candidate | None:
     """The likeliest change near this time, with the greatest score that it has had."""
     model = state.model(column, which).copy()
-    readings = refitting.readings_of(state, column, which, model)
+    readings = replaying.readings_of(state, column, which, model)
     if not len(readings.rows):
         return None
     centre = int(np.searchsorted(readings.conditions["time"], near))
@@ -139,7 +140,7 @@ def score_at(state: DetectionState, column: int, shape: int, onset: float) -> fl
     if not state.searches.records["running"][column, ALONE]:
         return np.nan
     model = state.model(column, ALONE).copy()
-    readings = refitting.readings_of(state, column, ALONE, model)
+    readings = replaying.readings_of(state, column, ALONE, model)
     centre = int(np.searchsorted(readings.conditions["time"], onset - state.calendar.day / 2))
     if centre == len(readings.rows):
         return np.nan

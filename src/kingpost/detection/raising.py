@@ -4,10 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from kingpost.detection import abrupt, budget, changes, locating, refitting
+from kingpost.detection import (
+    abrupt,
+    budget,
+    changes,
+    locating,
+    replaying,
+)
 from kingpost.detection.episodes import Log
 from kingpost.detection.locating import Candidate
-from kingpost.detection.search import GAIN, GRADUAL, SHAPES, STEP, SUDDEN
+from kingpost.detection.onsets import GAIN, SHAPES, STEP
+from kingpost.detection.search import GRADUAL, SUDDEN
 from kingpost.detection.state import (
     ALONE,
     AMONG,
@@ -133,7 +140,7 @@ def _strongest(
         near = np.array([column, *(each for each in watches["neighbours"][column] if each >= 0)])
         if not watches["outdated"][near].any():
             break
-        refitting.catch_up(state, near)
+        replaying.catch_up(state, near)
     if search == AMONG:
         culprit = _culprits(
             state, scores, state.searches.records["best_onset"][..., _PACES[scored]]

@@ -9,6 +9,21 @@ from typing import Annotated, NamedTuple, Protocol
 
 import numpy as np
 
+from kingpost.detection.onsets import (
+    AT_A_GAP,
+    BAND_AT,
+    BAND_SHAPES,
+    BANDS,
+    GAIN,
+    GAP,
+    OLDEST,
+    RAMP,
+    ROLLING,
+    SHAPES,
+    SLOTS,
+    STEP,
+    Schedule,
+)
 from kingpost.series.compiling import Floats, Integers, compiled, kernel, record_dtype, vectorised
 from kingpost.series.normal import wander
 from kingpost.series.normal.model import Model, Normal, Readings, follow_causes, take
@@ -16,16 +31,8 @@ from kingpost.series.normal.terms import TIME
 from kingpost.series.normal.wander import CONDITIONS, STATES, WANDERS, Conditions
 from kingpost.series.state_space import cross_covariance, update_covariance
 
-STEP, RAMP, GAIN = range(3)
 SUDDEN, GRADUAL = range(2)
 # By judgement, with the measured records of `python -m benchmarks detection` in view.
-# For each shape, the readings between onsets and how many are kept. Old ones need be less exact.
-_ONSETS = {
-    STEP: ((1, 6), (3, 4), (9, 4), (27, 3)),
-    RAMP: ((2, 4), (5, 4), (14, 4), (42, 3), (126, 3)),
-    GAIN: ((4, 3), (16, 2)),
-}
-_GAP, _AT_A_GAP = 8.0, -1  # usual intervals; and the phase of the slot for it
 _PROMPTLY = 10  # readings
 _LEAST_BEFORE = 3  # readings before an onset
 _GAIN_READINGS, _LEAST_GAIN = 5, 0.3  # that show a change of gain, and its least share
@@ -43,34 +50,6 @@ _GAIN_WEIGHT = 0.8  # on the score of a change of gain, which is the rarer
 _GRADUAL_AFTER, _GRADUAL_WEIGHT = 6, 1.3
 _YOUTH = 6.0  # the degrees of freedom at which a score is halved
 _LEAST_INFORMATION = 1e-8  # below this a mark has already taken the onset
-
-_BANDS = [(shape, apart, kept) for shape in _ONSETS for apart, kept in _ONSETS[shape]]
-# Changes hide in gaps, so one more slot holds the onset at the last gap.
-SHAPES = np.array([shape for shape, _, kept in _BANDS for _ in range(kept)] + [STEP])
-SLOTS = len(SHAPES)
-
-
-class Schedule(NamedTuple):
-    """Each slot takes a new onset when the count of readings, modulo its period, is its phase."""
-
-    periods: np.ndarray
-    phases: np.ndarray
-
-
-ROLLING = Schedule(
-    np.array([apart * kept for _, apart, kept in _BANDS for _ in range(kept)] + [1]),
-    np.array([apart * place for _, apart, kept in _BANDS for place in range(kept)] + [_AT_A_GAP]),
-)
-_OLDEST = int(ROLLING.periods.max())
-_BAND_SHAPES = np.array([shape for shape, _, _ in _BANDS])
-
-
-def _band_of(shape: int, age: int) -> int:
-    own = [band for band, (its_shape, _, _) in enumerate(_BANDS) if its_shape == shape]
-    return next((band for band in own if age <= _BANDS[band][1] * _BANDS[band][2]), own[-1])
-
-
-_BAND_AT = np.array([[_band_of(shape, age) for age in range(_OLDEST + 1)] for shape in _ONSETS])
 
 
 class Search(Protocol):
@@ -90,9 +69,9 @@ class Search(Protocol):
     volatility: float  # the recent mean square of that
     covariance: Annotated[Floats, STATES, STATES]  # of the wander
     # By band of ages.
-    usual: Annotated[Floats, len(_BANDS)]  # the mean square of past scores
-    past_squares: Annotated[Floats, len(_BANDS)]
-    past_count: Annotated[Floats, len(_BANDS)]
+    usual: Annotated[Floats, len(BANDS)]  # the mean square of past scores
+    past_squares: Annotated[Floats, len(BANDS)]
+    past_count: Annotated[Floats, len(BANDS)]
     # By slot.
     born: Annotated[Integers, SLOTS]  # the count at its onset; -1 for none
     onset: Annotated[Floats, SLOTS]  # the time of the first reading that it bears on
@@ -100,7 +79,7 @@ class Search(Protocol):
     caused_before: Annotated[Floats, SLOTS]
     travel: Annotated[Floats, SLOTS]  # the furthest that the causes' part has been from that
     volatility_before: Annotated[Floats, SLOTS]
-    usual_before: Annotated[Floats, SLOTS, len(_BANDS)]
+    usual_before: Annotated[Floats, SLOTS, len(BANDS)]
     squares: Annotated[Floats, SLOTS]  # of the innovations since
     evidence: Annotated[Floats, SLOTS]  # over `information`, this estimates the change
     information: Annotated[Floats, SLOTS]
@@ -166,7 +145,7 @@ def replay(
 
 def slowest_usual(record: np.void) -> float:
     """How much more the channel has strayed at long time scales than its model expects."""
-    return float(np.sqrt(max(record["usual"][_BAND_AT[RAMP, -1]], 1.0)))
+    return float(np.sqrt(max(record["usual"][BAND_AT[RAMP, -1]], 1.0)))
 
 
 def least_step(record: np.void, model: Model, threshold: float) -> float:
@@ -174,7 +153,7 @@ def least_step(record: np.void, model: Model, threshold: float) -> float:
     ages = record["count"] - record["born"]
     recent = (SHAPES == STEP) & (record["born"] >= 0) & (ages <= _PROMPTLY)
     recent &= ages >= record["least_readings"]
-    usual = record["usual"][_BAND_AT[STEP, ages[recent]]]
+    usual = record["usual"][BAND_AT[STEP, ages[recent]]]
     deviations = np.sqrt(usual / np.maximum(record["information"][recent], _LEAST_INFORMATION))
     score = threshold * (1 + _YOUTH / model.normal["freedom"][0]) / record["weight"]
     return float(model.scale * max(score * deviations.min(initial=np.inf), record["smallest"]))
@@ -288,9 +267,9 @@ def _step(
             caused += terms[place].coefficient * values[1 + place]
     for slot in range(SLOTS):
         is_due = search.count % periods[slot] == phases[slot]
-        is_due |= phases[slot] == _AT_A_GAP and day.intervals > _GAP
+        is_due |= phases[slot] == AT_A_GAP and day.intervals > GAP
         if search.count >= _LEAST_BEFORE and is_due:
-            if search.born[slot] >= 0 and phases[slot] != _AT_A_GAP:
+            if search.born[slot] >= 0 and phases[slot] != AT_A_GAP:
                 _learn_usual(search, slot)
             _give_onset(search, slot, day.time)
             for state in range(STATES):
@@ -339,13 +318,13 @@ def _step(
 @compiled
 def _learn_usual(search: Search, slot: int) -> None:
     """Count the score of an onset that is being given up among the past ones."""
-    band = _BAND_AT[SHAPES[slot], min(search.count - search.born[slot], _OLDEST)]
+    band = BAND_AT[SHAPES[slot], min(search.count - search.born[slot], OLDEST)]
     square = search.evidence[slot] ** 2 / max(search.information[slot], _LEAST_INFORMATION)
     search.past_squares[band] += min(square, _MOST_USUAL * search.usual[band])
     search.past_count[band] += 1
     younger = 1.0
-    for band in range(len(_BAND_SHAPES)):
-        if _BAND_SHAPES[band] != _BAND_SHAPES[band - 1]:
+    for band in range(len(BAND_SHAPES)):
+        if BAND_SHAPES[band] != BAND_SHAPES[band - 1]:
             younger = 1.0
         total = search.past_squares[band] + _USUAL_PRIOR * younger
         younger = max(total / (search.past_count[band] + _USUAL_PRIOR), _LEAST_USUAL)
@@ -359,7 +338,7 @@ def _give_onset(search: Search, slot: int, time: float) -> None:
     search.volatility_before[slot] = search.volatility**_SCATTER_POWER
     search.squares[slot] = search.evidence[slot] = search.information[slot] = 0.0
     search.travel[slot] = search.peaks[SUDDEN, slot] = search.peaks[GRADUAL, slot] = 0.0
-    for band in range(len(_BAND_SHAPES)):
+    for band in range(len(BAND_SHAPES)):
         search.usual_before[slot, band] = search.usual[band]
 
 
@@ -397,14 +376,14 @@ def _score(search: Search, normal: Normal) -> None:
         scatter = min(max(scatter, _LEAST_SCATTER), _MOST_SCATTER)
         span = (search.time - search.since[slot]) / normal.interval if shape == RAMP else 1.0
         size = search.size[slot] = estimate * span
-        usual = search.usual_before[slot, _BAND_AT[shape, min(readings, _OLDEST)]]
+        usual = search.usual_before[slot, BAND_AT[shape, min(readings, OLDEST)]]
         variance = span**2 * scatter * usual / information
         variance += (normal.error * (1.0 if shape == GAIN else search.travel[slot])) ** 2
         counts = abs(size) >= (_LEAST_GAIN if shape == GAIN else search.smallest)
         if counts:
             search.scores[slot] = np.sign(size) * np.sqrt(explained / scatter)
         score = abs(size) / np.sqrt(variance) / youth
-        is_in_gap = search.onset[slot] - search.since[slot] > _GAP * normal.interval
+        is_in_gap = search.onset[slot] - search.since[slot] > GAP * normal.interval
         is_gradual = (shape == RAMP and readings > _GRADUAL_AFTER) or (shape == STEP and is_in_gap)
         if is_gradual and search.with_gradual:
             _enter(search, slot, GRADUAL, _GRADUAL_WEIGHT * score, counts)

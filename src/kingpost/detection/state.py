@@ -9,6 +9,7 @@ import numpy as np
 from kingpost.detection import envelope, faults, tails
 from kingpost.detection.abrupt import STEPPER
 from kingpost.detection.episodes import Episode
+from kingpost.detection.screens import SCREEN, SPELL
 from kingpost.detection.search import Searches
 from kingpost.errors import InputError, nearest
 from kingpost.series.compiling import Floats, Integers, record_dtype
@@ -269,8 +270,8 @@ def blank(
         resets=[],
         roles=roles,
         reported=np.zeros(count, bool),
-        screens=np.zeros(count, faults.SCREEN),
-        spells=np.zeros((count, len(faults.KINDS)), faults.SPELL),
+        screens=np.zeros(count, SCREEN),
+        spells=np.zeros((count, len(faults.KINDS)), SPELL),
         watches=np.zeros(count, WATCH),
         steppers=np.zeros(count, STEPPER),
         envelopes=np.zeros(count, envelope.ENVELOPE),

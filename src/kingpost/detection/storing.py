@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from kingpost import states
-from kingpost.detection import budget, changes, history, update
+from kingpost.detection import budget, changes, history, opened, update
 from kingpost.detection.episodes import Episode
-from kingpost.detection.search import RAMP, STEP
+from kingpost.detection.onsets import RAMP, STEP
 from kingpost.detection.state import ALONE, BY_DAY, DetectionState, OpenChange, blank
 
 VERSION = 7
@@ -57,11 +57,12 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> DetectionState:
         return state
 
 
-def _rebuilt(header: dict[str, Any], stored: states.Arrays) -> states.SavedState:
-    """A state of version 5 or 6, whose filters have no counterpart now.
+def _from_version_5(stored: states.Arrays) -> states.SavedState:
+    """The filters of version 5 have no counterpart now.
 
     Its settings, faults and open changes carry over, and its last cells start the history.
     """
+    header = json.loads(stored["rest"].tobytes())
     state = blank(header["columns"], header["units"], header["step"], stored["roles"])
     for name in ("false_alarms", "time", "origin", "cell_number"):
         setattr(state, name, header[name])
@@ -73,8 +74,8 @@ def _rebuilt(header: dict[str, Any], stored: states.Arrays) -> states.SavedState
     if np.isnan(state.origin):
         return _taken_apart(state)
 
-    opened = [_carried_over(saved) for saved in header["changes"]]
-    for change in opened:
+    carried = [_carried_over(saved) for saved in header["changes"]]
+    for change in carried:
         shape = RAMP if change.episode.kind == "drift" else STEP
         history.mark(state, change.column, change.episode.start, changes.MARKS[shape])
     # What these cells held has been raised already, so they are only learned from.
@@ -83,8 +84,8 @@ def _rebuilt(header: dict[str, Any], stored: states.Arrays) -> states.SavedState
         means, number = stored["recent"][place].copy(), int(stored["recent_cells"][place])
         update.take_cell(state, {}, means, number, state.time)
     state.changes = {}
-    for change in opened:
-        changes.put(state, None, change)
+    for change in carried:
+        opened.put(state, None, change)
     budget.set_thresholds(state)
     return _taken_apart(state)
 
@@ -109,8 +110,5 @@ _FORMAT = states.StateFormat(
     name="detection state",
     version=VERSION,
     remedy="Run detection again from the readings",
-    upgrades={
-        5: lambda stored: _rebuilt(json.loads(stored["rest"].tobytes()), stored),
-        6: lambda stored: _rebuilt(json.loads(stored["header"].tobytes()), stored),
-    },
+    upgrades={5: _from_version_5},
 )

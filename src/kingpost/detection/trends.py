@@ -5,7 +5,7 @@ from math import gamma
 
 import numpy as np
 
-from kingpost.detection import budget, changes, search
+from kingpost.detection import budget, closing, opened, search
 from kingpost.detection.episodes import Episode, Log
 from kingpost.detection.state import ALONE, BY_DAY, DetectionState, OpenChange
 from kingpost.series.normal.fitting import Fit
@@ -36,7 +36,7 @@ def judge(state: DetectionState, log: Log, column: int, fitted: Fit, time: float
     own = state.changes.get(column, [])
     change = next((each for each in own if each.episode.kind == "trend"), None)
     if change and per_year * np.sign(change.amount) + deviation < _GONE_SHARE * abs(change.amount):
-        changes.close(state, log, change, time)
+        closing.close(state, log, change, time)
         return
     score = abs(per_year) / deviation
     false = _density(score, _FREEDOM) * (1 - _REAL_SHARE)
@@ -50,8 +50,8 @@ def judge(state: DetectionState, log: Log, column: int, fitted: Fit, time: float
         return
     if change is None:
         change = _new(state, column, max(times[0], accepted), time)
-    change = changes.revised(changes.sized(change, per_year), probability=float(chance))
-    changes.put(state, log, replace(change, score=score))
+    change = opened.revised(opened.sized(change, per_year), probability=float(chance))
+    opened.put(state, log, replace(change, score=score))
 
 
 def _density(score: float, freedom: float) -> float:

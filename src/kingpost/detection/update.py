@@ -8,16 +8,19 @@ import numpy as np
 
 from kingpost.detection import (
     budget,
-    changes,
+    closing,
     envelope,
     faults,
     following,
     gross,
     history,
+    opened,
     raising,
     refitting,
+    replaying,
     search,
     spells,
+    starting,
     trends,
 )
 from kingpost.detection.episodes import Episode, Log
@@ -83,7 +86,7 @@ def _take_spells(
         for change in state.changes.get(state.column(episode.channel), []):
             # What was raised as a huge step has turned out to be a spike.
             if episode.kind == "spike" and change.episode.start == episode.start:
-                changes.forget(state, change)
+                opened.forget(state, change)
                 episode = replace(episode, id=change.episode.id, raised=change.episode.raised)
         log[episode.id] = episode
     gross.raise_leaps(state, log, leaps, row, time)
@@ -133,17 +136,17 @@ def _search_day(state: DetectionState, log: Log, time: float) -> None:
     search.advance(state.searches, state.normals, state.terms, today, *tables)
     fed = records["running"][:, ALONE] & (records["time"][:, ALONE] == today)
     state.innovations[row, fed] = records["innovation"][fed, ALONE]
-    refitting.catch_up(state, np.flatnonzero(state.watches["outdated"].any(axis=1)))
+    replaying.catch_up(state, np.flatnonzero(state.watches["outdated"].any(axis=1)))
     for column, fitted in refitting.refit(state):
         following.unanchor(state, column)
         trends.judge(state, log, column, fitted, time)
     # A filter that wild readings have broken must not pass for a calm one.
     records["running"] &= np.isfinite(records["innovation"])
-    refitting.start_steppers(state)
+    starting.start_steppers(state)
     if state.day_number >= state.thresholds_due:
         budget.set_thresholds(state)
     raising.search_day(state, log, time)
-    refitting.catch_up(state, np.array(list(state.changes), int))
+    replaying.catch_up(state, np.array(list(state.changes), int))
     following.measure(state, log, time)
     gross.widen_ranges(state)
 
@@ -155,7 +158,7 @@ def reset(state: DetectionState, channel: str) -> tuple[DetectionState, list[Epi
     if np.isnan(state.time):
         return state, []
     for change in state.changes.get(column, []):
-        changes.close(state, log, change, state.time)
+        closing.close(state, log, change, state.time)
     spell, screen = state.spells[column, faults.NOISY], state.screens[column]
     if np.isfinite(spell["raised"]):
         episode = spells.spell(state, column, faults.NOISY, spell.tolist(), True)

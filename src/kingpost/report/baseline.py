@@ -167,7 +167,7 @@ def _gauge(fitted: Baseline, name: str) -> list[Figure]:
         "layer": "below",
     }
     shapes = [shade | {"fillcolor": "rgba(123,135,148,0.12)", "line": {"width": 0}}]
-    drawn = table.loc[charts.thin(table["observed"]).index]
+    drawn = charts.parted(table.loc[charts.thin(table["observed"]).index])
     readings = [
         charts.line(drawn.index, drawn["expected"], "expected", 2),
         charts.line(drawn.index, drawn["observed"], "readings"),
@@ -175,7 +175,8 @@ def _gauge(fitted: Baseline, name: str) -> list[Figure]:
     drawn = table.loc[charts.thin(table["departure"]).index]
     half = drawn["upper"] - drawn["expected"]
     departures = charts.band(drawn.index, -half, half, f"{fitted.level:.0%} interval")
-    departures.append(charts.line(drawn.index, drawn["departure"], "departure"))
+    departure = charts.parted(drawn["departure"])
+    departures.append(charts.line(departure.index, departure, "departure"))
     caption = f"The shaded reference period is from {_day(first)} to {_day(last)}."
     figures = [
         charts.chart(readings, across, charts.labelled("Reading", unit), caption, shapes=shapes),
@@ -188,13 +189,10 @@ def _gauge(fitted: Baseline, name: str) -> list[Figure]:
             height=280,
         ),
     ]
-    effects = sorted(
-        (each for each in fitted.gauges[name].sensitivities if each.against is None),
-        key=lambda each: -abs(each.per_unit) * (each.high - each.low),
-    )
-    return figures + [
-        _against(fitted, name, record.channels[each.cause]) for each in effects[:_CAUSES_DRAWN]
-    ]
+    effects = fitted.gauges[name].sensitivities
+    causes = [record.channels[each.cause] for each in effects if each.against is None]
+    causes.sort(key=lambda cause: -abs(record.frame[cause].corr(record.frame[name])))
+    return figures + [_against(fitted, name, cause) for cause in causes[:_CAUSES_DRAWN]]
 
 
 def _against(fitted: Baseline, name: str, cause: str) -> Figure:

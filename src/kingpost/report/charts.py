@@ -18,6 +18,7 @@ INK, BLUE, ORANGE, GREEN, PURPLE, GREY = COLOURS = (
     "#7b8794",
 )
 _SEQUENCE = ((230, 170, 30), (70, 170, 110), (0, 104, 168), (50, 20, 90))  # red, green and blue
+_GAP = 6  # times the interval that nine in ten are within; by judgement
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "cross")
 
@@ -69,6 +70,14 @@ def thin(series: pd.Series, most: int = 1500) -> pd.Series:
     highest = np.nan_to_num(stretches, nan=-np.inf).argmax(axis=1)
     starts = width * np.arange(len(stretches))
     return series.iloc[np.union1d(starts + lowest, starts + highest)]
+
+
+def parted(table: Any) -> Any:
+    """A series or table with an empty row in each long gap, so that no line is drawn across it."""
+    steps = np.diff(table.index.asi8 if isinstance(table.index, pd.DatetimeIndex) else table.index)
+    gaps = np.flatnonzero(steps > _GAP * np.quantile(np.append(steps, 0), 0.9))
+    middles = table.index[gaps] + (table.index[1:][gaps] - table.index[gaps]) / 2
+    return table.reindex(table.index.union(middles))
 
 
 def labelled(name: str, unit: str | None) -> str:

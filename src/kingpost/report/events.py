@@ -69,6 +69,7 @@ def _change_sentences(changes: pd.DataFrame) -> list[str]:
     ]
     sentences = [
         f"{found}, {still} still open.",
+        *(["None is more likely real than not."] if changes.probability.max() < 0.5 else []),
         f"{'The clearest: ' if len(changes) > 1 else ''}{first.channel} had {size} from"
         f" {cell(first.start)} (probability {spoken(first.probability)}; cause: {first.cause}).",
     ]
@@ -201,7 +202,9 @@ def _channel(name: str, found: RecordEvents, departures: pd.Series) -> list[Any]
     blocks.append(charts.chart(traces, across, charts.labelled("Reading", unit), caption))
     if len(departures) > 2:
         span = readings.index[[0, -1]].tolist()
-        blocks.append(_departures(name, found.state, charts.thin(departures), across, span))
+        blocks.append(
+            _departures(name, found.state, charts.parted(charts.thin(departures)), across, span)
+        )
     return blocks
 
 
