@@ -104,7 +104,7 @@ def test_a_reset_does_not_bring_back_a_fault_that_had_passed(yard, record):
 def test_an_acknowledged_drift_that_goes_on_is_an_alarm_again(yard, record):
     record.iloc[800:, 0] += (np.arange(500) / 40) ** 2
     yard.send("a.csv", record)
-    assert len(changes(yard.watch(record.index[1100])))
+    assert len(changes(yard.watch(record.index[1030])))
     seen = kingpost.ack(yard.file, "all", **SIGNED)["size"].max()
     assert changes(yard.watch(record.index[-1])).query("state == 'open'")["size"].max() > 2 * seen
 

@@ -29,8 +29,9 @@ _LAWS = {
 # The default budget is spent only on changes that are worth a visit: those with at most such odds
 # against them, by their score and their lasting. Others, up to the odds below, are followed until
 # they are.
-_WORTHY_ODDS = 0.35
+_WORTHY_ODDS, _MANY_CHANNELS = 0.35, 100
 _FOLLOWED_ODDS = {BY_DAY: 0.5, BY_WEEK: 3.0, BY_CELL: 0.5, BY_SWING: 0.5}
+_MOST_THRESHOLD = 15.0  # of a daily search, so that no history can blind it
 # Where the tails mislead, the alarms raised so far pull the rate back, within these factors.
 _PRIOR_ALARMS, _PULLS = 4.0, (0.05, 1.5)
 # A model improves as it sees more, so a peak counts by this power of the share of the readings that
@@ -63,6 +64,11 @@ def channel_rate(state: DetectionState) -> float:
     if state.false_alarms is not None:
         return state.false_alarms
     return min(SITE_RATE / max(int(np.sum(state.roles == RESPONSE)), 1), MOST_CHANNEL_RATE)
+
+
+def _spends_all(state: DetectionState) -> bool:
+    """A rate that the user asked for is all spent. So is a budget that many channels share."""
+    return state.false_alarms is not None or channel_rate(state) <= SITE_RATE / _MANY_CHANNELS
 
 
 def count_peaks(
@@ -107,7 +113,7 @@ def _doubt(change: OpenChange) -> float:
 
 
 def _count_change(counts: np.ndarray, change: OpenChange) -> None:
-    weight = _doubt(change) if change.lasted >= _LASTED else 1.0
+    weight = (_doubt(change) if change.lasted >= _LASTED else 1.0) / max(_for_lasting(change), 1)
     counts[change.column, max(int(tails.bin_of(change.score)), 0)] += weight
 
 
@@ -155,9 +161,11 @@ def set_thresholds(state: DetectionState) -> None:
         rates = tails.false_rates(law, counts, exposure[:, scored], unseen)
         rates = state.false_peaks[:, scored] = rates * yearly[:, scored, None]
         threshold = tails.crossing(rates, allowed[:, scored])
-        if state.false_alarms is None:
+        if not _spends_all(state):
             worth = tails.crossing(tails.odds_against(rates), _FOLLOWED_ODDS[scored])
             threshold = np.maximum(threshold, worth)
+        if scored != BY_CELL:
+            threshold = np.minimum(threshold, _MOST_THRESHOLD)
         watches["threshold"][:, scored] = threshold * _caution(state, scored)
     wait = np.clip(_AGE_SHARE * watches["readings"].max(), _LEAST_DAYS, _MOST_DAYS)
     state.thresholds_due = state.day_number + int(wait)
@@ -206,6 +214,5 @@ def probability(state: DetectionState, change: OpenChange) -> float:
 
 
 def is_worth_a_visit(state: DetectionState, change: OpenChange) -> bool:
-    """A rate that the user asked for is all spent, so then every change is."""
     odds = change.odds / max(_for_lasting(change), 1)
-    return state.false_alarms is not None or odds <= _WORTHY_ODDS
+    return _spends_all(state) or odds <= _WORTHY_ODDS

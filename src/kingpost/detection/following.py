@@ -29,6 +29,7 @@ _GONE_SHARE, _DEVIATIONS, _GONE_READINGS = 1 / 3, 2.0, 3
 _EARLIER = 24  # readings by which a review may move an onset back, besides twice its delay
 # A review restates a change unless its odds against are so many times worse, and not tiny.
 _AS_CLEAR, _CERTAIN = 3.0, 1e-3
+_PLAINEST = 3.0  # readings that one may count for
 _LIKELY = 0.5
 _AT_REST = 0.3  # the share of its age for which a change that is nearly gone must have stood still
 _PLAINLY, _RESTATED_CHANCE = (
@@ -146,9 +147,12 @@ def _count_lasting(
     """Count a reading at which the change is plainly there, or take one off if it is not there."""
     if now / change.largest < _GONE_SHARE:
         return replace(change, lasted=max(change.lasted - 1, 0))
-    if abs(now) < _PLAINLY * deviation:
+    plainness = abs(now) / (_PLAINLY * deviation)
+    if not plainness >= 1:
         return change
-    lasting = opened.weighed(state, replace(change, lasted=change.lasted + 1))
+    lasting = opened.weighed(
+        state, replace(change, lasted=change.lasted + min(plainness, _PLAINEST))
+    )
     is_news = lasting.episode.probability > change.episode.probability + _RESTATED_CHANCE
     return lasting if is_news else replace(lasting, episode=change.episode)
 

@@ -28,7 +28,7 @@ from kingpost.series.normal.wander import WANDERS, strayed
 
 # By judgement, with the measured records of `python -m benchmarks detection` in view.
 FIRST_FIT = 10  # readings
-_GROWTH, _MOST_BETWEEN = 0.65, 365  # between fits: a share of the readings so far, and days at most
+_GROWTH, _MOST_BETWEEN = 0.65, 500  # between fits: a share of the readings so far, and days at most
 _SOONER = 0.12  # that share, when a cause has come or has left its range
 _FIRST_AMONG = 15  # readings, before which neighbours cannot be told from chance
 _OUTSIDE = 0.3  # spreads of a cause beyond its range
@@ -113,10 +113,11 @@ def _is_showery(means: np.ndarray) -> bool:
 def _fit(
     state: DetectionState, column: int, which: int, listed: TermList, rows: np.ndarray
 ) -> Fit | None:
-    days, first = run_up(state, rows[0])
+    terms = listed.array()
+    days, first = run_up(state, rows[0], terms)
     held_out = len(rows) - len(learned(rows))
     series = history.series_of(state, column, which)
-    plain = fit(days, series, listed.array(), first, held_out)
+    plain = fit(days, series, terms, first, held_out)
     if plain is None:
         return None
     fitted = (

@@ -12,7 +12,7 @@ from kingpost.series.normal.days import Days
 from kingpost.series.normal.model import Model, Readings, tabulate
 
 # By judgement.
-WINDOW, _RUN_UP = 730, 1000  # readings that are fitted, and days before them for the delays
+WINDOW, _RUN_UP = 730, 6  # readings that are fitted; and times the longest delay, run before them
 # The latest readings are left out of a fit, so that a drift under way is not learned as wander.
 _HELD_SHARE, MOST_HELD = 0.1, 30
 
@@ -30,9 +30,9 @@ def learned(rows: np.ndarray) -> np.ndarray:
     return rows[: len(rows) - min(int(_HELD_SHARE * len(rows)), MOST_HELD)]
 
 
-def run_up(state: DetectionState, first: int) -> tuple[Days, int]:
+def run_up(state: DetectionState, first: int, terms: np.ndarray) -> tuple[Days, int]:
     """The days that a model is run through, and the place of the row `first` among them."""
-    start = max(first - _RUN_UP, 0)
+    start = max(first - 1 - int(_RUN_UP * terms["delay"].max() / state.calendar.day), 0)
     return state.days.between(start), first - start
 
 
@@ -40,7 +40,7 @@ def readings_of(state: DetectionState, column: int, which: int, model: Model) ->
     """Run a model through the days that this search of the channel looks at."""
     rows = window(state, column, which)
     start = rows[0] if len(rows) else state.days_kept
-    days, first = run_up(state, start)
+    days, first = run_up(state, start, model.terms)
     readings = tabulate(model, days, first)
     return readings._replace(rows=readings.rows + start - first)
 

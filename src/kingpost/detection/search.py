@@ -200,6 +200,9 @@ def _replay(
         reading = values[row], conditions[row]
         _step(search, normals[0], terms, filters, reading, periods, phases, wanders, work)
         innovations[row] = search.innovation
+        # Only fixed onsets are asked for the greatest score that they have had.
+        if row == len(values) - 1 or phases[-1] != AT_A_GAP:
+            _score(search, normals[0])
 
 
 @kernel
@@ -241,6 +244,7 @@ def _advance(
                 coefficients[column, which],
             )
             _step(search, normal, terms, filters, (own, days[0]), periods, phases, wanders, work)
+            _score(search, normal)
 
 
 @compiled
@@ -312,7 +316,6 @@ def _step(
     search.innovation = series[SLOTS] * np.sqrt(weight)
     search.volatility += _VOLATILITY_RATE * (min(square, _MOST_SQUARE) - search.volatility)
     search.count, search.time, search.caused = search.count + 1, day.time, caused
-    _score(search, normal)
 
 
 @compiled

@@ -87,7 +87,9 @@ class OpenChange:
     odds: float = 1e9  # Against it, by its best score: see `budget.odds_against`.
     is_told: bool = True  # Whether it has been raised, or is only being followed.
     is_early: bool = False  # Whether it began before its drivers had been seen for a year.
-    lasted: int = 0  # The readings at which it was plainly still there.
+    lasted: float = (
+        0.0  # The readings at which it was plainly still there; the plainest count more.
+    )
     back: int = 0  # Readings in a row at which it had gone,
     left: float = 0.0  # and what was left of it at the first.
     companions: Sequence[str] = ()  # The channels that changed with it.
