@@ -306,8 +306,10 @@ def test_an_unknown_keyword_names_the_nearest():
 def test_reports_open_offline_and_show_names_as_text(cli, tmp_path, open_page, arguments, heading):
     simulated(100).rename(columns={"stress": "<b>north</b> (MPa)"}).to_csv(tmp_path / "record.csv")
     assert cli(*arguments.split(), tmp_path / "record.csv", "--out", tmp_path).code == 0
-    text = open_page(tmp_path / "report.html").inner_text("main")
-    assert all(words in text for words in (heading, "<b>north</b> (MPa)", "RMSE, no change"))
+    page = open_page(tmp_path / "report.html")
+    assert all(words in page.inner_text("main") for words in (heading, "<b>north</b> (MPa)"))
+    # On a phone a column's name stands beside each value.
+    assert page.locator('td[data-label="RMSE, no change"]').first.is_visible()
 
 
 @pytest.mark.parametrize(("sign", "limit"), [(1, ":100"), (-1, "-100:")])
