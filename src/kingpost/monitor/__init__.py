@@ -1,1 +1,1 @@
-"""The unattended monitor: the clock, the store and the outbox."""
+"""The unattended monitor: intake, analyses, the ledger and delivery."""
