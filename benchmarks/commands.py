@@ -29,6 +29,7 @@ JOBS = {
     "forecast": ("forecast", "logger/record.csv"),
     "backtest": ("backtest", "logger/record.csv"),
     "fill": ("fill", "logger/record.csv"),
+    "baseline": ("baseline", "logger/record.csv"),
     "detect": ("detect", "logger/record.csv"),
     "watch": ("watch", "site.toml"),
     "import": ("import", "script.py"),

@@ -41,7 +41,6 @@ from kingpost.units.durations import YEAR
 
 # By judgement.
 _UNDONE = 0.4  # a step undoes earlier changes if it leaves less than this share of them
-_LIKELY = 0.5  # and if they are recent, or at least this probable
 _FIRST_REVIEW = 2  # readings after it is raised
 # Readings before a change of sensitivity, from which other changes are its symptoms: by whether the
 # daily swing dates it.
@@ -118,7 +117,7 @@ def _undone(state: DetectionState, own: list[OpenChange], found: Candidate) -> l
         if abs(departure + found.amount) < _UNDONE * abs(departure):
             # A doubtful old change must not swallow a new one.
             age = (found.onset - own[first].episode.start) / interval_of(state, found.column)
-            likely = all(each.episode.probability > _LIKELY for each in own[first:])
+            likely = all(each.episode.probability > budget.LIKELY for each in own[first:])
             return own[first:] if likely or age < STILL_DRIFTING else []
     return []
 

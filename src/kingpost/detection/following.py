@@ -30,12 +30,9 @@ _EARLIER = 24  # readings by which a review may move an onset back, besides twic
 # A review restates a change unless its odds against are so many times worse, and not tiny.
 _AS_CLEAR, _CERTAIN = 3.0, 1e-3
 _PLAINEST = 3.0  # readings that one may count for
-_LIKELY = 0.5
 _AT_REST = 0.3  # the share of its age for which a change that is nearly gone must have stood still
-_PLAINLY, _RESTATED_CHANCE = (
-    3.0,
-    0.005,
-)  # deviations; and the least rise in probability that is told
+_PLAINLY = 3.0  # deviations
+_RESTATED_CHANCE = 0.005  # the least rise in probability that is told
 _RESTATED, _GROWN = 0.02, 1.1  # the share by which a drift's size must move; a step's multiple
 _REVIEW_GROWTH, _LAST_REVIEW = 0.7, 250  # of its age between reviews; and in readings
 
@@ -128,10 +125,9 @@ def _count_return(
     state: DetectionState, change: OpenChange, which: int, now: float, deviation: float
 ) -> OpenChange:
     """Count the readings in a row at which the change has gone and is no longer falling."""
-    # A likely change is given up only on good evidence.
     is_plain = abs(change.largest - now) > _DEVIATIONS * deviation
     is_gone = now / change.largest < _GONE_SHARE and (
-        is_plain or change.episode.probability < _LIKELY
+        is_plain or change.episode.probability < budget.LIKELY
     )
     if not is_gone or (which == SWING and not closing.swing_is_back(state, change)):
         return replace(change, back=0)
