@@ -70,6 +70,7 @@ def import_model(
 
     if (length is None) != (force is None):
         raise InputError("Give the script's units of both length and force, or neither")
+    _require_script(Path(script))
     keys, notes = run_script(Path(script), timeout)
     if length and force:
         keys["units"] = _units(length, force, keys.get("units"))
@@ -86,6 +87,22 @@ def import_model(
         contents["model.toml"] = f"# From OpenSees.\n{remarks}{tomli_w.dumps(keys | files)}"
         publish(out, run, contents, [script], notes=notes)
     return Imported(structure, notes=tuple(notes), answer=answer, **tables)
+
+
+def _require_script(path: Path) -> None:
+    """Tcl would take any text for commands, so nothing else may reach it."""
+    from kingpost.structure.formats import PYTHON, TCL, format_of
+
+    kind = format_of(path)
+    if kind is None:
+        remedy = "If it is an OpenSees script, end its name in .tcl or .py"
+        raise InputError("This is no model that import knows", file=path, remedy=remedy)
+    if kind not in (PYTHON, TCL):
+        raise InputError(
+            f"This is {kind}, and import reads only OpenSees scripts",
+            file=path,
+            remedy="Give its nodes and members as model files; docs/models.md has their columns",
+        )
 
 
 def _units(length: str, force: str, stated: dict[str, str] | None) -> dict[str, str]:

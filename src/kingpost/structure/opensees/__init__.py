@@ -22,7 +22,6 @@ def run_script(script: Path, timeout: float) -> tuple[dict[str, Any], list[str]]
     The script runs in its own folder and process, so its exit, output and globals stay there.
     The files that it changes are put back.
     """
-    script.stat()
     outcome = _run_child(script, timeout, math.nan)
     if "problem" in outcome:
         raise InputError(
