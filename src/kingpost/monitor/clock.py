@@ -10,10 +10,10 @@ import pandas as pd
 
 from kingpost import read_options
 from kingpost.errors import InputError
-from kingpost.monitor.durations import DAY, HOUR
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact
 from kingpost.series.timing import after
+from kingpost.units.durations import DAY, HOUR
 
 
 @dataclass(frozen=True)

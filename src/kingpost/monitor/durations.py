@@ -8,8 +8,6 @@ from pydantic import BeforeValidator, PlainSerializer
 from kingpost.readers.periods import Period
 from kingpost.units import duration
 
-HOUR, DAY = 3600.0, 86400.0
-
 
 def _with_unit(value: Any) -> str | timedelta:
     if not isinstance(value, str | timedelta):

@@ -6,9 +6,10 @@ from typing import Annotated, Any, NamedTuple
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
-from kingpost.monitor.durations import DAY, Duration
+from kingpost.monitor.durations import Duration
 from kingpost.series.limits import Limit
 from kingpost.settings import Settings
+from kingpost.units.durations import DAY
 
 
 class LimitKeys(Settings):

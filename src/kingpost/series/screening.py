@@ -13,8 +13,7 @@ from typing import Annotated, NamedTuple, Protocol
 import numpy as np
 
 from kingpost.series.compiling import Floats, compiled, kernel, record_dtype
-
-_HOUR = 3600.0
+from kingpost.units.durations import HOUR
 
 
 class SpikeRule(NamedTuple):
@@ -90,7 +89,7 @@ def period_of(step: float) -> float:
 
     Thus they stretch for a record read daily, and shrink for one read every second.
     """
-    return max(step, min(_HOUR, 60 * step))
+    return max(step, min(HOUR, 60 * step))
 
 
 @compiled

@@ -7,8 +7,7 @@ import numpy as np
 from numba import njit
 
 from kingpost.series import state_space
-
-_DAY = 86_400.0
+from kingpost.units.durations import DAY
 
 # The terms that are tried. All values in this file are set by judgement.
 _ROUGH_MEMORIES = (3, 30)  # in intervals between readings
@@ -65,7 +64,7 @@ def fit(seconds: np.ndarray, values: np.ndarray, step: float) -> Smoother:
     variance is multiplied by their ratio until they agree. Idle terms are dropped on the way.
     """
     terms = _candidate_terms(seconds)
-    recent = slice(-int(np.clip(_FITTED_DAYS * _DAY / step, *_FITTED_READINGS)), None)
+    recent = slice(-int(np.clip(_FITTED_DAYS * DAY / step, *_FITTED_READINGS)), None)
     transitions, spans = _transitions(terms, seconds[recent])
     readings, seen = values[recent, None].copy(), np.ones(len(spans), bool)
     variances = np.full(len(terms) + 1, _FIRST_VARIANCE)
@@ -87,7 +86,7 @@ def _candidate_terms(seconds: np.ndarray) -> np.ndarray:
     terms = [Term(memory * interval) for memory in _ROUGH_MEMORIES]
     terms.append(Term(_DRIFT_MEMORY * length))
     terms += [Term(memory * interval, smooth=True) for memory in _SMOOTH_MEMORIES]
-    for period, memory in _DAY * np.array(_CYCLES):
+    for period, memory in DAY * np.array(_CYCLES):
         if _READINGS_A_CYCLE * interval < period < length / _CYCLES_SEEN:
             terms.append(Term(memory, frequency=2 * np.pi / period))
     return np.array(terms)

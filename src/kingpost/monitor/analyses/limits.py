@@ -8,7 +8,6 @@ from kingpost.monitor.analyses import passages
 from kingpost.monitor.analyses.backlog import condensed, without_inherited
 from kingpost.monitor.analyses.passages import Passage
 from kingpost.monitor.analyses.series import SiteSeries
-from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import Finding, Survey, amount, basis_of
 from kingpost.monitor.intake import changes
 from kingpost.monitor.intake.dating import AHEAD
@@ -17,6 +16,7 @@ from kingpost.monitor.store import Store
 from kingpost.monitor.thresholds import Check, Thresholds, strictest_of
 from kingpost.series.over_range import BREAK
 from kingpost.units import spell_duration
+from kingpost.units.durations import DAY
 from kingpost.words import counted
 
 _DIGITS = 6  # enough to tell a reading from the limit that it has just passed

@@ -12,7 +12,6 @@ from kingpost.monitor.analyses import replay
 from kingpost.monitor.analyses.offsets import with_offsets
 from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.clock import Clock
-from kingpost.monitor.durations import HOUR
 from kingpost.monitor.intake import dating, readings
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, transaction
@@ -20,6 +19,7 @@ from kingpost.names import match_name
 from kingpost.record import usual_step
 from kingpost.series.channels import find_channels, known_channels
 from kingpost.series.timing import after
+from kingpost.units.durations import HOUR
 
 # All by judgement.
 _OVERDUE = HOUR  # after its end, from which a period waits no longer for its last readings

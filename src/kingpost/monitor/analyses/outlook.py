@@ -13,7 +13,6 @@ from kingpost.monitor import ledger
 from kingpost.monitor.alarms import is_at_risk
 from kingpost.monitor.analyses import replay
 from kingpost.monitor.analyses.series import SiteSeries
-from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import Finding, Survey, amount, basis_of
 from kingpost.monitor.intake import changes
 from kingpost.monitor.site import Site
@@ -23,6 +22,7 @@ from kingpost.parallel import Map
 from kingpost.progress import track
 from kingpost.series.limits import Limit
 from kingpost.series.roles import Roles
+from kingpost.units.durations import DAY
 from kingpost.words import spoken
 
 # All by judgement.

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from kingpost.monitor.analyses.series import SiteSeries
-from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import basis_of
 from kingpost.monitor.intake import readings
 from kingpost.monitor.intake.dating import AHEAD
@@ -19,6 +18,7 @@ from kingpost.monitor.store import Store, fact, set_fact, transaction
 from kingpost.monitor.thresholds import Check, Thresholds, strictest_of
 from kingpost.progress import track
 from kingpost.record import Record
+from kingpost.units.durations import DAY
 
 _NOT_HELD = 0  # in place of the number of a block of held rows
 _COUNTING = "FROM held WHERE reason != 'corrected'"

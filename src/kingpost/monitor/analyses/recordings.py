@@ -19,7 +19,6 @@ from kingpost.errors import InputError
 from kingpost.monitor import logbook
 from kingpost.monitor.analyses.series import SiteSeries
 from kingpost.monitor.clock import Clock, on_wall_clock
-from kingpost.monitor.durations import DAY, HOUR
 from kingpost.monitor.intake import changes, dating, zoning
 from kingpost.monitor.intake.files import Arrival, Keep, Kept, take_folder
 from kingpost.monitor.site import Folder, Site
@@ -27,6 +26,7 @@ from kingpost.monitor.store import Store, fact, put, set_fact, transaction
 from kingpost.record import Caveat
 from kingpost.series.over_range import runs
 from kingpost.states import pack, unpack
+from kingpost.units.durations import DAY, HOUR
 from kingpost.vibration import IdentifiedModes
 
 _KEPT = "frequencies", "damping", "damping_sd", "shapes", "covariance"

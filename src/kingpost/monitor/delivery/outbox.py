@@ -11,10 +11,10 @@ from kingpost.monitor.delivery import attempts, parcels
 from kingpost.monitor.delivery.attempts import Reply
 from kingpost.monitor.delivery.courier import Courier, Parcel
 from kingpost.monitor.delivery.parcels import Note
-from kingpost.monitor.durations import DAY
 from kingpost.monitor.recipients import HEARTBEAT, WEBHOOK, Webhook
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, opened, set_fact
+from kingpost.units.durations import DAY
 from kingpost.words import counted
 
 # Seconds, by judgement.

@@ -9,12 +9,12 @@ import pandas as pd
 
 from kingpost.monitor import ledger
 from kingpost.monitor.clock import Clock
-from kingpost.monitor.durations import HOUR
 from kingpost.monitor.findings import Finding, Survey
 from kingpost.monitor.intake import dating, held, readings
 from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import Store
 from kingpost.record import usual_step
+from kingpost.units.durations import HOUR
 from kingpost.words import counted, listed
 
 # A folder is silent after the longer of these. All by judgement.

@@ -7,13 +7,13 @@ import numpy as np
 
 from kingpost.monitor import ledger
 from kingpost.monitor.clock import Clock
-from kingpost.monitor.durations import DAY
 from kingpost.monitor.findings import Finding
 from kingpost.monitor.intake import changes, held, readings
 from kingpost.monitor.site import Site
 from kingpost.monitor.store import Store, fact, set_fact, transaction
 from kingpost.record import usual_step
 from kingpost.series.timing import after
+from kingpost.units.durations import DAY
 
 # All by judgement.
 AHEAD = DAY  # Rows that are dated up to this far ahead wait for their time. The rest are misdated.

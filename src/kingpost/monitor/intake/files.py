@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 from kingpost import __version__
 from kingpost.errors import ForeignFile, InputError
-from kingpost.monitor.durations import HOUR
 from kingpost.monitor.intake import contents
 from kingpost.monitor.site import Folder, Site
 from kingpost.monitor.store import DamagedStore, Store, fact, put, set_fact, transaction
 from kingpost.progress import track
 from kingpost.readers import is_logger_file
 from kingpost.record import Caveat
+from kingpost.units.durations import HOUR
 
 # By judgement.
 _SETTLED = HOUR  # A last line with no end is taken once it has stood so long.

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kingpost.monitor.durations import DAY
 from kingpost.monitor.facts import MUTE, PASSED
 from kingpost.monitor.findings import amount
 from kingpost.monitor.pages import wording
@@ -17,6 +16,7 @@ from kingpost.report.charts import labelled
 from kingpost.report.page import render
 from kingpost.report.sketches import ChartMark, sketch, wall_seconds
 from kingpost.units import spell_duration
+from kingpost.units.durations import DAY
 from kingpost.words import counted, spoken
 
 # What fits a page, by judgement.
