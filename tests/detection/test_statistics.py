@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.detection_records import reservoir, seconds
+from benchmarks.detection_records import reservoir, seconds, sound
+from kingpost import detection
 from kingpost.detection import onsets, search, tails
 from kingpost.series.normal import daily
 from kingpost.series.normal.choosing import Causes, HeldCauses
@@ -40,6 +41,17 @@ def test_onsets_are_weighed_as_by_generalised_least_squares():
         assert found["evidence"][slot] == pytest.approx(
             weights @ readings.values[:, 0], abs=deviation / 100
         )
+
+
+def test_channels_searched_in_threads_score_as_they_do_in_one(monkeypatch):
+    frame = sound(40, 4, 0)
+    start = detection.start(list(frame), 3600)
+    whole, _ = detection.advance(start, seconds(frame), frame.to_numpy())
+    monkeypatch.setattr(search, "_BLOCK", 2)
+    divided, _ = detection.advance(start, seconds(frame), frame.to_numpy())
+    assert whole.searches.records["any_score"][:, 0].any(axis=1).sum() >= 4
+    for field in ("any_score", "evidence"):
+        assert np.array_equal(whole.searches.records[field], divided.searches.records[field])
 
 
 @pytest.mark.parametrize("channels", [5, 300])

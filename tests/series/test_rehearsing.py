@@ -12,6 +12,7 @@ from kingpost.detection import rehearsal as of_detection
 from kingpost.detection import search
 from kingpost.forecasting import rehearsal as of_forecasting
 from kingpost.forecasting.auto import horizons
+from kingpost.series.normal import fitting, regression
 
 JOB = """
 from kingpost.series.compiling import kernel
@@ -49,6 +50,7 @@ def test_rehearsals_call_kernels_with_the_types_that_the_jobs_do():
     kingpost.detect(record)
     kingpost.forecast(record)
     kernels = [k.__wrapped__ for k in (search._advance, search._replay, horizons.respond)]
+    kernels += [fitting._whiten_all, regression._weigh, regression._learn]
     before = [list(kernel.signatures) for kernel in kernels]
     of_detection.rehearse()
     of_forecasting.rehearse()

@@ -9,7 +9,7 @@ from typing import Annotated, Protocol
 
 import numpy as np
 
-from kingpost.series.compiling import Floats, Integers, compiled, kernel, record_dtype
+from kingpost.series.compiling import Floats, Integers, compiled, plain_kernel, record_dtype
 from kingpost.series.neighbours import clipped_changes, forward_selection
 from kingpost.series.state_space import cross_covariance, dot, update_covariance, update_mean
 
@@ -96,7 +96,7 @@ def advance(
     return _advance(steppers, columns, cells, first, cells_a_day, np.empty((2, _INPUTS)))
 
 
-@kernel
+@plain_kernel
 def _advance(
     steppers: np.ndarray,
     columns: np.ndarray,

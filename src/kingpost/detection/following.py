@@ -19,7 +19,7 @@ from kingpost.detection.episodes import Log
 from kingpost.detection.state import ALONE, AMONG, BY_CELL, SWING, DetectionState, OpenChange
 from kingpost.series.normal.days import SHIFTED
 from kingpost.series.normal.terms import TIME, TREND
-from kingpost.series.normal.wander import WANDERS, strayed
+from kingpost.series.normal.wander import strayed
 
 # By judgement.
 _BEFORE = 4  # readings whose mean is the level before an onset
@@ -189,7 +189,7 @@ def _departure_since(state: DetectionState, change: OpenChange, which: int) -> t
         moved[1:][model.terms["curve"] == TREND] = 0.0
     now = change.carried + model.scale * (moved[0] - moved[1:] @ model.terms["coefficient"])
     intervals = (state.days.times[-1] - change.episode.start) / normal["interval"] + 1
-    variance = strayed(WANDERS[normal["wander"]], intervals)
+    variance = strayed(normal["wander"], intervals)
     variance += moved[1:] @ state.searches.covariances[column, which, :count, :count] @ moved[1:]
     variance = (
         max(variance, 0)

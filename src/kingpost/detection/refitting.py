@@ -6,7 +6,7 @@ import numpy as np
 
 from kingpost.detection import history
 from kingpost.detection.leaps import SHOWERY
-from kingpost.detection.neighbours import choose_neighbours
+from kingpost.detection.neighbours import Surprises, choose_neighbours
 from kingpost.detection.replaying import MOST_HELD, WINDOW, learned, replay, run_up, window
 from kingpost.detection.search import GRADUAL, SUDDEN
 from kingpost.detection.starting import LEAST_COUNTS, count_of
@@ -24,7 +24,7 @@ from kingpost.series.normal.days import DRIFTING, Days, usual_interval
 from kingpost.series.normal.fitting import Fit, fit
 from kingpost.series.normal.model import Model, tabulate
 from kingpost.series.normal.terms import TermList, outside
-from kingpost.series.normal.wander import WANDERS, strayed
+from kingpost.series.normal.wander import strayed
 
 # By judgement, with the measured records of `python -m benchmarks detection` in view.
 FIRST_FIT = 10  # readings
@@ -81,8 +81,12 @@ def refit(state: DetectionState) -> Iterator[tuple[int, Fit]]:
             records["with_gain"][ALONE] = not records["running"][SWING]
             yield column, fitted
     # Neighbours are chosen by their innovations, so all of those come first.
+    surprises = None
     for column, (listed, rows) in chosen.items():
-        _fit_among_neighbours(state, column, listed, rows)
+        # Most channels of a site are read on the same days.
+        if surprises is None or not np.array_equal(surprises.rows, rows):
+            surprises = Surprises.of(state, rows)
+        _fit_among_neighbours(state, column, listed, surprises)
 
 
 def _is_due(state: DetectionState, causes_read: int) -> np.ndarray:
@@ -174,9 +178,7 @@ def _unswayed(
 
 def _straying(model: Model) -> float:
     normal = model.normal[0]
-    return (
-        model.scale**2 * normal["variance"] * strayed(WANDERS[normal["wander"]], _STRAYING_READINGS)
-    )
+    return model.scale**2 * normal["variance"] * strayed(normal["wander"], _STRAYING_READINGS)
 
 
 def _fit_swing(state: DetectionState, column: int, thermometers: Sequence[int]) -> None:
@@ -214,9 +216,9 @@ def _fit_swing(state: DetectionState, column: int, thermometers: Sequence[int]) 
 
 
 def _fit_among_neighbours(
-    state: DetectionState, column: int, listed: TermList, rows: np.ndarray
+    state: DetectionState, column: int, listed: TermList, surprises: Surprises
 ) -> None:
-    neighbours = choose_neighbours(state, column, rows)
+    neighbours, rows = choose_neighbours(state, column, surprises), surprises.rows
     for other in neighbours:
         means = state.days.means[rows, other]
         listed.plain(other, means[np.isfinite(means)], state.calendar.day)

@@ -24,6 +24,7 @@ from kingpost.detection.onsets import (
     STEP,
     Schedule,
 )
+from kingpost.parallel import pool
 from kingpost.series.compiling import (
     Floats,
     Integers,
@@ -58,6 +59,7 @@ _GAIN_WEIGHT = 0.8  # on the score of a change of gain, which is the rarer
 _GRADUAL_AFTER, _GRADUAL_WEIGHT = 6, 1.3
 _YOUTH = 6.0  # the degrees of freedom at which a score is halved
 _LEAST_INFORMATION = 1e-8  # below this a mark has already taken the onset
+_BLOCK = 70  # channels, which are enough work for a thread
 
 
 class Search(Protocol):
@@ -177,8 +179,18 @@ def advance(
     marks: np.ndarray,
 ) -> None:
     """Take one day into every running search. `normals` and `terms` start with the same axes."""
-    day, work = np.zeros(1, CONDITIONS), _workspace(terms.shape[-1])
-    _advance(*searches, normals, terms, time, means, noise, marks, *ROLLING, WANDERS, day, work)
+
+    def take_block(first: int) -> None:
+        block = slice(first, first + _BLOCK)
+        own = (*Searches(*(table[block] for table in searches)), normals[block], terms[block])
+        day, work = np.zeros(1, CONDITIONS), _workspace(terms.shape[-1])
+        _advance(*own, time, means, noise, marks, *ROLLING, WANDERS, day, work)
+
+    if len(normals) <= _BLOCK:
+        take_block(0)
+    else:
+        with pool(threads=True) as run:
+            list(run(take_block, range(0, len(normals), _BLOCK)))
 
 
 def _workspace(terms: int) -> np.ndarray:

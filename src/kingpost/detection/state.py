@@ -160,8 +160,8 @@ class DetectionState:
 
     def keep_model(self, column: int, which: int, model: Model) -> None:
         self.normals[column, which] = model.normal[0]
-        self.terms[column, which] = 0
-        self.terms[column, which, : len(model.terms)] = model.terms
+        own, count = self.terms[column, which], len(model.terms)
+        own[:count], own[count:] = model.terms, 0
 
     def day_of(self, time: float) -> int:
         return (

@@ -31,6 +31,7 @@ _MOST_PEAKS = 60.0
 _UNLIKELY, _FAR = 0.15, 12.0
 # Real changes have scores spread evenly in the logarithm between these.
 _REAL_SCORES = (3.0, 100.0)
+_LEAST_LOG = -460.0  # of a likelihood over the greatest, so that none rounds to zero
 
 
 class Law(NamedTuple):
@@ -64,24 +65,22 @@ def false_rates(law: Law, counts: np.ndarray, readings: np.ndarray, unseen: floa
     logs = (counts * trust) @ np.log(in_bins + real + 1e-300).T - np.outer(
         readings, in_bins @ trust
     )
-    likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True)) + 1e-200
-    by_freedom = likelihoods.reshape(len(counts), len(_FREEDOMS), len(_SCALES))
-    own_law = (likelihoods @ priors.ravel())[:, None, None]
-    sites = np.array(
-        [
-            np.log(priors) + np.log((1 - odd) * (by_freedom @ near) + odd * own_law).sum(axis=0)
-            for near, (_, odd) in zip(mixing, _VARIETIES, strict=True)
-        ]
-    )
+    likelihoods = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), _LEAST_LOG))
+    own_law = likelihoods @ priors.ravel()[:, None]
+    sites = np.empty((len(_VARIETIES), *priors.shape))
+    for site, near, (_, odd) in zip(sites, mixing, _VARIETIES, strict=True):
+        shared = (likelihoods.reshape(-1, len(_SCALES)) @ ((1 - odd) * near)).reshape(logs.shape)
+        shared += odd * own_law
+        site[:] = np.log(priors) + np.log(shared, out=shared).sum(axis=0).reshape(priors.shape)
     sites = np.exp(sites - sites.max())
     expected = sum(
         (1 - odd) * site @ near.T + odd * site.sum() * priors
         for site, near, (_, odd) in zip(sites, mixing, _VARIETIES, strict=True)
     )
-    posteriors = likelihoods * np.ravel(expected)
     order = np.argsort(above[:, bin_of(_FAR)], kind="stable")
-    shares = (posteriors[:, order] / posteriors.sum(axis=1, keepdims=True)).cumsum(axis=1)
-    kept = np.diff(np.minimum(shares / (1 - _UNLIKELY), 1), axis=1, prepend=0.0)
+    shares = (likelihoods * np.ravel(expected)).take(order, axis=1).cumsum(axis=1)
+    shares /= (1 - _UNLIKELY) * shares[:, -1:]
+    kept = np.diff(np.minimum(shares, 1, out=shares), axis=1, prepend=0.0)
     return np.maximum(kept @ above[order], 1e-300)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from kingpost import detection, units
 from kingpost.errors import InputError, blaming
-from kingpost.parallel import pool
+from kingpost.parallel import one_blas_thread
 from kingpost.progress import track
 from kingpost.record import Record, sharing_a_sensor
 from kingpost.series import over_range
@@ -166,9 +166,8 @@ def walk(
     edges = sorted({*range(0, len(seconds), _BLOCK_ROWS), len(seconds), *before_row})
     blocks = list(pairwise(edges))
     state, episodes = reset_channels(state, before_row.get(0, []))
-    # Each day rests on the last, and each channel on its neighbours, so the work does not divide.
-    # BLAS is held to one thread too, since more only spin between these small products.
-    with pool(1):
+    # More BLAS threads would only spin between these small products.
+    with one_blas_thread():
         for first, stop in track(blocks, title) if title else blocks:
             state, found = detection.advance(state, seconds[first:stop], values[first:stop])
             state, closed = reset_channels(state, before_row.get(stop, []))

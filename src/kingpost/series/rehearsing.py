@@ -1,7 +1,7 @@
 """A first run compiles on two cores: a second process rehearses the kernels that are needed later.
 
 Numba compiles one function at a time in a process. A rehearsal is a module that calls kernels on
-no data, which leaves them in the cache on disk. If it fails, they are compiled here as usual.
+toy data, which leaves them in the cache on disk. If it fails, they are compiled here as usual.
 """
 
 import atexit

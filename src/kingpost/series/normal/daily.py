@@ -11,7 +11,7 @@ from kingpost.series.normal.days import SHIFTED, Days, usual_reference
 from kingpost.series.normal.fitting import LEAST_READINGS, Fit, fit, for_long_range
 from kingpost.series.normal.model import tabulate
 from kingpost.series.normal.terms import TIME, TREND
-from kingpost.series.normal.wander import WANDERS, strayed
+from kingpost.series.normal.wander import strayed
 from kingpost.units.durations import DAY, YEAR
 
 # By judgement.
@@ -140,7 +140,7 @@ def _applied(fitted: Fit, days: Days, readings: np.ndarray) -> Expectation:
     level = normal["centre"] + model.scale * learned[:, 0].mean()
     misses = learned[:, 0] - learned[:, 1:] @ model.terms["coefficient"]
     left = misses.var()
-    allowed = normal["variance"] * strayed(WANDERS[normal["wander"]], _FOR_EVER) / 2
+    allowed = normal["variance"] * strayed(normal["wander"], _FOR_EVER) / 2
     wander = np.clip(allowed, _LEAST_WANDER * left, _MOST_WANDER * left)
     doubt = ((terms @ fitted.covariance) * terms).sum(axis=1) + foreseen.conditions["doubt"]
     seen, caused = (

@@ -96,9 +96,10 @@ def summarise(cells: np.ndarray) -> DaySummary:
     count, mean = counts[-1], _mean(cells[-1], read[-1], axis=0) + shift
 
     pairs = read[:, 1:] & read[:, :-1]
-    jitter = _mean(np.diff(anomalies - profile, axis=1) ** 2, pairs, axis=1) / 2
+    irregular = anomalies - profile
+    jitter = _mean(np.diff(irregular, axis=1) ** 2, pairs, axis=1) / 2
     usual_jitter = np.median(jitter, axis=0)
-    unshaped = _mean((anomalies - profile) ** 2, read, axis=(0, 1))
+    unshaped = _mean(irregular**2, read, axis=(0, 1))
     missing = np.maximum(1 - count / np.maximum(usual_count, 1), 0)
     excess = np.maximum(jitter[-1] - _NOISY * usual_jitter, 0) / np.maximum(count, 1)
     counted = (count > 0) & (count >= _LEAST_COVER * usual_count)
@@ -127,4 +128,4 @@ def _without_slope(anomalies: np.ndarray, read: np.ndarray) -> np.ndarray:
 
 def _mean(values: np.ndarray, used: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
     """Zero where nothing is used."""
-    return np.where(used, values, 0.0).sum(axis=axis) / np.maximum(used.sum(axis=axis), 1)
+    return np.where(used, values, 0.0).sum(axis) / np.maximum(used.sum(axis, np.int32), 1)

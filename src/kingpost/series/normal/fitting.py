@@ -1,19 +1,19 @@
 """A model's coefficients, delays, curves and wander, chosen by the evidence.
 
 The evidence is the product of each reading's probability given those before it, so it rewards
-skill in prediction and not closeness of fit. The priors of the groups of terms follow MacKay's
-updates (Bayesian Interpolation, 1992), held back by a hyperprior.
+skill in prediction and not closeness of fit.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kingpost.series.compiling import kernel
+from kingpost.series.compiling import plain_kernel
 from kingpost.series.normal import wander
 from kingpost.series.normal.days import Days, usual_interval
 from kingpost.series.normal.model import NORMAL, Model, Normal, Readings, tabulate
-from kingpost.series.normal.terms import FIXED, KNEE, TREND
+from kingpost.series.normal.regression import LEAST_VARIANCE, learn, posterior, weigh
+from kingpost.series.normal.terms import KNEE, TREND
 from kingpost.series.normal.wander import STATES, WANDERS
 
 LEAST_READINGS = 6
@@ -28,17 +28,11 @@ _RESTLESS = np.array([0.5, 1, 3, 10])  # the variance at the usual activity, ove
 _TAIL_FREEDOM = 6  # of the Student t by which those are compared
 # No few delays and bends are exact. The share by which they may be wrong is that of the channel's
 # spread which wanders in so many readings, within these bounds.
-_ERROR_READINGS, _ERRORS = 10, (0.04, 0.1)
+_ERROR_READINGS, _LEAST_ERROR, _MOST_ERROR = 10, 0.04, 0.1
 # A gauge that shows little but noise, by this share of its variance, may answer to a higher water
 # by so many times its spread.
 _STILL, _WARY = 0.5, 100.0
-_HYPERPRIOR_TERMS, _UNNEEDED = (
-    0.5,
-    0.03,
-)  # its weight, and the share of its prior that a group keeps
 _PASSES, _KNEES = 3, 60  # of MacKay's updates; and the places tried for a knee
-# Numerical: the least variance over the channel's spread squared, and a ridge against rounding.
-_LEAST_VARIANCE, _RIDGE = 1e-8, 1e-12
 
 
 class Fit(NamedTuple):
@@ -91,15 +85,15 @@ def fit(
         _place_knee(model, raw, place)
 
     # With rough coefficients in hand, the activity and the doubts of each day are known.
-    strayed = normal["variance"] * wander.strayed(WANDERS[normal["wander"]], _ERROR_READINGS)
-    normal["error"] = np.clip(np.sqrt(strayed), *_ERRORS)
-    normal["wary"] = _WARY * np.clip(strayed - _STILL, 0, 1)
+    strayed = normal["variance"] * wander.strayed(normal["wander"], _ERROR_READINGS)
+    normal["error"] = min(max(np.sqrt(strayed), _LEAST_ERROR), _MOST_ERROR)
+    normal["wary"] = _WARY * min(max(strayed - _STILL, 0), 1)
     readings = tabulate(model, days, first)
     learned = readings.between(0, count)
     left = learned.values[:, :1] - learned.values[:, 1:] @ terms["coefficient"][:, None]
     _choose_restlessness(model, learned.conditions, left)
     innovations, logs = _whitened(model.normal, WANDERS, learned.conditions, left)
-    squares = np.maximum((innovations**2).sum(axis=(1, 2)), _LEAST_VARIANCE)
+    squares = np.maximum((innovations**2).sum(axis=(1, 2)), LEAST_VARIANCE)
     rough = _LOG_PRIORS - (logs + count * np.log(squares)) / 2
     shortlist = np.argsort(-rough, kind="stable")[:_SHORTLIST]
     return Fit(model, readings, *_solve(model, learned, shortlist, _PASSES))
@@ -120,9 +114,10 @@ def _spread_and_slope(readings: Readings) -> tuple[float, float]:
     """The readings' spread about a line that starts anew at every mark, and its mean slope."""
     # Days that were set aside are passed over.
     noise = readings.conditions["noise"]
-    readings = Readings(
-        *(table[noise <= max(readings.values[:, 0].var(), np.median(noise))] for table in readings)
-    )
+    variance = readings.values[:, 0].var()
+    if noise.max() > variance:
+        kept = noise <= max(variance, np.median(noise))
+        readings = Readings(*(table[kept] for table in readings))
     stretch = np.cumsum(readings.conditions["marks"] > 0)
     counts = np.maximum(np.bincount(stretch), 1)
     times, values = (
@@ -165,7 +160,7 @@ def _choose_restlessness(model: Model, conditions: np.ndarray, left: np.ndarray)
     own = WANDERS[normal["wander"], None]
     squares = _whitened(model.normal, own, conditions, left)[0][0, :, 0] ** 2
     shapes = 1 + np.outer(_RESTLESS, conditions["activity"] / usual)
-    variances = shapes * (squares / shapes).mean(axis=1, keepdims=True) + _LEAST_VARIANCE**2
+    variances = shapes * (squares / shapes).mean(axis=1, keepdims=True) + LEAST_VARIANCE**2
     misfits = (_TAIL_FREEDOM + 1) * np.log1p(squares / variances / (_TAIL_FREEDOM - 2))
     share = _RESTLESS[(np.log(variances) + misfits).sum(axis=1).argmin()]
     normal["calm"], normal["restless"] = 1 / (1 + share), share / (1 + share) / usual
@@ -180,54 +175,15 @@ def _solve(
     grams = whitened.transpose(0, 2, 1) @ whitened
     # The first reading, and the first after each mark, only fix the level.
     count = max(len(readings.rows) - 1 - int(np.count_nonzero(readings.conditions["marks"])), 2)
-    evidence, variances = _evidence(grams, terms["stated"], count)
+    evidence, variances = weigh(grams, terms["stated"], count)
     evidence += _LOG_PRIORS[choices] - logs / 2
     best = evidence.argmax()
-    gram, variance, stated = grams[best], variances[best], terms["stated"]
-    priors, learned, groups = stated, terms["group"] != FIXED, np.maximum(terms["group"], 0)
-    for number in range(passes):
-        coefficients, covariance = posterior(gram, priors, variance)
-        determined = 1 - covariance.diagonal() / priors
-        squares = gram[0, 0] - coefficients @ (gram[0, 1:] + variance * coefficients / priors)
-        freedom = max(count - determined.sum(), 1.0)
-        variance = max(squares / freedom, _LEAST_VARIANCE)
-        if number < passes - 1:
-            sizes = np.bincount(groups, learned * coefficients**2 / stated)
-            counts = np.bincount(groups, learned * determined)
-            shares = (sizes + _HYPERPRIOR_TERMS * _UNNEEDED) / (counts + _HYPERPRIOR_TERMS)
-            priors = np.where(learned, stated * shares[groups], stated)
-    terms["coefficient"], terms["prior"] = coefficients, priors
+    covariance, variance, freedom = learn(grams[best], terms, variances[best], count, passes)
     normal["wander"], normal["variance"], normal["freedom"] = choices[best], variance, freedom
     weights = np.exp(evidence - evidence[best])
-    likely, variances = weights > _LEAST_WEIGHT, variances * variance / variances[best]
-    return covariance, grams[likely], variances[likely], weights[likely] / weights[likely].sum()
-
-
-def posterior(
-    gram: np.ndarray, priors: np.ndarray, variance: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients' mean and covariance, from the whitened reading's and terms' products."""
-    ridge = variance / priors + _RIDGE * gram.diagonal()[1:]
-    inverse = np.linalg.inv(gram[1:, 1:] + np.diag(ridge))
-    return inverse @ gram[0, 1:], variance * inverse
-
-
-def _evidence(grams: np.ndarray, priors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The log evidence under each wander but for its filter's determinant, and the variance.
-
-    With the reading last, the Cholesky factor's last pivot is the penalised sum of squares.
-    """
-    grams, priors = grams[:, ::-1, ::-1], np.append(priors[::-1], np.inf)
-    diagonal = np.arange(len(priors))
-    variances = np.maximum(0.1 * grams[:, -1, -1] / count, _LEAST_VARIANCE)
-    for _ in range(2):
-        used, ridged = variances, grams.copy()
-        ridged[:, diagonal, diagonal] *= 1 + _RIDGE * len(priors)
-        ridged[:, diagonal, diagonal] += used[:, None] / priors + _LEAST_VARIANCE**2
-        pivots = np.linalg.cholesky(ridged)[:, diagonal, diagonal] ** 2
-        variances = np.maximum(pivots[:, -1] / count, _LEAST_VARIANCE)
-    determinants = np.log(pivots[:, :-1] * priors[:-1] / used[:, None]).sum(axis=1)
-    return -(count * np.log(variances) + determinants) / 2, variances
+    likely = np.flatnonzero(weights > _LEAST_WEIGHT)
+    weights, variances = weights[likely], variances[likely] * (variance / variances[best])
+    return covariance, grams[likely], variances, weights / weights.sum()
 
 
 def _whitened(
@@ -236,28 +192,31 @@ def _whitened(
     """The innovations [wander, reading, series], and each filter's log determinant."""
     whitened, logs = np.repeat(values[None], len(wanders), axis=0), np.zeros(len(wanders))
     means = np.zeros((len(wanders), STATES, values.shape[1]))
-    _whiten_all(normals, wanders, conditions, np.empty((STATES, STATES)), means, whitened, logs)
+    covariances = np.empty((len(wanders), STATES, STATES))
+    _whiten_all(normals, wanders, conditions, covariances, means, whitened, logs)
     return whitened, logs
 
 
-@kernel
+@plain_kernel
 def _whiten_all(
     normals: np.ndarray,
     wanders: np.ndarray,
     conditions: np.ndarray,
-    covariance: np.ndarray,
+    covariances: np.ndarray,
     means: np.ndarray,
     values: np.ndarray,
     logs: np.ndarray,
 ) -> None:
     normal: Normal = normals[0]
     for place in range(len(wanders)):
-        own = wanders[place]
-        wander.begin(own, covariance)
-        for row in range(len(conditions)):
-            day = conditions[row]
-            stir = normal.calm + normal.restless * day.activity
+        wander.begin(wanders[place], covariances[place])
+    # Each step waits for the last of its own filter, so the filters take turns.
+    for row in range(len(conditions)):
+        day = conditions[row]
+        stir = normal.calm + normal.restless * day.activity
+        for place in range(len(wanders)):
+            covariance, series = covariances[place], values[place, row]
             total = wander.whiten(
-                own, day, stir, normal.variance, covariance, means[place], values[place, row]
+                wanders[place], day, stir, normal.variance, covariance, means[place], series
             )
             logs[place] += np.log(total)

@@ -4,10 +4,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from kingpost.series.compiling import compiled, kernel, record_dtype
+from kingpost.series.compiling import compiled, plain_kernel, record_dtype
 from kingpost.series.normal.days import Days
 from kingpost.series.normal.terms import ABOVE, ANYTHING, BELOW, TIME, TREND, Term, follow
 from kingpost.series.normal.wander import CONDITIONS, Conditions
+from kingpost.series.rehearsing import rehearsed
 
 # By judgement.
 _ACTIVITY_KEPT = 0.7  # from one reading to the next
@@ -94,7 +95,8 @@ def tabulate(model: Model, days: Days, first: int = 0, foreseen: bool = False) -
     return readings.between(0, _tabulate(normal, terms, *days, first, foreseen, *readings))
 
 
-@kernel
+@rehearsed
+@plain_kernel
 def _tabulate(
     normals: np.ndarray,
     terms: np.ndarray,

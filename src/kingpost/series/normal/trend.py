@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kingpost.series.normal.days import DRIFTING, HALTED, SHIFTED
-from kingpost.series.normal.fitting import Fit, posterior
+from kingpost.series.normal.fitting import Fit
+from kingpost.series.normal.regression import posterior
 from kingpost.series.normal.terms import COSINE, FIXED, SINE, TIME, TREND
 from kingpost.units.durations import YEAR
 

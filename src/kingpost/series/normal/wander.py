@@ -6,6 +6,7 @@ the terms alike turns a regression with correlated errors into an ordinary one (
 Koopman, Time Series Analysis by State Space Methods, section 6.2).
 """
 
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -81,13 +82,14 @@ def begin(wander: Wander, covariance: np.ndarray) -> None:
     long = (wander.long + slope + 2 * wander.long_memory * both) / (1 - wander.long_memory**2)
     covariance[SHORT, SHORT] = wander.short / (1 - wander.short_memory**2)
     covariance[LONG, LONG], covariance[SLOPE, SLOPE] = long, slope
-    covariance[LONG, SLOPE] = covariance[SLOPE, LONG] = both
+    covariance[LONG, SLOPE] = both
     covariance[SHIFT, SHIFT] = _FREE_SHIFT
 
 
-def strayed(wander: np.void, intervals: float) -> float:
-    """The variance of the difference between two readings so many usual intervals apart."""
-    covariance = np.empty((STATES, STATES))
+@lru_cache(4 * len(WANDERS))
+def strayed(place: int, intervals: float) -> float:
+    """The variance between two readings so many usual intervals apart, under `WANDERS[place]`."""
+    wander, covariance = WANDERS[place], np.empty((STATES, STATES))
     begin(wander.view((np.record, WANDER)), covariance)
     short, long, slope = (wander[f"{part}_memory"] for part in ("short", "long", "slope"))
     carried = (long**intervals - slope**intervals) / (long - slope) * covariance[LONG, SLOPE]
@@ -108,33 +110,35 @@ def whiten(
 ) -> float:
     """Replace one reading of several series by their innovations, in standard deviations.
 
-    `means` is [state, series]. The wander's variances are multiplied by `stir`, and are in units
-    of `variance`. Returns the innovations' variance in that unit.
+    `means` is [state, series]. Only the upper triangle of `covariance` is kept. The wander's
+    variances are multiplied by `stir`, and are in units of `variance`. Returns the innovations'
+    variance in that unit.
     """
-    drifting = 0.0 if day.marks & HALTED else 1.0
-    covariance[RATE, RATE] *= drifting
-    for state in range(RATE):
-        covariance[RATE, state] = covariance[state, RATE] = drifting * covariance[RATE, state]
+    drifting, intervals = 0.0 if day.marks & HALTED else 1.0, day.intervals
+    short, long, carried, slope = _age(wander, intervals, stir, covariance)
+    for state in range(STATES):
+        covariance[state, RATE] *= drifting
     if day.marks & DRIFTING:
         covariance[RATE, RATE] += _FREE_RATE
-    short, long, carried, slope = _age(wander, day.intervals, stir, covariance)
-    for state in range(STATES):
-        covariance[SHIFT, state] += day.intervals * covariance[RATE, state]
-    for state in range(STATES):
-        covariance[state, SHIFT] += day.intervals * covariance[state, RATE]
-    covariance[SHIFT, SHIFT] += day.settling / variance
+    # The rate is added to the shift on both sides of the covariance, so the order matters.
+    covariance[SHIFT, SHIFT] += intervals * covariance[SHIFT, RATE]
+    for state in range(SHIFT):
+        covariance[state, SHIFT] += intervals * covariance[state, RATE]
+    covariance[SHIFT, RATE] += intervals * covariance[RATE, RATE]
+    covariance[SHIFT, SHIFT] += intervals * covariance[SHIFT, RATE] + day.settling / variance
     if day.marks & SHIFTED:
         covariance[SHIFT, SHIFT] += _FREE_SHIFT
 
+    # Each state's covariance with the reading, which is the sum of three of them.
     cross = (
-        _with_reading(covariance, SHORT),
-        _with_reading(covariance, LONG),
-        _with_reading(covariance, SLOPE),
-        _with_reading(covariance, SHIFT),
-        _with_reading(covariance, RATE),
+        covariance[SHORT, SHORT] + covariance[SHORT, LONG] + covariance[SHORT, SHIFT],
+        covariance[SHORT, LONG] + covariance[LONG, LONG] + covariance[LONG, SHIFT],
+        covariance[SHORT, SLOPE] + covariance[LONG, SLOPE] + covariance[SLOPE, SHIFT],
+        covariance[SHORT, SHIFT] + covariance[LONG, SHIFT] + covariance[SHIFT, SHIFT],
+        covariance[SHORT, RATE] + covariance[LONG, RATE] + covariance[SHIFT, RATE],
     )
     total = cross[SHORT] + cross[LONG] + cross[SHIFT] + stir * wander.noise + day.noise / variance
-    precision, per_deviation, intervals = 1 / total, 1 / np.sqrt(total), day.intervals
+    precision, per_deviation = 1 / total, 1 / np.sqrt(total)
     for series in range(len(values)):
         rate = drifting * means[RATE, series]
         now_short = short * means[SHORT, series]
@@ -149,14 +153,9 @@ def whiten(
         means[SHIFT, series] = now_shift + cross[SHIFT] * weight
         means[RATE, series] = rate + cross[RATE] * weight
     for row in range(STATES):
-        for column in range(STATES):
+        for column in range(row, STATES):
             covariance[row, column] -= cross[row] * cross[column] * precision
     return total
-
-
-@compiled
-def _with_reading(covariance: np.ndarray, state: int) -> float:
-    return covariance[state, SHORT] + covariance[state, LONG] + covariance[state, SHIFT]
 
 
 @compiled
@@ -183,16 +182,21 @@ def _age(
         )
     stir *= share
     for _ in range(int(min(max(intervals + 0.5, 1.0), _MOST_INTERVALS))):
+        # First the rows are carried on, and then the columns.
         for state in range(STATES):
             covariance[SHORT, state] *= short_memory
+        covariance[LONG, LONG] *= long_memory
+        covariance[LONG, LONG] += share * covariance[LONG, SLOPE]
+        for state in range(SLOPE, STATES):
             covariance[LONG, state] *= long_memory
             covariance[LONG, state] += share * covariance[SLOPE, state]
             covariance[SLOPE, state] *= slope_memory
-        for state in range(STATES):
-            covariance[state, SHORT] *= short_memory
+        covariance[SHORT, SHORT] *= short_memory
+        for state in range(SLOPE):
             covariance[state, LONG] *= long_memory
             covariance[state, LONG] += share * covariance[state, SLOPE]
             covariance[state, SLOPE] *= slope_memory
+        covariance[SLOPE, SLOPE] *= slope_memory
         covariance[SHORT, SHORT] += stir * wander.short
         covariance[LONG, LONG] += stir * wander.long
         covariance[SLOPE, SLOPE] += stir * wander.slope
