@@ -74,8 +74,8 @@ def take_day(
     width = np.maximum(high - low, least[:, None])
     with np.errstate(invalid="ignore", divide="ignore"):
         outside = np.maximum(np.maximum(low - today[:, None], top[:, None] - high), 0) / width
-        ageing = np.nan_to_num((time - last) / (last - first), posinf=0.0)
-    outside = np.nan_to_num(outside, posinf=0.0)
+        ageing = (time - last) / (last - first)
+    outside[~np.isfinite(outside)] = ageing[~np.isfinite(ageing)] = 0.0
     warmed = np.median(outside[causes.thermometers], axis=0) if causes.thermometers else 0.0
     reach = width * (_WIDTHS * (1 + warmed) + _AGEING * ageing)
     is_known = (days >= (_LEAST_DAYS if len(cells) > 1 else _LEAST_READINGS)) & (width > 0)

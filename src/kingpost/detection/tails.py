@@ -58,13 +58,12 @@ def false_rates(law: Law, counts: np.ndarray, readings: np.ndarray, unseen: floa
     `counts[channel, bin]` are the peaks so far, in so many `readings`. About `unseen` of
     them may be real changes, which must not pass for a long tail.
     """
-    above, priors, mixing = _tables(law)
-    in_bins = -np.diff(above, axis=1, append=0.0)
+    above, in_bins, order, priors, mixing = _tables(law)
     real = unseen * _REAL / max(readings.sum(), 1)
     trust = 1 / (1 + counts.sum(axis=0)[::-1].cumsum()[::-1] / _MOST_PEAKS)
-    logs = (counts * trust) @ np.log(in_bins + real + 1e-300).T - np.outer(
-        readings, in_bins @ trust
-    )
+    met = counts.any(axis=0)
+    logs = (counts * trust)[:, met] @ np.log(in_bins[:, met] + real[met] + 1e-300).T
+    logs -= np.outer(readings, in_bins @ trust)
     likelihoods = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), _LEAST_LOG))
     own_law = likelihoods @ priors.ravel()[:, None]
     sites = np.empty((len(_VARIETIES), *priors.shape))
@@ -77,23 +76,34 @@ def false_rates(law: Law, counts: np.ndarray, readings: np.ndarray, unseen: floa
         (1 - odd) * site @ near.T + odd * site.sum() * priors
         for site, near, (_, odd) in zip(sites, mixing, _VARIETIES, strict=True)
     )
-    order = np.argsort(above[:, bin_of(_FAR)], kind="stable")
     shares = (likelihoods * np.ravel(expected)).take(order, axis=1).cumsum(axis=1)
     shares /= (1 - _UNLIKELY) * shares[:, -1:]
     kept = np.diff(np.minimum(shares, 1, out=shares), axis=1, prepend=0.0)
-    return np.maximum(kept @ above[order], 1e-300)
+    return np.maximum(kept @ above, 1e-300)
+
+
+class _Tables(NamedTuple):
+    """For the grid of freedoms and scales."""
+
+    above: np.ndarray  # the rates [law, edge], with the shortest tail first
+    in_bins: np.ndarray  # the rates [law, bin], in the grid's order
+    order: np.ndarray  # of the grid's laws in `above`
+    priors: np.ndarray  # [freedom, scale]
+    mixing: list[np.ndarray]  # each variety's [scale, site scale]
 
 
 @cache
-def _tables(law: Law) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-    """The rates [law, edge], the prior [freedom, scale] and each variety's [scale, site scale]."""
+def _tables(law: Law) -> _Tables:
     freedoms, logs = _FREEDOMS[:, None, None], np.log(_SCALES)
     above = law.peaks * (1 + (EDGES / _SCALES[:, None]) ** 2 / freedoms) ** (-freedoms / 2)
     above = -np.expm1(-above * law.lasting) / law.lasting
     priors = np.tile(np.exp(-((logs / _SCALE_SPREAD) ** 2) / 2), (len(_FREEDOMS), 1))
     mixing = [np.exp(-(((logs[:, None] - logs) / spread) ** 2) / 2) for spread, _ in _VARIETIES]
     mixing = [near / near.sum(axis=0) for near in mixing]
-    return above.reshape(-1, len(EDGES)), priors / priors.sum(), mixing
+    above = above.reshape(-1, len(EDGES))
+    order = np.argsort(above[:, bin_of(_FAR)], kind="stable")
+    in_bins = -np.diff(above, axis=1, append=0.0)
+    return _Tables(above[order], in_bins, order, priors / priors.sum(), mixing)
 
 
 def crossing(falling: np.ndarray, level: np.ndarray | float) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import lapack
 
 from kingpost.errors import InputError
 from kingpost.structure.cholesky import fastest_solver
@@ -12,10 +13,11 @@ from kingpost.structure.model import Factors, Framework
 from kingpost.structure.shells import membrane_forces
 from kingpost.structure.system import System, is_positive, prepare
 
-# Both by judgement.
+# The first two by judgement.
 # The share of its stretching stiffness that a member keeps while its force is prescribed.
 _PRESCRIBED = 1e-7
 _SHIFT = 1e-9  # of a typical node's squared frequency: enough to hold a mechanism
+_DENSE_UNKNOWNS = 300  # up to which a dense factor was timed as the quicker
 
 
 class Unstable(InputError):
@@ -45,8 +47,15 @@ def static_solver(
             file=structure.origin,
             remedy="Add the missing support or brace, or stiffen the joints",
         )
-    factorised = fastest_solver(system.stiffness(factors), system.nodes)
-    return lambda forces: system.expand @ factorised.solve(system.expand.T @ forces)
+    if 0 < len(system.unknowns) <= _DENSE_UNKNOWNS:
+        # Unlike Cholesky's, this factor can take a pivot that rounding has made negative.
+        factor, pivots, _ = lapack.dsytrf(system.dense_stiffness(factors), lower=1, overwrite_a=1)
+
+        def solve(loads: np.ndarray) -> np.ndarray:
+            return lapack.dsytrs(factor, pivots, loads, lower=1)[0]
+    else:
+        solve = fastest_solver(system.stiffness(factors), system.nodes).solve
+    return lambda forces: system.expand @ solve(system.expand.T @ forces)
 
 
 def case_forces(structure: Framework, system: System, factors: Factors, name: str) -> np.ndarray:

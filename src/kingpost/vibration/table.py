@@ -102,9 +102,9 @@ def _numbers(table: pd.DataFrame, name: str, file: str | None) -> np.ndarray:
     if name not in table.columns:
         return np.full(len(table), np.nan)
     values = pd.to_numeric(table[name], errors="coerce").to_numpy(float)
-    written = table[name].notna() & table[name].astype(str).str.strip().ne("")
-    wrong = np.flatnonzero(written & ~np.isfinite(values))
-    if len(wrong):
+    cells = table[name].to_numpy()
+    unread = np.flatnonzero(~np.isfinite(values) & pd.notna(cells))
+    if wrong := [row for row in unread if str(cells[row]).strip()]:
         place, remedy = f"row {wrong[0] + 1}, column '{name}'", "Write a number, or leave it empty"
         raise InputError(
             f"'{table[name].iloc[wrong[0]]}' is not a number", file=file, place=place, remedy=remedy
