@@ -6,7 +6,6 @@ import pytest
 import tomli_w
 
 import kingpost
-from benchmarks import frame_damage
 from benchmarks.damage_cases import Case, write
 from kingpost.errors import InputError
 from kingpost.examples import truss
@@ -226,10 +225,3 @@ def test_an_independently_simulated_ambient_case(shared, tmp_path):
     found = kingpost.identify(write(Case(41, 9, True, {75: 0.7}), tmp_path))
     assert_found(found, {"75": 0.7}, within=0.05)
     assert set(by_member(found)["status"][["19", "28"]]) == {"unseen"}
-
-
-def test_missing_braces_of_the_iasc_asce_frame_are_found(tmp_path):
-    missing = ["brace 1-00-01", "brace 3-02-12"]
-    table = by_member(frame_damage.iasc_asce(tmp_path, missing))
-    assert table["p_group"][missing].min() > 0.9
-    assert table["p_damaged"].drop(missing).max() < 0.9

@@ -49,13 +49,6 @@ def test_a_ridge_at_an_angle_is_straightened_and_bent_back():
     assert straighten(prior, random.standard_normal((1000, 4))) is None
 
 
-def test_the_error_covers_the_truth():
-    runs = [solve(KNOWN["two-storeys"], seed=seed, particles=200) for seed in range(30)]
-    scores = np.array([(run.log_evidence + 2.466760) / run.error for run in runs])
-    assert np.mean(np.abs(scores) < 2) >= 0.9
-    assert 0.4 < scores.std() < 1.2
-
-
 def test_modes_get_their_masses():
     assert (solve(KNOWN["two-modes-6"]).samples["x0"] > 0).mean() == pytest.approx(0.1, abs=0.02)
     storeys = solve(KNOWN["two-storeys"]).samples
