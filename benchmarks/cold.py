@@ -43,7 +43,8 @@ def main(arguments):
     parser.add_argument("--runs", type=int, default=3, help="of each, in turn")
     options = parser.parse_args(arguments)
     if not options.against:
-        return print("Skipped: it needs --against.")
+        print("Skipped: it needs --against.")
+        return
     with tempfile.TemporaryDirectory() as name:
         write_logger(folder := Path(name), 6, 60, np.random.default_rng(0))
         print("| job | the release, s | now, s | now over the release, by run |")
