@@ -136,6 +136,23 @@ def test_self_weight_and_the_refusal_of_a_mechanism(beam, nine_bay):
         member_stresses(hinged, None, "dead")
 
 
+@pytest.mark.parametrize("count", [2, 80])
+@pytest.mark.parametrize("ratio", [1, 1e2, 1e4, 1e5, 1e6, 1e8])
+def test_a_cantilever_on_a_lost_root_has_its_true_stress_or_none(beam, count, ratio):
+    keys = beam(count, load_cases={"tip": {"forces": {f"N{count}.x": 1000}}})
+    for member in keys["members"][1:]:
+        member["A_factor"] = ratio
+    structure = read_model(**keys)
+    factors = Factors.ones(structure)
+    factors.members[0] = 0
+    try:
+        stress = member_stresses(structure, factors, "tip")[0]
+    except InputError as error:
+        assert ratio > 1 and "mechanism" in error.problem
+    else:
+        assert stress == pytest.approx(1000 / structure.sections["A"][0], rel=0.011)
+
+
 @pytest.mark.parametrize("mass", ["lumped", "consistent"])
 @pytest.mark.parametrize("down", ["-z", "y"])
 @pytest.mark.parametrize(

@@ -13,10 +13,11 @@ from kingpost.structure.model import Factors, Framework
 from kingpost.structure.shells import membrane_forces
 from kingpost.structure.system import System, is_positive, prepare
 
-# The first two by judgement.
+# The first three by judgement.
 # The share of its stretching stiffness that a member keeps while its force is prescribed.
 _PRESCRIBED = 1e-7
 _SHIFT = 1e-9  # of a typical node's squared frequency: enough to hold a mechanism
+_IMBALANCE = 0.01  # of the loads' work, that the strain energy may differ from it by
 _DENSE_UNKNOWNS = 300  # up to which a dense factor was timed as the quicker
 
 
@@ -49,13 +50,41 @@ def static_solver(
         )
     if 0 < len(system.unknowns) <= _DENSE_UNKNOWNS:
         # Unlike Cholesky's, this factor can take a pivot that rounding has made negative.
-        factor, pivots, _ = lapack.dsytrf(system.dense_stiffness(factors), lower=1, overwrite_a=1)
+        stiffness = system.dense_stiffness(factors)
+        factor, pivots, zero_pivot = lapack.dsytrf(stiffness, lower=1, overwrite_a=1)
+        if zero_pivot:
+            raise _weakened_to_a_mechanism(structure)
 
         def solve(loads: np.ndarray) -> np.ndarray:
             return lapack.dsytrs(factor, pivots, loads, lower=1)[0]
     else:
-        solve = fastest_solver(system.stiffness(factors), system.nodes).solve
+        try:
+            solve = fastest_solver(system.stiffness(factors), system.nodes).solve
+        except RuntimeError as error:  # SuperLU's, for a zero pivot
+            raise _weakened_to_a_mechanism(structure) from error
     return lambda forces: system.expand @ solve(system.expand.T @ forces)
+
+
+def balanced(
+    structure: Framework, system: System, factors: Factors, forces: np.ndarray, motions: np.ndarray
+) -> np.ndarray:
+    """The motions [freedom], if the members store the work of the forces.
+
+    Where rounding has swamped what a weakened member still holds, they do not.
+    """
+    work, stored = forces @ motions, system.total_energies(factors, motions[:, None])[0]
+    if not abs(stored - work) <= _IMBALANCE * abs(work):
+        raise _weakened_to_a_mechanism(structure)
+    return motions
+
+
+def _weakened_to_a_mechanism(structure: Framework) -> InputError:
+    return InputError(
+        "With these stiffnesses the model is as good as a mechanism, so its static response is "
+        "not defined",
+        file=structure.origin,
+        remedy="Leave more stiffness in the weakened members, or less in the stiffest",
+    )
 
 
 def case_forces(structure: Framework, system: System, factors: Factors, name: str) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from kingpost.structure.assembled import Structure
 from kingpost.structure.model import Factors, find
-from kingpost.structure.prestressing import case_forces, static_solver
+from kingpost.structure.prestressing import balanced, case_forces, static_solver
 from kingpost.structure.sensors import refuse_idle
 
 
@@ -26,4 +26,6 @@ def checked_case(structure: Structure, load_case: str) -> str:
 def displacements(structure: Structure, factors: Factors | None, load_case: str) -> np.ndarray:
     """[freedom]. Self-weight acts at the nodes."""
     factors, name = factors or Factors.ones(structure), checked_case(structure, load_case)
-    return solver(structure, factors)(case_forces(structure, structure.system, factors, name))
+    forces = case_forces(structure, structure.system, factors, name)
+    motions = solver(structure, factors)(forces)
+    return balanced(structure, structure.system, factors, forces, motions)

@@ -7,7 +7,7 @@ import numpy as np
 from kingpost.structure.assembled import Structure
 from kingpost.structure.members import PLANES, floored, gauss_points
 from kingpost.structure.model import Factors
-from kingpost.structure.prestressing import case_forces
+from kingpost.structure.prestressing import balanced, case_forces
 from kingpost.structure.statics import checked_case, solver
 from kingpost.structure.tapers import sections_at
 
@@ -51,7 +51,8 @@ def stress_solver(
             if not structure.consistent_mass:  # A consistent mass's weight has these end moments.
                 held = np.einsum("mbif,mbic->mf", members.deformations, stiffness @ sagging)
                 loads = loads + np.bincount(members.freedoms.ravel(), held.ravel(), len(loads))
-            forces = stiffness @ (members.deform(solve(loads)[:, None]) - sagging)
+            motions = balanced(structure, structure.system, factors, loads, solve(loads))
+            forces = stiffness @ (members.deform(motions[:, None]) - sagging)
             ends = (members.patterns.mT @ forces)[beams, 1:, :, 0]
             moments = np.einsum("bpe,ex->xbp", ends, between_ends) + in_span
             about_z, about_y = np.moveaxis(np.abs(moments) * per_moment, -1, 0)
