@@ -6,6 +6,7 @@ import pytest
 from benchmarks.detection_records import reservoir, seconds, sound
 from kingpost import detection
 from kingpost.detection import onsets, search, tails
+from kingpost.detection.walk import walk
 from kingpost.series.normal import daily
 from kingpost.series.normal.choosing import Causes, HeldCauses
 from kingpost.series.normal.gridding import grid_of
@@ -48,7 +49,7 @@ def test_channels_searched_in_threads_score_as_they_do_in_one(monkeypatch):
     start = detection.start(list(frame), 3600)
     whole, _ = detection.advance(start, seconds(frame), frame.to_numpy())
     monkeypatch.setattr(search, "_BLOCK", 2)
-    divided, _ = detection.advance(start, seconds(frame), frame.to_numpy())
+    divided, _ = walk(start, seconds(frame), frame.to_numpy(), workers=2)
     assert whole.searches.records["any_score"][:, 0].any(axis=1).sum() >= 4
     for field in ("any_score", "evidence"):
         assert np.array_equal(whole.searches.records[field], divided.searches.records[field])

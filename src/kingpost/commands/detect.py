@@ -88,7 +88,9 @@ def detect(
     record = load_whole(source, reading)
     roles = record_roles(record, reading.channel, temperature, driver)
     peaks = None if limit is None else peaks_behind(record, source, reading)
-    found = detect_in_record(record, roles, limit, reset, false_alarms, smallest, stale, peaks)
+    found = detect_in_record(
+        record, roles, limit, reset, false_alarms, smallest, stale, peaks, workers
+    )
     doubts = peaks.doubts(record) if peaks else []
     answer = with_caveats(events_answer(found), [*record.caveats, *doubts])
     if out is not None:

@@ -125,11 +125,11 @@ def period_report(
         site = read_site(site_file) if store is None else read_site(site_file, out=store)
         given = {key: getattr(keys, key) for key in keys.model_fields_set}
         keys = site.keys.report.model_copy(update=given)
-        evidence = site_evidence(site, reading.from_, reading.to, reading.channel)
+        evidence = site_evidence(site, reading.from_, reading.to, reading.channel, workers)
     elif store is not None:
         raise InputError("Only a site has a store", remedy="Give its site file, or no --store")
     else:
-        evidence, remarks = _from_files(source, reading, temperature, driver, search)
+        evidence, remarks = _from_files(source, reading, temperature, driver, search, workers)
 
     with pool(workers, scheduler, threads=True) as map_:
         content, record = compose(evidence, keys, map_), evidence.record
@@ -160,7 +160,12 @@ def _refuse_for_a_site(reading: LoadOptions, **options: Any) -> None:
 
 
 def _from_files(
-    source: Any, reading: LoadOptions, temperature: Names, driver: Names, search: "SearchOptions"
+    source: Any,
+    reading: LoadOptions,
+    temperature: Names,
+    driver: Names,
+    search: "SearchOptions",
+    workers: int | None,
 ) -> tuple["PeriodEvidence", list[str]]:
     """With the lines for the person who ran the command, which are no part of the report."""
     from kingpost.report.period.composing import refuse_too_many
@@ -174,6 +179,6 @@ def _from_files(
     refuse_too_many(len(roles.watched))
     period = period_in(record, reading.from_, reading.to)
     peaks = peaks_behind(record, source, from_the_start)
-    evidence = file_evidence(record, roles, period, search, peaks)
+    evidence = file_evidence(record, roles, period, search, peaks, workers)
     remarks = [" ".join(roles.remarks()), later_readings(peaks, evidence)]
     return evidence, list(filter(None, remarks))

@@ -24,7 +24,7 @@ from kingpost.detection.onsets import (
     STEP,
     Schedule,
 )
-from kingpost.parallel import pool
+from kingpost.parallel import Map
 from kingpost.series.compiling import (
     Floats,
     Integers,
@@ -177,8 +177,12 @@ def advance(
     means: np.ndarray,
     noise: np.ndarray,
     marks: np.ndarray,
+    map_: Map = map,
 ) -> None:
-    """Take one day into every running search. `normals` and `terms` start with the same axes."""
+    """Take one day into every running search. `normals` and `terms` start with the same axes.
+
+    The searches change in place, so `map_` may use threads but no other processes.
+    """
 
     def take_block(first: int) -> None:
         block = slice(first, first + _BLOCK)
@@ -189,8 +193,7 @@ def advance(
     if len(normals) <= _BLOCK:
         take_block(0)
     else:
-        with pool(threads=True) as run:
-            list(run(take_block, range(0, len(normals), _BLOCK)))
+        list(map_(take_block, range(0, len(normals), _BLOCK)))
 
 
 def _workspace(terms: int) -> np.ndarray:

@@ -26,6 +26,7 @@ from kingpost.detection import (
 from kingpost.detection.episodes import Episode, Log
 from kingpost.detection.screens import HELD
 from kingpost.detection.state import ALONE, RECENT_DAYS, SWING, DetectionState
+from kingpost.parallel import Map
 from kingpost.series.normal.days import HALTED, SHIFTED
 
 # Cells after a decision that are left out, while the work it records is finished. By judgement.
@@ -34,9 +35,12 @@ _LARGEST = 1e100  # of a reading, so that its square has room
 
 
 def advance(
-    state: DetectionState, seconds: np.ndarray, values: np.ndarray
+    state: DetectionState, seconds: np.ndarray, values: np.ndarray, *, map_: Map = map
 ) -> tuple[DetectionState, list[Episode]]:
-    """Take in rows, and return the latest version of each episode that they touch."""
+    """Take in rows, and return the latest version of each episode that they touch.
+
+    `map_` may share a large site's channels among threads.
+    """
     seconds = np.array(seconds, float)
     if not len(seconds):
         return state, []
@@ -67,7 +71,8 @@ def advance(
             row, own = waiting.popleft()
             _take_spells(state, log, own, values[row], float(seconds[row]))
         if released_by < len(seconds):
-            take_cell(state, log, means[place], int(numbers[place]), float(seconds[released_by]))
+            time = float(seconds[released_by])
+            take_cell(state, log, means[place], int(numbers[place]), time, map_)
     state.time, state.cell_number = float(seconds[-1]), int(cells[-1])
     log |= {key: episode for key, episode in _spells(state).items() if episode not in before}
     return state, _reported(state, log)
@@ -113,33 +118,35 @@ def _reported(state: DetectionState, log: Log) -> list[Episode]:
     return [episode for episode in log.values() if episode.channel in names]
 
 
-def take_cell(state: DetectionState, log: Log, means: np.ndarray, number: int, time: float) -> None:
+def take_cell(
+    state: DetectionState, log: Log, means: np.ndarray, number: int, time: float, map_: Map = map
+) -> None:
     """Search one cell's means, and the day that it ends. `time` is when they became known."""
     calendar, state.now = state.calendar, time
     day, slot = divmod(number, calendar.cells)
     if day > state.day_number:
-        _end_day(state, log, time, day)
+        _end_day(state, log, time, day, map_)
     means[state.watches["excused"] > state.origin + number * calendar.cell] = np.nan
     state.cells[day % RECENT_DAYS, slot] = means
     if calendar.cells > 1:
         raising.search_cell(state, log, means, number, time)
     gross.raise_runaways(state, log, means, state.origin + number * calendar.cell, time)
     if slot == calendar.cells - 1:
-        _end_day(state, log, time, day + 1)
+        _end_day(state, log, time, day + 1, map_)
 
 
-def _end_day(state: DetectionState, log: Log, time: float, next_day: int) -> None:
+def _end_day(state: DetectionState, log: Log, time: float, next_day: int, map_: Map) -> None:
     if history.close_day(state):
-        _search_day(state, log, time)
+        _search_day(state, log, time, map_)
     fresh = np.arange(state.day_number + 1, min(next_day, state.day_number + RECENT_DAYS) + 1)
     state.cells[fresh % RECENT_DAYS], state.cell_scores[fresh % RECENT_DAYS] = np.nan, 0.0
     state.day_number = next_day
 
 
-def _search_day(state: DetectionState, log: Log, time: float) -> None:
+def _search_day(state: DetectionState, log: Log, time: float, map_: Map) -> None:
     row, records = state.days_kept - 1, state.searches.records
-    today, *tables = (table[row] for table in state.history)
-    search.advance(state.searches, state.normals, state.terms, today, *tables)
+    today, means, noise, marks = (table[row] for table in state.history)
+    search.advance(state.searches, state.normals, state.terms, today, means, noise, marks, map_)
     fed = records["running"][:, ALONE] & (records["time"][:, ALONE] == today)
     state.innovations[row, fed] = records["innovation"][fed, ALONE]
     replaying.catch_up(state, np.flatnonzero(state.watches["outdated"].any(axis=1)))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from kingpost import detection, units
 from kingpost.errors import InputError, blaming
-from kingpost.parallel import one_blas_thread
+from kingpost.parallel import pool
 from kingpost.progress import track
 from kingpost.record import Record, sharing_a_sensor
 from kingpost.series import over_range
@@ -55,6 +55,7 @@ def detect_in_record(
     smallest: Any,
     stale: Any,
     peaks: Peaks | None = None,
+    workers: int | None = None,
 ) -> RecordEvents:
     """Walk through a whole record. The options are as the user wrote them.
 
@@ -65,7 +66,8 @@ def detect_in_record(
     sizes = read_sizes(smallest, roles)
     step = record_step(record)
     state = start(roles, step, record.units, limits, false_alarms, patience, sizes, record.sensors)
-    state, episodes = walk(state, record.seconds, record.frame.to_numpy(float), resets, "Detecting")
+    values = record.frame.to_numpy(float)
+    state, episodes = walk(state, record.seconds, values, resets, "Detecting", workers)
     if peaks and peaks.lowest is not record:
         episodes = [each for each in episodes if each.kind != "limit"]
         episodes += _past_limits(peaks, limits, step)
@@ -86,7 +88,7 @@ def _past_limits(peaks: Peaks, limits: Mapping[str, Limit], step: float) -> list
         return []
     passed = {name: limits[name] for name in worst}
     state = detection.start(list(worst), step, units=record.units, limits=passed)
-    walked = walk(state, record.seconds, np.column_stack(list(worst.values())))
+    walked = walk(state, record.seconds, np.column_stack(list(worst.values())), workers=1)
     return [each for each in walked.episodes if each.kind == "limit"]
 
 
@@ -155,10 +157,11 @@ def walk(
     values: np.ndarray,
     resets: Iterable[Reset] = (),
     title: str | None = None,
+    workers: int | None = None,
 ) -> Walked:
     """Take in `values` [row, channel]. Resets later than the last row are applied at the end.
 
-    With a `title`, progress is shown under it.
+    With a `title`, progress is shown under it. The `workers` are threads.
     """
     before_row: dict[int, list[str]] = {}
     for each in resets:
@@ -166,10 +169,10 @@ def walk(
     edges = sorted({*range(0, len(seconds), _BLOCK_ROWS), len(seconds), *before_row})
     blocks = list(pairwise(edges))
     state, episodes = reset_channels(state, before_row.get(0, []))
-    # More BLAS threads would only spin between these small products.
-    with one_blas_thread():
+    with pool(workers, threads=True) as map_:
         for first, stop in track(blocks, title) if title else blocks:
-            state, found = detection.advance(state, seconds[first:stop], values[first:stop])
+            rows = slice(first, stop)
+            state, found = detection.advance(state, seconds[rows], values[rows], map_=map_)
             state, closed = reset_channels(state, before_row.get(stop, []))
             episodes += [*found, *closed]
     return Walked(state, episodes)

@@ -244,7 +244,7 @@ class _Update:
     def _detect(self, series: SiteSeries, roles: Roles, blind: set[str]) -> pd.DataFrame:
         """Returns each watched channel's last `reading`, and its `time` in seconds."""
         store, watched, dates = self.store, roles.watched, self.clock.dates
-        detected = events.detect(store, self.site, series, roles)
+        detected = events.detect(store, self.site, series, roles, self.resources.workers)
         trail = detected.trail
         recent = pd.concat(series.slices(store, series.stop - _RECENT_STEPS * series.step))[watched]
         latest = pd.DataFrame({"time": trail.last, "reading": trail.latest}, series.channels)
@@ -309,7 +309,7 @@ class _Update:
                 for month in monthly.months_due(store, site, series):
                     # No alarm waits for a report.
                     outbox.Round(store, site, self.clock.now).deliver()
-                    monthly.write_month(store, site, series, month)
+                    monthly.write_month(store, site, series, month, self.resources.workers)
 
     def deliver(self) -> None:
         """Those who can be reached are also told of the faults, and of those who cannot be."""

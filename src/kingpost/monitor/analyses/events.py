@@ -49,7 +49,9 @@ class Detected:
     basis: str
 
 
-def detect(store: Store, site: Site, series: SiteSeries, roles: Roles) -> Detected:
+def detect(
+    store: Store, site: Site, series: SiteSeries, roles: Roles, workers: int | None
+) -> Detected:
     """Bring the store's events up to the last ready row."""
     resets = _resets(store, roles)
     settings = partial(_settings, site, roles, resets)
@@ -62,7 +64,8 @@ def detect(store: Store, site: Site, series: SiteSeries, roles: Roles) -> Detect
     for count, (begin, end) in enumerate(track(spans, "Detecting"), 1):
         frame = series.rows(store, begin, end)
         due = [each for each in resets if begin <= each.time < end]
-        state, episodes = walk.walk(state, frame.index.to_numpy(), frame.to_numpy(), due)
+        seconds, values = frame.index.to_numpy(), frame.to_numpy()
+        state, episodes = walk.walk(state, seconds, values, due, workers=workers)
         trail = trail.extended(frame, series.step)
         with transaction(store):
             _record(store, map(asdict, episodes), end)
@@ -87,7 +90,9 @@ def detect(store: Store, site: Site, series: SiteSeries, roles: Roles) -> Detect
     )
 
 
-def episodes_so_far(store: Store, site: Site, series: SiteSeries, roles: Roles) -> walk.Walked:
+def episodes_so_far(
+    store: Store, site: Site, series: SiteSeries, roles: Roles, workers: int | None
+) -> walk.Walked:
     """What `detect` knew at the series' end, which may be in the past. Nothing is stored."""
     resets = _resets(store, roles)
     saved = replay.latest(store, "detection", series, partial(_settings, site, roles, resets))
@@ -102,7 +107,8 @@ def episodes_so_far(store: Store, site: Site, series: SiteSeries, roles: Roles) 
     for begin, end in track(series.spans(store, start), "Detecting"):
         frame = series.rows(store, begin, end)
         due = [each for each in resets if begin <= each.time < end]
-        state, found = walk.walk(state, frame.index.to_numpy(), frame.to_numpy(), due)
+        seconds, values = frame.index.to_numpy(), frame.to_numpy()
+        state, found = walk.walk(state, seconds, values, due, workers=workers)
         episodes += found
     return walk.Walked(state, episodes)
 

@@ -38,10 +38,12 @@ def months_due(store: Store, site: Site, series: SiteSeries) -> list[ReportPerio
     return due[::-1]
 
 
-def write_month(store: Store, site: Site, series: SiteSeries, month: ReportPeriod) -> None:
+def write_month(
+    store: Store, site: Site, series: SiteSeries, month: ReportPeriod, workers: int | None
+) -> None:
     """A month with no readings gets a report too, which says so."""
     run = Run("report", site.keys.report.model_dump(exclude_unset=True) | {"month": month.name})
-    evidence = stored_evidence(store, site, series, month)
+    evidence = stored_evidence(store, site, series, month, (), workers)
     files = report_files(compose(evidence, site.keys.report))
     publish(_folder(site, month), run, files, evidence.record.sources)
     _log.info("The report for %s is in %s", month.name, _folder(site, month))

@@ -42,7 +42,7 @@ from kingpost.words import counted, listed
 
 
 def site_evidence(
-    site: Site, first: str | None, last: str | None, channels: Sequence[str]
+    site: Site, first: str | None, last: str | None, channels: Sequence[str], workers: int | None
 ) -> PeriodEvidence:
     """Between two times as written. It takes no new file: the store is as `watch` left it."""
     if not site.keys.folders:
@@ -57,7 +57,7 @@ def site_evidence(
             remedy = "Run kingpost watch once its logger folders have files"
             raise site.error("The store has no readings to report on", remedy=remedy)
         period = _period(series, first, last)
-        evidence = stored_evidence(store, site, series, period, channels)
+        evidence = stored_evidence(store, site, series, period, channels, workers)
     if not (evidence.search.episodes["kind"] == OVER_RANGE).any():
         refuse_if_empty(evidence.record, evidence.roles.watched, period)
     return evidence
@@ -82,7 +82,12 @@ def _period(series: SiteSeries, first: str | None, last: str | None) -> ReportPe
 
 
 def stored_evidence(
-    store: Store, site: Site, series: SiteSeries, period: ReportPeriod, channels: Sequence[str] = ()
+    store: Store,
+    site: Site,
+    series: SiteSeries,
+    period: ReportPeriod,
+    channels: Sequence[str],
+    workers: int | None,
 ) -> PeriodEvidence:
     """Of the `channels` named, or of all that are watched."""
     thresholds = site.thresholds(series.channels, series.names)
@@ -96,7 +101,7 @@ def stored_evidence(
     if not len(record.frame):
         refuse_if_empty(record, chosen, period)
     blind = _over_range(store, series, period)
-    state, episodes = events.episodes_so_far(store, site, series, roles)
+    state, episodes = events.episodes_so_far(store, site, series, roles, workers)
     search = ChangeSearch.of(state, detection.table([*episodes, *blind]), period)
     unjudged = _unjudged(store, site, whole, period)
     try:

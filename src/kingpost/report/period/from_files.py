@@ -48,7 +48,12 @@ def period_in(record: Record, first: str | None, last: str | None) -> ReportPeri
 
 
 def file_evidence(
-    whole: Record, roles: Roles, period: ReportPeriod, options: SearchOptions, peaks: Peaks
+    whole: Record,
+    roles: Roles,
+    period: ReportPeriod,
+    options: SearchOptions,
+    peaks: Peaks,
+    workers: int | None,
 ) -> PeriodEvidence:
     record = Window(stop=period.stop).of(whole)
     refuse_if_empty(record, roles.watched, period)
@@ -57,7 +62,7 @@ def file_evidence(
         raise InputError(
             "There is only one row up to the period's end", file=record.origin, remedy=remedy
         )
-    found = detect_in_record(record, roles, *options, stale=None)
+    found = detect_in_record(record, roles, *options, stale=None, workers=workers)
     limits = [
         StatedLimit(channel, "", side, value)
         for channel, limit in found.limits.items()
