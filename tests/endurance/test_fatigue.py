@@ -227,6 +227,17 @@ def test_time_that_was_frozen_or_interpolated_counts_as_a_gap(filling):
     assert "interpolated" in found.answer
 
 
+def test_freezes_of_a_few_seconds_count_as_gaps():
+    gapped = TRAFFIC.copy()
+    gapped.iloc[np.arange(len(gapped)) % 100 >= 60] = np.nan
+    frozen = gapped.ffill()
+    found = kingpost.fatigue([frozen[:2075], frozen[2075:]], category=71)
+    assert list(found["recorded"]) == pytest.approx([0.6] * len(found), abs=0.002)
+    expected = kingpost.fatigue(gapped, category=71)
+    assert list(found["life_years"]) == pytest.approx(list(expected["life_years"]), rel=0.005)
+    assert "froze" in found.answer
+
+
 def test_a_channel_that_rests_between_loads_is_not_frozen():
     loads = np.tile(np.append(sine(71, 1) + 35.5, np.zeros(3000)), 4)
     noise = np.random.default_rng(0).normal(0, 0.15, len(loads))

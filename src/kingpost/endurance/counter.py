@@ -20,6 +20,7 @@ _FLAT_READINGS = 4  # Equal ones at an extreme, from which it is flat. By judgem
 # Noise turns every few readings, and no load rises or falls for so long without a ripple. By
 # judgement.
 _SMOOTH_READINGS, _SMOOTH_SECONDS = 200, 30.0
+_FROZEN_READINGS = 30  # Repeats in a row, which noise of a count or more never makes.
 _BATCH = 128  # Readings whose turns are counted at once. Below `_SMOOTH_READINGS`, any will do.
 
 
@@ -39,7 +40,8 @@ class Interval(NamedTuple):
     """An hour's readings, or a day's if they are slow. `squares` sums squared damages.
 
     `turns` counts the readings that are above or below both their neighbours, and `smooth` those
-    in long runs with no turn, as when a logger freezes or a gap has been interpolated.
+    in long runs with no turn, as when a logger freezes or a gap has been interpolated. `frozen`
+    counts those that repeat the last, in runs that may be much shorter.
     """
 
     start: float
@@ -49,6 +51,7 @@ class Interval(NamedTuple):
     squares: float
     turns: float
     smooth: float
+    frozen: float
     maximum: float
     maximum_time: float
     maximum_bend: float
@@ -70,6 +73,7 @@ class Interval(NamedTuple):
             self.squares + later.squares,
             self.turns + later.turns,
             self.smooth + later.smooth,
+            self.frozen + later.frozen,
             *(highest.maximum, highest.maximum_time, highest.maximum_bend, highest.maximum_cliff),
             *(lowest.minimum, lowest.minimum_time, lowest.minimum_bend, lowest.minimum_cliff),
         )
@@ -106,7 +110,7 @@ class CycleCounter:
         self.residue, self.matrix = np.empty(0), RainflowMatrix()
         self.intervals: list[Interval] = []
         self.first = self.last = np.nan
-        self.since_turn = 0
+        self.since_turn = self.repeats = 0
 
     def take(self, times: np.ndarray, stresses: np.ndarray) -> None:
         """Missing readings are passed over, and the residue is carried across them."""
@@ -158,6 +162,7 @@ class CycleCounter:
             turns, smooth, self.since_turn = _turns(
                 padded[start : stop + 2], self.since_turn, least
             )
+            frozen, self.repeats = _frozen(padded[start : stop + 1], self.repeats)
             interval = Interval(
                 times[start] // length * length,
                 len(values),
@@ -165,6 +170,7 @@ class CycleCounter:
                 *self._tally(cycles),
                 turns,
                 smooth,
+                frozen,
                 *_extreme(stretch, start + int(values.argmax()), stop),
                 *_extreme(stretch, start + int(values.argmin()), stop),
             )
@@ -183,7 +189,8 @@ class CycleCounter:
     def to_arrays(self) -> dict[str, np.ndarray]:
         """All but the single cycles, as plain arrays."""
         return {
-            "facts": np.array([self.first, self.last, self.filter.waiting, self.since_turn]),
+            "facts": np.array([self.first, self.last, self.filter.waiting]),
+            "runs": np.array([self.since_turn, self.repeats]),
             "latest": np.array([self.filter.times, self.filter.values]),
             "spikes": np.reshape(self.filter.found, (-1, 2)),
             "residue": self.residue,
@@ -193,9 +200,10 @@ class CycleCounter:
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         """Go on from what `to_arrays` gave."""
-        self.first, self.last, waiting, since_turn = arrays["facts"].tolist()
+        self.first, self.last, waiting = arrays["facts"].tolist()
         self.filter.times, self.filter.values = arrays["latest"]
-        self.filter.waiting, self.since_turn = int(waiting), int(since_turn)
+        self.filter.waiting = int(waiting)
+        self.since_turn, self.repeats = arrays["runs"].tolist()
         self.filter.found = [(time, height) for time, height in arrays["spikes"].tolist()]
         self.residue, self.listed.floor = arrays["residue"].copy(), np.inf
         self.matrix.add(Cycles(*arrays["matrix"].copy()))
@@ -220,6 +228,22 @@ def _turns(padded: np.ndarray, run: int, least: int) -> tuple[int, int, int]:
             smooth += before if run >= least else run + before
         turns, run = turns + found, after if found else run + count
     return turns, smooth, run
+
+
+@kernel
+def _frozen(values: np.ndarray, repeats: int) -> tuple[int, int]:
+    """The `frozen` among all values but the first, and the `repeats` in a row at their end."""
+    frozen, stop = 0, len(values) - 1
+    for start in range(0, stop, _FROZEN_READINGS // 2):
+        end = min(start + _FROZEN_READINGS // 2, stop)
+        # Nearly always no run reaches either end of such a step, and one inside it is too short.
+        if not repeats and values[end] != values[end - 1]:
+            continue
+        for at in range(start, end):
+            repeats = repeats + 1 if values[at + 1] == values[at] else 0
+            if repeats >= _FROZEN_READINGS:
+                frozen += repeats if repeats == _FROZEN_READINGS else 1
+    return frozen, repeats
 
 
 @compiled
