@@ -227,12 +227,13 @@ def test_time_that_was_frozen_or_interpolated_counts_as_a_gap(filling):
     assert "interpolated" in found.answer
 
 
-def test_freezes_of_a_few_seconds_count_as_gaps():
+@pytest.mark.parametrize("live", [60, 8])
+def test_freezes_of_a_few_seconds_count_as_gaps(live):
     gapped = TRAFFIC.copy()
-    gapped.iloc[np.arange(len(gapped)) % 100 >= 60] = np.nan
+    gapped.iloc[np.arange(len(gapped)) % 100 >= live] = np.nan
     frozen = gapped.ffill()
     found = kingpost.fatigue([frozen[:2075], frozen[2075:]], category=71)
-    assert list(found["recorded"]) == pytest.approx([0.6] * len(found), abs=0.002)
+    assert list(found["recorded"]) == pytest.approx([live / 100] * len(found), abs=0.002)
     expected = kingpost.fatigue(gapped, category=71)
     assert list(found["life_years"]) == pytest.approx(list(expected["life_years"]), rel=0.005)
     assert "froze" in found.answer
@@ -241,7 +242,8 @@ def test_freezes_of_a_few_seconds_count_as_gaps():
 def test_a_channel_that_rests_between_loads_is_not_frozen():
     loads = np.tile(np.append(sine(71, 1) + 35.5, np.zeros(3000)), 4)
     noise = np.random.default_rng(0).normal(0, 0.15, len(loads))
-    for values in loads, (loads + noise).round():
+    ringing = np.tile(np.append(np.random.default_rng(1).normal(0, 20, 100), np.zeros(300)), 30)
+    for values in loads, (loads + noise).round(), ringing:
         assert kingpost.fatigue(record(values), category=71)["recorded"][0] == 1
 
 

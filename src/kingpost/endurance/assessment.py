@@ -44,9 +44,9 @@ _STUCK_READINGS = 20  # That are all the same in an hour, from which a sensor is
 # The share of its readings at which a channel turns, from which it has noise. White noise turns at
 # two thirds, and a last digit that flickers at a quarter or less.
 _NOISY_TURNS = 0.25
-# From this share the noise spans several counts, and even a short rest is a freeze. It is taken of
-# at least so much of the record, or a digit that flickers now and then would pass for such noise.
-_FINE_TURNS, _LEAST_LIVE = 0.4, 0.1
+# A rest returns to one level, and a freeze holds any. The share of still readings at a new level,
+# from which they are freezes.
+_MOVED = 0.5
 # A channel has fallen quiet if its hours' ranges stay under this share of the earlier busy hours'.
 _QUIET, _BUSY_QUANTILE = 0.1, 0.75
 # A flat peak is clipped if the step onto it is so many times the noise, in a channel whose noise is
@@ -139,12 +139,12 @@ def _coverage(count: ChannelCount, span: tuple[float, float]) -> _Coverage:
     is_stuck = (intervals["maximum"] == intervals["minimum"]) & (
         intervals["readings"] >= _STUCK_READINGS
     )
-    readings, smooth = intervals["readings"], intervals["smooth"]
+    readings, still = intervals["readings"], intervals["smooth"]
+    if intervals["moved"].sum() > _MOVED * intervals["frozen"].sum():
+        still = np.maximum(still, intervals["frozen"])
     # A channel with no noise of its own may truly rest between loads.
-    turns, still = intervals["turns"].sum(), np.maximum(smooth, intervals["frozen"])
-    if turns <= _FINE_TURNS * max((readings - still).sum(), _LEAST_LIVE * readings.sum()):
-        still = smooth * (turns > _NOISY_TURNS * (readings - smooth).sum())
-    lost = (still / readings).clip(upper=1).mask(is_stuck, 1.0)
+    is_noisy = intervals["turns"].sum() > _NOISY_TURNS * (readings.sum() - still.sum())
+    lost = (is_noisy * still / readings).clip(upper=1).mask(is_stuck, 1.0)
     live = intervals.assign(seconds=intervals["seconds"] * (1 - lost))
     recorded = float(live["seconds"].sum())
     # Each interval counts by its time, so that a burst of fast readings hides no slow ones.

@@ -41,7 +41,8 @@ class Interval(NamedTuple):
 
     `turns` counts the readings that are above or below both their neighbours, and `smooth` those
     in long runs with no turn, as when a logger freezes or a gap has been interpolated. `frozen`
-    counts those that repeat the last, in runs that may be much shorter.
+    counts those that repeat the last, in runs that may be much shorter; and `moved` those of them
+    whose run is at another level than the run before.
     """
 
     start: float
@@ -52,6 +53,7 @@ class Interval(NamedTuple):
     turns: float
     smooth: float
     frozen: float
+    moved: float
     maximum: float
     maximum_time: float
     maximum_bend: float
@@ -74,6 +76,7 @@ class Interval(NamedTuple):
             self.turns + later.turns,
             self.smooth + later.smooth,
             self.frozen + later.frozen,
+            self.moved + later.moved,
             *(highest.maximum, highest.maximum_time, highest.maximum_bend, highest.maximum_cliff),
             *(lowest.minimum, lowest.minimum_time, lowest.minimum_bend, lowest.minimum_cliff),
         )
@@ -111,6 +114,7 @@ class CycleCounter:
         self.intervals: list[Interval] = []
         self.first = self.last = np.nan
         self.since_turn = self.repeats = 0
+        self.levels = np.full(2, np.nan)
 
     def take(self, times: np.ndarray, stresses: np.ndarray) -> None:
         """Missing readings are passed over, and the residue is carried across them."""
@@ -124,7 +128,7 @@ class CycleCounter:
     def result(self) -> ChannelCount | None:
         """The count as if the record ended here; None if it has no readings."""
         ended = copy(self)
-        ended.intervals = list(self.intervals)
+        ended.intervals, ended.levels = list(self.intervals), self.levels.copy()
         ended.filter, ended.matrix, ended.listed = deepcopy((self.filter, self.matrix, self.listed))
         ended._count(ended.filter.finish())
         if not ended.intervals:
@@ -162,7 +166,9 @@ class CycleCounter:
             turns, smooth, self.since_turn = _turns(
                 padded[start : stop + 2], self.since_turn, least
             )
-            frozen, self.repeats = _frozen(padded[start : stop + 1], self.repeats)
+            frozen, moved, self.repeats = _frozen(
+                padded[start : stop + 1], self.repeats, self.levels
+            )
             interval = Interval(
                 times[start] // length * length,
                 len(values),
@@ -171,6 +177,7 @@ class CycleCounter:
                 turns,
                 smooth,
                 frozen,
+                moved,
                 *_extreme(stretch, start + int(values.argmax()), stop),
                 *_extreme(stretch, start + int(values.argmin()), stop),
             )
@@ -191,6 +198,7 @@ class CycleCounter:
         return {
             "facts": np.array([self.first, self.last, self.filter.waiting]),
             "runs": np.array([self.since_turn, self.repeats]),
+            "levels": self.levels.copy(),
             "latest": np.array([self.filter.times, self.filter.values]),
             "spikes": np.reshape(self.filter.found, (-1, 2)),
             "residue": self.residue,
@@ -204,6 +212,7 @@ class CycleCounter:
         self.filter.times, self.filter.values = arrays["latest"]
         self.filter.waiting = int(waiting)
         self.since_turn, self.repeats = arrays["runs"].tolist()
+        self.levels = arrays["levels"].copy()
         self.filter.found = [(time, height) for time, height in arrays["spikes"].tolist()]
         self.residue, self.listed.floor = arrays["residue"].copy(), np.inf
         self.matrix.add(Cycles(*arrays["matrix"].copy()))
@@ -231,9 +240,12 @@ def _turns(padded: np.ndarray, run: int, least: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _frozen(values: np.ndarray, repeats: int) -> tuple[int, int]:
-    """The `frozen` among all values but the first, and the `repeats` in a row at their end."""
-    frozen, stop = 0, len(values) - 1
+def _frozen(values: np.ndarray, repeats: int, levels: np.ndarray) -> tuple[int, int, int]:
+    """The `frozen` and `moved` of all values but the first, and the `repeats` in a row at the end.
+
+    The `levels` of the last two runs are kept up to date in place.
+    """
+    frozen, moved, stop = 0, 0, len(values) - 1
     for start in range(0, stop, _FROZEN_READINGS // 2):
         end = min(start + _FROZEN_READINGS // 2, stop)
         # Nearly always no run reaches either end of such a step, and one inside it is too short.
@@ -241,9 +253,13 @@ def _frozen(values: np.ndarray, repeats: int) -> tuple[int, int]:
             continue
         for at in range(start, end):
             repeats = repeats + 1 if values[at + 1] == values[at] else 0
+            if repeats == _FROZEN_READINGS:
+                levels[0], levels[1] = levels[1], values[at]
             if repeats >= _FROZEN_READINGS:
-                frozen += repeats if repeats == _FROZEN_READINGS else 1
-    return frozen, repeats
+                added = repeats if repeats == _FROZEN_READINGS else 1
+                frozen += added
+                moved += added * (abs(levels[1] - levels[0]) > 0)
+    return frozen, moved, repeats
 
 
 @compiled
