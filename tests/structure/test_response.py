@@ -136,6 +136,13 @@ def test_self_weight_and_the_refusal_of_a_mechanism(beam, nine_bay):
         member_stresses(hinged, None, "dead")
 
 
+def test_loads_that_cancel_across_a_tie_move_nothing(beam):
+    ties = [{"leader": "N1", "followers": ["N2", "N3"], "freedoms": "x"}]
+    cases = {"even": {"forces": {"N1.x": 100.1, "N2.x": 200.2, "N3.x": -300.3}}}
+    structure = read_model(**beam(3, ties=ties, load_cases=cases))
+    assert displacements(structure, None, "even") == pytest.approx(0, abs=1e-15)
+
+
 @pytest.mark.parametrize("count", [2, 80])
 @pytest.mark.parametrize("ratio", [1, 1e2, 1e4, 1e5, 1e6, 1e8])
 def test_a_cantilever_on_a_lost_root_has_its_true_stress_or_none(beam, count, ratio):

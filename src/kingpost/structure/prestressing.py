@@ -13,11 +13,12 @@ from kingpost.structure.model import Factors, Framework
 from kingpost.structure.shells import membrane_forces
 from kingpost.structure.system import System, is_positive, prepare
 
-# The first three by judgement.
+# The first four by judgement.
 # The share of its stretching stiffness that a member keeps while its force is prescribed.
 _PRESCRIBED = 1e-7
 _SHIFT = 1e-9  # of a typical node's squared frequency: enough to hold a mechanism
 _IMBALANCE = 0.01  # of the loads' work, that the strain energy may differ from it by
+_UNLOADED = 1e-10  # of the forces, that rounding may leave where they cancel
 _DENSE_UNKNOWNS = 300  # up to which a dense factor was timed as the quicker
 
 
@@ -73,7 +74,9 @@ def balanced(
     Where rounding has swamped what a weakened member still holds, they do not.
     """
     work, stored = forces @ motions, system.total_energies(factors, motions[:, None])[0]
-    if not abs(stored - work) <= _IMBALANCE * abs(work):
+    # Supports and ties may take the whole load, and the work is then rounding itself.
+    is_loaded = abs(system.expand.T @ forces).sum() > _UNLOADED * abs(forces).sum()
+    if is_loaded and not abs(stored - work) <= _IMBALANCE * abs(work):
         raise _weakened_to_a_mechanism(structure)
     return motions
 
