@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MOST_WORKERS = 256
+
 
 @dataclass(frozen=True)
 class Option:

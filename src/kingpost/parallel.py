@@ -15,9 +15,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from kingpost.errors import InputError, require_extra
+from kingpost.options import MOST_WORKERS
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-MOST_WORKERS = 256
 # By judgement.
 _BLOCKS = 128  # of rows: enough to keep many workers busy, and the same whatever their number
 _IDLE_SECONDS = 60  # after which a worker process ends

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from kingpost.files import PathLike
-from kingpost.options import Option
+from kingpost.options import MOST_WORKERS, Option
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series  # noqa: F401
@@ -39,7 +39,9 @@ Out = Annotated[
 Title = Annotated[str | None, Option("TEXT", "The structure's name, for the report.")]
 Report = Annotated[bool, Option(text="Write report.html.")]
 Seed = Annotated[int, Field(ge=0), Option("N", "Seed of the random numbers.")]
-Workers = Annotated[int | None, Field(ge=1), Option("N", "Cores to use on this machine.")]
+Workers = Annotated[
+    int | None, Field(ge=1, le=MOST_WORKERS), Option("N", "Cores to use on this machine.")
+]
 Scheduler = Annotated[str | None, Option("ADDRESS", "A Dask scheduler to work on.")]
 Level = Annotated[
     float, Field(gt=0, lt=1), Option("SHARE", "The share of readings an interval should hold.")
