@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import tomli_w
+from scipy import sparse
+from scipy.ndimage import gaussian_filter1d
 
 import kingpost
 from kingpost.diagnosis.static.fit import gauge_table
+from kingpost.diagnosis.static.gauge_checks import checked
 from kingpost.diagnosis.static.load_test import read_load_test
 from kingpost.diagnosis.static.repeat import Repeat
+from kingpost.diagnosis.static.runs import LoadRun
 from kingpost.diagnosis.static.whether import compare_tests
 from kingpost.diagnosis.study import read_study
 from kingpost.errors import InputError
@@ -308,6 +312,20 @@ def test_a_passage_of_a_few_periods_is_not_taken_as_static(keys):
     found = kingpost.identify(**keys, data=table.assign(time=table["time"] / 20))
     assert not found.fits
     assert "periods of vibration" in found.answer.partition("\n")[0]
+
+
+def test_a_weak_gauge_that_drifts_and_wanders_has_no_permanent_set():
+    random, times, count = np.random.default_rng(0), np.arange(700.0), 200
+    load = np.sin(np.pi * (times - 70) / 560).clip(0) * (abs(times - 350) < 280)
+    computed = np.outer(load, np.full(count, 50.0))
+    wander = gaussian_filter1d(random.normal(size=computed.shape), 35, axis=0)
+    readings = computed + random.normal(size=computed.shape) + wander / wander.std() / 2
+    readings += np.outer(times / 700, random.normal(0, 20, count))
+    readings[350:, 0] += 50
+    names, units = [str(at) for at in range(count)], ("m",) * count
+    forces = sparse.csr_array(load[:, None])
+    run = LoadRun("run", readings, times, forces, np.zeros(count), units, 0 * computed)
+    assert list(checked(run, computed, names, units).residuals) == [0]
 
 
 @pytest.mark.parametrize("form", ["passage", "table"])

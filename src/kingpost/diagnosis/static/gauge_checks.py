@@ -25,6 +25,9 @@ _SILENT, _WELL_LOADED = 0.05, 0.2  # of its computed line; and that, of a typica
 # What stays after unloading counts from this share of the peak, and so many standard errors. By
 # judgement: a sound structure's gauges creep and its bearings stick by less.
 _PERMANENT, _PLAIN_SET = 0.1, 4.0
+# The drift is carried across the passage from its two short ends, which a slow wander tilts. One of
+# half the noise makes the step's error so many times that from the noise alone.
+_WANDER = 2.0
 
 
 def free_zero(run: LoadRun) -> tuple[bool, bool]:
@@ -113,7 +116,7 @@ def _residual(run: LoadRun, gauge: int) -> float:
         scatter = np.std(readings[idle] - design[idle] @ terms, ddof=len(terms))
         # A drift that wanders must not make a step of a gauge that came back.
         step = min(terms[2], readings[after].mean() - readings[before].mean(), key=abs)
-        error, drift = scatter * np.linalg.norm(inverse[2]), design[:, :2] @ terms[:2]
+        error, drift = _WANDER * scatter * np.linalg.norm(inverse[2]), design[:, :2] @ terms[:2]
     peak = max((readings - drift)[loaded], key=abs)
     is_plain = abs(step) > _PERMANENT * abs(peak) > 0 and abs(step) > _PLAIN_SET * error
     return float(step / peak) if is_plain else 0.0
