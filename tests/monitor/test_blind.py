@@ -199,7 +199,7 @@ def test_an_analysis_that_fails_is_an_alarm_and_the_limits_are_still_told(
 ):
     yard.send("a.csv", record + 100)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("kingpost.detection.walk.walk", lambda *_: 1 / 0)
+        patch.setattr("kingpost.detection.walk.walk", lambda *_, **__: 1 / 0)
         yard.watch(NOW, webhook=receiver.url)
     assert [message["kind"] for message in receiver.accepted] == ["limit", "stopped"]
     assert opened(yard.watch(NOW)) == ["limit"]
