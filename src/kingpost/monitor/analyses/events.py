@@ -63,9 +63,7 @@ def detect(
     spans = series.spans(store, start, replay.marks(series))
     for count, (begin, end) in enumerate(track(spans, "Detecting"), 1):
         frame = series.rows(store, begin, end)
-        due = [each for each in resets if begin <= each.time < end]
-        seconds, values = frame.index.to_numpy(), frame.to_numpy()
-        state, episodes = walk.walk(state, seconds, values, due, workers=workers)
+        state, episodes = _walk_span(state, frame, begin, end, resets, workers)
         trail = trail.extended(frame, series.step)
         with transaction(store):
             _record(store, map(asdict, episodes), end)
@@ -106,11 +104,21 @@ def episodes_so_far(
     episodes = [detection.Episode(**{name: row[name] for name in names}) for row in rows]
     for begin, end in track(series.spans(store, start), "Detecting"):
         frame = series.rows(store, begin, end)
-        due = [each for each in resets if begin <= each.time < end]
-        seconds, values = frame.index.to_numpy(), frame.to_numpy()
-        state, found = walk.walk(state, seconds, values, due, workers=workers)
+        state, found = _walk_span(state, frame, begin, end, resets, workers)
         episodes += found
     return walk.Walked(state, episodes)
+
+
+def _walk_span(
+    state: detection.DetectionState,
+    frame: pd.DataFrame,
+    begin: float,
+    end: float,
+    resets: Sequence[Reset],
+    workers: int | None,
+) -> walk.Walked:
+    due = [each for each in resets if begin <= each.time < end]
+    return walk.walk(state, frame.index.to_numpy(), frame.to_numpy(), due, workers=workers)
 
 
 def _resumed(
