@@ -262,6 +262,10 @@ def solve(built, change=NO_CHANGE, count=MODES_SOLVED):
         return (translations**2).sum(axis=2) @ mesh.masses
 
     motions /= np.sqrt(modal_mass(motions[..., :3]))[:, None, None]
+    # OpenSees gives a shape either sign from run to run, and then a seed would not fix its noise.
+    # Uneven weights decide, since the largest entries of an antisymmetric shape tie.
+    flat = motions.reshape(count, -1)
+    motions *= np.sign(flat @ np.cos(np.arange(flat.shape[1])))[:, None, None]
     shapes = motions[..., :3]
     starts, ends, shares = (np.array(column) for column in zip(*mesh.chords, strict=True))
     straight = shapes[:, starts] + shares[:, None] * (shapes[:, ends] - shapes[:, starts])
