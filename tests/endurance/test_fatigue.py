@@ -7,6 +7,7 @@ import rainflow
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from nptdms import ChannelObject, TdmsWriter
+from scipy import signal
 
 import kingpost
 from kingpost import InputError
@@ -239,11 +240,23 @@ def test_freezes_of_a_few_seconds_count_as_gaps(live):
     assert "froze" in found.answer
 
 
+@pytest.mark.parametrize("period", [500, 12_000])
+def test_freezes_in_a_filtered_channel_count_as_gaps(period):
+    noise = np.random.default_rng(0).normal(size=12_000)
+    filtered = signal.lfilter(*signal.butter(4, 0.1), noise) + sine(71, 12, 1000)[1:]
+    gapped = record(np.where(np.arange(12_000) % period < 0.6 * period, filtered, np.nan))
+    found = kingpost.fatigue(gapped.ffill(), category=71)
+    assert found["recorded"][0] == pytest.approx(0.6, abs=0.002)
+    expected = kingpost.fatigue(gapped, category=71)
+    assert found["life_years"][0] == pytest.approx(expected["life_years"][0], rel=0.005)
+    assert kingpost.fatigue(record(filtered), category=71)["recorded"][0] == 1
+
+
 def test_a_channel_that_rests_between_loads_is_not_frozen():
     loads = np.tile(np.append(sine(71, 1) + 35.5, np.zeros(3000)), 4)
     noise = np.random.default_rng(0).normal(0, 0.15, len(loads))
     ringing = np.tile(np.append(np.random.default_rng(1).normal(0, 20, 100), np.zeros(300)), 30)
-    for values in loads, (loads + noise).round(), ringing:
+    for values in loads, (loads + noise).round(), ringing, ringing + 35:
         assert kingpost.fatigue(record(values), category=71)["recorded"][0] == 1
 
 

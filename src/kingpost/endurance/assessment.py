@@ -44,6 +44,9 @@ _STUCK_READINGS = 20  # That are all the same in an hour, from which a sensor is
 # The share of its readings at which a channel turns, from which it has noise. White noise turns at
 # two thirds, and a last digit that flickers at a quarter or less.
 _NOISY_TURNS = 0.25
+# Filtered noise turns less often. It hardly ever repeats a reading, as a vibration does that dies
+# away to rest.
+_FILTERED_TURNS, _FILTERED_TIES = 0.01, 0.02
 # A rest returns to one level, and a freeze holds any. The share of still readings at a new level,
 # from which they are freezes.
 _MOVED = 0.5
@@ -139,12 +142,7 @@ def _coverage(count: ChannelCount, span: tuple[float, float]) -> _Coverage:
     is_stuck = (intervals["maximum"] == intervals["minimum"]) & (
         intervals["readings"] >= _STUCK_READINGS
     )
-    readings, still = intervals["readings"], intervals["smooth"]
-    if intervals["moved"].sum() > _MOVED * intervals["frozen"].sum():
-        still = np.maximum(still, intervals["frozen"])
-    # A channel with no noise of its own may truly rest between loads.
-    is_noisy = intervals["turns"].sum() > _NOISY_TURNS * (readings.sum() - still.sum())
-    lost = (is_noisy * still / readings).clip(upper=1).mask(is_stuck, 1.0)
+    lost = (_unrecorded(intervals) / intervals["readings"]).clip(upper=1).mask(is_stuck, 1.0)
     live = intervals.assign(seconds=intervals["seconds"] * (1 - lost))
     recorded = float(live["seconds"].sum())
     # Each interval counts by its time, so that a burst of fast readings hides no slow ones.
@@ -152,6 +150,25 @@ def _coverage(count: ChannelCount, span: tuple[float, float]) -> _Coverage:
     step = float(np.average(steps, weights=intervals["seconds"]) if recorded else steps.max())
     length = max(span[1] - span[0] + step, recorded)
     return _Coverage(live, recorded, step, length, bool(lost.any()), _quiet_at_the_end(live))
+
+
+def _unrecorded(intervals: pd.DataFrame) -> pd.Series:
+    """Each interval's readings that were frozen or interpolated.
+
+    A channel with no noise of its own may truly rest between loads.
+    """
+    total = intervals.sum()
+    are_freezes = total["moved"] > _MOVED * total["frozen"]
+    frozen = intervals["frozen"] * are_freezes
+    still = np.maximum(intervals["smooth"], frozen)
+    if total["turns"] > _NOISY_TURNS * (total["readings"] - still.sum()):
+        return still
+    live = total["readings"] - total["frozen"]
+    has_filtered_noise = (
+        total["turns"] > _FILTERED_TURNS * live
+        and total["ties"] - total["frozen"] < _FILTERED_TIES * live
+    )
+    return frozen * has_filtered_noise
 
 
 def _quiet_at_the_end(intervals: pd.DataFrame) -> float:

@@ -40,9 +40,9 @@ class Interval(NamedTuple):
     """An hour's readings, or a day's if they are slow. `squares` sums squared damages.
 
     `turns` counts the readings that are above or below both their neighbours, and `smooth` those
-    in long runs with no turn, as when a logger freezes or a gap has been interpolated. `frozen`
-    counts those that repeat the last, in runs that may be much shorter; and `moved` those of them
-    whose run is at another level than the run before.
+    in long runs with no turn, as when a logger freezes or a gap has been interpolated. `ties`
+    counts those that repeat the last; `frozen` the ties in runs, which may be much shorter; and
+    `moved` those of them whose run is at another level than the run before.
     """
 
     start: float
@@ -52,6 +52,7 @@ class Interval(NamedTuple):
     squares: float
     turns: float
     smooth: float
+    ties: float
     frozen: float
     moved: float
     maximum: float
@@ -75,6 +76,7 @@ class Interval(NamedTuple):
             self.squares + later.squares,
             self.turns + later.turns,
             self.smooth + later.smooth,
+            self.ties + later.ties,
             self.frozen + later.frozen,
             self.moved + later.moved,
             *(highest.maximum, highest.maximum_time, highest.maximum_bend, highest.maximum_cliff),
@@ -114,7 +116,7 @@ class CycleCounter:
         self.intervals: list[Interval] = []
         self.first = self.last = np.nan
         self.since_turn = self.repeats = 0
-        self.levels = np.full(2, np.nan)
+        self.levels = np.zeros(2)  # So that a first run is a rest only at no stress.
 
     def take(self, times: np.ndarray, stresses: np.ndarray) -> None:
         """Missing readings are passed over, and the residue is carried across them."""
@@ -176,6 +178,7 @@ class CycleCounter:
                 *self._tally(cycles),
                 turns,
                 smooth,
+                int(np.count_nonzero(values == padded[start:stop])),
                 frozen,
                 moved,
                 *_extreme(stretch, start + int(values.argmax()), stop),
@@ -258,7 +261,7 @@ def _frozen(values: np.ndarray, repeats: int, levels: np.ndarray) -> tuple[int, 
             if repeats >= _FROZEN_READINGS:
                 added = repeats if repeats == _FROZEN_READINGS else 1
                 frozen += added
-                moved += added * (abs(levels[1] - levels[0]) > 0)
+                moved += added * (levels[1] != levels[0])
     return frozen, moved, repeats
 
 

@@ -177,8 +177,8 @@ def _explained(doubt: Doubt, found: list[Assessment], in_site_file: bool) -> str
             " no lower bound."
         ),
         "clipped": (
-            "the largest peaks are flat, as at the end of a logger's range. The true ranges may be"
-            " larger, so the life has no lower bound."
+            "the largest peaks are flat, as when a logger is at the end of its range or freezes."
+            " The true ranges may be larger, so the life has no lower bound."
         ),
     }
     return explanations[doubt]

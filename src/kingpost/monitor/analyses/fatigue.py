@@ -22,7 +22,7 @@ from kingpost.monitor.store import Store, transaction
 from kingpost.progress import track
 
 _JOB = "fatigue"
-_EDITION = 3  # Raise it when the saved states must be discarded.
+_EDITION = 4  # Raise it when the saved states must be discarded.
 _RECOVERED = 1.5  # Times `least_life`, above which an alarm's cause is over. By judgement.
 
 
