@@ -7,6 +7,7 @@ import pandas as pd
 
 from kingpost import detection
 from kingpost.detection import budget
+from kingpost.detection.refitting import FIRST_FIT
 from kingpost.detection.walk import RecordEvents
 from kingpost.report import charts
 from kingpost.report.page import Figure, Section, Table, cell, page, when
@@ -230,7 +231,10 @@ def _departures(
     name: str, state: detection.DetectionState, departures: pd.Series, across: str, span: list[Any]
 ) -> Figure:
     allowed = listed([*detection.sources(state, name), "the season"])
-    caption = f"{name}: each day's mean reading less the value expected from {allowed}."
+    caption = (
+        f"{name}: each day's mean reading less the value expected from {allowed}. The model"
+        f" starts from the first {FIRST_FIT}, so a gradual change among those may pass for normal."
+    )
     trace = charts.line(departures.index, departures, "departure")
     up = charts.labelled("Departure", state.units[state.column(name)])
     return charts.chart([trace], across, up, caption, height=260, xaxis={"range": span})
