@@ -240,23 +240,35 @@ def test_freezes_of_a_few_seconds_count_as_gaps(live):
     assert "froze" in found.answer
 
 
-@pytest.mark.parametrize("period", [500, 12_000])
-def test_freezes_in_a_filtered_channel_count_as_gaps(period):
-    noise = np.random.default_rng(0).normal(size=12_000)
-    filtered = signal.lfilter(*signal.butter(4, 0.1), noise) + sine(71, 12, 1000)[1:]
-    gapped = record(np.where(np.arange(12_000) % period < 0.6 * period, filtered, np.nan))
+@pytest.mark.parametrize("one_count", [1e-9, 0.02, 0.2])
+@pytest.mark.parametrize("period", [1000, 20_000])
+def test_freezes_in_a_filtered_channel_count_as_gaps(period, one_count):
+    noise = signal.lfilter(*signal.butter(4, 0.2), np.random.default_rng(0).normal(0, 0.5, 20_000))
+    loads = np.tile(np.append(sine(71, 1)[1:] + 35.5, np.zeros(900)), 20)
+    sound = np.round((loads + noise) / one_count) * one_count
+    gapped = record(np.where(np.arange(20_000) % period < 0.62 * period, sound, np.nan))
     found = kingpost.fatigue(gapped.ffill(), category=71)
-    assert found["recorded"][0] == pytest.approx(0.6, abs=0.002)
+    assert found["recorded"][0] == pytest.approx(0.62, abs=0.005)
     expected = kingpost.fatigue(gapped, category=71)
-    assert found["life_years"][0] == pytest.approx(expected["life_years"][0], rel=0.005)
-    assert kingpost.fatigue(record(filtered), category=71)["recorded"][0] == 1
+    assert found["life_years"][0] == pytest.approx(expected["life_years"][0], rel=0.01)
+    assert kingpost.fatigue(record(sound), category=71)["recorded"][0] == 1
+
+
+def test_a_triggered_logger_that_froze_missed_loads():
+    frozen = TRAFFIC.copy()
+    frozen.iloc[np.arange(len(frozen)) % 100 >= 60] = np.nan
+    found = kingpost.fatigue(frozen.ffill(), category=71, triggered=True)
+    expected = kingpost.fatigue(frozen, category=71)
+    assert list(found["life_years"]) == pytest.approx(list(expected["life_years"]), rel=0.01)
 
 
 def test_a_channel_that_rests_between_loads_is_not_frozen():
     loads = np.tile(np.append(sine(71, 1) + 35.5, np.zeros(3000)), 4)
     noise = np.random.default_rng(0).normal(0, 0.15, len(loads))
     ringing = np.tile(np.append(np.random.default_rng(1).normal(0, 20, 100), np.zeros(300)), 30)
-    for values in loads, (loads + noise).round(), ringing, ringing + 35:
+    warming = (loads + np.linspace(30, 33, len(loads))).round(1)
+    slow = sine(71, 300, 3400)
+    for values in loads, (loads + noise).round(), ringing, ringing + 35, warming, slow:
         assert kingpost.fatigue(record(values), category=71)["recorded"][0] == 1
 
 

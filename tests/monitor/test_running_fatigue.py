@@ -36,3 +36,13 @@ def test_late_repeated_and_corrected_files_count_once(yard):
 
     spent = yard.watch(NOW, fatigue={"category": {"S1": 36}, "age": 300})
     assert spent.open_alarms["text"][0].endswith("fatigue, with its life used up.")
+
+
+def test_a_life_that_is_plainly_short_raises_an_alarm_within_the_first_week(yard):
+    traffic = simulate_traffic("2026-03-02 11:58", seconds=300, rate=10).round(3)
+    yard.describe('every = "1min"\nhorizon = "2min"\n[fatigue]\ncategory.S1 = 36')
+    yard.send("a.csv", traffic)
+    upper = kingpost.fatigue(traffic, category="S1=36")["upper"][0]
+    for least, alarms in (0.9 * upper, 0), (1.1 * upper, 1):
+        status = yard.watch(NOW, fatigue={"category": {"S1": 36}, "least_life": least})
+        assert len(status.open_alarms) == alarms

@@ -12,6 +12,7 @@ from kingpost.endurance.details import Detail
 from kingpost.endurance.life import Life, Traffic, remaining_life, spread_of_traffic
 from kingpost.endurance.options import FatigueOptions
 from kingpost.endurance.spikes import IMPOSSIBLE_HEIGHT
+from kingpost.endurance.stillness import MOST_NOISE, unrecorded
 from kingpost.units.durations import DAY, HOUR, WEEK, YEAR
 
 Doubt = Literal[
@@ -41,20 +42,9 @@ _COARSE_STEP = 0.101  # Seconds between readings, from which short members' peak
 _COARSE_LOSS = 0.03  # The share of a range that is lost, from which that is said.
 _FEWEST_SPIKES, _SPIKES_AN_HOUR = 10, 1.0  # From which spikes are frequent.
 _STUCK_READINGS = 20  # That are all the same in an hour, from which a sensor is stuck.
-# The share of its readings at which a channel turns, from which it has noise. White noise turns at
-# two thirds, and a last digit that flickers at a quarter or less.
-_NOISY_TURNS = 0.25
-# Filtered noise turns less often. It hardly ever repeats a reading, as a vibration does that dies
-# away to rest.
-_FILTERED_TURNS, _FILTERED_TIES = 0.01, 0.02
-# A rest returns to one level, and a freeze holds any. The share of still readings at a new level,
-# from which they are freezes.
-_MOVED = 0.5
 # A channel has fallen quiet if its hours' ranges stay under this share of the earlier busy hours'.
 _QUIET, _BUSY_QUANTILE = 0.1, 0.75
-# A flat peak is clipped if the step onto it is so many times the noise, in a channel whose noise is
-# under this share of its largest range.
-_STEP_ONTO_A_CLIP, _MOST_NOISE = 1.5, 0.05
+_STEP_ONTO_A_CLIP = 1.5  # Times the noise, from which a flat peak is clipped.
 _SHARE_DECIMALS = 6  # Beyond them is the rounding of the stamps.
 # A peak between readings loses about this share of the second difference there: 1/12 for a sine,
 # and from 1/19 to 1/9 for a bell-shaped pulse.
@@ -120,7 +110,9 @@ def assess(
     intervals, years = cover.intervals, cover.recorded / YEAR
     if options.triggered:
         intervals = intervals.assign(seconds=HOUR)
-        years = (count.last - count.first + cover.step) / YEAR
+        # The loads that came while the sensor was stuck are not in the count.
+        working = cover.recorded / count.intervals["seconds"].sum()
+        years = working * (count.last - count.first + cover.step) / YEAR
     # The traffic is taken to have gone on while a gauge showed none.
     years *= 1 - cover.quiet / cover.recorded
     gravest = _gravest_damage(count, loss, with_spikes="frequent spikes" in doubts)
@@ -142,7 +134,8 @@ def _coverage(count: ChannelCount, span: tuple[float, float]) -> _Coverage:
     is_stuck = (intervals["maximum"] == intervals["minimum"]) & (
         intervals["readings"] >= _STUCK_READINGS
     )
-    lost = (_unrecorded(intervals) / intervals["readings"]).clip(upper=1).mask(is_stuck, 1.0)
+    still = unrecorded(intervals, count.matrix, count.largest_range)
+    lost = (still / intervals["readings"]).clip(upper=1).mask(is_stuck, 1.0)
     live = intervals.assign(seconds=intervals["seconds"] * (1 - lost))
     recorded = float(live["seconds"].sum())
     # Each interval counts by its time, so that a burst of fast readings hides no slow ones.
@@ -150,25 +143,6 @@ def _coverage(count: ChannelCount, span: tuple[float, float]) -> _Coverage:
     step = float(np.average(steps, weights=intervals["seconds"]) if recorded else steps.max())
     length = max(span[1] - span[0] + step, recorded)
     return _Coverage(live, recorded, step, length, bool(lost.any()), _quiet_at_the_end(live))
-
-
-def _unrecorded(intervals: pd.DataFrame) -> pd.Series:
-    """Each interval's readings that were frozen or interpolated.
-
-    A channel with no noise of its own may truly rest between loads.
-    """
-    total = intervals.sum()
-    are_freezes = total["moved"] > _MOVED * total["frozen"]
-    frozen = intervals["frozen"] * are_freezes
-    still = np.maximum(intervals["smooth"], frozen)
-    if total["turns"] > _NOISY_TURNS * (total["readings"] - still.sum()):
-        return still
-    live = total["readings"] - total["frozen"]
-    has_filtered_noise = (
-        total["turns"] > _FILTERED_TURNS * live
-        and total["ties"] - total["frozen"] < _FILTERED_TIES * live
-    )
-    return frozen * has_filtered_noise
 
 
 def _quiet_at_the_end(intervals: pd.DataFrame) -> float:
@@ -226,11 +200,8 @@ def _is_clipped(count: ChannelCount) -> bool:
 
     The noise is the median range, which is never less than the logger's last digit.
     """
-    ranges, _, counts = count.matrix.classes()
-    if not len(ranges):
-        return False
-    noise = ranges[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
-    if noise > _MOST_NOISE * count.largest_range:
+    noise = count.matrix.range_quantile(0.5)
+    if noise > MOST_NOISE * count.largest_range:
         return False
     hours = count.intervals
     at_top = hours["maximum_cliff"][hours["maximum"] == hours["maximum"].max()]

@@ -7,21 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from kingpost.endurance import stillness
 from kingpost.endurance.curves import SNCurve
 from kingpost.endurance.matrix import CycleList, RainflowMatrix
 from kingpost.endurance.rainflow import Cycles, count_cycles, half_cycles
 from kingpost.endurance.spikes import SpikeFilter, Stretch
-from kingpost.series.compiling import compiled, kernel
 from kingpost.units.durations import DAY, HOUR
 
 # Seconds between readings beyond which traffic passes unseen: a lorry covers 25 m in one.
 SLOWEST_STEP = 1.001
 _FLAT_READINGS = 4  # Equal ones at an extreme, from which it is flat. By judgement.
-# Noise turns every few readings, and no load rises or falls for so long without a ripple. By
-# judgement.
-_SMOOTH_READINGS, _SMOOTH_SECONDS = 200, 30.0
-_FROZEN_READINGS = 30  # Repeats in a row, which noise of a count or more never makes.
-_BATCH = 128  # Readings whose turns are counted at once. Below `_SMOOTH_READINGS`, any will do.
 
 
 class Extreme(NamedTuple):
@@ -41,11 +36,12 @@ class Interval(NamedTuple):
 
     `turns` counts the readings that are above or below both their neighbours, and `smooth` those
     in long runs with no turn, as when a logger freezes or a gap has been interpolated. `ties`
-    counts those that repeat the last; `frozen` the ties in runs, which may be much shorter; and
-    `moved` those of them whose run is at another level than the run before.
+    counts those that repeat the last. Of the runs of 30 ties or more, `held_30` counts the ties,
+    `runs_30` the runs, and `moved_30` the runs at another level than the one before.
     """
 
     start: float
+    least_range: float
     readings: float
     seconds: float
     damage: float
@@ -53,8 +49,15 @@ class Interval(NamedTuple):
     turns: float
     smooth: float
     ties: float
-    frozen: float
-    moved: float
+    held_30: float
+    runs_30: float
+    moved_30: float
+    held_300: float
+    runs_300: float
+    moved_300: float
+    held_3000: float
+    runs_3000: float
+    moved_3000: float
     maximum: float
     maximum_time: float
     maximum_bend: float
@@ -68,20 +71,15 @@ class Interval(NamedTuple):
         """This and a later part of the same hour, as one."""
         highest = max(self, later, key=lambda each: (each.maximum, each.maximum_cliff))
         lowest = min(self, later, key=lambda each: (each.minimum, -each.minimum_cliff))
-        return Interval(
+        counts = slice(self._fields.index("readings"), self._fields.index("maximum"))
+        fields = (
             self.start,
-            self.readings + later.readings,
-            self.seconds + later.seconds,
-            self.damage + later.damage,
-            self.squares + later.squares,
-            self.turns + later.turns,
-            self.smooth + later.smooth,
-            self.ties + later.ties,
-            self.frozen + later.frozen,
-            self.moved + later.moved,
+            min(self.least_range, later.least_range),
+            *np.add(self[counts], later[counts]).tolist(),
             *(highest.maximum, highest.maximum_time, highest.maximum_bend, highest.maximum_cliff),
             *(lowest.minimum, lowest.minimum_time, lowest.minimum_bend, lowest.minimum_cliff),
         )
+        return Interval._make(fields)
 
 
 class ChannelCount(NamedTuple):
@@ -116,7 +114,7 @@ class CycleCounter:
         self.intervals: list[Interval] = []
         self.first = self.last = np.nan
         self.since_turn = self.repeats = 0
-        self.levels = np.zeros(2)  # So that a first run is a rest only at no stress.
+        self.levels = np.full(len(stillness.RUNS), np.nan)
 
     def take(self, times: np.ndarray, stresses: np.ndarray) -> None:
         """Missing readings are passed over, and the residue is carried across them."""
@@ -158,32 +156,36 @@ class CycleCounter:
         if not len(times):
             return
         length = HOUR if step <= SLOWEST_STEP else DAY
-        least = max(_SMOOTH_READINGS, round(_SMOOTH_SECONDS / step) if step else 0)
+        least = max(
+            stillness.SMOOTH_READINGS, round(stillness.SMOOTH_SECONDS / step) if step else 0
+        )
         edges = [0]
         while edges[-1] < len(times):
             edges.append(int(np.searchsorted(times, (times[edges[-1]] // length + 1) * length)))
         for start, stop in pairwise(edges):
             values = padded[start + 1 : stop + 1]
             cycles, self.residue = count_cycles(self.residue, values)
-            turns, smooth, self.since_turn = _turns(
+            turns, smooth, self.since_turn = stillness.count_turns(
                 padded[start : stop + 2], self.since_turn, least
             )
-            frozen, moved, self.repeats = _frozen(
-                padded[start : stop + 1], self.repeats, self.levels
+            tallies = np.zeros((len(stillness.RUNS), 3))
+            self.repeats = stillness.count_runs(
+                padded[start : stop + 1], self.repeats, self.levels, tallies
             )
-            interval = Interval(
+            fields = (
                 times[start] // length * length,
+                cycles.ranges.min(initial=np.inf),
                 len(values),
                 len(values) * step,
                 *self._tally(cycles),
                 turns,
                 smooth,
-                int(np.count_nonzero(values == padded[start:stop])),
-                frozen,
-                moved,
+                np.count_nonzero(values == padded[start:stop]),
+                *tallies.ravel().tolist(),
                 *_extreme(stretch, start + int(values.argmax()), stop),
                 *_extreme(stretch, start + int(values.argmin()), stop),
             )
+            interval = Interval._make(fields)
             if self.intervals and self.intervals[-1].start >= interval.start:
                 interval = self.intervals.pop().then(interval)
             self.intervals.append(interval)
@@ -220,54 +222,6 @@ class CycleCounter:
         self.residue, self.listed.floor = arrays["residue"].copy(), np.inf
         self.matrix.add(Cycles(*arrays["matrix"].copy()))
         self.intervals = [Interval(*row) for row in arrays["intervals"].tolist()]
-
-
-@kernel
-def _turns(padded: np.ndarray, run: int, least: int) -> tuple[int, int, int]:
-    """The `turns` and `smooth` of an `Interval`, and the `run` of readings since the last turn."""
-    turns = smooth = 0
-    for start in range(0, len(padded) - 2, _BATCH):
-        batch = padded[start : start + _BATCH + 2]
-        count, found = len(batch) - 2, 0
-        for at in range(count):
-            found += _is_turn(batch, at)
-        before = after = 0
-        while before < count and not _is_turn(batch, before):
-            before += 1
-        while found and not _is_turn(batch, count - 1 - after):
-            after += 1
-        if run + before >= least:
-            smooth += before if run >= least else run + before
-        turns, run = turns + found, after if found else run + count
-    return turns, smooth, run
-
-
-@kernel
-def _frozen(values: np.ndarray, repeats: int, levels: np.ndarray) -> tuple[int, int, int]:
-    """The `frozen` and `moved` of all values but the first, and the `repeats` in a row at the end.
-
-    The `levels` of the last two runs are kept up to date in place.
-    """
-    frozen, moved, stop = 0, 0, len(values) - 1
-    for start in range(0, stop, _FROZEN_READINGS // 2):
-        end = min(start + _FROZEN_READINGS // 2, stop)
-        # Nearly always no run reaches either end of such a step, and one inside it is too short.
-        if not repeats and values[end] != values[end - 1]:
-            continue
-        for at in range(start, end):
-            repeats = repeats + 1 if values[at + 1] == values[at] else 0
-            if repeats == _FROZEN_READINGS:
-                levels[0], levels[1] = levels[1], values[at]
-            if repeats >= _FROZEN_READINGS:
-                added = repeats if repeats == _FROZEN_READINGS else 1
-                frozen += added
-                moved += added * (levels[1] != levels[0])
-    return frozen, moved, repeats
-
-
-@compiled
-def _is_turn(padded: np.ndarray, at: int) -> bool:
-    return (padded[at + 1] - padded[at]) * (padded[at + 2] - padded[at + 1]) < 0
 
 
 def _extreme(stretch: Stretch, at: int, stop: int) -> Extreme:

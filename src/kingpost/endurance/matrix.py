@@ -44,6 +44,12 @@ class RainflowMatrix:
         means = (means - _MEAN_CLASSES // 2) * MEAN_WIDTH
         return Cycles(ranges / RANGE_CLASSES, means, self._counts[used])
 
+    def range_quantile(self, share: float) -> float:
+        """The top of the class that has this share of the cycles in or below it; inf if none."""
+        ranges, _, counts = self.classes()
+        at = np.searchsorted(counts.cumsum(), share * counts.sum())
+        return float(ranges[at]) if len(ranges) else math.inf
+
     def centres(self) -> Cycles:
         """As `classes`, at the middle of each class of range. Added to a matrix, they copy this."""
         classes = self.classes()

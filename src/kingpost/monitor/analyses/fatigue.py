@@ -100,8 +100,9 @@ def _restore(counters: Mapping[str, CycleCounter], arrays: Mapping[str, Any]) ->
 
 
 def is_short(found: Assessment, least: float) -> bool:
-    """Whether a life is used up, or is under the least on a week's readings or more."""
-    return found.life.years == 0 or (found.life.years < least and "short" not in found.doubts)
+    """Whether a life is used up or under the least; in the first week, its whole interval."""
+    life = found.life
+    return life.years == 0 or (life.upper if "short" in found.doubts else life.years) < least
 
 
 def _survey(found: Mapping[str, Assessment], site: Site, series: SiteSeries) -> Survey:
