@@ -171,6 +171,25 @@ def test_a_gauge_that_falls_silent_withholds_reassurance(keys):
     assert not found.places
 
 
+def test_a_gauge_whose_sign_has_changed_withholds_reassurance(keys):
+    before, after = measured(keys, 0), measured(keys, 1)
+    after["L1L2"] *= -1
+    found = kingpost.identify(**keys, baseline=before, data=after)
+    assert "L1L2 reads with the other sign" in found.answer.partition("\n")[0]
+    assert "No damage was found" not in found.answer
+    before["L1L2"] *= -1
+    assert "No damage was found" in kingpost.identify(**keys, baseline=before, data=after).answer
+
+
+def test_data_that_are_also_the_baseline_are_refused(keys, tmp_path):
+    damaged, files = measured(keys, 1, {"L0U0": 0.5}), [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for file in files:
+        damaged.to_csv(file, index=False)
+    for baseline, data in files, ([measured(keys, 0), damaged], damaged.copy()):
+        with pytest.raises(InputError, match="very readings of the baseline"):
+            kingpost.identify(**keys, baseline=baseline, data=data)
+
+
 def test_a_table_of_load_cases_finds_a_loss_without_a_baseline(keys):
     cases = keys | {"vehicle": None, "cases": [f"at {node}" for node in LOWER[1:-1]]}
     found = kingpost.identify(**cases, data=measured(cases, 1, {"L0U0": 0.5}))

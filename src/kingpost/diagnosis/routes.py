@@ -1,6 +1,8 @@
 """Which route answers a study: the user's own model, time histories, or modes and load tests."""
 
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 
 from kingpost.diagnosis.prognosis import with_stresses
 from kingpost.diagnosis.result import Diagnosis
@@ -11,8 +13,18 @@ from kingpost.series.description import with_caveats
 
 
 def diagnose(study: Study, seed: int, run: Map, store: Checkpoint) -> Diagnosis:
+    _refuse_data_in_the_baseline(study)
     found = with_stresses(study, _by_route(study, seed, run, store))
     return replace(found, answer=with_caveats(found.answer, study.caveats))
+
+
+def _refuse_data_in_the_baseline(study: Study) -> None:
+    """A record set against itself shows no change, whatever the damage."""
+    for now, before in product(study.keys.data, study.keys.baseline):
+        if now.has_readings_of(before):
+            name = f"'{now.file.name}'" if isinstance(now.file, Path) else "A table"
+            remedy = "Give as the baseline only what was measured earlier"
+            raise study.error(f"{name} has the very readings of the baseline", "data", remedy)
 
 
 def _by_route(study: Study, seed: int, run: Map, store: Checkpoint) -> Diagnosis:

@@ -113,6 +113,8 @@ def _of_gauges(gauges: pd.DataFrame) -> list[str]:
     """What the gauges of a load test read, beside its baseline."""
 
     def reads(change: float) -> str:
+        if change < -1:
+            return "with the other sign"
         return f"{percent(change)} {'more' if change > 0 else 'less'}"
 
     changes, unusual = gauges["change"].astype(float), gauges[gauges["status"] != "as usual"]

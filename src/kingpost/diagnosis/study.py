@@ -1,5 +1,6 @@
 """A study: a model, its records, and where the sensors and loads are."""
 
+import filecmp
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -81,6 +82,13 @@ class Source(Settings):
     def key(self) -> Path | int:
         """What tells it from other sources; a table has no name, and cannot be hashed."""
         return self.file if isinstance(self.file, Path) else id(self.file)
+
+    def has_readings_of(self, other: "Source") -> bool:
+        """Whether the two are one file or table, or copies."""
+        one, another = self.file, other.file
+        if isinstance(one, Path) and isinstance(another, Path):
+            return one.is_file() and another.is_file() and filecmp.cmp(one, another, shallow=False)
+        return isinstance(one, pd.DataFrame) and one.equals(another)
 
 
 def _spelled_out(sources: list[Source]) -> list[Source]:

@@ -90,6 +90,7 @@ def checked(
         readings=readings,
         noise=run.noise / steps,
         silent=quiet,
+        mirrored=tuple(np.flatnonzero(reverse & ~dead).tolist()),
         residuals=residuals,
         notes=tuple(notes),
     )

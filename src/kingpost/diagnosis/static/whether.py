@@ -72,7 +72,21 @@ def compare_tests(repeat: Repeat) -> Change:
     )
     if now.residuals.keys() - before.residuals.keys():
         change = replace(change, probability=1.0)
-    return _with_silent_gauges(change, repeat)
+    return _with_silent_gauges(_with_reversals(change, repeat), repeat)
+
+
+def _with_reversals(change: Change, repeat: Repeat) -> Change:
+    """A new sign is a change: unless the gauge was rewired, the load takes another path."""
+    before, now = (
+        {name for run in test.runs for name in np.array(list(test.sensors))[list(run.mirrored)]}
+        for test in (repeat.baseline, repeat.current)
+    )
+    gauges = change.gauges.copy()
+    if not (is_reversed := gauges["channel"].isin(before ^ now)).any():
+        return change
+    gauges.loc[is_reversed, "change"] = -2 - gauges["change"]
+    gauges.loc[is_reversed, "status"] = "moved"
+    return replace(change, probability=1.0, gauges=gauges)
 
 
 def _with_silent_gauges(change: Change, repeat: Repeat) -> Change:
