@@ -116,7 +116,7 @@ def period_report(
         problem = "This folder holds a monitor's status page, which the report would replace"
         remedy = "Name the monitor's folder with --store, and give another as --out"
         raise InputError(problem, file=out, remedy=remedy)
-    remarks: list[str] = []
+    later = guesses = ""
     if site_file := _site_file(source):
         from kingpost.monitor.reporting.stored import site_evidence
         from kingpost.monitor.site import read_site
@@ -129,13 +129,16 @@ def period_report(
     elif store is not None:
         raise InputError("Only a site has a store", remedy="Give its site file, or no --store")
     else:
-        evidence, remarks = _from_files(source, reading, temperature, driver, search, workers)
+        evidence, later, guesses = _from_files(
+            source, reading, temperature, driver, search, workers
+        )
 
     with pool(workers, scheduler, threads=True) as map_:
         content, record = compose(evidence, keys, map_), evidence.record
     if out is not None:
         publish(out, run, report_files(content, report), record.sources, notes=record.notes)
-    answer = "\n".join([report_answer(content), *remarks])
+    verdict, _, rest = report_answer(content).partition("\n")
+    answer = "\n".join(filter(None, [f"{verdict} {later}".strip(), rest, guesses]))
     return Result.of(content.tables[SENSORS], answer, units=record.units, notes=record.notes)
 
 
@@ -166,8 +169,8 @@ def _from_files(
     driver: Names,
     search: "SearchOptions",
     workers: int | None,
-) -> tuple["PeriodEvidence", list[str]]:
-    """With the lines for the person who ran the command, which are no part of the report."""
+) -> tuple["PeriodEvidence", str, str]:
+    """With remarks on later readings and on guesses, which are no part of the report itself."""
     from kingpost.report.period.composing import refuse_too_many
     from kingpost.report.period.from_files import file_evidence, later_readings, period_in
     from kingpost.series.peaks import peaks_behind
@@ -180,5 +183,4 @@ def _from_files(
     period = period_in(record, reading.from_, reading.to)
     peaks = peaks_behind(record, source, from_the_start)
     evidence = file_evidence(record, roles, period, search, peaks, workers)
-    remarks = [" ".join(roles.remarks()), later_readings(peaks, evidence)]
-    return evidence, list(filter(None, remarks))
+    return evidence, later_readings(peaks, evidence), " ".join(roles.remarks())
