@@ -149,3 +149,15 @@ def test_limits_on_a_record_that_came_averaged_are_said_to_be_on_its_means(tmp_p
     kingpost.convert(frame, every="1h", out=tmp_path)
     for twin in (kingpost.detect, kingpost.forecast, kingpost.period_report):
         assert "only against each mean over 1 h" in twin(tmp_path / "record.csv", limit=2).answer
+
+
+@pytest.mark.parametrize("every", ["1D", "7D", "30D"])
+@pytest.mark.parametrize("place", [1, 2, 4, 6, 8, 9])
+def test_a_step_in_the_first_readings_is_raised_or_named(every, place):
+    times = pd.date_range("2020-01-01", periods=40, freq=every, name="time")
+    crack = pd.DataFrame({"crack": np.random.default_rng(place).normal(1, 0.02, 40)}, times)
+    assert kingpost.detect(crack).answer.startswith("No step")
+    crack.iloc[place:] += 0.5
+    answer = kingpost.detect(crack).answer
+    assert answer.startswith(("1 change", "The first readings of crack jump"))
+    assert "jump to a new level" not in kingpost.detect(crack, smallest=0.7).answer

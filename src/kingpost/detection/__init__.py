@@ -9,6 +9,7 @@ from kingpost.detection.coverage import (
     unjudged,
 )
 from kingpost.detection.departing import departures
+from kingpost.detection.early import early_jumps
 from kingpost.detection.episodes import STRUCTURAL, Episode, describe, is_listed, table
 from kingpost.detection.state import DetectionState, start
 from kingpost.detection.storing import VERSION, from_arrays, to_arrays
@@ -22,6 +23,7 @@ __all__ = [
     "advance",
     "departures",
     "describe",
+    "early_jumps",
     "from_arrays",
     "is_listed",
     "jumped",

@@ -17,7 +17,7 @@ _OUTSIDE = 0.05  # spreads of a driver beyond its range, from which that is said
 _JUMP = 8.0  # usual changes, from which a jump in the last readings is named
 _EXPECTED = 3.0  # standard deviations, within which the model accounts for such a jump
 _LATE = 3.0  # times its last interval, from which a silence that is not yet stale is named
-_MOST_NAMED = 4
+MOST_NAMED = 4
 
 
 def _names(state: DetectionState, marked: np.ndarray) -> list[str]:
@@ -114,12 +114,12 @@ def unjudged(state: DetectionState) -> list[str]:
         & (len(state.causes.columns) > 0),
     }
     sentences = [
-        sentence.format(listed(names, most=_MOST_NAMED))
+        sentence.format(listed(names, most=MOST_NAMED))
         for sentence, marked in doubts.items()
         if (names := _names(state, marked))
     ]
     if names := _names(state, running & is_outside.any(axis=1)):
-        hidden = listed(names, most=_MOST_NAMED)
+        hidden = listed(names, most=MOST_NAMED)
         sentences.append(
             f"{drivers} is outside the range seen, which may hide a drift in {hidden}."
         )

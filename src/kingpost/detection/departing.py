@@ -23,13 +23,14 @@ def departures(
     names = list(state.columns if channels is None else channels)
     table = np.full((len(days.times), len(names)), np.nan)
     for place, name in enumerate(names):
-        rows, values = _of_channel(state, state.column(name), days)
+        rows, values = of_channel(state, state.column(name), days)
         table[rows, place] = values
     middles = days.times + (state.calendar.day - state.calendar.cell) / 2
     return pd.DataFrame(table, middles, names)
 
 
-def _of_channel(state: DetectionState, column: int, days: Days) -> tuple[np.ndarray, np.ndarray]:
+def of_channel(state: DetectionState, column: int, days: Days) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the `days` on which a channel could be judged, and its departures on them."""
     own = [each.episode for each in state.changes.get(column, []) if each.episode.kind != "trend"]
     # A changed sensitivity shows only against the model from before it.
     which = FORMER if any(each.kind == "sensitivity" for each in own) else ALONE

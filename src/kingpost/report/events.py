@@ -35,12 +35,12 @@ def events_answer(found: RecordEvents) -> str:
     sentences = []
     if len(over := events.channel[events.kind == OVER_RANGE].unique()):
         sentences.append(f"Readings over range could not be judged: {listed(over)}.")
-    if len(changes):
-        sentences += _change_sentences(changes)
-    elif searched:
-        sentences.append(
-            f"No step, drift or other change was found in {counted(len(searched), 'channel')}."
-        )
+    early = detection.early_jumps(state)
+    sentences += [*(_change_sentences(changes) if len(changes) else []), *early]
+    if changes.empty and searched:
+        opening = "After that, no" if early else "No"
+        among = counted(len(searched), "channel")
+        sentences.append(f"{opening} step, drift or other change was found in {among}.")
         if len(searched) <= _NAMES_TOLD:
             sizes = listed(f"{_least_step(found, name)} in {name}" for name in searched)
             sentences.append(f"The smallest step that would now show is about {sizes}.")

@@ -26,11 +26,13 @@ from kingpost.progress import track
 from kingpost.series.channels import known_channels
 from kingpost.series.roles import Roles
 from kingpost.series.timing import after
+from kingpost.units.durations import YEAR
 from kingpost.words import spoken
 
 _EDITION = 9  # Raise it only when the saved states must be discarded.
 _OPEN_EVENTS = "site open"  # the saved array with the rows of the events that were then open
 _KINDS = (*detection.STRUCTURAL, "stuck", "noisy", "stale")  # that raise alarms
+_LATELY = YEAR / 2  # for which a jump in a channel's first readings is named; by judgement
 _PAST_A_LIMIT = "Readings passed the limit; the size is the furthest beyond it."
 
 
@@ -80,7 +82,7 @@ def detect(
     basis = basis_of(series.settings, series.starts, series.corrections(), settings(np.inf))
     return Detected(
         detection.learning(state),
-        detection.unjudged(state),
+        detection.early_jumps(state, state.time - _LATELY) + detection.unjudged(state),
         detection.departures(state),
         trail,
         resets,

@@ -89,7 +89,7 @@ class ChangeSearch(NamedTuple):
             lasting,
             smallest,
             detection.jumped(state),
-            detection.unjudged(state),
+            detection.early_jumps(state, period.start) + detection.unjudged(state),
             table[table["kind"] == "spike"],
             dict(zip(state.columns, state.watches["smallest"].tolist(), strict=True)),
             earlier.groupby("channel")["end"].max().to_dict(),

@@ -82,14 +82,16 @@ def grid_of(seconds: np.ndarray, values: np.ndarray, step: float, causes: Causes
     return Grid(calendar, days, cells, times.reshape(len(kept), -1), day_of, sound, faulty)
 
 
-def lasting_jumps(departures: np.ndarray) -> np.ndarray:
+def lasting_jumps(departures: np.ndarray, settled: int = 0) -> np.ndarray:
     """The places from which a series is at a new level, too far from the old for its usual changes.
 
     This finds the jumps that a channel's response to its causes hides in its readings.
+    The usual changes over several readings are those from the place `settled` on.
     """
     changes = np.diff(departures)
     # Smooth wander has small changes too, so the jump must also pass those over several readings.
-    usual = max(usual_size(changes), usual_size(departures[_STAYING:] - departures[:-_STAYING]))
+    longer = (departures[_STAYING:] - departures[:-_STAYING])[settled:]
+    usual = max(usual_size(changes), usual_size(longer))
     limit = spike_limit(_NEW_LEVEL, usual, 0.0)
     found = []
     for place in np.flatnonzero((np.abs(changes) > limit) & (limit > 0)) + 1:
