@@ -79,7 +79,7 @@ def test_a_mean_hides_no_passed_limit_and_later_ones_are_remarked_on(spring):
     assert table["exceedances"][:2].tolist() == [1, 0]
     assert table["minimum"].tolist() == record.loc["2024-05"].min().tolist()
     assert table["maximum"].tolist() == record.loc["2024-05"].max().tolist()
-    assert "In them, creep (mm) passed a limit" in table.answer
+    assert "In them, creep (mm) passed a limit" in table.answer.partition("\n")[0]
 
 
 def test_every_step_is_told(sound):
