@@ -62,6 +62,10 @@ class VehicleKeys(Settings):
     direction: Annotated[Literal["x", "y", "z", "-x", "-y", "-z"] | None, AnyCase] = None
 
 
+# A few rounded frequencies or readings may truly come out the same twice. By judgement.
+_FEW_CELLS, _FEW_BYTES = 40, 300
+
+
 class Source(Settings):
     """One record, table of modes or load test, and the temperature at which it was taken.
 
@@ -84,11 +88,14 @@ class Source(Settings):
         return self.file if isinstance(self.file, Path) else id(self.file)
 
     def has_readings_of(self, other: "Source") -> bool:
-        """Whether the two are one file or table, or copies."""
+        """Whether the two are one file, or copies that are too long to agree by chance."""
         one, another = self.file, other.file
-        if isinstance(one, Path) and isinstance(another, Path):
-            return one.is_file() and another.is_file() and filecmp.cmp(one, another, shallow=False)
-        return isinstance(one, pd.DataFrame) and one.equals(another)
+        if isinstance(one, pd.DataFrame):
+            return one.size > _FEW_CELLS and one.equals(another)
+        if not (isinstance(another, Path) and one.is_file() and another.is_file()):
+            return False
+        is_long = one.stat().st_size > _FEW_BYTES
+        return one.samefile(another) or (is_long and filecmp.cmp(one, another, shallow=False))
 
 
 def _spelled_out(sources: list[Source]) -> list[Source]:
