@@ -37,7 +37,7 @@ class Interval(NamedTuple):
     `turns` counts the readings that are above or below both their neighbours, and `smooth` those
     in long runs with no turn, as when a logger freezes or a gap has been interpolated. `ties`
     counts those that repeat the last. Of the runs of 30 ties or more, `held_30` counts the ties,
-    `runs_30` the runs, and `moved_30` the runs at another level than the one before.
+    `runs_30` the runs, and `moved_30` those neither at nor entered from the last run's level.
     """
 
     start: float
@@ -114,7 +114,7 @@ class CycleCounter:
         self.intervals: list[Interval] = []
         self.first = self.last = np.nan
         self.since_turn = self.repeats = 0
-        self.levels = np.full(len(stillness.RUNS), np.nan)
+        self.levels = np.full(len(stillness.RUNS) + 1, np.nan)
 
     def take(self, times: np.ndarray, stresses: np.ndarray) -> None:
         """Missing readings are passed over, and the residue is carried across them."""

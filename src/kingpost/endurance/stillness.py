@@ -20,9 +20,9 @@ SMOOTH_READINGS, SMOOTH_SECONDS = 200, 30.0
 # The share of its readings at which a channel turns, from which it has noise. White noise turns at
 # two thirds, and a last digit that flickers at a quarter or less.
 _NOISY_TURNS = 0.25
-# A rest returns to one level, and a freeze holds any. The share of runs at a new level, from which
-# they are freezes.
-_MOVED = 0.5
+# A rest returns to its level or creeps on from it, and a freeze holds any. The share of runs that
+# moved otherwise, from which they are freezes.
+_MOVED = 0.35
 MOST_NOISE = 0.05  # Of the largest range, above which the usual cycle is a load.
 # Noise makes cycles of much the same size, and a vibration that dies away makes all sizes. The most
 # that the upper quartile of the ranges may be, in medians; and the least, in the logger's counts.
@@ -44,8 +44,9 @@ def unrecorded(intervals: pd.DataFrame, matrix: RainflowMatrix, largest_range: f
     if total["turns"] > max(_NOISY_TURNS * (total["readings"] - still.sum()), least):
         return still
     if _has_filtered_noise(matrix, intervals["least_range"].min(), largest_range):
-        mean_run = total["readings"] / (total["readings"] - total["ties"])
+        changes = total["readings"] - total["ties"]
         for run in RUNS:
+            mean_run = (total["readings"] - total[f"held_{run}"]) / changes
             if run >= _LINGERING * mean_run and frozen(run).sum() > least:
                 return frozen(run)
     return 0.0 * still
@@ -88,21 +89,25 @@ def count_runs(values: np.ndarray, repeats: int, levels: np.ndarray, tallies: np
     """Add all values but the first to the `tallies`. Returns the `repeats` in a row at the end.
 
     For each of `RUNS`, the tallies are `held`, `runs` and `moved`, and `levels` has the last run's.
+    The last of the `levels` is the value before the present one.
     """
     stop, shortest = len(values) - 1, RUNS[0]
     for start in range(0, stop, shortest // 2):
         end = min(start + shortest // 2, stop)
         # Nearly always no run reaches either end of such a step, and one inside it is too short.
         if not repeats and values[end] != values[end - 1]:
+            levels[-1] = values[end - 1]
             continue
         for at in range(start, end):
             repeats = repeats + 1 if values[at + 1] == values[at] else 0
+            if not repeats:
+                levels[-1] = values[at]
             for place, least in enumerate(RUNS):
                 if repeats < least:
                     break
                 tallies[place, 0] += least if repeats == least else 1
                 if repeats == least:
                     tallies[place, 1] += 1
-                    tallies[place, 2] += values[at] != levels[place]
+                    tallies[place, 2] += values[at] != levels[place] and levels[-1] != levels[place]
                     levels[place] = values[at]
     return repeats
