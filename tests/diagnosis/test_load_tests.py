@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,13 @@ from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
 import kingpost
+from kingpost.diagnosis.result import Change
 from kingpost.diagnosis.static.fit import gauge_table
 from kingpost.diagnosis.static.gauge_checks import checked
 from kingpost.diagnosis.static.load_test import read_load_test
 from kingpost.diagnosis.static.repeat import Repeat
 from kingpost.diagnosis.static.runs import LoadRun
-from kingpost.diagnosis.static.whether import compare_tests
+from kingpost.diagnosis.static.whether import _with_reversals, compare_tests
 from kingpost.diagnosis.study import read_study
 from kingpost.errors import InputError
 from kingpost.structure import Factors, sensor_rows, solve_modes
@@ -179,6 +181,17 @@ def test_a_gauge_whose_sign_has_changed_withholds_reassurance(keys):
     assert "No damage was found" not in found.answer
     before["L1L2"] *= -1
     assert "No damage was found" in kingpost.identify(**keys, baseline=before, data=after).answer
+
+
+def test_a_baseline_that_could_not_tell_a_sign_is_not_contradicted():
+    def state(*signs):
+        return SimpleNamespace(sensors=["S1"], runs=[SimpleNamespace(signs=each) for each in signs])
+
+    gauges = pd.DataFrame({"channel": ["S1"], "change": [0.0], "status": ["as usual"]})
+    calm = Change(0.1, 0.1, 0.0, 1.0, False, pd.DataFrame(), gauges)
+    for before, now, expected in ({0: -1}, {}, 0.1), ({}, {0: -1}, 0.1), ({0: 1}, {0: -1}, 1):
+        repeat = SimpleNamespace(baseline=state(before, {}), current=state(now))
+        assert _with_reversals(calm, repeat).probability == expected
 
 
 def test_data_that_are_also_the_baseline_are_refused(keys, tmp_path):

@@ -27,11 +27,11 @@ def _has_jumped(state: DetectionState, column: int, since: float) -> bool:
     days, watch = state.days, state.watches[column]
     read = days.times[np.isfinite(days.means[:, column])]
     are_first_days_held = len(read) + FIRST_FIT > watch["readings"]
-    if not (are_first_days_held and (read[:FIRST_FIT] >= since).any()):
+    was_reset = any(its_column == column for its_column, _ in state.resets)
+    if was_reset or not (are_first_days_held and (read[:FIRST_FIT] >= since).any()):
         return False
     rows, values = of_channel(state, column, days)
     known = [each.episode.start for each in state.changes.get(column, []) if each.is_told]
-    known += [time for its_column, time in state.resets if its_column == column]
     return any(
         place < FIRST_FIT
         and since <= days.times[rows[place]]

@@ -12,7 +12,7 @@ from kingpost.words import listed
 TINY = np.finfo(float).tiny
 _LOADED_WEIGHT = 0.1  # of a reading under load, beside an unloaded one, in finding the zero
 _ALIKE = 0.85  # the correlation with the computed line from which a slip is believed
-_REVERSED = -0.4  # the ratio below which a gauge is
+_SIGNED = 0.4  # the size of a gauge's ratio from which its sign is believed
 _UNIT_STEP, _NEAR_A_STEP = 1000.0, 2.5  # a ratio within this factor of a power of that is a unit
 _NEIGHBOURS, _SPIKE = 5, 10  # readings around one; its gap from them, in usual steps, as a spike
 # Two gauges are exchanged if each has this correlation with the other's line, and its own line
@@ -72,7 +72,8 @@ def checked(
     slipped = alike & (np.abs(np.log(np.abs(ratio) / steps + TINY)) < np.log(_NEAR_A_STEP))
     steps = _shared_by_weak(np.where(slipped & loaded, steps, 1.0), loaded, run.units, si_units)
     ratio, sizes = ratio / steps, sizes / steps
-    reverse = alike & loaded & (ratio < _REVERSED)
+    signed = alike & loaded & (np.abs(ratio) > _SIGNED)
+    reverse = signed & (ratio < 0)
     frozen = (np.fmax.reduce(run.readings) == np.fmin.reduce(run.readings)) & (len(readings) > 1)
     silent = np.abs(ratio) < _SILENT * min(np.max(np.abs(ratio[loaded]), initial=0), 1)
     dead = ~absent & loaded & (frozen | silent)
@@ -90,7 +91,7 @@ def checked(
         readings=readings,
         noise=run.noise / steps,
         silent=quiet,
-        mirrored=tuple(np.flatnonzero(reverse & ~dead).tolist()),
+        signs={gauge: int(np.sign(ratio[gauge])) for gauge in np.flatnonzero(signed).tolist()},
         residuals=residuals,
         notes=tuple(notes),
     )

@@ -44,9 +44,9 @@ class LoadRun:
     A vehicle's run has its `progress` at each, `inferred` or `halting` as a `Track` is; a table's
     has the names of its `cases`. `noise` [gauge] is what the study states of one reading, or zero,
     and `units` are the file's. `local` [reading, gauge] is the drawings' `local_bending`. The
-    gauges that are `silent` show noise but no response, and have been left out; those that were
-    `mirrored` have been given the drawings' sign. `residuals` has, by gauge, the share of its peak
-    that stayed after unloading, where that is plainly too much.
+    gauges that are `silent` show noise but no response, and have been left out. `signs` has, by
+    gauge, 1 if it plainly read as drawn and -1 if it was reversed. `residuals` has the share of its
+    peak that stayed after unloading, where that is plainly too much.
     """
 
     name: str
@@ -62,7 +62,7 @@ class LoadRun:
     halting: bool = False
     cases: tuple[Hashable, ...] = ()
     silent: tuple[int, ...] = ()
-    mirrored: tuple[int, ...] = ()
+    signs: Mapping[int, int] = field(default_factory=dict)
     residuals: Mapping[int, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 

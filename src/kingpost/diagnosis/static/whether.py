@@ -78,11 +78,12 @@ def compare_tests(repeat: Repeat) -> Change:
 def _with_reversals(change: Change, repeat: Repeat) -> Change:
     """A new sign is a change: unless the gauge was rewired, the load takes another path."""
     before, now = (
-        {name for run in test.runs for name in np.array(list(test.sensors))[list(run.mirrored)]}
+        {each for run in test.runs for each in run.signs.items()}
         for test in (repeat.baseline, repeat.current)
     )
-    gauges = change.gauges.copy()
-    if not (is_reversed := gauges["channel"].isin(before ^ now)).any():
+    names, gauges = list(repeat.current.sensors), change.gauges.copy()
+    turned = [names[gauge] for gauge, sign in now - before if (gauge, -sign) in before]
+    if not (is_reversed := gauges["channel"].isin(turned)).any():
         return change
     gauges.loc[is_reversed, "change"] = -2 - gauges["change"]
     gauges.loc[is_reversed, "status"] = "moved"
