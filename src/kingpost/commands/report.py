@@ -137,8 +137,7 @@ def period_report(
         content, record = compose(evidence, keys, map_), evidence.record
     if out is not None:
         publish(out, run, report_files(content, report), record.sources, notes=record.notes)
-    verdict, _, rest = report_answer(content).partition("\n")
-    answer = "\n".join(filter(None, [f"{verdict} {later}".strip(), rest, guesses]))
+    answer = "\n".join(filter(None, [report_answer(content, later), guesses]))
     return Result.of(content.tables[SENSORS], answer, units=record.units, notes=record.notes)
 
 

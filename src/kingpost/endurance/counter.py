@@ -156,9 +156,7 @@ class CycleCounter:
         if not len(times):
             return
         length = HOUR if step <= SLOWEST_STEP else DAY
-        least = max(
-            stillness.SMOOTH_READINGS, round(stillness.SMOOTH_SECONDS / step) if step else 0
-        )
+        least = stillness.shortest_smooth_run(step)
         edges = [0]
         while edges[-1] < len(times):
             edges.append(int(np.searchsorted(times, (times[edges[-1]] // length + 1) * length)))

@@ -12,11 +12,11 @@ from kingpost.series.compiling import compiled, kernel
 # The least repeats in a run, for each of three tallies. Noise of a count or more
 # never makes the shortest, unless it is filtered.
 RUNS = (30, 300, 3000)
-_BATCH = 128  # Readings whose turns are counted at once. Below `SMOOTH_READINGS`, any will do.
+_BATCH = 128  # Readings whose turns are counted at once. Below `_SMOOTH_READINGS`, any will do.
 
 # All by judgement.
 # Noise turns every few readings, and no load rises or falls for so long without a ripple.
-SMOOTH_READINGS, SMOOTH_SECONDS = 200, 30.0
+_SMOOTH_READINGS, _SMOOTH_SECONDS = 200, 30.0
 # The share of its readings at which a channel turns, from which it has noise. White noise turns at
 # two thirds, and a last digit that flickers at a quarter or less.
 _NOISY_TURNS = 0.25
@@ -53,10 +53,18 @@ def unrecorded(intervals: pd.DataFrame, matrix: RainflowMatrix, largest_range: f
 
 
 def _has_filtered_noise(matrix: RainflowMatrix, one_count: float, largest_range: float) -> bool:
-    """Whether most cycles are small and alike, yet more than a last digit that flickers."""
+    """Whether most cycles are small and alike, yet more than a last digit that flickers.
+
+    The matrix cannot tell such a flicker from noise if a count is under half of its first class.
+    """
     median, upper = matrix.range_quantile(0.5), matrix.range_quantile(0.75)
     is_small = median <= MOST_NOISE * largest_range
     return is_small and _NOISE_COUNTS * one_count < upper <= _NOISE_SPREAD * median
+
+
+def shortest_smooth_run(step: float) -> int:
+    """The readings with no turn from which they are `smooth`, if they are `step` seconds apart."""
+    return max(_SMOOTH_READINGS, round(_SMOOTH_SECONDS / step) if step else 0)
 
 
 @kernel

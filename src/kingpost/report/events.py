@@ -35,8 +35,10 @@ def events_answer(found: RecordEvents) -> str:
     sentences = []
     if len(over := events.channel[events.kind == OVER_RANGE].unique()):
         sentences.append(f"Readings over range could not be judged: {listed(over)}.")
+    if len(changes):
+        sentences += _change_sentences(changes)
     early = detection.early_jumps(state)
-    sentences += [*(_change_sentences(changes) if len(changes) else []), *early]
+    sentences += early
     if changes.empty and searched:
         opening = "After that, no" if early else "No"
         among = counted(len(searched), "channel")

@@ -74,11 +74,12 @@ def _appendix(evidence: PeriodEvidence, sensors: list[SensorFigures]) -> Chapter
     return Chapter("Appendix: each sensor", blocks, starts_page=True)
 
 
-def report_answer(content: ReportContent) -> str:
-    """The summary, as it is printed."""
+def report_answer(content: ReportContent, remark: str = "") -> str:
+    """The summary, as it is printed, with any `remark` at the end of its first line."""
     headline, _, points = content.summary
     lines = [f"{point.topic}: {point.text}" for point in points]
-    return printable("\n".join([f"{content.title}, {content.subtitle}. {headline}", *lines]))
+    first = f"{content.title}, {content.subtitle}. {headline} {remark}".rstrip()
+    return printable("\n".join([first, *lines]))
 
 
 def report_files(content: ReportContent, with_documents: bool = True) -> dict[str, Any]:
