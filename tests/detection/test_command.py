@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import kingpost
-from benchmarks.detection_records import sound, with_fault
+from benchmarks.detection_records import sound, states_before, with_fault
+from kingpost import detection
 
 NAME = "=<b>gauge</b>"
 
@@ -151,6 +152,22 @@ def test_limits_on_a_record_that_came_averaged_are_said_to_be_on_its_means(tmp_p
         assert "only against each mean over 1 h" in twin(tmp_path / "record.csv", limit=2).answer
 
 
+def test_a_step_on_the_second_day_is_not_taken_for_the_weather_and_hides_no_later_one():
+    random, days = np.random.default_rng(2), np.arange(45 * 24) / 24
+    air = 12 + 4 * np.sin(2 * np.pi * days) + 5 * np.sin(days / 3.1) + 3 * np.sin(days / 1.3)
+    times = pd.date_range("2024-03-01", periods=len(days), freq="h", name="time")
+    plain = pd.DataFrame({"gap": 2 * air + random.normal(0, 0.05, len(days)), "temp": air}, times)
+    stepped = plain.assign(gap=plain["gap"] + 5 * (days > 1.5))
+    assert kingpost.detect(stepped).answer.startswith("The first readings of gap jump")
+
+    def margins(record):
+        last = kingpost.baseline(record).iloc[-1]
+        (state,) = states_before(record, [len(record)])
+        return np.array([detection.smallest_found(state, "gap"), last["upper"] - last["lower"]])
+
+    assert (margins(stepped) < 1.5 * margins(plain)).all()
+
+
 @pytest.mark.parametrize("every", ["1D", "7D", "30D"])
 @pytest.mark.parametrize("place", [1, 2, 4, 6, 8, 9])
 def test_a_step_in_the_first_readings_is_raised_or_named(every, place):
@@ -161,3 +178,5 @@ def test_a_step_in_the_first_readings_is_raised_or_named(every, place):
     answer = kingpost.detect(crack).answer
     assert answer.startswith(("1 change", "The first readings of crack jump"))
     assert "jump to a new level" not in kingpost.detect(crack, smallest=0.7).answer
+    crack.iloc[place + 4] += 0.5
+    assert not kingpost.detect(crack).answer.startswith("No step")

@@ -60,6 +60,22 @@ def test_a_site_with_nothing_yet_says_so_and_claims_nothing(yard, sound):
     assert "only limits are checked for mid until 2030" in words(yard)
 
 
+def test_a_jump_that_cannot_be_judged_is_not_answered_with_no_change(yard, sound):
+    month = sound[: 30 * 24].copy()
+    month.loc[month.index[36] :, "north"] += 10
+    month.loc[month.index[-1], "mid"] += 100
+    yard.send("a.csv", month)
+    status = yard.watch("2024-03-31 00:10", report=True)
+    changes, places = status.questions[2].answer, status.questions[4].answer
+    assert "north jumped to a new level in the first readings" in changes
+    assert "mid jumped in the last readings" in changes and "north and mid" in places
+    assert "No change" not in status.answer and status.open_alarms.empty
+    assert "first readings jump" in words(yard, "north") and "too recent" in words(yard, "mid")
+
+    kingpost.log(yard.file, "works", channel="north", at="2024-03-03", why="zeroed again")
+    assert "north jumped" not in yard.watch("2024-03-31 00:20").answer
+
+
 def markup(yard, channel=None):
     path = yard.out / (file_name(channel) if channel else "report.html")
     return path.read_text(encoding="utf-8")

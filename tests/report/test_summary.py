@@ -102,6 +102,17 @@ def test_a_blow_to_several_gauges_and_a_last_jump_are_in_the_headline(sound):
     assert "jumped together once" in told and "cool (mm) jumped in the last readings" in told
 
 
+def test_a_jump_in_the_first_readings_leads_the_first_report_only(sound):
+    sound.loc[sound.index[0] + pd.Timedelta("36h") :, "warm (mm)"] += 5
+    first = kingpost.period_report(sound, limit=WIDE, to=f"{sound.index[0]:%Y-%m}")
+    told, _, points = first.answer.partition("\n")
+    assert "warm (mm) jumped to a new level in the first readings" in told.partition("No other")[0]
+    assert "Changes: The first readings of warm (mm) jump" in points
+    assert "No change was found" not in told and "No step" not in points
+    assert first["state"][0] == "jumped early"
+    assert "jumped" not in headline(sound, limit=WIDE)
+
+
 def test_a_gauge_that_leaves_the_baselines_interval_is_told_unless_that_was_accepted(sound):
     sound.loc["2024-04-20":, "warm (mm)"] += 5
     accepted = kingpost.period_report(sound, reset="2024-04-25")

@@ -2,6 +2,7 @@
 
 from kingpost.detection.coverage import (
     jumped,
+    jumped_early,
     learning,
     searched,
     smallest_found,
@@ -9,7 +10,6 @@ from kingpost.detection.coverage import (
     unjudged,
 )
 from kingpost.detection.departing import departures
-from kingpost.detection.early import early_jumps
 from kingpost.detection.episodes import STRUCTURAL, Episode, describe, is_listed, table
 from kingpost.detection.state import DetectionState, start
 from kingpost.detection.storing import VERSION, from_arrays, to_arrays
@@ -23,10 +23,10 @@ __all__ = [
     "advance",
     "departures",
     "describe",
-    "early_jumps",
     "from_arrays",
     "is_listed",
     "jumped",
+    "jumped_early",
     "learning",
     "overdue",
     "reset",

@@ -1,8 +1,11 @@
 """What is being searched, by which causes, how finely, and what could not be judged."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kingpost.detection import abrupt, search, trends
+from kingpost.detection.early import has_jumped_early
 from kingpost.detection.faults import STALE
 from kingpost.detection.onsets import SHAPES, STEP
 from kingpost.detection.screens import HELD
@@ -17,7 +20,7 @@ _OUTSIDE = 0.05  # spreads of a driver beyond its range, from which that is said
 _JUMP = 8.0  # usual changes, from which a jump in the last readings is named
 _EXPECTED = 3.0  # standard deviations, within which the model accounts for such a jump
 _LATE = 3.0  # times its last interval, from which a silence that is not yet stale is named
-MOST_NAMED = 4
+_MOST_NAMED = 4
 
 
 def _names(state: DetectionState, marked: np.ndarray) -> list[str]:
@@ -52,6 +55,21 @@ def smallest_found(state: DetectionState, channel: str) -> float:
     if state.steppers["running"][column]:
         sizes.append(abrupt.least_step(state.steppers[column], watch["threshold"][BY_CELL]))
     return min(sizes, default=np.nan)
+
+
+def jumped_early(state: DetectionState, since: float = -np.inf) -> list[str]:
+    """The reported channels that jumped `since` a time, and before their search began."""
+    return [name for name in searched(state) if has_jumped_early(state, state.column(name), since)]
+
+
+def early_jump_words(names: Sequence[str]) -> list[str]:
+    """A sentence on the channels that `jumped_early`, if there are any."""
+    if not names:
+        return []
+    return [
+        f"The first readings of {listed(names, most=_MOST_NAMED)} jump to a new level, too early"
+        " for the search to judge."
+    ]
 
 
 def jumped(state: DetectionState) -> list[str]:
@@ -114,12 +132,12 @@ def unjudged(state: DetectionState) -> list[str]:
         & (len(state.causes.columns) > 0),
     }
     sentences = [
-        sentence.format(listed(names, most=MOST_NAMED))
+        sentence.format(listed(names, most=_MOST_NAMED))
         for sentence, marked in doubts.items()
         if (names := _names(state, marked))
     ]
     if names := _names(state, running & is_outside.any(axis=1)):
-        hidden = listed(names, most=MOST_NAMED)
+        hidden = listed(names, most=_MOST_NAMED)
         sentences.append(
             f"{drivers} is outside the range seen, which may hide a drift in {hidden}."
         )

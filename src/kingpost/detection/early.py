@@ -2,40 +2,36 @@
 
 import numpy as np
 
-from kingpost.detection.coverage import MOST_NAMED, searched
-from kingpost.detection.departing import of_channel
-from kingpost.detection.refitting import FIRST_FIT
-from kingpost.detection.state import DetectionState
-from kingpost.series.normal.gridding import lasting_jumps
-from kingpost.words import listed
-
-_READINGS = 60  # whose changes are the usual ones, beside an early jump; by judgement
+from kingpost.detection import history
+from kingpost.detection.state import ALONE, DetectionState
+from kingpost.series.normal.days import SHIFTED, UNRAISED
+from kingpost.series.normal.jumps import BESIDE_EARLY, early_jump
+from kingpost.series.normal.model import tabulate
 
 
-def early_jumps(state: DetectionState, since: float = -np.inf) -> list[str]:
-    """A sentence on the channels with such a jump `since` a time, if there are any."""
-    names = [name for name in searched(state) if _has_jumped(state, state.column(name), since)]
-    if not names:
-        return []
-    return [
-        f"The first readings of {listed(names, most=MOST_NAMED)} jump to a new level, too early"
-        " for the search to judge."
-    ]
+def mark_early_jump(state: DetectionState, column: int) -> None:
+    """Tell the models of one. Else they take it for wander, and that hides later changes."""
+    if len(rows := _unmarked(state, column)):
+        state.days.marks[rows, column] |= SHIFTED | UNRAISED
+        history.outdate(state, column)
 
 
-def _has_jumped(state: DetectionState, column: int, since: float) -> bool:
-    days, watch = state.days, state.watches[column]
-    read = days.times[np.isfinite(days.means[:, column])]
-    are_first_days_held = len(read) + FIRST_FIT > watch["readings"]
-    was_reset = any(its_column == column for its_column, _ in state.resets)
-    if was_reset or not (are_first_days_held and (read[:FIRST_FIT] >= since).any()):
+def has_jumped_early(state: DetectionState, column: int, since: float) -> bool:
+    """Whether it has one `since` a time, which no reset has accepted."""
+    if any(its_column == column for its_column, _ in state.resets):
         return False
-    rows, values = of_channel(state, column, days)
+    marked = np.flatnonzero(state.days.marks[:, column] & UNRAISED)
+    rows = marked if len(marked) else _unmarked(state, column)
+    return bool((state.days.times[rows] >= since).any())
+
+
+def _unmarked(state: DetectionState, column: int) -> np.ndarray:
+    """The rows of the days that a jump moved, if it is yet to be marked."""
+    watch, model, none = state.watches[column], state.model(column, ALONE), np.empty(0, int)
+    if watch["fitted_at"] >= BESIDE_EARLY or not len(model.terms):
+        return none
+    jump = early_jump(model, tabulate(model.copy(), state.days))
+    if jump is None or abs(jump.size) <= watch["smallest"]:
+        return none
     known = [each.episode.start for each in state.changes.get(column, []) if each.is_told]
-    return any(
-        place < FIRST_FIT
-        and since <= days.times[rows[place]]
-        and days.times[rows[place + 1]] < min(known, default=np.inf)
-        and abs(values[place + 1] - values[0]) > watch["smallest"]
-        for place in lasting_jumps(values[:_READINGS], settled=FIRST_FIT)
-    )
+    return jump.rows if state.days.times[jump.rows[-1]] < min(known, default=np.inf) else none

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kingpost.detection import history
+from kingpost.detection.early import mark_early_jump
 from kingpost.detection.leaps import SHOWERY
 from kingpost.detection.neighbours import Surprises, choose_neighbours
 from kingpost.detection.replaying import MOST_HELD, WINDOW, learned, replay, run_up, window
@@ -56,6 +57,7 @@ def refit(state: DetectionState) -> Iterator[tuple[int, Fit]]:
     held = HeldCauses.of(state.days, state.causes, state.calendar.day)
     chosen = {}
     for column in due.tolist():
+        mark_early_jump(state, column)
         watch, rows = watches[column], window(state, column, ALONE)
         watch["fitted_at"], watch["causes_read"] = watch["readings"], causes_read
         state.searches.records["running"][column, [ALONE, AMONG]] = False

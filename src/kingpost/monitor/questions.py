@@ -151,6 +151,15 @@ def _changes(
         sentences.append(f"Perhaps: {moved} moved alone, which is the sensor or damage near it.")
     if len(passed) and not sentences:
         sentences.append(f"Perhaps: a limit was passed by {_listed(passed['subject'])}.")
+    jumps = {
+        "to a new level in the first readings, too early to judge": facts.jumped_early,
+        "in the last readings, too recently to tell from a spike": facts.just_jumped,
+    }
+    sentences += [
+        f"Perhaps: {listed(names, most=_NAMES_TOLD)} jumped {how}."
+        for how, names in jumps.items()
+        if names
+    ]
     if not sentences and len(channels) and not (channels["learning"] | channels["input"]).all():
         until = cell(channels["time"].max())
         sentences.append(_reassurance(facts, f"No change was found in the readings up to {until}"))
@@ -252,8 +261,12 @@ def _places(
     if len(faulty):
         sentences.append(f"At the sensor and wiring of {_listed(faulty['subject'])}.")
     answer = " ".join(filter(None, sentences))
+    is_grave = bool(answer)
+    if jumped := dict.fromkeys([*facts.jumped_early, *facts.just_jumped]):
+        names = listed(jumped, most=_NAMES_TOLD)
+        answer = f"{answer} At the readings of {names}, for a jump that is not judged.".strip()
     calm = _reassurance(facts, "No change points to a place")
-    return StatusQuestion("Where should I look?", answer or calm, bool(answer), tuple(tables))
+    return StatusQuestion("Where should I look?", answer or calm, is_grave, tuple(tables))
 
 
 def _member_table(facts: SiteFacts) -> Table:

@@ -266,6 +266,8 @@ class _Update:
             "channels": pd.DataFrame(channels),
             "recent": recent.set_axis(dates(recent.index)),
             **trail.tables(detected.departures, dates),
+            "jumped_early": detected.jumped_early,
+            "just_jumped": detected.just_jumped,
             "unjudged": [*self.fields.get("unjudged", []), *detected.unjudged],
             "guesses": " ".join(roles.remarks(in_site_file=True)),
         }

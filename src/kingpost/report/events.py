@@ -7,6 +7,7 @@ import pandas as pd
 
 from kingpost import detection
 from kingpost.detection import budget
+from kingpost.detection.coverage import early_jump_words
 from kingpost.detection.refitting import FIRST_FIT
 from kingpost.detection.walk import RecordEvents
 from kingpost.report import charts
@@ -37,7 +38,7 @@ def events_answer(found: RecordEvents) -> str:
         sentences.append(f"Readings over range could not be judged: {listed(over)}.")
     if len(changes):
         sentences += _change_sentences(changes)
-    early = detection.early_jumps(state)
+    early = early_jump_words(detection.jumped_early(state))
     sentences += early
     if changes.empty and searched:
         opening = "After that, no" if early else "No"

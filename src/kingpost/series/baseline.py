@@ -19,7 +19,8 @@ from kingpost.series.normal.choosing import Causes, HeldCauses
 from kingpost.series.normal.cycle import DailyCycle
 from kingpost.series.normal.days import SHIFTED
 from kingpost.series.normal.fitting import LEAST_READINGS
-from kingpost.series.normal.gridding import Grid, grid_of, lasting_jumps
+from kingpost.series.normal.gridding import Grid, grid_of
+from kingpost.series.normal.jumps import early_jump, lasting_jumps
 from kingpost.series.normal.sensitivity import Sensitivity, sensitivities
 from kingpost.series.normal.trend import Trend, trend_of
 from kingpost.series.roles import Roles, guess_rain_gauges
@@ -242,6 +243,9 @@ def _fit_gauge(
     whole = daily.fit_on(days, held, column, read, day)
     if whole and len(jumps := lasting_jumps(whole.model.departures(whole.readings.values))):
         days.marks[whole.readings.rows[jumps], column] = SHIFTED
+        whole = daily.fit_on(days, held, column, read, day)
+    if whole and (jump := early_jump(whole.model, whole.readings)):
+        days.marks[jump.rows, column] = SHIFTED
         whole = daily.fit_on(days, held, column, read, day)
     if period is None:
         reference = daily.default_reference(days, held.causes, column, read)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from kingpost import detection
 from kingpost.detection import walk
+from kingpost.detection.coverage import early_jump_words
 from kingpost.detection.walk import Reset
 from kingpost.monitor import ledger, logbook
 from kingpost.monitor.analyses import backlog, replay
@@ -44,6 +45,8 @@ class Detected:
     """
 
     learning: list[str]
+    jumped_early: list[str]
+    just_jumped: list[str]
     unjudged: list[str]
     departures: pd.DataFrame
     trail: Trail
@@ -80,9 +83,12 @@ def detect(
         _record(store, map(asdict, closed), after(series.stop))
         set_fact(store, "detection until", series.stop)
     basis = basis_of(series.settings, series.starts, series.corrections(), settings(np.inf))
+    early = detection.jumped_early(state, state.time - _LATELY)
     return Detected(
         detection.learning(state),
-        detection.early_jumps(state, state.time - _LATELY) + detection.unjudged(state),
+        early,
+        detection.jumped(state),
+        early_jump_words(early) + detection.unjudged(state),
         detection.departures(state),
         trail,
         resets,

@@ -95,6 +95,10 @@ class ChannelPages:
             sentences.append("It explains other channels, and is not searched for changes.")
         elif channel["learning"]:
             sentences.append("Changes are not yet looked for: the baseline is being learned.")
+        if channel["channel"] in self.status.jumped_early:
+            sentences.append("Its first readings jump to a new level, too early to judge.")
+        if channel["channel"] in self.status.just_jumped:
+            sentences.append("A jump in its last readings is too recent to tell from a spike.")
         return " ".join(sentences)
 
     def _marks(self, name: str, happenings: Sequence[Happening]) -> list[ChartMark]:

@@ -57,7 +57,8 @@ class ChangeSearch(NamedTuple):
     `episodes` are those that lasted into the period, as `detection.table` gives them but in
     seconds, and without the limits passed.
     `smallest` has each gauge that was searched, with the least step that would have shown.
-    Those that `jumped` did so too lately to tell a step from a spike. `spikes` are the episodes of
+    Those that `jumped` did so too lately to tell a step from a spike, and those that
+    `jumped_early` did so in the period, before their search began. `spikes` are the episodes of
     that kind in the whole record, and `negligible` has the size that the user gave as smallest.
     `closed` has the time at which each gauge's last change before the period ended.
     """
@@ -65,6 +66,7 @@ class ChangeSearch(NamedTuple):
     episodes: pd.DataFrame
     smallest: Mapping[str, float]
     jumped: Sequence[str]
+    jumped_early: Sequence[str]
     unjudged: Sequence[str]
     spikes: pd.DataFrame
     negligible: Mapping[str, float]
@@ -89,7 +91,8 @@ class ChangeSearch(NamedTuple):
             lasting,
             smallest,
             detection.jumped(state),
-            detection.early_jumps(state, period.start) + detection.unjudged(state),
+            detection.jumped_early(state, period.start),
+            detection.unjudged(state),
             table[table["kind"] == "spike"],
             dict(zip(state.columns, state.watches["smallest"].tolist(), strict=True)),
             earlier.groupby("channel")["end"].max().to_dict(),

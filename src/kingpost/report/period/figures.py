@@ -48,7 +48,8 @@ class SensorFigures:
 
     A thermometer or driver `is_cause`, and has no `baseline`; nor has a gauge with too few
     readings. `smallest_step` is None if it was not searched for changes. It `has_jumped` if
-    its last readings may be a step or a spike. `episodes` are rows of the evidence's.
+    its last readings may be a step or a spike, and `has_jumped_early` if its first ones were at
+    another level. `episodes` are rows of the evidence's.
     `untried` are the drivers that were beyond the reference period's range at an end of `change`.
     `since_closed` counts from the end of its last change before the period, if it had one.
     """
@@ -81,6 +82,7 @@ class SensorFigures:
     smallest_step: float | None
     negligible: float  # the size below which the user cares about no change
     has_jumped: bool
+    has_jumped_early: bool
     episodes: Sequence[Any]
     curves: SensorCurves
 
@@ -246,6 +248,7 @@ class _Sensors:
             smallest_step=self.evidence.search.smallest.get(name),
             negligible=self.evidence.search.negligible.get(name, 0.0),
             has_jumped=name in self.evidence.search.jumped and len(readings) > 0 and not is_stuck,
+            has_jumped_early=name in self.evidence.search.jumped_early,
             episodes=self.episodes[name],
             curves=curves_of(series, period),
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from kingpost.detection.coverage import early_jump_words
 from kingpost.report.period import phrases, standing
 from kingpost.report.period.content import SummaryPoint, Tone
 from kingpost.report.period.evidence import PeriodEvidence
@@ -116,6 +117,7 @@ def on_changes(evidence: PeriodEvidence, sensors: Sensors) -> SummaryPoint:
     quiet = list(filter(standing.is_quiet, searched))
     sentences = _told(changed, change, "Changes were also found in")
     sentences += _told(moved, movement, "So have") + _told(creeping, creep, "So are")
+    sentences += early_jump_words([each.name for each in sensors if each.has_jumped_early])
     if astray := list(filter(standing.is_astray, sensors)):
         sentences.append(
             f"The latest readings of {named(astray)} lay outside the expected range, though the"

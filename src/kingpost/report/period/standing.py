@@ -40,6 +40,7 @@ def state_of(sensor: SensorFigures) -> SensorState:
     }
     doubtful = {
         "faint sign": has_faint_sign(sensor),
+        "jumped early": sensor.has_jumped_early,
         "just jumped": sensor.has_jumped,
         "not as expected": is_astray(sensor),
         "no readings": not sensor.readings,
@@ -117,8 +118,8 @@ def is_astray(sensor: SensorFigures) -> bool:
 
 def is_quiet(sensor: SensorFigures) -> bool:
     """Whether neither the search nor its own figures show any lasting change."""
-    signs = (has_moved(sensor), has_trend(sensor), is_astray(sensor), sensor.has_jumped)
-    return not (sensor.changes or any(signs))
+    signs = (has_moved(sensor), has_trend(sensor), is_astray(sensor))
+    return not (sensor.changes or any(signs) or sensor.has_jumped or sensor.has_jumped_early)
 
 
 def has_stopped(sensor: SensorFigures) -> bool:

@@ -41,6 +41,10 @@ def summarise(evidence: PeriodEvidence, sensors: Sensors) -> ReportSummary:
     gauges = [sensor for sensor in sensors if not sensor.is_cause]
     is_thin = tone != "grave" and 2 * sum(map(standing.is_impaired, gauges)) >= len(gauges) > 0
     reservations.insert(int(is_thin), verdict)
+    if early := [each for each in sensors if each.has_jumped_early]:
+        jump = f"{_who(early)} jumped to a new level in the first readings, too early to judge."
+        reservations.insert(int(tone == "grave"), jump)
+        tone = "doubtful" if tone == "plain" else tone
     headline = " ".join(reservations)
     return ReportSummary(headline, tone, [point for point in told if point.text])
 
@@ -64,6 +68,8 @@ def _verdict(evidence: PeriodEvidence, sensors: Sensors) -> tuple[str, Tone]:
         change = "lasting change" if is_brief else "change"
         if any(map(standing.has_faint_sign, sensors)):
             change = f"likely {change}"
+        if any(each.has_jumped_early for each in sensors):
+            change = f"other {change}"
         verdict = f"No {change} was found in the {counted(len(searched), 'gauge')} searched"
     if trending := list(filter(standing.has_trend, sensors)):
         verdict += f", though there is a trend in {_who(trending)}"

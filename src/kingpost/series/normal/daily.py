@@ -9,6 +9,7 @@ from kingpost.series.normal import choosing
 from kingpost.series.normal.choosing import Causes, HeldCauses
 from kingpost.series.normal.days import SHIFTED, Days, usual_reference
 from kingpost.series.normal.fitting import LEAST_READINGS, Fit, fit, for_long_range
+from kingpost.series.normal.jumps import EARLY_READINGS
 from kingpost.series.normal.model import tabulate
 from kingpost.series.normal.terms import TIME, TREND
 from kingpost.series.normal.wander import strayed
@@ -47,7 +48,11 @@ def default_reference(days: Days, causes: Causes, column: int, rows: np.ndarray)
     leaves that year's range, as a reservoir does after a dry year, it is whole years for half of
     the rows' span, and more until they hold the range. The last year is always left to be judged.
     It is never lengthened past a jump in the column, which would then count as normal.
+    It begins after a jump in the first readings, which would widen every interval.
     """
+    early = np.flatnonzero(days.marks[rows[: EARLY_READINGS + 2], column] & SHIFTED)
+    if len(early) and len(rows) - early[-1] >= 2 * LEAST_READINGS:
+        rows = rows[early[-1] :]
     times, drivers = days.times[rows], days.means[rows][:, list(causes.drivers)].T
     span = math.floor((times[-1] - times[0] - _MOST_OF_A_YEAR) / YEAR) + 1
     longer = times[0] + np.arange(max(math.ceil(span / 2), 2), span) * YEAR - DAY

@@ -9,17 +9,11 @@ from kingpost.series.normal.days import PROFILE_DAYS, SHIFTED, Calendar, Days, s
 from kingpost.series.screening import (
     COLDEST,
     GROSS,
-    SHARE_LEFT,
-    SpikeRule,
     find_spikes,
     find_stuck,
-    is_borne_out,
     spike_limit,
     usual_size,
 )
-
-# A new level, and the readings for which it must stay. By judgement.
-_NEW_LEVEL, _STAYING = SpikeRule(times_usual=8.0, least_counts=0.0), 8
 
 
 class Grid(NamedTuple):
@@ -80,28 +74,6 @@ def grid_of(seconds: np.ndarray, values: np.ndarray, step: float, causes: Causes
     noise = np.array([day.noise for day in summaries], np.float32)
     days = Days(starts, means, noise, marks)
     return Grid(calendar, days, cells, times.reshape(len(kept), -1), day_of, sound, faulty)
-
-
-def lasting_jumps(departures: np.ndarray, settled: int = 0) -> np.ndarray:
-    """The places from which a series is at a new level, too far from the old for its usual changes.
-
-    This finds the jumps that a channel's response to its causes hides in its readings.
-    The usual changes over several readings are those from the place `settled` on.
-    """
-    changes = np.diff(departures)
-    # Smooth wander has small changes too, so the jump must also pass those over several readings.
-    longer = (departures[_STAYING:] - departures[:-_STAYING])[settled:]
-    usual = max(usual_size(changes), usual_size(longer))
-    limit = spike_limit(_NEW_LEVEL, usual, 0.0)
-    found = []
-    for place in np.flatnonzero((np.abs(changes) > limit) & (limit > 0)) + 1:
-        before = departures[max(place - _STAYING, 0) : place]
-        after = departures[place : place + _STAYING]
-        shift = np.median(after) - np.median(before)
-        is_level = np.abs(after - np.median(after)).max() < SHARE_LEFT * abs(shift)
-        if len(after) == _STAYING and is_level and is_borne_out(shift, changes[place - 1]):
-            found.append(place)
-    return np.array(found, int)
 
 
 def _jump_days(values: np.ndarray, sound: np.ndarray, day_of: np.ndarray) -> np.ndarray:
