@@ -117,7 +117,8 @@ def events_page(found: RecordEvents, answer: str, about: Particulars) -> str:
     faults = faults.sort_values("kind", key=lambda kinds: kinds.map(_FAULTS.index), kind="stable")
     allowed = budget.channel_rate(state) * state.channel_years
     expected = f"The budget allows about {allowed:.2g} false ones in a sound record of this size."
-    sections = [Section("Changes", _listing(changes, expected))]
+    early = early_jump_words(detection.jumped_early(state))
+    sections = [Section("Changes", _listing(changes, " ".join([*early, expected])))]
     if len(limits):
         sections.append(Section("Limits", _listing(limits, "")))
     sections.append(Section("Sensor faults", _listing(faults, "")))

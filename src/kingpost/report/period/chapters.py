@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kingpost import __version__
+from kingpost.detection.coverage import early_jump_words
 from kingpost.report.period import phrases, standing
 from kingpost.report.period.content import (
     Block,
@@ -143,8 +144,10 @@ def incidents_chapter(evidence: PeriodEvidence, sensors: Sensors) -> Chapter:
 def _changes(evidence: PeriodEvidence, sensors: Sensors) -> Block:
     changes = [(each, at) for at, sensor in enumerate(sensors) for each in sensor.changes]
     if not changes:
-        searched = len(standing.searched(sensors))
-        return f"None was found in the {counted(searched, 'gauge')} that could be searched."
+        searched = counted(len(standing.searched(sensors)), "gauge")
+        early = early_jump_words([each.name for each in sensors if each.has_jumped_early])
+        none = "No other" if early else "None"
+        return " ".join([*early, f"{none} was found in the {searched} that could be searched."])
     changes.sort(key=lambda pair: pair[0].start)
     incidents: dict[str, int] = {}
     rows, minute = [], evidence.period.minute
