@@ -168,6 +168,30 @@ def test_a_step_on_the_second_day_is_not_taken_for_the_weather_and_hides_no_late
     assert (margins(stepped) < 1.5 * margins(plain)).all()
 
 
+def test_early_jumps_add_up_and_only_a_later_reset_accepts_them():
+    times = pd.date_range("2024-02-01", periods=60, name="time")
+    crack = pd.DataFrame({"crack": np.random.default_rng(0).normal(1, 0.02, 60)}, times)
+    crack.iloc[2:] += 0.5
+    crack.iloc[6:] += 0.5
+    assert "jump to a new level" in kingpost.detect(crack, smallest=0.7).answer
+    assert not kingpost.detect(crack, reset="2024-02-01").answer.startswith("No step")
+    assert "jump to a new level" not in kingpost.detect(crack, reset="2024-02-08").answer
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_step_that_a_young_search_misses_is_named_and_is_not_put_a_week_earlier(seed):
+    days = np.arange(40 * 24) / 24
+    readings = np.random.default_rng(seed).normal(size=len(days)) + 6 * (days >= 13)
+    times = pd.date_range("2024-02-01", periods=len(days), freq="h", name="time")
+    record = pd.DataFrame({"gap": readings}, times)
+    assert not kingpost.detect(record).answer.startswith("No step")
+    (state,) = states_before(record, [len(record)])
+    assert all(time >= times[12 * 24].timestamp() for _, time, _ in state.early_jumps)
+    assert detection.jumped_early(
+        detection.from_arrays(detection.to_arrays(state))
+    ) == detection.jumped_early(state)
+
+
 @pytest.mark.parametrize("every", ["1D", "7D", "30D"])
 @pytest.mark.parametrize("place", [1, 2, 4, 6, 8, 9])
 def test_a_step_in_the_first_readings_is_raised_or_named(every, place):

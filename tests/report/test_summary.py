@@ -113,6 +113,13 @@ def test_a_jump_in_the_first_readings_leads_the_first_report_only(sound):
     assert "jumped" not in headline(sound, limit=WIDE)
 
 
+def test_an_early_jump_of_a_weekly_gauge_is_told_once_it_is_searched():
+    times = pd.date_range("2024-02-01", periods=13, freq="7D", name="time")
+    crack = pd.DataFrame({"crack": np.random.default_rng(1).normal(1, 0.02, 13)}, times)
+    crack.iloc[2:] += 0.5
+    assert "crack jumped to a new level" in headline(crack, from_="2024-04", to="2024-04")
+
+
 def test_a_gauge_that_leaves_the_baselines_interval_is_told_unless_that_was_accepted(sound):
     sound.loc["2024-04-20":, "warm (mm)"] += 5
     accepted = kingpost.period_report(sound, reset="2024-04-25")

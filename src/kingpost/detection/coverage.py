@@ -58,7 +58,7 @@ def smallest_found(state: DetectionState, channel: str) -> float:
 
 
 def jumped_early(state: DetectionState, since: float = -np.inf) -> list[str]:
-    """The reported channels that jumped `since` a time, and before their search began."""
+    """The reported channels that jumped too early for their search, as found `since` a time."""
     return [name for name in searched(state) if has_jumped_early(state, state.column(name), since)]
 
 

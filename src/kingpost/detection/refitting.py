@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kingpost.detection import history
-from kingpost.detection.early import mark_early_jump
+from kingpost.detection.early import mark_early_jumps
 from kingpost.detection.leaps import SHOWERY
 from kingpost.detection.neighbours import Surprises, choose_neighbours
 from kingpost.detection.replaying import MOST_HELD, WINDOW, learned, replay, run_up, window
@@ -45,7 +45,7 @@ _RAIN_MEMORY = 0.5  # the most that one day's rain correlates with the next's
 _SWING_NOISES = 1.5  # that a usual swing must be, of the noise and of the logger's count
 
 
-def refit(state: DetectionState) -> Iterator[tuple[int, Fit]]:
+def refit(state: DetectionState, time: float) -> Iterator[tuple[int, Fit]]:
     """Count the last day, and fit the channels that are due. Yields the fits without neighbours."""
     watches, count = state.watches, len(state.columns)
     read = np.isfinite(state.days.means[-1, :count]) & (state.roles == RESPONSE)
@@ -57,7 +57,7 @@ def refit(state: DetectionState) -> Iterator[tuple[int, Fit]]:
     held = HeldCauses.of(state.days, state.causes, state.calendar.day)
     chosen = {}
     for column in due.tolist():
-        mark_early_jump(state, column)
+        mark_early_jumps(state, column, time)
         watch, rows = watches[column], window(state, column, ALONE)
         watch["fitted_at"], watch["causes_read"] = watch["readings"], causes_read
         state.searches.records["running"][column, [ALONE, AMONG]] = False

@@ -106,6 +106,7 @@ class DetectionState:
     changes: dict[int, list[OpenChange]]
     due_marks: list[tuple[int, int, int]]  # Day, column and mark, for days not yet over.
     resets: list[tuple[int, float]]  # Column and time.
+    early_jumps: list[tuple[int, float, float]]  # Column, time, and when it was found.
     # By column.
     roles: np.ndarray  # RESPONSE, TEMPERATURE or DRIVER.
     reported: np.ndarray  # Whether its episodes are wanted.
@@ -189,6 +190,7 @@ class DetectionState:
             self,
             changes={column: list(own) for column, own in self.changes.items()},
             resets=list(self.resets),
+            early_jumps=list(self.early_jumps),
             due_marks=list(self.due_marks),
             searches=Searches(*(arrays[f"searches.{name}"] for name in Searches._fields)),
             history=Days(*(arrays[f"history.{name}"] for name in Days._fields)),
@@ -272,6 +274,7 @@ def blank(
         changes={},
         due_marks=[],
         resets=[],
+        early_jumps=[],
         roles=roles,
         reported=np.zeros(count, bool),
         screens=np.zeros(count, SCREEN),

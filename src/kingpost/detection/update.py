@@ -150,7 +150,7 @@ def _search_day(state: DetectionState, log: Log, time: float, map_: Map) -> None
     fed = records["running"][:, ALONE] & (records["time"][:, ALONE] == today)
     state.innovations[row, fed] = records["innovation"][fed, ALONE]
     replaying.catch_up(state, np.flatnonzero(state.watches["outdated"].any(axis=1)))
-    for column, fitted in refitting.refit(state):
+    for column, fitted in refitting.refit(state, time):
         following.unanchor(state, column)
         trends.judge(state, log, column, fitted, time)
     # A filter that wild readings have broken must not pass for a calm one.

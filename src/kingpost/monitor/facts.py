@@ -31,8 +31,8 @@ class SiteFacts:
     `recent`, `lows`, `highs` and `trail` have a column a channel: the last readings, and over the
     whole history each period's extremes and its mean departure. `thresholds` are the limits in
     force, and `limits` the chances of passing them. `waiting_limits` match no channel yet.
-    `guesses` states the roles that were guessed. The channels that `jumped_early` did so before
-    their search began, and those that `just_jumped` too lately to tell a step from a spike.
+    `guesses` states the roles that were guessed. The channels that `jumped_early` did so too early
+    for their search, and those that `just_jumped` too lately to tell a step from a spike.
 
     `modes_answer` and `damage_answer` come from the vibration files, and `drawing` has the model's
     members as `report.drawing.drawing_table` gives them. `fatigue` has the rows of fatigue.csv.

@@ -20,7 +20,7 @@ from kingpost.series.normal.cycle import DailyCycle
 from kingpost.series.normal.days import SHIFTED
 from kingpost.series.normal.fitting import LEAST_READINGS
 from kingpost.series.normal.gridding import Grid, grid_of
-from kingpost.series.normal.jumps import early_jump, lasting_jumps
+from kingpost.series.normal.jumps import early_jumps, lasting_jumps
 from kingpost.series.normal.sensitivity import Sensitivity, sensitivities
 from kingpost.series.normal.trend import Trend, trend_of
 from kingpost.series.roles import Roles, guess_rain_gauges
@@ -244,8 +244,8 @@ def _fit_gauge(
     if whole and len(jumps := lasting_jumps(whole.model.departures(whole.readings.values))):
         days.marks[whole.readings.rows[jumps], column] = SHIFTED
         whole = daily.fit_on(days, held, column, read, day)
-    if whole and (jump := early_jump(whole.model, whole.readings)):
-        days.marks[jump.rows, column] = SHIFTED
+    if whole and len(early := early_jumps(whole.model, whole.readings)):
+        days.marks[early, column] = SHIFTED
         whole = daily.fit_on(days, held, column, read, day)
     if period is None:
         reference = daily.default_reference(days, held.causes, column, read)

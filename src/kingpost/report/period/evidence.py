@@ -58,9 +58,9 @@ class ChangeSearch(NamedTuple):
     seconds, and without the limits passed.
     `smallest` has each gauge that was searched, with the least step that would have shown.
     Those that `jumped` did so too lately to tell a step from a spike, and those that
-    `jumped_early` did so in the period, before their search began. `spikes` are the episodes of
-    that kind in the whole record, and `negligible` has the size that the user gave as smallest.
-    `closed` has the time at which each gauge's last change before the period ended.
+    `jumped_early` did so too early for their search, as found in the period. `spikes` are the
+    episodes of that kind in the whole record, and `negligible` has the size that the user gave as
+    smallest. `closed` has the time at which each gauge's last change before the period ended.
     """
 
     episodes: pd.DataFrame

@@ -13,7 +13,6 @@ from kingpost.units.durations import DAY, YEAR
 
 # Marks on a day: the level jumped, a drift began or changed its rate, or a drift ended.
 SHIFTED, DRIFTING, HALTED = 1, 2, 4
-UNRAISED = 8  # beside SHIFTED: it jumped too early for detection to raise an episode
 # By judgement.
 PROFILE_DAYS = 7  # whose daily cycle stands in for a day's missing cells
 _MOST_CELLS = 24

@@ -20,18 +20,19 @@ from kingpost.series.screening import (
 
 # By judgement. A new level, and the readings for which it must stay.
 _NEW_LEVEL, _STAYING = SpikeRule(times_usual=8.0, least_counts=0.0), 8
-# By judgement, with the measured records of `python -m benchmarks early_jumps` in view. A jump is
-# early among so many readings, and is set beside the changes in so many.
-EARLY_READINGS, BESIDE_EARLY = 10, 60
-_TIMES_A_DAY = 12  # at which a step is tried
+# By judgement, with the measured records of `python -m benchmarks early_jumps` in view. A search
+# starts after so many readings and is young for so many. A jump then is set beside so many.
+EARLY_READINGS, _YOUNG_READINGS, BESIDE_EARLY = 10, 30, 60
+_TIMES_A_DAY, _MOST_JUMPS = 12, 4  # at which a step is tried; and that are looked for
 _RIDGES, _LEAST_FREEDOM, _WIDEST_PRIOR = 10.0 ** np.arange(-5, 2), 5, 10.0
 
 
-class EarlyJump(NamedTuple):
-    """`rows` are the days whose means it moved, and `size` is in the channel's unit."""
+class Jump(NamedTuple):
+    """`places` are the readings that it moved from the last; `size` is in the model's scale."""
 
-    rows: np.ndarray
+    places: np.ndarray
     size: float
+    has_stayed: bool
 
 
 def lasting_jumps(departures: np.ndarray) -> np.ndarray:
@@ -52,14 +53,32 @@ def lasting_jumps(departures: np.ndarray) -> np.ndarray:
     return np.array(found, int)
 
 
-def early_jump(model: Model, readings: Readings) -> EarlyJump | None:
-    """The plainest unmarked jump among the first readings, if there is one.
+def early_jumps(model: Model, readings: Readings, smallest: float = 0.0) -> np.ndarray:
+    """The rows of the days that unmarked jumps moved among the first readings.
 
-    A model that was fitted over such a jump passes it off as a delayed term that is starting from
-    rest, so its departures hide it. The terms are fitted here again, to the changes from reading
-    to reading and beside a step. The step's place and the ridge are chosen by the evidence.
+    There are none unless the jumps together took the channel further than `smallest`.
     """
     rows, values, is_marked = _without_spikes(model, readings.between(0, BESIDE_EARLY))
+    is_early, sizes = np.zeros(len(rows), bool), np.zeros(len(rows))
+    # A young search misses some that follow its start, but must have had time to raise them.
+    last = np.clip(len(rows) - _STAYING, EARLY_READINGS, _YOUNG_READINGS)
+    # A later jump is set aside too, or a weekly or yearly term would carry it back to the start.
+    for _ in range(_MOST_JUMPS):
+        if (jump := _plainest_jump(model, values, is_marked)) is None:
+            break
+        is_marked[jump.places - 1] = True
+        if jump.has_stayed and jump.places[0] <= last:
+            is_early[jump.places], sizes[jump.places[0]] = True, jump.size * model.scale
+    return rows[is_early & (np.abs(np.cumsum(sizes)).max(initial=0.0) > smallest)]
+
+
+def _plainest_jump(model: Model, values: np.ndarray, is_marked: np.ndarray) -> Jump | None:
+    """The likeliest step in the unmarked changes of the `values`, if it is a gross one.
+
+    A model that was fitted over an early jump passes it off as a delayed term that is starting
+    from rest, so its departures hide it. The terms are fitted here again, to the changes from
+    reading to reading and beside a step. The step's time and the ridge are chosen by the evidence.
+    """
     steps = _steps(is_marked)
     if not len(steps):
         return None
@@ -86,22 +105,21 @@ def early_jump(model: Model, readings: Readings) -> EarlyJump | None:
     usual = usual_size(left[~is_moved]) * np.sqrt(len(left) / freedom / information[ridge, best])
     moves = np.abs(changes[~is_moved, 0])
     count = moves[moves > 0].min() if moves.any() and not moves.all() else 0.0
+    if not abs(size) > spike_limit(GROSS, usual, count):
+        return None
     after = size + np.cumsum(left[np.flatnonzero(is_moved)[-1] + 1 :][:_STAYING])
-    if abs(size) > spike_limit(GROSS, usual, count) and is_borne_out(np.median(after), size):
-        return EarlyJump(rows[1:][~is_marked][is_moved], float(size * model.scale))
-    return None
+    has_stayed = len(after) >= LONGEST_SPIKE and is_borne_out(np.median(after), size)
+    return Jump(np.flatnonzero(~is_marked)[is_moved] + 1, float(size), has_stayed)
 
 
 def _steps(is_marked: np.ndarray) -> np.ndarray:
-    """A row for each time at which an early step may come: its share in each change.
+    """A row for each time at which an unmarked step may come: its share in each change.
 
     A day's mean shows only part of a step within it, and the next day's shows the rest.
     """
-    times = np.arange(EARLY_READINGS * _TIMES_A_DAY) / _TIMES_A_DAY
-    since = np.arange(len(is_marked)) - times[:, None]
-    steps = np.maximum(1 - np.abs(since), 0)
-    can_be_borne_out = (~is_marked & (since >= 1)).sum(axis=1) >= LONGEST_SPIKE
-    return steps[can_be_borne_out & ~steps[:, is_marked].any(axis=1)]
+    times = np.arange((len(is_marked) - 1) * _TIMES_A_DAY + 1) / _TIMES_A_DAY
+    steps = np.maximum(1 - np.abs(np.arange(len(is_marked)) - times[:, None]), 0)
+    return steps[~steps[:, is_marked].any(axis=1)]
 
 
 def _without_spikes(model: Model, readings: Readings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
