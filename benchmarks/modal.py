@@ -43,7 +43,7 @@ for path in sys.argv[3:]:
     method.run_clustering("auto")
     found = method.result.clustering_results["auto"]
     shapes = found.Phi.T.reshape(-1, responses.shape[1])
-    np.savez(path + sys.argv[2], found.Fn, shapes, time.process_time() - started)
+    np.savez(path + sys.argv[2], np.ravel(found.Fn), shapes, time.process_time() - started)
 """
 
 
