@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kingpost.detection import abrupt, search, trends
+from kingpost.detection.attribution import MOST_NAMED
 from kingpost.detection.early import has_jumped_early
 from kingpost.detection.faults import STALE
 from kingpost.detection.onsets import SHAPES, STEP
@@ -20,7 +21,6 @@ _OUTSIDE = 0.05  # spreads of a driver beyond its range, from which that is said
 _JUMP = 8.0  # usual changes, from which a jump in the last readings is named
 _EXPECTED = 3.0  # standard deviations, within which the model accounts for such a jump
 _LATE = 3.0  # times its last interval, from which a silence that is not yet stale is named
-_MOST_NAMED = 4
 
 
 def _names(state: DetectionState, marked: np.ndarray) -> list[str]:
@@ -67,7 +67,7 @@ def early_jump_words(names: Sequence[str]) -> list[str]:
     if not names:
         return []
     return [
-        f"The first readings of {listed(names, most=_MOST_NAMED)} jump to a new level, too early"
+        f"The first readings of {listed(names, most=MOST_NAMED)} jump to a new level, too early"
         " for the search to judge."
     ]
 
@@ -132,12 +132,12 @@ def unjudged(state: DetectionState) -> list[str]:
         & (len(state.causes.columns) > 0),
     }
     sentences = [
-        sentence.format(listed(names, most=_MOST_NAMED))
+        sentence.format(listed(names, most=MOST_NAMED))
         for sentence, marked in doubts.items()
         if (names := _names(state, marked))
     ]
     if names := _names(state, running & is_outside.any(axis=1)):
-        hidden = listed(names, most=_MOST_NAMED)
+        hidden = listed(names, most=MOST_NAMED)
         sentences.append(
             f"{drivers} is outside the range seen, which may hide a drift in {hidden}."
         )

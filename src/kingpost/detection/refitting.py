@@ -23,12 +23,13 @@ from kingpost.series.normal import choosing
 from kingpost.series.normal.choosing import HeldCauses
 from kingpost.series.normal.days import DRIFTING, Days, usual_interval
 from kingpost.series.normal.fitting import Fit, fit
+from kingpost.series.normal.jumps import EARLY_READINGS
 from kingpost.series.normal.model import Model, tabulate
 from kingpost.series.normal.terms import TermList, outside
 from kingpost.series.normal.wander import strayed
 
 # By judgement, with the measured records of `python -m benchmarks detection` in view.
-FIRST_FIT = 10  # readings
+FIRST_FIT = EARLY_READINGS
 _GROWTH, _MOST_BETWEEN = 0.65, 500  # between fits: a share of the readings so far, and days at most
 _SOONER = 0.12  # that share, when a cause has come or has left its range
 _FIRST_AMONG = 15  # readings, before which neighbours cannot be told from chance

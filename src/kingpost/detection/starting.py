@@ -8,6 +8,7 @@ from kingpost.detection.state import (
     TEMPERATURE,
     DetectionState,
 )
+from kingpost.series.screening import coarse_count
 
 # By judgement.
 LEAST_COUNTS = 1.5  # of the logger, as one count is no change
@@ -21,8 +22,7 @@ def count_of(state: DetectionState, column: int) -> float:
         if state.calendar.cells > 1
         else state.days.means[:, column]
     )
-    changes = np.abs(np.diff(cells[np.isfinite(cells)]))
-    return float(changes[changes > 0].min()) if changes.any() and not changes.all() else 0.0
+    return coarse_count(np.diff(cells[np.isfinite(cells)]))
 
 
 def start_steppers(state: DetectionState) -> None:

@@ -116,6 +116,12 @@ def usual_size(departures: np.ndarray) -> float:
     return float(np.minimum(sizes, np.quantile(sizes, _BULK)).mean()) if len(sizes) else 0.0
 
 
+def coarse_count(changes: np.ndarray) -> float:
+    """One count of a logger, if these changes show it coarse enough to repeat itself; or zero."""
+    sizes = np.abs(changes)
+    return float(sizes[sizes > 0].min()) if sizes.any() and not sizes.all() else 0.0
+
+
 def find_outliers(errors: np.ndarray, rule: SpikeRule = GROSS) -> np.ndarray:
     """Mark the forecast errors, none of them missing, that are large enough to be spikes."""
     return np.abs(errors) > spike_limit(rule, usual_size(errors), 0.0)

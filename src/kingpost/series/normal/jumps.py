@@ -12,6 +12,7 @@ from kingpost.series.screening import (
     NOTABLE,
     SHARE_LEFT,
     SpikeRule,
+    coarse_count,
     find_spikes,
     is_borne_out,
     spike_limit,
@@ -103,9 +104,7 @@ def _plainest_jump(model: Model, values: np.ndarray, is_marked: np.ndarray) -> J
     left = axes @ (shares[ridge] * (seen - size * shapes[best]))
     freedom = shares[ridge].sum() - 1
     usual = usual_size(left[~is_moved]) * np.sqrt(len(left) / freedom / information[ridge, best])
-    moves = np.abs(changes[~is_moved, 0])
-    count = moves[moves > 0].min() if moves.any() and not moves.all() else 0.0
-    if not abs(size) > spike_limit(GROSS, usual, count):
+    if not abs(size) > spike_limit(GROSS, usual, coarse_count(changes[~is_moved, 0])):
         return None
     after = size + np.cumsum(left[np.flatnonzero(is_moved)[-1] + 1 :][:_STAYING])
     has_stayed = len(after) >= LONGEST_SPIKE and is_borne_out(np.median(after), size)
